@@ -1,0 +1,53 @@
+PYTHON ?= python3
+PREFIX ?= $(HOME)/.local
+BIN := .venv/bin
+APP := $(PREFIX)/share/smith
+
+.PHONY: run test lint format install uninstall clean
+
+run: .venv/.ready
+	@$(BIN)/python examples/demo.py
+
+test: .venv/.ready-dev
+	$(BIN)/pytest -n auto --maxprocesses 4
+
+lint: .venv/.ready-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: .venv/.ready-dev
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+# An environment of its own, so that smith outlives this checkout and touches no other program's packages.
+install:
+	$(PYTHON) -m venv "$(APP)"
+	rm -rf build
+	"$(APP)/bin/pip" install --quiet --constraint constraints.txt .
+	mkdir -p "$(PREFIX)/bin"
+	ln -sf "$(APP)/bin/smith" "$(APP)/bin/smithd" "$(PREFIX)/bin/"
+	@echo "Installed $(PREFIX)/bin/smith"
+	@case ":$$PATH:" in *":$(PREFIX)/bin:"*) ;; \
+	*) echo 'That folder is not on your PATH. Add to your shell profile: export PATH="$(PREFIX)/bin:$$PATH"' ;; esac
+
+uninstall:
+	-"$(APP)/bin/smith" daemon stop
+	rm -rf "$(APP)" "$(PREFIX)/bin/smith" "$(PREFIX)/bin/smithd"
+	@echo "Removed smith. Your history is still in $${SMITH_HOME:-$$HOME/.smith}."
+
+clean:
+	rm -rf .venv .bench build dist *.egg-info
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "smith needs Python 3.11 or later: try make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+
+.venv/.ready: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable .
+	@touch $@
+
+.venv/.ready-dev: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	@touch $@ .venv/.ready

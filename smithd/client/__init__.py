@@ -1,0 +1,1 @@
+"""The way in to the daemon, for every front end and program."""

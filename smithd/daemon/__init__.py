@@ -1,0 +1,1 @@
+"""The process that owns the database and serves the socket."""

@@ -1,0 +1,23 @@
+"""The door for log formats: smith's own importers and plug-ins both come through it.
+
+A format is a `Format` named in the entry-point group `smith.importers`. It only parses: it reads a
+`Source`, yields records, and never sees smith's database.
+"""
+
+from smithd.formats.interface import Amendment, Format, Record, State, TitleHint, installed_formats
+from smithd.formats.source import Source
+from smithd.model import PARENT_AGENT, NewSession, NewTrace, Usage
+
+__all__ = [
+    "PARENT_AGENT",
+    "Amendment",
+    "Format",
+    "NewSession",
+    "NewTrace",
+    "Record",
+    "Source",
+    "State",
+    "TitleHint",
+    "Usage",
+    "installed_formats",
+]

@@ -1,0 +1,84 @@
+"""What a format provides, and the records that it yields."""
+
+import functools
+import logging
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+
+from smithd.formats.source import Source
+from smithd.model import NewSession, NewTrace, Session, Stopped, Usage
+
+log = logging.getLogger(__name__)
+
+
+class Amendment(Struct, kw_only=True):
+    """Facts that a log gives after the trace which they belong to. Each one that is set replaces the old."""
+
+    session: str
+    id: str
+    success: bool | None = None
+    stopped: Stopped | None = None
+    usage: Usage | None = None
+
+
+class TitleHint(Struct, kw_only=True):
+    """A title for whichever session in the same folder holds the trace `trace`, unless it has its own."""
+
+    trace: str
+    title: str
+
+
+# A session comes before its traces, and may come again: the fields that are set replace the old ones.
+# Sessions and traces need ids that are the same at every reading, on every machine. A trace whose id is
+# stored already revises it; one with no time follows the trace before it.
+Record = NewSession | NewTrace | Amendment | TitleHint
+
+# JSON that a format keeps from one reading of a growing file to the next. It changes it in place, and
+# finds it empty when the file is read from its start. It is not masked, so it must hold no log text.
+State = dict[str, Any]
+
+
+class Format(Struct, kw_only=True, frozen=True):
+    """One log format."""
+
+    # The name for `--format`, and the `source` of sessions that set none.
+    name: str
+    # The program that writes it, as people call it.
+    title: str
+    # Judges by content, from `source.head`.
+    detect: Callable[[Source], bool]
+    read: Callable[[Source, State], Iterator[Record]]
+    # The files and folders in which the program keeps its logs, whether they exist or not, given the
+    # environment. That holds `HOME`, and whichever of `variables` are set.
+    locations: Callable[[Mapping[str, str]], Iterable[Path]] | None = None
+    variables: tuple[str, ...] = ()
+    # The program and arguments that reopen a session in its folder.
+    resume: Callable[[Session], list[str] | None] | None = None
+    # Whether the program only appends. Then a later reading gets just the new records, and the state.
+    appends: bool = False
+    # Whether a fork repeats its parent's traces with their ids and times. smith then keeps them in the
+    # earliest session only. A session's `metadata["forked_from"]` settles which one that is.
+    forks_repeat: bool = False
+    # A loose format is tried after all the others, higher numbers later.
+    looseness: int = 0
+
+
+@functools.cache
+def installed_formats() -> dict[str, Format]:
+    """Every format by name, in the order in which to try them."""
+    from importlib.metadata import entry_points
+
+    formats: list[Format] = []
+    for entry in entry_points(group="smith.importers"):
+        try:
+            found = entry.load()
+            if not isinstance(found, Format):
+                raise TypeError("it is not a smithd.formats.Format")
+        except Exception as error:  # One broken plug-in must not cost the other formats.
+            log.warning("the importer %s (%s) cannot be loaded: %s", entry.name, entry.value, error)
+        else:
+            formats.append(found)
+    return {found.name: found for found in sorted(formats, key=lambda f: (f.looseness, f.name))}

@@ -1,0 +1,163 @@
+"""The records that smith stores and returns."""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
+
+Instant = Annotated[datetime, Meta(tz=True)]
+Id = Annotated[str, Meta(min_length=1, max_length=1024)]
+Count = Annotated[int, Meta(ge=0, le=2**53)]
+JsonObject = dict[str, Any]
+
+Kind = Literal["message", "tool_call", "tool_result", "thinking", "summary"]
+HitType = Literal["trace", "summary", "task", "memory", "diary"]
+# What a tool does, whatever its agent calls it.
+Action = Literal["read", "search", "edit", "run", "plan", "delegate", "fetch"]
+# Why a step has no outcome. Neither is a failure.
+Stopped = Literal["refused", "interrupted"]
+
+# The `name` of a subagent's prompts, which have the role `user` but are not a person's words.
+PARENT_AGENT = "parent agent"
+
+
+class Usage(Struct, gc=False):
+    """Tokens spent on a reply. The four counts do not overlap."""
+
+    input: Count = 0
+    output: Count = 0
+    cache_read: Count = 0
+    cache_write: Count = 0
+
+
+class NewSession(Struct, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
+    """The fields of a session that a writer may set."""
+
+    id: Id | None = None
+    source: str | None = None
+    title: str | None = None
+    project: str | None = None
+    cwd: str | None = None
+    remote: str | None = None
+    branch: str | None = None
+    host: str | None = None
+    user: str | None = None
+    agent: str | None = None
+    parent: Id | None = None
+    metadata: JsonObject | None = None
+    summary: str | None = None
+    log: str | None = None
+    created_at: Instant | None = None
+
+
+class Session(Struct, kw_only=True):
+    """One conversation.
+
+    `cwd` is the folder that the agent ran in, `project` the repository around it (or any label), and
+    `remote` that repository's origin. `log` is the file that the session was imported from, and
+    `opening` the start of its first prompt.
+    """
+
+    id: str
+    source: str | None = None
+    title: str | None = None
+    project: str | None = None
+    cwd: str | None = None
+    remote: str | None = None
+    branch: str | None = None
+    host: str | None = None
+    user: str | None = None
+    agent: str | None = None
+    parent: str | None = None
+    metadata: JsonObject = {}
+    summary: str | None = None
+    log: str | None = None
+    opening: str | None = None
+    created_at: datetime
+    updated_at: datetime
+    trace_count: int = 0
+    subagent_count: int = 0
+
+
+class NewTrace(Struct, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
+    """The fields of a trace that a writer may set."""
+
+    session: Id
+    role: Id
+    content: str
+    id: Id | None = None
+    kind: Kind | None = None
+    name: str | None = None
+    parts: Any = None
+    metadata: JsonObject | None = None
+    success: bool | None = None
+    created_at: Instant | None = None
+    call_id: str | None = None
+    action: Action | None = None
+    command: str | None = None
+    paths: list[str] | None = None
+    stopped: Stopped | None = None
+    model: str | None = None
+    usage: Usage | None = None
+
+
+class Trace(Struct, kw_only=True):
+    """One message, thought, tool call or tool result.
+
+    A call and its result share `call_id`, `name` and `action`. The call also has the shell `command`
+    that it runs and the `paths` that it reads or edits. `position` counts the session's traces in the
+    order of their arrival. `omitted` is how many characters of `content` a `max_chars` left out.
+    """
+
+    id: str
+    session: str
+    role: str
+    kind: Kind = "message"
+    name: str | None = None
+    content: str
+    parts: Any = None
+    metadata: JsonObject = {}
+    success: bool | None = None
+    created_at: datetime
+    position: int = 0
+    call_id: str | None = None
+    action: Action | None = None
+    command: str | None = None
+    paths: list[str] = []
+    stopped: Stopped | None = None
+    model: str | None = None
+    usage: Usage | None = None
+    omitted: int = 0
+
+
+class Hit(Struct, kw_only=True):
+    """One match. `highlights` are the start and end of each matched stretch of `snippet`.
+
+    A session's title matches as type `summary`, kind `title`.
+    """
+
+    type: HitType
+    id: str
+    created_at: datetime
+    snippet: str
+    score: float
+    highlights: list[tuple[int, int]] = []
+    match: Literal["phrase", "words", "part", "typo"] | None = None
+    session: str | None = None
+    role: str | None = None
+    kind: str | None = None
+    name: str | None = None
+    success: bool | None = None
+    project: str | None = None
+    source: str | None = None
+    title: str | None = None
+    parent: str | None = None
+    host: str | None = None
+
+
+class Problem(Struct):
+    """Something in a log that could not be imported as it stood."""
+
+    path: str
+    message: str
+    line: int | None = None

@@ -1,0 +1,1 @@
+"""What client and daemon say to each other. Nothing here does I/O."""

@@ -1,0 +1,64 @@
+"""Methods about the daemon itself."""
+
+from datetime import datetime
+
+from msgspec import Struct
+
+from smithd.model import JsonObject
+from smithd.protocol.imports import ImportReport
+from smithd.protocol.request import Request, method
+
+
+class Greeting(Struct):
+    pid: int
+    version: str
+    protocol: int
+
+
+class Status(Greeting, kw_only=True):
+    """`pending` is the background work that is left. `change` rises with every insert, edit and delete.
+
+    `damage` says what is wrong with the database, once the daemon has met damage in it.
+    """
+
+    socket: str
+    database: str
+    started_at: datetime
+    sessions: int
+    traces: int
+    pending: int
+    change: int
+    imports: list[ImportReport] = []
+    healthy: bool = True
+    damage: str | None = None
+
+
+class Done(Struct):
+    pass
+
+
+@method("daemon.hello")
+class Hello(Request[Greeting]):
+    """Tell the daemon's version, without touching the database."""
+
+
+@method("daemon.status")
+class GetStatus(Request[Status]):
+    """Describe the daemon, its store and the work that it has left."""
+
+
+@method("daemon.stop", repeatable=False)
+class Stop(Request[Done]):
+    """Finish the writes under way, then exit."""
+
+
+@method("rpc.discover")
+class Discover(Request[JsonObject]):
+    """Describe every method, as an OpenRPC document."""
+
+
+@method("rpc.cancel")
+class Cancel(Request[Done]):
+    """Abandon an earlier request of this connection. A write still happens."""
+
+    id: int | str

@@ -1,0 +1,59 @@
+"""The search method and its filters."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from smithd.model import Hit, HitType, Instant, JsonObject, Kind
+from smithd.protocol.request import Limit, Page, Request, Result, method
+
+Mode = Literal["fuzzy", "exact"]
+
+
+class Hits(Struct, Page[Hit]):
+    """`corrections` maps each mistyped word to the words found in its place.
+
+    `words` are the stretches of text that matched on this page, for highlighting them elsewhere.
+    `narrowed` names the filters in force, those typed in the query too, as `name:value`.
+    """
+
+    hits: list[Hit]
+    cursor: str | None = None
+    corrections: dict[str, list[str]] = {}
+    words: list[str] = []
+    narrowed: list[str] = []
+
+
+class Filtered(Request[Result], kw_only=True):
+    """The filters, which apply before the limit. A session includes its subagents."""
+
+    session: str | None = None
+    project: str | None = None
+    cwd: str | None = None
+    source: str | None = None
+    user: str | None = None
+    agent: str | None = None
+    host: str | None = None
+    type: HitType | None = None
+    role: str | None = None
+    kind: Kind | Literal["title"] | None = None
+    tool: str | None = None
+    since: Instant | None = None
+    until: Instant | None = None
+    metadata: JsonObject | None = None
+    success_only: bool = False
+    failed_only: bool = False
+
+
+@method("search")
+class Search(Filtered[Hits]):
+    """Find text, best first. An empty query gives the newest.
+
+    With `per_session`, each session appears once, by its best hit.
+    """
+
+    query: str = ""
+    mode: Mode = "fuzzy"
+    limit: Limit = 20
+    cursor: str | None = None
+    per_session: bool = False

@@ -1,0 +1,113 @@
+"""Methods on sessions."""
+
+from datetime import datetime
+from typing import Literal
+
+from msgspec import Struct
+
+from smithd.model import Count, Id, Instant, NewSession, Session, Usage
+from smithd.protocol.request import Limit, Page, Request, method
+
+
+class Sessions(Struct, Page[Session]):
+    sessions: list[Session]
+    cursor: str | None = None
+
+
+class Deleted(Struct):
+    deleted: bool
+
+
+class Exchange(Struct):
+    """A request, and the gist of its final answer."""
+
+    request: str
+    answer: str | None
+    trace: str
+    created_at: datetime
+    interrupted: bool = False
+
+
+class Commit(Struct):
+    hash: str | None
+    subject: str
+
+
+class Failure(Struct):
+    """A command that failed. `resolved` tells whether it later passed."""
+
+    command: str
+    error: str
+    resolved: bool
+    trace: str
+
+
+class Summary(Struct, kw_only=True):
+    """A hand-over note. `summary` is its text, and the other fields are what the text is made of."""
+
+    summary: str
+    session: str
+    exchanges: list[Exchange] = []
+    files: list[str] = []
+    commits: list[Commit] = []
+    failures: list[Failure] = []
+    todos: list[str] = []
+    cut_off: bool = False
+    active_ms: int = 0
+    usage: Usage | None = None
+    models: list[str] = []
+
+
+@method("sessions.create", repeatable=False)
+class CreateSession(NewSession, Request[Session], kw_only=True):
+    """Create a session. It is a `conflict` if the id exists."""
+
+    mask: bool = True
+
+
+@method("sessions.get")
+class GetSession(Request[Session]):
+    """Return a session by its exact id."""
+
+    id: Id
+
+
+@method("sessions.find")
+class FindSession(Request[Session]):
+    """Return the session with this id, or else the only one whose id starts with it."""
+
+    id: Id
+
+
+@method("sessions.list")
+class ListSessions(Request[Sessions], kw_only=True):
+    """List sessions, newest first: by their start, or with `by: "updated"` by their latest trace."""
+
+    project: str | None = None
+    cwd: str | None = None
+    source: str | None = None
+    user: str | None = None
+    agent: str | None = None
+    host: str | None = None
+    parent: str | None = None
+    subagents: bool = True
+    since: Instant | None = None
+    until: Instant | None = None
+    by: Literal["created", "updated"] = "created"
+    limit: Limit | None = None
+    offset: Count = 0
+    cursor: str | None = None
+
+
+@method("sessions.delete", repeatable=False)
+class DeleteSession(Request[Deleted]):
+    """Delete a session with its traces and subagents. No import brings it back unless told to."""
+
+    id: Id
+
+
+@method("sessions.summarize")
+class Summarize(Request[Summary]):
+    """Write a hand-over note from the session's own traces, and store its text on the session."""
+
+    id: Id

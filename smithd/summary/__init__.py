@@ -1,0 +1,1 @@
+"""Hand-over notes, written from a session's own traces."""

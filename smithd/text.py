@@ -1,0 +1,42 @@
+"""Making stored text safe to keep and to show."""
+
+import re
+
+TYPE_CHECKING = False  # Importing `typing` would slow every command's start.
+if TYPE_CHECKING:
+    from typing import Any
+
+# Whole escape sequences: CSI, strings such as OSC up to their terminator, and two-character ones.
+_ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-~])")
+# Control characters other than tab and newline, and those that turn the direction of a line.
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+
+
+def well_formed(value: "Any") -> "Any":
+    """The same JSON value, with U+FFFD for each lone surrogate, which no encoder accepts."""
+    if isinstance(value, str):
+        return (
+            value if value.isascii() else value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        )
+    if isinstance(value, dict):
+        return {well_formed(key): well_formed(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [well_formed(item) for item in value]
+    return value
+
+
+def without_escapes(text: str) -> str:
+    """Text without the colour codes and other escape sequences that programs print."""
+    return _ESCAPES.sub("", text) if "\x1b" in text else text
+
+
+def printable(text: str) -> str:
+    """Text that cannot steer a terminal."""
+    return _CONTROLS.sub("", without_escapes(text))
+
+
+def one_line(text: str, width: int) -> str:
+    """The start of a text as one printable line of at most `width` characters."""
+    head = text.lstrip()[: width * 8]
+    line = " ".join(printable(head).split())
+    return line if len(line) <= width and len(head) < width * 8 else line[: width - 1].rstrip() + "…"
