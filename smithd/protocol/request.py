@@ -4,7 +4,7 @@ Validation, `rpc.discover`, the reference page and both Python clients derive fr
 """
 
 from collections.abc import Callable, Iterator
-from typing import Annotated, Any, ClassVar, Generic, TypeVar, get_args, get_origin, overload
+from typing import Annotated, Any, ClassVar, Generic, TypeVar, get_args, overload
 
 from msgspec import Meta, Struct
 
@@ -31,7 +31,7 @@ def method(name: str, *, repeatable: bool = True) -> Callable[[Declared], Declar
     """Enter a request in the table of methods."""
 
     def declare(request: Declared) -> Declared:
-        base = next(base for base in vars(request)["__orig_bases__"] if get_origin(base) is not Generic)
+        base = next(base for base in vars(request)["__orig_bases__"] if get_args(base))
         request.method = name
         request.result_type = get_args(base)[0]
         request.repeatable = repeatable
