@@ -4,13 +4,14 @@ A format is a `Format` named in the entry-point group `smith.importers`. It only
 `Source`, yields records, and never sees smith's database.
 """
 
-from smithd.formats.interface import Amendment, Format, Record, State, TitleHint, installed_formats
+from smithd.formats.interface import Amendment, Copy, Format, Record, State, TitleHint, installed_formats
 from smithd.formats.source import Source
 from smithd.model import PARENT_AGENT, NewSession, NewTrace, Usage
 
 __all__ = [
     "PARENT_AGENT",
     "Amendment",
+    "Copy",
     "Format",
     "NewSession",
     "NewTrace",

@@ -14,6 +14,10 @@ from smithd.model import NewSession, NewTrace, Session, Stopped, Usage
 log = logging.getLogger(__name__)
 
 
+class Copy(NewTrace, kw_only=True):
+    """A second-hand trace, such as a fork's copy of its parent's. It stands in until the original comes."""
+
+
 class Amendment(Struct, kw_only=True):
     """Facts that a log gives after the trace which they belong to. Each one that is set replaces the old."""
 
