@@ -1,1 +1,1 @@
-"""A module for each log format."""
+"""A module for each log format, and the helpers that they share: fields, times, blocks, shell and tools."""

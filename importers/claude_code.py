@@ -1,0 +1,388 @@
+"""Claude Code: a JSONL file for each session and subagent, with a line for each block of a reply."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from smithd.formats import PARENT_AGENT, Format, NewSession, NewTrace, Record, Source, State, TitleHint, Usage
+from smithd.formats.source import parse_json
+from smithd.model import JsonObject, Session
+
+from .blocks import block_text, content_text, inside, joined
+from .claude_code_text import INTERRUPTED, result_text, split_exit_code, typed_text, why_stopped
+from .fields import (
+    BadRecord,
+    as_count,
+    as_flag,
+    as_object,
+    as_text,
+    convert_each,
+    digest,
+    keep_newest,
+)
+from .times import parse_time
+from .tools import OpenCalls, tool_call
+
+_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_TITLE_KEYS = {"ai-title": "aiTitle", "custom-title": "customTitle"}
+# Files that hold no message yet, or never will, start with one of these types, each known by a key.
+_BOOKKEEPING_KEYS = {
+    **_TITLE_KEYS,
+    "summary": "leafUuid",
+    "file-history-snapshot": "snapshot",
+    "queue-operation": "sessionId",
+    "permission-mode": "sessionId",
+    "attachment": "sessionId",
+    "progress": "sessionId",
+}
+# The lines of one reply are close together, but those of parallel subagents can come between them.
+_RECENT_REPLIES = 16
+
+
+def detect(source: Source) -> bool:
+    for line in source.head:
+        kind = as_text(line.get("type")) or ""
+        if kind in ("user", "assistant") and "message" in line and "sessionId" in line:
+            return True
+        if kind in _BOOKKEEPING_KEYS and _BOOKKEEPING_KEYS[kind] in line:
+            return True
+    return False
+
+
+def read(source: Source, state: State) -> Iterator[Record]:
+    return convert_each(source, _Reader(source, state).convert)
+
+
+class _Reader:
+    """Turns lines into records. All that it remembers is in the state:
+
+    - `sessions`: for each one yielded, digests of its `branch` and `title`, and which fields are settled
+    - `calls`: the open tool calls, and `shell`: the id of the person's own open shell command
+    - `replies`: the tokens counted for each recent reply, and `owed`: by session, those on no trace yet
+    - `prompt`: the digest of a prompt that nothing has answered yet, and whether it was queued
+    """
+
+    def __init__(self, source: Source, state: State) -> None:
+        self.source = source
+        self.state = state
+        self.sessions: dict[str, JsonObject] = state.setdefault("sessions", {})
+        self.replies: dict[str, list[int]] = state.setdefault("replies", {})
+        self.owed: dict[str, list[int]] = state.setdefault("owed", {})
+        self.calls = OpenCalls(state.setdefault("calls", {}))
+        # The lines that a fork copied may bear its parent's id, so the file's name comes first.
+        name = source.path.name.partition(".")[0]
+        self.file_id = name if _UUID.fullmatch(name) else None
+        self.described: tuple[Any, ...] = ()
+
+    def convert(self, line: JsonObject) -> Sequence[Record]:
+        kind = line.get("type")
+        if kind == "assistant":
+            read_traces = self.assistant
+        elif kind == "user":
+            read_traces = self.user
+        elif kind == "attachment" and as_object(line.get("attachment")).get("type") == "queued_command":
+            read_traces = self.queued
+        elif kind == "system" and line.get("subtype") == "local_command":
+            read_traces = self.local_command
+        else:
+            return self.titles(line)
+
+        session = self.session_id(line)
+        trace_id = as_text(line.get("uuid")) or f"line-{self.source.line}"
+        traces = read_traces(line, session, trace_id, parse_time(line.get("timestamp")))
+        if not traces:
+            return traces
+        if session in self.owed:
+            traces[0].usage = Usage(*self.owed.pop(session))
+        if len(traces) > 1:
+            for number, trace in enumerate(traces[1:], 1):
+                trace.id = f"{trace_id}:{number}"
+        facts = (session, line.get("gitBranch"), line.get("cwd"), line.get("attributionAgent"))
+        if facts == self.described:
+            return traces
+        self.described = facts
+        return [*self.describe(line, session), *traces]
+
+    def session_id(self, line: JsonObject) -> str:
+        if line.get("isSidechain") is True:
+            return f"{self.parent_id(line)}/{as_text(line.get('agentId')) or 'sidechain'}"
+        return self.file_id or self.parent_id(line)
+
+    def parent_id(self, line: JsonObject) -> str:
+        found = self.file_id or as_text(line.get("sessionId"))
+        if not found:
+            raise BadRecord("`sessionId` is missing or not text")
+        return found
+
+    def describe(self, line: JsonObject, session: str) -> list[Record]:
+        """The session, if it is new or the line tells something new about it."""
+        is_new = session not in self.sessions
+        known = self.sessions.setdefault(session, {})
+        news = NewSession(id=session)
+        if "cwd" not in known and (cwd := as_text(line.get("cwd"))):
+            news.cwd, known["cwd"] = cwd, True
+        if (branch := as_text(line.get("gitBranch"))) and known.get("branch") != digest(branch):
+            news.branch, known["branch"] = branch, digest(branch)
+        if line.get("isSidechain") is True:
+            if is_new:
+                news.parent, news.agent = self.parent_id(line), self.agent_type(line)
+            if "agent" not in known and (agent := news.agent or as_text(line.get("attributionAgent"))):
+                news.agent, known["agent"] = agent, True
+        elif is_new:
+            origin = as_object(line.get("forkedFrom")).get("sessionId") or line.get("sessionId")
+            if as_text(origin) and origin != session:
+                news.metadata = {"forked_from": origin}
+        records: list[Record] = [news] if is_new or news != NewSession(id=session) else []
+        if is_new and self.state.pop("early_title", False):
+            # The state may not hold the text of a title that came before the first message.
+            for earlier in self.source.head:
+                if earlier.get("type") in ("ai-title", "custom-title"):
+                    records += self.titles(earlier)
+        return records
+
+    def agent_type(self, line: JsonObject) -> str | None:
+        agent_id = as_text(line.get("agentId")) or ""
+        if agent_id.startswith("acompact-"):
+            return "compact"
+        sidecar = self.source.path.with_suffix(".meta.json")
+        try:
+            return as_text(as_object(parse_json(sidecar.read_bytes())).get("agentType"))
+        except FileNotFoundError:
+            return None
+        except (OSError, ValueError) as error:
+            self.source.warn(f"the subagent's type is unknown, as {sidecar.name} cannot be read: {error}")
+            return None
+
+    def titles(self, line: JsonObject) -> list[Record]:
+        kind = as_text(line.get("type"))
+        if kind == "summary":
+            leaf, title = as_text(line.get("leafUuid")), as_text(line.get("summary"))
+            return [TitleHint(trace=leaf, title=title)] if leaf and title else []
+        if kind not in _TITLE_KEYS or not (title := as_text(line.get(_TITLE_KEYS[kind]))):
+            return []
+        session = self.file_id or as_text(line.get("sessionId")) or next(iter(self.sessions), "")
+        known = self.sessions.get(session)
+        if known is None:
+            self.state["early_title"] = True
+            return []
+        if kind == "custom-title":
+            known["custom_title"] = True
+        elif "custom_title" in known:
+            return []
+        if known.get("title") == digest(title):
+            return []
+        known["title"] = digest(title)
+        return [NewSession(id=session, title=title)]
+
+    def assistant(
+        self, line: JsonObject, session: str, trace_id: str, time: datetime | None
+    ) -> list[NewTrace]:
+        message, content = _message(line)
+        model = as_text(message.get("model"))
+        self.state.pop("prompt", None)
+        if model == "<synthetic>" or line.get("isApiErrorMessage") is True:
+            return _notice(line, content_text(content), session, trace_id, time)
+        traces = []
+        for block in content if isinstance(content, list) else [content]:
+            kind = block.get("type") if isinstance(block, dict) else None
+            if kind in ("tool_use", "server_tool_use"):
+                name, call_id = as_text(block.get("name")), as_text(block.get("id"))
+                call = tool_call(session, trace_id, time, name, call_id, block.get("input"), model)
+                traces.append(self.calls.add(call))
+                continue
+            text = block_text(block.get("thinking") if kind == "thinking" else block)
+            if text and not text.isspace():
+                traces.append(
+                    NewTrace(
+                        session=session,
+                        id=trace_id,
+                        created_at=time,
+                        role="assistant",
+                        kind="thinking" if kind == "thinking" else "message",
+                        content=text,
+                        model=model,
+                    )
+                )
+        self.count_tokens(session, as_text(message.get("id")) or trace_id, message.get("usage"))
+        return traces
+
+    def count_tokens(self, session: str, reply: str, usage: Any) -> None:
+        """Every line of a reply repeats its usage, early ones in part, so a line owes only the increase."""
+        if not isinstance(usage, dict):
+            return
+        counts = [
+            as_count(usage.get("input_tokens")),
+            as_count(usage.get("output_tokens")),
+            as_count(usage.get("cache_read_input_tokens")),
+            as_count(usage.get("cache_creation_input_tokens")),
+        ]
+        counted = self.replies.get(reply)
+        if counted is None:
+            self.replies[reply] = counts
+            keep_newest(self.replies, _RECENT_REPLIES)
+        else:
+            self.replies[reply] = highest = list(map(max, counts, counted))
+            counts = [now - before for now, before in zip(highest, counted, strict=True)]
+        if any(counts):
+            owed = self.owed.get(session)
+            self.owed[session] = [a + b for a, b in zip(owed, counts, strict=True)] if owed else counts
+
+    def user(self, line: JsonObject, session: str, trace_id: str, time: datetime | None) -> list[NewTrace]:
+        _, content = _message(line)
+        traces = []
+        if isinstance(content, list):
+            others = []
+            for block in content:
+                if isinstance(block, dict) and block.get("type") == "tool_result":
+                    traces.append(self.result(line, block, session, trace_id, time))
+                else:
+                    others.append(block)
+            if not others:
+                return traces
+            content = others
+        if line.get("isCompactSummary") is True:
+            if text := content_text(content).strip():
+                traces.append(
+                    NewTrace(
+                        session=session,
+                        id=trace_id,
+                        created_at=time,
+                        role="system",
+                        kind="summary",
+                        content=text,
+                    )
+                )
+        elif not _is_injected(line):
+            traces += self.typed(line, content, session, trace_id, time)
+        return traces
+
+    def queued(self, line: JsonObject, session: str, trace_id: str, time: datetime | None) -> list[NewTrace]:
+        """What the person typed while the agent was busy."""
+        command = line["attachment"]
+        if _is_injected(command) or command.get("commandMode") == "task-notification":
+            return []
+        return self.typed(line, command.get("prompt"), session, trace_id, time)
+
+    def local_command(
+        self, line: JsonObject, session: str, trace_id: str, time: datetime | None
+    ) -> list[NewTrace]:
+        """A slash command that never reached the model. Its output comes in a line of the same type."""
+        text = as_text(line.get("content")) or ""
+        return self.typed(line, text, session, trace_id, time) if text.startswith(("<command-", "/")) else []
+
+    def typed(
+        self, line: JsonObject, content: Any, session: str, trace_id: str, time: datetime | None
+    ) -> list[NewTrace]:
+        text = typed_text(content)
+        if not text:
+            return []
+        if text.startswith("<bash-") and (shell := self.typed_shell(text, session, trace_id, time)):
+            return [shell]
+        trace = NewTrace(
+            session=session, id=trace_id, created_at=time, role="user", kind="message", content=text
+        )
+        if text.startswith(INTERRUPTED):
+            trace.role, trace.stopped = "system", "interrupted"
+        elif line.get("isSidechain") is True:
+            trace.name = PARENT_AGENT
+        elif self.is_echo(text, queued=line["type"] == "attachment"):
+            return []
+        return [trace]
+
+    def is_echo(self, prompt: str, *, queued: bool) -> bool:
+        """Whether this is the second record of one prompt: a queued one can also get a line of its own."""
+        mark = digest(prompt)
+        if self.state.pop("prompt", None) == [mark, not queued]:
+            return True
+        self.state["prompt"] = [mark, queued]
+        return False
+
+    def typed_shell(self, text: str, session: str, trace_id: str, time: datetime | None) -> NewTrace | None:
+        """A shell command that the person ran with `!`, or its output."""
+        if text.startswith("<bash-input>"):
+            command = (inside(text, "bash-input") or "").strip()
+            call = tool_call(session, trace_id, time, "Bash", trace_id, command)
+            call.role = "user"
+            self.state["shell"] = trace_id
+            return self.calls.add(call)
+        if text.startswith(("<bash-stdout>", "<bash-stderr>")):
+            output = joined([inside(text, "bash-stdout"), inside(text, "bash-stderr")])
+            return self.calls.result(session, trace_id, time, self.state.pop("shell", None), output)
+        return None
+
+    def result(
+        self, line: JsonObject, block: JsonObject, session: str, trace_id: str, time: datetime | None
+    ) -> NewTrace:
+        text = result_text(block.get("content"))
+        failed = as_flag(block.get("is_error"))
+        exit_code = stopped = None
+        if failed:
+            exit_code, text = split_exit_code(text)
+            stopped = why_stopped(text, exit_code) or ("refused" if line.get("toolDenialKind") else None)
+        if as_object(line.get("toolUseResult")).get("interrupted") is True:
+            stopped = "interrupted"
+        call_id = as_text(block.get("tool_use_id"))
+        return self.calls.result(
+            session, trace_id, time, call_id, text, failed=failed, exit_code=exit_code, stopped=stopped
+        )
+
+
+def _message(line: JsonObject) -> tuple[JsonObject, Any]:
+    """A line's message, and the content of that."""
+    message = line.get("message")
+    if not isinstance(message, dict):
+        raise BadRecord("`message` is missing or not an object")
+    content = message.get("content")
+    if not isinstance(content, (str, list)):
+        raise BadRecord("`message.content` is missing, or neither text nor a list")
+    return message, content
+
+
+def _is_injected(record: JsonObject) -> bool:
+    return record.get("isMeta") is True or as_object(record.get("origin")).get("kind") == "task-notification"
+
+
+def _notice(
+    line: JsonObject, text: str, session: str, trace_id: str, time: datetime | None
+) -> list[NewTrace]:
+    """What Claude Code itself wrote in the model's place: an API error, or a filler."""
+    if not text.strip() or text == "No response requested.":
+        return []
+    failed = line.get("isApiErrorMessage") is True or text.startswith("API Error")
+    return [
+        NewTrace(
+            session=session,
+            id=trace_id,
+            created_at=time,
+            role="system",
+            kind="message",
+            content=text,
+            success=False if failed else None,
+        )
+    ]
+
+
+def locations(environment: Mapping[str, str]) -> list[Path]:
+    return [Path(environment.get("CLAUDE_CONFIG_DIR") or Path(environment["HOME"], ".claude"), "projects")]
+
+
+def resume(session: Session) -> list[str] | None:
+    """A subagent cannot be resumed, so its parent is."""
+    target = session.parent or session.id
+    # An id comes from a log, and must not pass for an option.
+    return None if target.startswith("-") else ["claude", "--resume", target]
+
+
+FORMAT = Format(
+    name="claude-code",
+    title="Claude Code",
+    detect=detect,
+    read=read,
+    locations=locations,
+    variables=("CLAUDE_CONFIG_DIR",),
+    resume=resume,
+    appends=True,
+    forks_repeat=True,
+)

@@ -1,0 +1,69 @@
+"""Reading records in which any field may be missing or of the wrong type."""
+
+from collections.abc import Callable, Iterator, Sequence
+from hashlib import blake2b
+from typing import Any
+
+from smithd.formats import Record, Source
+from smithd.model import JsonObject
+
+
+class BadRecord(ValueError):
+    """A record that cannot be imported. The message names the cause."""
+
+
+def as_text(value: Any) -> str | None:
+    """The value if it is a string that is not empty."""
+    return value if isinstance(value, str) and value else None
+
+
+def as_object(value: Any) -> JsonObject:
+    return value if isinstance(value, dict) else {}
+
+
+def as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def as_flag(value: Any) -> bool | None:
+    return value if isinstance(value, bool) else None
+
+
+def as_integer(value: Any) -> int | None:
+    return value if type(value) is int else None
+
+
+def as_count(value: Any) -> int:
+    """A number of tokens, or 0. The bound leaves room to add counts up."""
+    return value if type(value) is int and 0 < value < 2**40 else 0
+
+
+def required_text(record: JsonObject, key: str) -> str:
+    value = record.get(key)
+    if not isinstance(value, str):
+        raise BadRecord(f"`{key}` is missing" if value is None else f"`{key}` is not text")
+    return value
+
+
+def digest(text: str) -> str:
+    """A short stand-in for a text, for ids and for the state, which must hold no log text."""
+    return blake2b(text.encode(errors="replace"), digest_size=8).hexdigest()
+
+
+def keep_newest(entries: dict[str, Any], limit: int) -> None:
+    """Drop a table's oldest entries, so that the state stays small however long the log grows."""
+    while len(entries) > limit:
+        del entries[next(iter(entries))]
+
+
+def convert_each(source: Source, convert: Callable[[JsonObject], Sequence[Record]]) -> Iterator[Record]:
+    """What `convert` makes of each new record. One that it cannot handle is reported, and costs no other."""
+    for record in source.records():
+        try:
+            converted = convert(record)
+        except BadRecord as error:
+            source.skip(str(error))
+        except (AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
+            source.skip(f"a record of an unexpected shape ({type(error).__name__}: {error})")
+        else:
+            yield from converted
