@@ -113,10 +113,6 @@ class OpenCalls:
             keep_newest(self._calls, _MAX_OPEN_CALLS)
         return call
 
-    def action(self, call_id: str | None) -> Action | None:
-        action: Action | None = self._calls.get(call_id or "", (None, None))[1]
-        return action
-
     def result(
         self,
         session: str,

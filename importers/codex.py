@@ -1,0 +1,337 @@
+"""Codex CLI: a JSONL rollout for each thread, in which events repeat most of the conversation's items."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import asdict
+
+from smithd.formats import PARENT_AGENT, Amendment, Copy, Format, NewSession, NewTrace, Record, Source, State
+from smithd.model import JsonObject, Kind, Session
+
+from .blocks import block_texts, content_text, inside, joined
+from .codex_text import Output, labels, parse_output, typed_text
+from .codex_threads import Lineage, describe, indexed_title, thread_header
+from .codex_tokens import Tokens
+from .fields import (
+    BadRecord,
+    as_flag,
+    as_integer,
+    as_list,
+    as_object,
+    as_text,
+    convert_each,
+    digest,
+    keep_newest,
+    required_text,
+)
+from .times import parse_time
+from .tools import OpenCalls, tool_call
+
+# For each type of call: the tool's name if the item has none, and the key of its arguments.
+_CALLS = {
+    "function_call": (None, "arguments"),
+    "custom_tool_call": (None, "input"),
+    "local_shell_call": ("local_shell", "action"),
+    "web_search_call": ("web_search", "action"),
+    "tool_search_call": ("tool_search", "arguments"),
+    "image_generation_call": ("image_generation", "revised_prompt"),
+}
+_OUTPUTS = ("function_call_output", "custom_tool_call_output", "local_shell_call_output")
+_END_EVENTS = ("exec_command_end", "patch_apply_end", "mcp_tool_call_end")
+_END_ITEMS = ("CommandExecution", "FileChange", "McpToolCall")
+_PATCH_NOT_APPLIED = "apply_patch verification failed"
+# An event can lack the end of its item's text, such as citations, so only the start goes into an id.
+_ID_CHARACTERS = 60
+_MAX_MARKS = 200
+_MAX_OUTCOMES = 50
+
+
+def detect(source: Source) -> bool:
+    return bool(source.head) and thread_header(source.head[0]) is not None
+
+
+def read(source: Source, state: State) -> Iterator[Record]:
+    reader = _Reader(source, state)
+    yield from convert_each(source, reader.convert)
+    yield from reader.title_from_index()
+
+
+class _Reader:
+    """Turns lines into records. All that it remembers is in the state:
+
+    - `opened`: the sessions yielded; `title`: a digest of the title; `model`: the turn's model
+    - `turn`, `prompts` and `seen`: what trace ids are made of
+    - `ends`: by call id, outcomes that came before the output
+    - `running`: by call id or process, the result trace of a command whose outcome is yet to come
+    """
+
+    def __init__(self, source: Source, state: State) -> None:
+        self.source = source
+        self.state = state
+        self.opened: list[str] = state.setdefault("opened", [])
+        self.seen: dict[str, int] = state.setdefault("seen", {})
+        self.ends: dict[str, list[Any]] = state.setdefault("ends", {})
+        self.running: dict[str, str] = state.setdefault("running", {})
+        self.calls = OpenCalls(state.setdefault("calls", {}))
+        self.lineage = Lineage(state.setdefault("lineage", {}))
+        self.tokens = Tokens(state.setdefault("tokens", {}))
+        # Those of the line at hand.
+        self.session = ""
+        self.time: datetime | None = None
+
+    def convert(self, line: JsonObject) -> Sequence[Record]:
+        written = parse_time(line.get("timestamp"))
+        if (header := thread_header(line)) is not None:
+            if not required_text(header, "id"):
+                raise BadRecord("`id` is empty")
+            if not self.lineage.threads and header.get("history_base"):
+                self.tokens.state["continues"] = True
+            self.lineage.add_header(header, written)
+            return []
+        if not self.lineage.threads:
+            raise BadRecord("no `session_meta` line before it names its thread")
+        kind = line.get("type")
+        if kind in ("response_item", "event_msg") and not isinstance(line.get("payload"), dict):
+            raise BadRecord("`payload` is missing or not an object")
+        item = as_object(line.get("payload", line))
+        self.follow(line, item, written)
+
+        if kind == "turn_context":
+            self.state["model"] = as_text(item.get("model")) or self.state.get("model")
+            return []
+        if kind == "event_msg":
+            return self.placed(self.event(item))
+        if kind == "compacted":
+            return self.placed(self.said("system", "summary", as_text(item.get("message"))))
+        return self.placed(self.item(item)) if kind == "response_item" or item is line else []
+
+    def follow(self, line: JsonObject, item: JsonObject, written: datetime | None) -> None:
+        """Note the thread, turn and time of a line."""
+        starts_turn = item.get("type") in ("task_started", "turn_started")
+        turn = as_text((item if starts_turn else labels(item)).get("turn_id"))
+        self.lineage.follow(line, turn or as_text(item.get("turn_id")), written)
+        self.session, self.time = self.lineage.owner["session"], self.lineage.time(written)
+        turn_now = self.state.get("turn")
+        if not turn_now or turn_now[0] != self.session or (turn and turn != turn_now[1]):
+            self.state["turn"], self.state["prompts"] = [self.session, turn], 0
+            self.seen.clear()
+
+    def placed(self, records: Sequence[Record]) -> list[Record]:
+        """The records, after their session if it is new, and as copies if they are the parent's."""
+        placed: list[Record] = []
+        for record in records:
+            if isinstance(record, NewTrace):
+                if self.session not in self.opened:
+                    placed.append(describe(self.source, self.lineage.owner["id"]))
+                    self.opened.append(self.session)
+                if self.lineage.copying:
+                    record = Copy(**asdict(record))
+                else:
+                    placed += self.tokens.offer(record)
+            elif self.lineage.copying:
+                continue
+            placed.append(record)
+        return placed
+
+    def trace_id(self, what: str, *, from_event: bool = False) -> str:
+        """An id from the turn and the content, since a fork's copy keeps neither times nor all lines.
+
+        Events are counted apart from items, so that an event gets the id of the item that it repeats.
+        """
+        mark = digest(f"{self.state['turn'][1]} {self.state['prompts']} {what}")
+        key = f"event {mark}" if from_event else mark
+        repeats = self.seen.pop(key, 0)
+        self.seen[key] = repeats + 1
+        keep_newest(self.seen, _MAX_MARKS)
+        return f"{mark}:{repeats}" if repeats else mark
+
+    def said(self, role: str, kind: Kind, text: str | None, *, from_event: bool = False) -> list[NewTrace]:
+        if not text or text.isspace():
+            return []
+        if role == "user":
+            self.state["prompts"] += 1
+            self.seen.clear()
+        return [
+            NewTrace(
+                session=self.session,
+                id=self.trace_id(f"{role} {kind} {text.strip()[:_ID_CHARACTERS]}", from_event=from_event),
+                created_at=self.time,
+                role=role,
+                kind=kind,
+                name=PARENT_AGENT if role == "user" and self.lineage.owner["subagent"] else None,
+                content=text,
+                model=self.state.get("model") if role == "assistant" else None,
+            )
+        ]
+
+    def item(self, item: JsonObject) -> Sequence[Record]:
+        kind = as_text(item.get("type"))
+        if kind == "message":
+            return self.message(item)
+        if kind == "reasoning":
+            thought = content_text(item.get("content")) or content_text(item.get("summary"))
+            return self.said("assistant", "thinking", thought)
+        if kind == "agent_message" and self.lineage.owner["subagent"]:
+            return self.said("user", "message", content_text(item.get("content")))
+        if kind in _CALLS:
+            name, key = _CALLS[kind]
+            call_id = as_text(item.get("call_id")) or as_text(item.get("id"))
+            return [self.call(as_text(item.get("name")) or name, call_id, item.get(key))]
+        if kind in _OUTPUTS:
+            return self.result(as_text(item.get("call_id")), parse_output(item.get("output")))
+        if kind == "tool_search_output":
+            names = joined(as_text(as_object(tool).get("name")) for tool in as_list(item.get("tools")))
+            return self.result(as_text(item.get("call_id")), Output(names))
+        return []
+
+    def message(self, item: JsonObject) -> Sequence[Record]:
+        role, content = required_text(item, "role"), item.get("content")
+        if not isinstance(content, (str, list)):
+            raise BadRecord("`content` is missing, or neither text nor a list")
+        if role == "assistant":
+            return self.said(role, "message", content_text(content))
+        if role != "user":
+            return []
+        first = "".join(block_texts(content)[:1]).lstrip()
+        if first.startswith("<turn_aborted>"):
+            return self.interruption()
+        if first.startswith("<user_shell_command>"):
+            command = (inside(first.partition("<result>")[0], "command") or "").strip()
+            call = self.call("shell", None, command)
+            call.role, call.model, call.call_id = "user", None, call.id
+            output = parse_output((inside(first, "result") or "").lstrip())
+            return [self.calls.add(call), *self.result(call.id, output)]
+        return self.said(role, "message", typed_text(item))
+
+    def interruption(self) -> list[NewTrace]:
+        """Both an event and a message to the model may tell of it, and the second gives nothing."""
+        [trace] = self.said("system", "message", "[Turn interrupted]")
+        trace.stopped = "interrupted"
+        return [] if ":" in str(trace.id) else [trace]
+
+    def call(self, name: str | None, call_id: str | None, arguments: Any) -> NewTrace:
+        trace_id = self.trace_id(f"call {call_id or arguments}")
+        call = tool_call(self.session, trace_id, self.time, name, call_id, arguments, self.state.get("model"))
+        if name == "write_stdin" and call_id and call.parts:
+            # Its output tells how the command that it polls has ended.
+            process = as_object(call.parts[0]["input"]).get("session_id")
+            if started := self.running.get(f"process {process}"):
+                self.running[call_id] = started
+        return self.calls.add(call)
+
+    def result(self, call_id: str | None, output: Output) -> list[Record]:
+        trace_id = self.trace_id(f"result {call_id}")
+        exit_code, failed, stopped = self.ends.pop(call_id or "", (None, None, None))
+        trace = self.calls.result(
+            self.session,
+            trace_id,
+            self.time,
+            call_id,
+            output.text,
+            exit_code=exit_code if output.exit_code is None else output.exit_code,
+            failed=failed if output.failed is None and output.exit_code is None else output.failed,
+            stopped=output.stopped or stopped,
+        )
+        if trace.action == "edit" and output.text.startswith(_PATCH_NOT_APPLIED):
+            # It has neither flag nor exit code, so its success is unknown, yet it changed no file.
+            trace.metadata = {**(trace.metadata or {}), "applied": False}
+        started = self.running.pop(call_id or "", None)
+        if started and trace.success is not None:
+            return [trace, Amendment(session=self.session, id=started, success=trace.success)]
+        if call_id and not started and trace.success is None and not trace.stopped:
+            self.running[call_id] = trace_id
+            if output.process:
+                self.running[f"process {output.process}"] = trace_id
+        keep_newest(self.running, _MAX_OUTCOMES)
+        return [trace]
+
+    def event(self, event: JsonObject) -> Sequence[Record]:
+        kind = event.get("type")
+        if kind == "token_count":
+            return self.tokens.count(
+                self.session, as_object(event.get("info")), inherited=self.lineage.copying
+            )
+        if kind in _END_EVENTS:
+            return self.ended(as_text(event.get("call_id")), event)
+        if kind == "item_completed" and (item := as_object(event.get("item"))).get("type") in _END_ITEMS:
+            return self.ended(as_text(item.get("id")), item)
+        if kind == "agent_message" and self.lineage.copying:
+            # A subagent's copy has its parent's remarks as events only.
+            return self.said("assistant", "message", as_text(event.get("message")), from_event=True)
+        if kind == "turn_aborted":
+            return self.interruption()
+        if kind == "error":
+            notices = self.said("system", "message", as_text(event.get("message")))
+            for notice in notices:
+                notice.success = False
+            return notices
+        if kind == "thread_name_updated":
+            return self.titled(as_text(event.get("thread_name")))
+        return []
+
+    def ended(self, call_id: str | None, end: JsonObject) -> list[Amendment]:
+        """Take in the outcome of a call, which may come before or after its output."""
+        exit_code, success = as_integer(end.get("exit_code")), _succeeded(end)
+        refused = end.get("status") == "declined"
+        if not call_id or (success is None and not refused):
+            return []
+        if started := self.running.pop(call_id, None):
+            if refused:
+                return [Amendment(session=self.session, id=started, stopped="refused")]
+            return [Amendment(session=self.session, id=started, success=success)]
+        self.ends[call_id] = [None, None, "refused"] if refused else [exit_code, not success, None]
+        keep_newest(self.ends, _MAX_OUTCOMES)
+        return []
+
+    def titled(self, title: str | None) -> list[NewSession]:
+        if not title or self.lineage.copying:
+            return []
+        session = self.lineage.owner["session"]
+        if session not in self.opened or self.state.get("title") == digest(title):
+            return []
+        self.state["title"] = digest(title)
+        return [NewSession(id=session, title=title)]
+
+    def title_from_index(self) -> list[NewSession]:
+        threads = self.lineage.threads
+        return self.titled(indexed_title(self.source, threads[0]["id"])) if threads else []
+
+
+def _succeeded(end: JsonObject) -> bool | None:
+    """The outcome in an event that ends a command, a patch or an MCP call."""
+    if (exit_code := as_integer(end.get("exit_code"))) is not None:
+        return exit_code == 0
+    result = as_object(end.get("result"))
+    if "Err" in result or end.get("status") == "failed":
+        return False
+    if (failed := as_flag(as_object(result.get("Ok", result)).get("isError"))) is not None:
+        return not failed
+    if end.get("type") == "FileChange" and end.get("status") == "completed":
+        return True
+    return as_flag(end.get("success"))
+
+
+def locations(environment: Mapping[str, str]) -> list[Path]:
+    home = Path(environment.get("CODEX_HOME") or Path(environment["HOME"], ".codex"))
+    return [home / "sessions", home / "archived_sessions"]
+
+
+def resume(session: Session) -> list[str] | None:
+    """A subagent is reached through its parent."""
+    target = session.parent or session.id
+    # An id comes from a log, and must not pass for an option.
+    return None if target.startswith("-") else ["codex", "resume", target]
+
+
+FORMAT = Format(
+    name="codex",
+    title="Codex CLI",
+    detect=detect,
+    read=read,
+    locations=locations,
+    variables=("CODEX_HOME",),
+    resume=resume,
+    appends=True,
+)
