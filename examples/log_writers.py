@@ -144,7 +144,6 @@ class Codex(Log):
         meta = {"id": self.id, "timestamp": self.after(0), "cwd": cwd, "git": {"branch": branch}}
         self._line("session_meta", originator="codex-tui", cli_version="0.136.0", source="cli", **meta)
         self._message("user", f"<environment_context>\n  <cwd>{cwd}</cwd>\n</environment_context>", 0)
-        self._line("event_msg", type="thread_name_updated", thread_name=title)
 
     def _line(self, kind: str, seconds: float = 0, /, **payload: Any) -> None:
         self.lines.append({"timestamp": self.after(seconds), "type": kind, "payload": payload})
@@ -194,6 +193,7 @@ class Codex(Log):
         self._tool("function_call", "update_plan", "Plan updated", arguments=json.dumps({"plan": plan}))
 
     def write(self, home: Path) -> None:
+        self._line("event_msg", type="thread_name_updated", thread_name=self.title)
         folder = home / ".codex" / "sessions" / f"{self.start:%Y/%m/%d}"
         self.save(folder / f"rollout-{self.start:%Y-%m-%dT%H-%M-%S}-{self.id}.jsonl")
 

@@ -19,13 +19,18 @@ class Deleted(Struct):
 
 
 class Exchange(Struct):
-    """A request, and the gist of its final answer."""
+    """A request, and the gist of its final answer. Without one, `last_words` is the agent's latest remark.
+
+    `request` is empty for work that the log shows before its first request.
+    """
 
     request: str
     answer: str | None
     trace: str
     created_at: datetime
     interrupted: bool = False
+    last_words: str | None = None
+    error: str | None = None
 
 
 class Commit(Struct):
@@ -34,25 +39,40 @@ class Commit(Struct):
 
 
 class Failure(Struct):
-    """A command that failed. `resolved` tells whether it later passed."""
+    """A command that failed `count` times, last at `trace`.
+
+    `resolved` tells whether it later passed, and `passed_as` in what form, if that was another. A
+    `look_up`, such as `ls` or `git log`, only reads.
+    """
 
     command: str
     error: str
     resolved: bool
     trace: str
+    count: int = 1
+    passed_as: str | None = None
+    look_up: bool = False
 
 
 class Summary(Struct, kw_only=True):
-    """A hand-over note. `summary` is its text, and the other fields are what the text is made of."""
+    """A hand-over note. `summary` is its text, and the other fields are what the text is made of.
+
+    `question` is one that the last answer left for the user, and `pending` the step that a session was
+    cut off in. The text shortens long lists; the fields hold them whole.
+    """
 
     summary: str
     session: str
     exchanges: list[Exchange] = []
     files: list[str] = []
+    failed_edits: list[str] = []
     commits: list[Commit] = []
     failures: list[Failure] = []
+    refused: list[str] = []
     todos: list[str] = []
+    question: str | None = None
     cut_off: bool = False
+    pending: str | None = None
     active_ms: int = 0
     usage: Usage | None = None
     models: list[str] = []

@@ -1,0 +1,138 @@
+"""The gist of an answer: a few of its own sentences, on one line and without their Markdown."""
+
+import json
+import re
+
+from smithd.text import one_line, printable
+
+GIST_WIDTH = 320
+REMARK_WIDTH = 180
+# Of a longer answer, only the start is read for the gist and the end for a question.
+MAX_ANSWER = 12_000
+
+_FENCE = re.compile(r"```|~~~")
+_HEADING = re.compile(r"#{1,6} +(.+)|\*\*([^*]{1,60})\*\*:?")
+_ITEM = re.compile(r"(?:[-*+•]|\d{1,3}[.)]) +(?:\[ \] )?")
+_DECORATION = re.compile(r"[-*_=|: ─]+|</?[\w-]+>")
+_WRAPPER = re.compile(r"<([\w-]+)>(.*)</\1>", re.DOTALL)
+# Code comes first, so that nothing inside it is taken for markup.
+_INLINE = re.compile(
+    r"(`[^`]++`)|!?\[([^\[\]]++)\]\([^()\s]++\)|(?<![\w/*])\*\*(?=[^\s/])|(?<=[^\s/])\*\*(?!\w)"
+)
+_SENTENCE_END = re.compile(
+    r"(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?<!\d\.)(?<=[.!?]) +(?=[^a-z])|(?<=[。！？])"
+)
+_CONCLUSION = re.compile(r"(?i)(?:.{0,16}\W)?(?:summary|tl;?dr|conclusion|verdict|bottom line):")
+_FILLER = re.compile(
+    r"(?i)(?:perfect|great|excellent|done|all done|sure|ok(?:ay)?|good|got it|certainly|of course"
+    r"|(?:great|good) (?:question|catch)|you['’]re (?:absolutely )?right)[.!]"
+    r"|(?:now )?let me .*"
+    r"|here(?:['’]s| is| are) (?:what|the|a|my)\b[^,.`]{0,30}:"
+)
+_CAVEAT = re.compile(
+    r"(?i)\b(?:I (?:did|have|was) ?n[o'’]t|could ?n[o'’]t|unable to|still fail(?:s|ing)?|untested"
+    r"|not (?:yet )?(?:been )?(?:run|tested|verified)|no (?:\w+ )?tests (?:were )?run)\b"
+)
+
+
+def gist(answer: str) -> str:
+    """The opening of an answer, or of its summary if it has one, and any caveat that comes later."""
+    text = printable(answer[:MAX_ANSWER]).strip()
+    sentences = _json_fields(text) or _from_conclusion(_sentences(text))
+    sentences = [each for each in sentences if not _FILLER.fullmatch(each)] or sentences
+    # Whole sentences while they fit, and the start of one more if that leaves much room.
+    taken, room = 0, GIST_WIDTH
+    while taken < len(sentences) and (len(sentences[taken]) < room or room > GIST_WIDTH // 3):
+        room -= len(sentences[taken]) + 1
+        taken += 1
+    opening, rest = sentences[:taken], sentences[taken:]
+    while len(opening) > 1 and opening[-1].endswith(":"):
+        opening.pop()
+    line = shortened(" ".join(opening) or text, GIST_WIDTH).rstrip(";")
+    if rest and not line.endswith("…"):
+        line += " …"
+    caveat = next((sentence for sentence in rest if _CAVEAT.search(sentence)), None)
+    return f"{line} {shortened(caveat, REMARK_WIDTH).rstrip(';')}" if caveat else line
+
+
+def remark(message: str) -> str:
+    """A message from the midst of the work, where "let me check the logs" is the news."""
+    text = printable(message[:MAX_ANSWER]).strip()
+    return shortened(" ".join(_sentences(text)) or text, REMARK_WIDTH).rstrip(":;")
+
+
+def closing_question(answer: str) -> str | None:
+    """What the last paragraph of an answer asks."""
+    sentences = _sentences(printable(answer[-MAX_ANSWER:]).strip().rpartition("\n\n")[2])
+    questions = [sentence for sentence in sentences if sentence.endswith(("?", "？"))]
+    if not questions:
+        return None
+    lead_in = sentences[:1] if sentences[0].endswith(":") else []
+    return shortened(" ".join(lead_in + questions), REMARK_WIDTH)
+
+
+def shortened(text: str, width: int) -> str:
+    """One line that ends at a word, and leaves no code span open."""
+    line = one_line(text, width)
+    if line.endswith("…") and " " in line[-24:]:
+        line = line.rpartition(" ")[0].rstrip(",;:") + "…"
+    return f"{line[:-1]}`…" if line.endswith("…") and line.count("`") % 2 else line
+
+
+def _sentences(markdown: str) -> list[str]:
+    """Prose without code blocks. Headings get a colon and items a semicolon, to read on one line."""
+    if wrapped := _WRAPPER.fullmatch(markdown):
+        markdown = wrapped[2]
+    blocks: list[str] = []
+    in_code = continues = False
+    for raw in markdown.splitlines():
+        line = raw.strip().removeprefix("> ")
+        if _FENCE.match(line):
+            in_code = not in_code
+            # What introduces the code would otherwise seem to introduce the prose after it.
+            if in_code and blocks and blocks[-1].endswith(":"):
+                blocks[-1] += " […]."
+        if in_code or _FENCE.match(line) or not line or line.startswith("|") or _DECORATION.fullmatch(line):
+            continues = False
+        elif heading := _HEADING.fullmatch(line):
+            blocks.append(_ended(_plain(heading[1] or heading[2]), ":"))
+            continues = False
+        elif item := _ITEM.match(line):
+            blocks.append(_plain(line[item.end() :]))
+            continues = True
+        elif continues and not line.startswith("**"):
+            blocks[-1] += f" {_plain(line)}"
+        else:
+            blocks.append(_plain(line))
+            continues = True
+        continues &= not raw.endswith("  ")  # Markdown's line break
+    return [part for block in blocks if block for part in _SENTENCE_END.split(_ended(block, ";")) if part]
+
+
+def _from_conclusion(sentences: list[str]) -> list[str]:
+    for index, sentence in enumerate(sentences[:-1]):
+        if label := _CONCLUSION.match(sentence):
+            return [part for part in (sentence[label.end() :].strip(), *sentences[index + 1 :]) if part]
+    return sentences
+
+
+def _json_fields(text: str) -> list[str]:
+    """The fields of an answer that is one JSON object, as a review or another program's request gets."""
+    if not (text.startswith("{") and text.endswith("}")):
+        return []
+    try:
+        fields = json.loads(text)
+    except (ValueError, RecursionError):
+        return []  # It is prose or code after all.
+    return [
+        _ended(f"{key}: {value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}", ";")
+        for key, value in fields.items()
+    ]
+
+
+def _plain(line: str) -> str:
+    return _INLINE.sub(lambda found: found[1] or found[2] or "", line).strip()
+
+
+def _ended(text: str, mark: str) -> str:
+    return text if text.rstrip("\"'”)*_").endswith(tuple(".!?:;…。！？")) else text + mark

@@ -1,0 +1,42 @@
+import pytest
+
+from smithd.summary.gist import GIST_WIDTH, closing_question, gist
+
+
+@pytest.mark.parametrize(
+    ("answer", "expected"),
+    [
+        ("Perfect! I **fixed** [the parser](/src/parser.py).", "I fixed the parser."),
+        ("Done.", "Done."),
+        ("Branch: main  \nRemote: origin", "Branch: main; Remote: origin"),
+        ("Use `f(**kwargs)` on src/**/*.py, as 2**8 is.", "Use `f(**kwargs)` on src/**/*.py, as 2**8 is."),
+        ("Changed:\n- the parser\n- the lexer", "Changed: the parser; the lexer"),
+        ("## Not done\n- the lexer", "Not done: the lexer"),
+        ("Run this:\n```sh\nmake\n```\nThen restart.", "Run this: […]. Then restart."),
+        ("Looked at it all.\n\n## Summary\n\nIt can be merged.", "It can be merged."),
+        ("A line that was\nwrapped.\n\n| a | b |\n|---|---|", "A line that was wrapped."),
+        ('{"verdict": "correct", "findings": []}', "verdict: correct; findings: []"),
+        ("<result>Nine rows.</result>", "Nine rows."),
+        ("```sh\nmake\n```", "```sh make ```"),
+        ("直りました。テストも通ります。", "直りました。 テストも通ります。"),
+    ],
+)
+def test_gist(answer, expected):
+    assert gist(answer) == expected
+
+
+def test_a_late_caveat_is_kept():
+    answer = "The parser takes one more form. " * 30 + "\n\nI could not run the tests."
+    assert gist(answer).endswith("form. … I could not run the tests.")
+
+
+def test_a_long_sentence_is_cut_with_its_code_closed():
+    line = gist("Call `" + "many words " * 100 + "`.")
+    assert len(line) <= GIST_WIDTH + 1
+    assert line.endswith("`…")
+
+
+def test_only_the_last_paragraph_can_ask():
+    assert closing_question("Fixed.\n\nIt is on a branch. Shall I push?") == "Shall I push?"
+    assert closing_question("Fixed.\n\nShall I:\n- push?\n- tag?") == "Shall I: push? tag?"
+    assert closing_question("Why did it fail?\n\nThe disk was full.") is None
