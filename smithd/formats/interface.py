@@ -66,6 +66,8 @@ class Format(Struct, kw_only=True, frozen=True):
     # Whether a fork repeats its parent's traces with their ids and times. smith then keeps them in the
     # earliest session only. A session's `metadata["forked_from"]` settles which one that is.
     forks_repeat: bool = False
+    # Whether its sessions are whole as they are. Otherwise smith adds their source, host, log and project.
+    complete: bool = False
     # A loose format is tried after all the others, higher numbers later.
     looseness: int = 0
 

@@ -47,7 +47,7 @@ class GetStatus(Request[Status]):
     """Describe the daemon, its store and the work that it has left."""
 
 
-@method("daemon.stop", repeatable=False)
+@method("daemon.stop", repeatable=False, owner_only=True)
 class Stop(Request[Done]):
     """Finish the writes under way, then exit."""
 

@@ -31,17 +31,19 @@ class ImportReport(Struct, kw_only=True):
     bytes_total: int = 0
 
 
-@method("import")
+@method("import", owner_only=True, slow=True)
 class Import(Request[ImportReport]):
     """Import files and folders, given by absolute path. It returns when all is searchable.
 
     Without `paths` it imports every known tool's logs, looked for under `env`: `HOME` and those tools'
     own variables, by default the daemon's. The import goes on if the client leaves, and
     `daemon.status` shows its progress under `id`. `restore` brings deleted sessions back.
+    `transient` files are copies of a stream, and are not remembered.
     """
 
     paths: list[str] | None = None
     format: str | None = None
     env: dict[str, str] | None = None
     restore: bool = False
+    transient: bool = False
     id: str | None = None

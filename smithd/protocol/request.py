@@ -20,6 +20,10 @@ class Request(Struct, Generic[Result], forbid_unknown_fields=True, omit_defaults
     result_type: ClassVar[Any]
     # Whether a client may send it again when it cannot tell if the first one arrived.
     repeatable: ClassVar[bool]
+    # Whether it reaches beyond the store, so that users admitted by config.toml may not call it.
+    owner_only: ClassVar[bool]
+    # Whether it may take any time, so that no timeout applies.
+    slow: ClassVar[bool]
 
 
 METHODS: dict[str, type[Request[Any]]] = {}
@@ -27,7 +31,9 @@ METHODS: dict[str, type[Request[Any]]] = {}
 Declared = TypeVar("Declared", bound=type[Request[Any]])
 
 
-def method(name: str, *, repeatable: bool = True) -> Callable[[Declared], Declared]:
+def method(
+    name: str, *, repeatable: bool = True, owner_only: bool = False, slow: bool = False
+) -> Callable[[Declared], Declared]:
     """Enter a request in the table of methods."""
 
     def declare(request: Declared) -> Declared:
@@ -35,6 +41,8 @@ def method(name: str, *, repeatable: bool = True) -> Callable[[Declared], Declar
         request.method = name
         request.result_type = get_args(base)[0]
         request.repeatable = repeatable
+        request.owner_only = owner_only
+        request.slow = slow
         METHODS[name] = request
         return request
 

@@ -1,0 +1,104 @@
+"""The methods as both clients offer them: blocking on `Client`, awaitable on `AsyncClient`."""
+
+import uuid
+from collections.abc import Callable, Coroutine
+from typing import Any, Generic, ParamSpec, TypeVar, overload
+
+import msgspec
+
+from smithd.errors import ValidationError
+from smithd.protocol import daemon, imports, search, sessions, traces
+from smithd.protocol.request import Request
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+class Blocking:
+    """Marks methods that return their result."""
+
+
+class Awaiting:
+    """Marks methods that return a coroutine."""
+
+
+Style = TypeVar("Style", Blocking, Awaiting)
+
+
+class Methods(Generic[Style]):
+    def __init__(self, send: Callable[[Request[Any]], Any]) -> None:
+        self._send = send
+
+
+class Remote(Generic[P, R]):
+    """A method whose parameters and result are those of its declaration in the protocol."""
+
+    def __init__(self, declared: Callable[P, Request[R]]) -> None:
+        self._declared = declared
+
+    @overload
+    def __get__(self, methods: Methods[Blocking], owner: type) -> Callable[P, R]: ...
+    @overload
+    def __get__(self, methods: Methods[Awaiting], owner: type) -> Callable[P, Coroutine[Any, Any, R]]: ...
+    def __get__(self, methods: Any, owner: type) -> Any:
+        def call(*args: P.args, **kwargs: P.kwargs) -> Any:
+            return methods._send(self._declared(*args, **kwargs))
+
+        call.__doc__ = self._declared.__doc__
+        call.__wrapped__ = self._declared  # type: ignore[attr-defined]  # For help() and signature().
+        return call
+
+
+class DaemonMethods(Methods[Style]):
+    status = Remote(daemon.GetStatus)
+    discover = Remote(daemon.Discover)
+
+
+class SessionMethods(Methods[Style]):
+    create = Remote(sessions.CreateSession)
+    get = Remote(sessions.GetSession)
+    find = Remote(sessions.FindSession)
+    list = Remote(sessions.ListSessions)
+    delete = Remote(sessions.DeleteSession)
+    summarize = Remote(sessions.Summarize)
+
+
+class TraceMethods(Methods[Style]):
+    add = Remote(traces.AddTrace)
+    add_many = Remote(traces.AddTraces)
+    get = Remote(traces.GetTrace)
+    list = Remote(traces.ListTraces)
+    around = Remote(traces.TracesAround)
+
+
+class AllMethods(Methods[Style]):
+    search = Remote(search.Search)
+    import_logs = Remote(imports.Import)
+
+    def __init__(self, send: Callable[[Request[Any]], Any]) -> None:
+        super().__init__(send)
+        self.daemon: DaemonMethods[Style] = DaemonMethods(send)
+        self.sessions: SessionMethods[Style] = SessionMethods(send)
+        self.traces: TraceMethods[Style] = TraceMethods(send)
+
+
+def params_of(request: Request[Any]) -> dict[str, Any]:
+    if isinstance(request, traces.AddTrace) and request.id is None:
+        # With an id, it can be sent again after a lost reply without being stored twice.
+        request.id = str(uuid.uuid4())
+    try:
+        params: dict[str, Any] = msgspec.to_builtins(request, enc_hook=_as_path)
+    except (TypeError, RecursionError) as error:
+        raise ValidationError(f"the parameters of {request.method} are not JSON: {error}") from error
+    return params
+
+
+def _as_path(value: Any) -> Any:
+    if hasattr(value, "__fspath__"):
+        return value.__fspath__()
+    raise TypeError(f"{type(value).__name__} has no JSON form")
+
+
+def result_from(request: Request[R], result: Any) -> R:
+    typed: R = msgspec.convert(result, request.result_type)
+    return typed

@@ -1,0 +1,3 @@
+from smithd.daemon.main import main
+
+main()

@@ -1,0 +1,88 @@
+"""The `smithd` program."""
+
+import argparse
+import asyncio
+import fcntl
+import logging
+import os
+import resource
+import sys
+import time
+from logging.handlers import RotatingFileHandler
+
+from smithd.config import load_config
+from smithd.daemon.server import Daemon
+from smithd.errors import SmithError, UnavailableError
+from smithd.places import Places
+from smithd.version import VERSION
+
+log = logging.getLogger("smithd")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="smithd", description="Run smith's daemon in the foreground.")
+    parser.add_argument("--version", action="version", version=f"smithd {VERSION}")
+    parser.add_argument("--detach", action="store_true", help="run in the background, as clients start it")
+    detach = parser.parse_args().detach
+    if detach and os.fork():
+        os._exit(0)  # The client reaps this process, and so is left with no child.
+    os.umask(0o077)
+    try:
+        places = Places()
+        places.create()
+        _hold_lock(places)
+        _start_log(places, to_stderr=not detach)
+        _tune_process()
+        log.info("smithd %s starts as pid %d", VERSION, os.getpid())
+        asyncio.run(_serve(places, detach))
+        log.info("stopped")
+    except (SmithError, OSError) as error:
+        if detach and log.hasHandlers():
+            log.error("%s", error)
+        sys.exit(f"smithd: {error}")
+
+
+async def _serve(places: Places, detach: bool) -> None:
+    def ready() -> None:
+        if detach:
+            # The client that started it reads stderr to its end: either an error, or nothing.
+            with open(places.log, "ab") as file:
+                os.dup2(file.fileno(), sys.stderr.fileno())
+
+    await Daemon(places, load_config(places.config)).serve(ready)
+
+
+def _hold_lock(places: Places) -> None:
+    """Take the home's lock. The descriptor stays open, so the system frees it however the process ends."""
+    lock = os.open(places.lock, os.O_RDWR | os.O_CREAT, 0o600)
+    # A client holds it for a moment when it looks whether a daemon runs.
+    for _ in range(50):
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            time.sleep(0.01)
+        else:
+            os.ftruncate(lock, 0)
+            os.write(lock, b"%d\n" % os.getpid())
+            return
+    raise UnavailableError(
+        f"a daemon is already running on {places.home} (pid {os.read(lock, 32).decode().strip()})"
+    )
+
+
+def _start_log(places: Places, to_stderr: bool) -> None:
+    handlers: list[logging.Handler] = [
+        RotatingFileHandler(places.log, maxBytes=1 << 20, backupCount=2, encoding="utf-8", errors="replace")
+    ]
+    if to_stderr:
+        handlers.append(logging.StreamHandler())
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s", handlers=handlers)
+
+
+def _tune_process() -> None:
+    # Each row that SQLite steps to hands the interpreter to another thread; get it back soon.
+    sys.setswitchinterval(0.0005)
+    # Each client takes a descriptor, and macOS allows only 256 unless asked.
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < 8192:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (8192 if hard < 0 else min(8192, hard), hard))

@@ -1,0 +1,156 @@
+"""One client's connection: its requests in, and their replies out."""
+
+import asyncio
+import logging
+import select
+from collections.abc import Awaitable, Callable
+from typing import Any, cast
+
+import msgspec
+
+from smithd.errors import LimitError, SmithError, UnavailableError
+from smithd.protocol.daemon import Cancel, Done
+from smithd.protocol.decoding import Envelope, decode
+from smithd.protocol.framing import MAX_REQUEST_BYTES, Lines, error_reply
+from smithd.protocol.request import Request
+from smithd.store.handlers import Effect
+
+log = logging.getLogger(__name__)
+
+# Beyond this many unanswered requests, a client is not read from, so that it cannot fill the memory.
+MAX_IN_FLIGHT = 64
+
+# Gives a request's effect, and a function that starts it.
+Route = Callable[[Request[Any], int], tuple[Effect, Callable[[], Awaitable[Any]]]]
+
+
+class Peer(asyncio.Protocol):
+    def __init__(self, route: Route, admit: Callable[[Any], int], peers: set["Peer"]) -> None:
+        self._route = route
+        self._admit = admit
+        self._peers = peers
+        self._lines = Lines()
+        self._running: dict[asyncio.Task[None], tuple[object, Effect]] = {}
+        self._writable = True
+        self._ended = False
+        self._discarding = False
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.Transport, transport)
+        self._peers.add(self)
+        try:
+            self._uid = self._admit(transport.get_extra_info("socket"))
+        except SmithError as error:
+            self._send(error_reply(None, error))
+            transport.close()
+
+    def data_received(self, data: bytes) -> None:
+        if self._discarding:
+            _, newline, data = data.partition(b"\n")
+            self._discarding = not newline
+        self._lines.feed(data)
+        self._advance()
+
+    def eof_received(self) -> bool:
+        """A client that has only stopped sending, as `nc` does, still gets its replies."""
+        self._ended = True
+        self._lines.feed(b"\n")
+        poll = select.poll()
+        poll.register(self._transport.get_extra_info("socket"), select.POLLHUP)
+        if poll.poll(0):
+            self._abandon_reads()
+        self._advance()
+        return True
+
+    def connection_lost(self, error: Exception | None) -> None:
+        self._peers.discard(self)
+        self._abandon_reads()
+
+    def pause_writing(self) -> None:
+        self._writable = False
+
+    def resume_writing(self) -> None:
+        self._writable = True
+        self._advance()
+
+    async def close(self) -> None:
+        """Take no more requests, and answer the writes that were taken."""
+        self._lines, self._ended = Lines(), True
+        self._transport.pause_reading()
+        self._abandon_reads()
+        if writes := [task for task, (_, effect) in self._running.items() if effect == "write"]:
+            await asyncio.wait(writes)
+        self._transport.close()
+
+    def _advance(self) -> None:
+        while not self._transport.is_closing():
+            if not self._writable or len(self._running) >= MAX_IN_FLIGHT:
+                self._transport.pause_reading()
+                return
+            line = self._lines.pop()
+            if line is None:
+                break
+            if line and not line.isspace():
+                self._start(decode(line))
+        if len(self._lines) > MAX_REQUEST_BYTES:
+            self._lines, self._discarding = Lines(), True
+            self._send(
+                error_reply(None, LimitError(f"a request may be at most {MAX_REQUEST_BYTES >> 20} MiB"))
+            )
+        if not self._ended:
+            self._transport.resume_reading()
+        elif not self._running:
+            self._transport.close()
+
+    def _start(self, envelope: Envelope) -> None:
+        if envelope.request is None:
+            self._fail(envelope, envelope.error)
+        elif isinstance(envelope.request, Cancel):
+            self._abandon_reads(envelope.request.id)
+            self._succeed(envelope, Done())
+        else:
+            effect, begin = self._route(envelope.request, self._uid)
+            # Each request sees the writes before it. Plain writes keep their order in the writer's queue.
+            passes = ("read", "write") if effect == "write" else ("read",)
+            earlier = [task for task, (_, other) in self._running.items() if other not in passes]
+            task = asyncio.create_task(self._answer(envelope, earlier, begin))
+            self._running[task] = (envelope.id, "update" if earlier and effect == "write" else effect)
+            task.add_done_callback(lambda task: self._finished(task, envelope))
+
+    async def _answer(
+        self, envelope: Envelope, earlier: list[asyncio.Task[None]], begin: Callable[[], Awaitable[Any]]
+    ) -> None:
+        try:
+            if earlier:
+                await asyncio.wait(earlier)
+            self._succeed(envelope, await begin())
+        except Exception as error:
+            self._fail(envelope, error)
+
+    def _finished(self, task: asyncio.Task[None], envelope: Envelope) -> None:
+        del self._running[task]
+        if task.cancelled():
+            self._fail(envelope, UnavailableError("the request was cancelled, or the daemon is stopping"))
+        self._advance()
+
+    def _abandon_reads(self, id: object = None) -> None:
+        for task, (own_id, effect) in self._running.items():
+            if effect == "read" and id in (None, own_id):
+                task.cancel()
+
+    def _succeed(self, envelope: Envelope, result: object) -> None:
+        if not envelope.notification:
+            self._send({"jsonrpc": "2.0", "id": envelope.id, "result": result})
+
+    def _fail(self, envelope: Envelope, error: Exception | None) -> None:
+        if not isinstance(error, SmithError):
+            log.error("a request failed", exc_info=error)
+            error = SmithError(f"a fault in smith ({error!r}); smithd.log has the details")
+        if envelope.notification:
+            log.warning("a notification failed with a %s error", error.type)
+        else:
+            self._send(error_reply(envelope.id, error, envelope.code))
+
+    def _send(self, reply: object) -> None:
+        if not self._transport.is_closing():
+            self._transport.write(msgspec.json.encode(reply) + b"\n")

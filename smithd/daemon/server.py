@@ -1,0 +1,129 @@
+"""The running daemon: it joins the store, the capabilities and the socket."""
+
+import asyncio
+import logging
+import os
+import signal
+from collections.abc import Awaitable, Callable
+from datetime import UTC, datetime
+from functools import partial
+from typing import Any
+
+import smithd.search.methods
+import smithd.store.traces
+import smithd.summary.methods  # noqa: F401  (Importing a capability enters its methods in HANDLERS.)
+from smithd.config import Config
+from smithd.daemon.listener import Listener, file_identity
+from smithd.daemon.peer import Peer
+from smithd.errors import SmithError, UnavailableError
+from smithd.ingest.jobs import Imports
+from smithd.model import JsonObject
+from smithd.places import Places
+from smithd.protocol import openrpc
+from smithd.protocol.daemon import Discover, Done, GetStatus, Greeting, Hello, Status, Stop
+from smithd.protocol.imports import Import
+from smithd.protocol.request import Request
+from smithd.store.handlers import HANDLERS, Effect
+from smithd.store.store import Store
+from smithd.version import PROTOCOL, VERSION
+
+log = logging.getLogger(__name__)
+
+_CHECK_SECONDS = 1.0
+
+
+class Daemon:
+    def __init__(self, places: Places, config: Config) -> None:
+        self._places = places
+        self._started_at = datetime.now(UTC)
+        self._stopping = asyncio.Event()
+        self._peers: set[Peer] = set()
+        self._store = Store(places.database, config)
+        self._imports = Imports(self._store)
+        self._listener = Listener(places, config.daemon.allow_uids, self._new_peer)
+        # Methods that need more than the store.
+        self._own: dict[type[Request[Any]], tuple[Effect, Callable[[Any], Awaitable[Any]]]] = {
+            Hello: ("read", self._hello),
+            GetStatus: ("read", self._status),
+            Discover: ("read", self._discover),
+            Stop: ("update", self._stop),
+            Import: ("update", self._imports.run),
+        }
+
+    async def serve(self, on_ready: Callable[[], None]) -> None:
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            asyncio.get_running_loop().add_signal_handler(number, self._stopping.set)
+        try:
+            await self._listener.ensure_bound()
+            on_ready()
+            await self._stay()
+        finally:
+            self._listener.close()
+            await asyncio.gather(*(peer.close() for peer in list(self._peers)))
+            await self._store.close()
+            await self._imports.close()
+
+    async def _stay(self) -> None:
+        lock = file_identity(self._places.lock)
+        while not self._stopping.is_set():
+            if file_identity(self._places.lock) != lock:
+                # The lock no longer keeps a second daemon away.
+                log.warning("%s was deleted, so the daemon stops", self._places.lock)
+                return
+            await self._listener.ensure_bound()
+            try:
+                await asyncio.wait_for(self._stopping.wait(), _CHECK_SECONDS)
+            except TimeoutError:
+                continue
+
+    def _new_peer(self) -> Peer:
+        return Peer(self._route, self._listener.admit, self._peers)
+
+    def _route(self, request: Request[Any], uid: int) -> tuple[Effect, Callable[[], Awaitable[Any]]]:
+        if request.owner_only and uid != os.geteuid():
+            return "read", partial(self._refuse, request)
+        if type(request) in self._own:
+            effect, run = self._own[type(request)]
+            return effect, partial(run, request)
+        handler = HANDLERS[type(request)]
+        return handler.effect, partial(handler.run, self._store, request)
+
+    async def _refuse(self, request: Request[Any]) -> None:
+        raise UnavailableError(f"only the daemon's own user may call {request.method}")
+
+    async def _hello(self, request: Hello) -> Greeting:
+        return Greeting(os.getpid(), VERSION, PROTOCOL)
+
+    async def _status(self, request: GetStatus) -> Status:
+        store = self._store
+        change, pending, imports = store.change, len(store.background), self._imports.progress()
+        try:
+            sessions, traces = await store.read(
+                lambda db: db.execute("SELECT count(*), coalesce(sum(trace_count), 0) FROM sessions").get
+            )
+        except SmithError:
+            if store.damage is None:
+                raise
+            sessions = traces = 0
+        return Status(
+            os.getpid(),
+            VERSION,
+            PROTOCOL,
+            socket=self._places.socket,
+            database=store.path,
+            started_at=self._started_at,
+            sessions=sessions,
+            traces=traces,
+            pending=pending,
+            change=change,
+            imports=imports,
+            healthy=store.damage is None,
+            damage=store.damage,
+        )
+
+    async def _discover(self, request: Discover) -> JsonObject:
+        return openrpc.document()
+
+    async def _stop(self, request: Stop) -> Done:
+        self._stopping.set()
+        return Done()

@@ -1,0 +1,91 @@
+"""What the daemon and its import workers send each other."""
+
+import struct
+
+import msgspec
+from msgspec import Struct
+
+from smithd.config import Config
+from smithd.formats import Amendment
+from smithd.model import JsonObject, Problem
+from smithd.store.entries import Prepared
+
+# Each message on a worker's pipes follows its length. An empty one ends a job.
+LENGTH = struct.Struct("!Q")
+
+
+class Progress(Struct):
+    """How far a file has been read: a row of `log_files`."""
+
+    path: str
+    stamp: str
+    format: str | None = None
+    offset: int = 0
+    line: int = 0
+    fingerprint: int = 0
+    state: str = "{}"
+    modified_at: int = 0
+    failed: int = 0
+    errors: str = "[]"
+
+
+class LogFile(Struct):
+    path: str
+    stamp: str
+    size: int
+    modified_at: int
+    # Whether the user named this very file, so that it is an error if it is no log.
+    named: bool
+    # Whether it is only a copy of a stream, which will not be there again.
+    transient: bool = False
+    before: Progress | None = None
+
+
+class Job(Struct):
+    files: list[LogFile]
+    format: str | None
+    config: Config
+
+
+class SessionPart(Struct):
+    """What a batch holds of one session."""
+
+    # Columns that the log gives, and those that only fill gaps.
+    given: JsonObject = {}
+    defaults: JsonObject = {}
+    traces: dict[str, Prepared] = {}
+    # The ids of traces that are second-hand, and of those whose time is a guess.
+    copies: set[str] = set()
+    undated: set[str] = set()
+    amendments: list[Amendment] = []
+
+
+class FileDone(Struct):
+    file: LogFile
+    progress: Progress
+    # Whether it could not even be told if this is a log.
+    unreadable: bool = False
+    skipped: int = 0
+    errors: list[Problem] = []
+    warnings: list[Problem] = []
+    # Sessions that may share traces with a fork, each with the time of the earliest trace just read.
+    forkable: dict[str, int] = {}
+
+
+class Batch(Struct):
+    """What is stored in one transaction."""
+
+    sessions: dict[str, SessionPart] = {}
+    # Each with its folder, trace and title.
+    title_hints: list[tuple[str, str, str]] = []
+    files: list[FileDone] = []
+    traces: int = 0
+    characters: int = 0
+    bytes_read: int = 0
+
+
+def frame(message: object) -> bytearray:
+    data = bytearray(LENGTH.size)
+    msgspec.msgpack.Encoder().encode_into(message, data, LENGTH.size)
+    LENGTH.pack_into(data, 0, len(data) - LENGTH.size)
+    return data

@@ -1,0 +1,51 @@
+"""A fork repeats its parent's traces. They stay with the earlier session, whichever was imported first."""
+
+from typing import Any
+
+from smithd.store import entries, sessions
+from smithd.store.values import to_json
+from smithd.store.writer import Transaction
+
+_SHARED = """
+    SELECT theirs.session, json_group_array(ours.id), min(ours.created_at), max(ours.created_at)
+    FROM entries ours INDEXED BY entries_in_order
+    CROSS JOIN entries theirs INDEXED BY entries_by_time
+        ON theirs.created_at = ours.created_at AND theirs.key != ours.key
+    WHERE ours.session = ?1 AND ours.created_at >= ?2 AND theirs.session != ?1 AND theirs.id = ours.id
+        AND (SELECT source FROM sessions WHERE key = theirs.session) IS (SELECT source FROM sessions WHERE key = ?1)
+    GROUP BY theirs.session ORDER BY 3"""
+
+_STANDING = """
+    SELECT id, parent NOT NULL, metadata ->> 'forked_from',
+        (SELECT min(created_at) FROM entries WHERE session = ?1 AND created_at > ?2 AND position NOT NULL),
+        (SELECT modified_at FROM log_files WHERE path = log)
+    FROM sessions WHERE key = ?1"""
+
+
+def settle_forks(tx: Transaction, id: str, since: int, modified_at: int) -> tuple[int, int]:
+    """Remove the second copies of a session's traces. Return how many traces and sessions that was."""
+    if (ours := sessions.key_of(tx.db, id)) is None:
+        return 0, 0
+    traces, losers = 0, set()
+    for theirs, ids, _, last in list(tx.db.execute(_SHARED, (ours, since))):
+        our_standing, their_standing = (tx.db.execute(_STANDING, (key, last)).get for key in (ours, theirs))
+        our_rank = _rank((*our_standing[:-1], modified_at), their_standing[0])
+        loser = theirs if our_rank < _rank(their_standing, id) else ours
+        condition = "session = ? AND id IN (SELECT value FROM json_each(?)) AND position NOT NULL"
+        copies = entries.select(tx, condition, (loser, ids))
+        entries.remove(tx, copies)
+        sessions.refresh(tx, loser, -len(copies))
+        traces += len(copies)
+        losers.add(loser)
+    # The same log under another name has nothing of its own.
+    query = "SELECT key FROM sessions WHERE key IN (SELECT value FROM json_each(?)) AND trace_count = 0"
+    empty = list(tx.db.execute(query, (to_json(losers),)))
+    for (key,) in empty:
+        sessions.remove(tx, key)
+    return traces, len(empty)
+
+
+def _rank(standing: tuple[Any, ...], rival: str) -> tuple[Any, ...]:
+    """Lower for the earlier session. Both begin alike, so it is the one that stopped, or went on first."""
+    id, is_subagent, forked_from, went_on_at, modified_at = standing
+    return forked_from == rival, is_subagent, went_on_at or 0, modified_at or 0, id

@@ -1,0 +1,119 @@
+"""Storing a batch. This runs on the writer."""
+
+import os
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import astuple
+
+from smithd.ingest.batch import Batch, FileDone, Progress, SessionPart
+from smithd.ingest.discovery import PROGRESS_COLUMNS
+from smithd.ingest.forks import settle_forks
+from smithd.ingest.parsing import amended
+from smithd.store import entries, sessions, traces
+from smithd.store.entries import Prepared, Stored
+from smithd.store.values import to_json
+from smithd.store.writer import Transaction
+
+# Above this much text, a batch leaves its words for the vocabulary's next scan.
+_BULK_CHARACTERS = 200_000
+
+_DECODER = msgspec.msgpack.Decoder(Batch)
+_SAVE_PROGRESS = (
+    f"INSERT OR REPLACE INTO log_files ({PROGRESS_COLUMNS}) "
+    f"VALUES ({', '.join('?' * len(Progress.__struct_fields__))})"
+)
+
+
+class Outcome(Struct):
+    files: list[FileDone]
+    bytes_read: int
+    sessions: int = 0
+    traces: int = 0
+    revised: int = 0
+    left_out: set[str] = set()
+
+
+def store_batch(tx: Transaction, encoded: bytes, restore: bool) -> Outcome:
+    batch = _DECODER.decode(encoded)
+    outcome = Outcome(batch.files, batch.bytes_read, left_out=_left_out(tx, batch, restore))
+    new: dict[int, list[Prepared]] = {}
+    for id, part in batch.sessions.items():
+        if id in outcome.left_out:
+            continue
+        if (key := sessions.key_of(tx.db, id)) is not None:
+            sessions.update(tx, key, part.given, part.defaults)
+            outcome.revised += _revise(tx, key, part)
+        elif part.traces or part.given:
+            key = sessions.create(tx, id, part.defaults | part.given)
+            outcome.sessions += 1
+        if key is not None and part.traces:
+            new[key] = list(part.traces.values())
+            outcome.traces += len(part.traces)
+    traces.append(tx, new, bulk=batch.characters > _BULK_CHARACTERS)
+    for done in batch.files:
+        for id, since in done.forkable.items():
+            lost_traces, lost_sessions = settle_forks(tx, id, since, done.file.modified_at)
+            outcome.traces -= lost_traces
+            outcome.sessions -= lost_sessions
+        if not done.file.transient:
+            tx.db.execute(_SAVE_PROGRESS, astuple(done.progress))
+    tx.db.executemany("INSERT OR REPLACE INTO title_hints VALUES (?, ?, ?)", batch.title_hints)
+    return outcome
+
+
+def _left_out(tx: Transaction, batch: Batch, restore: bool) -> set[str]:
+    """The batch's sessions that were deleted, or whose parent was."""
+    parents = {id: part.given.get("parent") for id, part in batch.sessions.items()}
+    deleted = sessions.deleted_among(tx.db, [*parents, *parents.values()])
+    if restore:
+        query = "DELETE FROM tombstones WHERE session IN (SELECT value FROM json_each(?)) AND trace = ''"
+        tx.db.execute(query, (to_json(deleted),))
+        return set()
+    # A later batch of such a subagent would not name the parent again.
+    orphans = {id for id, parent in parents.items() if parent in deleted} - deleted
+    for id in orphans:
+        tx.db.execute("INSERT INTO tombstones VALUES (?, '', ?)", (id, tx.next_change()))
+    return (deleted & parents.keys()) | orphans
+
+
+def _revise(tx: Transaction, session: int, part: SessionPart) -> int:
+    """Update the part's traces that are stored already, and take them out of it."""
+    stored = traces.stored_among(
+        tx, session, [*part.traces, *(amendment.id for amendment in part.amendments)]
+    )
+    revised: list[tuple[Stored, Prepared]] = []
+    wanted = {id: old.entry for id, old in stored.items()}
+    for amendment in part.amendments:
+        if amendment.id in wanted:
+            wanted[amendment.id] = amended(wanted[amendment.id], amendment)
+    for id, old in stored.items():
+        entry = wanted[id]
+        if (new := part.traces.pop(id, None)) and id not in part.copies:
+            entry = new.entry
+            if id in part.undated:
+                entry.created_at = old.entry.created_at
+        if entry != old.entry:
+            revised.append((old, entries.prepare(entry)))
+    if revised:
+        entries.replace(tx, revised)
+        sessions.refresh(tx, session, 0)
+    return len(revised)
+
+
+def apply_title_hints(tx: Transaction, paths: list[str]) -> None:
+    """Give the waiting titles to the sessions that they describe, in the folders of these logs."""
+    query = """
+        SELECT hint.trace, hint.title, sessions.key, sessions.title IS NULL OR sessions.title IS opening
+        FROM sessions
+        CROSS JOIN title_hints hint ON folder = ?1
+        CROSS JOIN entries ON entries.session = sessions.key AND entries.id = hint.trace
+        WHERE substr(log, 1, length(?1) + 1) = ?1 || '/'
+        ORDER BY entries.created_at"""
+    for folder in set(map(os.path.dirname, paths)):
+        if not tx.db.execute("SELECT 1 FROM title_hints WHERE folder = ? LIMIT 1", (folder,)).get:
+            continue
+        for trace, title, key, untitled in list(tx.db.execute(query, (folder,))):
+            if untitled:
+                sessions.update(tx, key, {"title": title})
+            tx.db.execute("DELETE FROM title_hints WHERE folder = ? AND trace = ?", (folder, trace))

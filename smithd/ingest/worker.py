@@ -1,0 +1,34 @@
+"""The process that parses logs, so that an import cannot starve a keystroke."""
+
+import gc
+import os
+import signal
+import sys
+
+import msgspec
+
+from smithd.ingest.batch import LENGTH, Job, frame
+from smithd.ingest.parsing import Parser
+
+
+def main() -> None:
+    os.nice(5)
+    # It ends with its daemon, whose pipes close, and not with a Ctrl-C that is meant for that.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    # A plug-in's print() must not land among the batches.
+    batches = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    # Parsing makes millions of objects and next to no cycles.
+    gc.set_threshold(200_000)
+    while header := sys.stdin.buffer.read(LENGTH.size):
+        job = msgspec.msgpack.decode(sys.stdin.buffer.read(LENGTH.unpack(header)[0]), type=Job)
+        for batch in Parser(job).batches():
+            batches.write(frame(batch))
+            batches.flush()
+        batches.write(LENGTH.pack(0))
+        batches.flush()
+
+
+if __name__ == "__main__":
+    main()

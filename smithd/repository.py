@@ -1,0 +1,56 @@
+"""Which project a folder belongs to. It reads git's files, since starting git for each would be slow."""
+
+import os
+import re
+
+_ORIGIN = re.compile(r'^\[remote "origin"\][^\[]*?^\s*url\s*=\s*(\S+)', re.MULTILINE)
+_ADDRESS = re.compile(
+    r"(?:[a-z+]+://(?:[^/]*@)?([^/:]+)(?::\d+)?/|(?:[^/@]*@)?([^/:]+):(?!//))/*(.+?)(?:\.git)?/*"
+)
+
+
+def project_of(folder: str) -> tuple[str, str | None]:
+    """The repository around a folder and its remote; outside of any, the folder itself.
+
+    A worktree belongs to the repository that it was made from.
+    """
+    home = os.path.expanduser("~")
+    top = folder = folder.rstrip("/") or "/"
+    # A repository of dotfiles in the home folder is not the project of everything below it.
+    while os.path.isabs(top) and (top == folder or top not in (home, "/")):
+        if git := _git_folder(top):
+            if os.path.basename(git) == ".git":
+                top = os.path.dirname(git)
+            origin = _ORIGIN.search(_read(os.path.join(git, "config")))
+            return top, plain_remote(origin[1]) if origin else None
+        if top == "/":
+            break
+        top = os.path.dirname(top)
+    # Claude Code makes its worktrees inside the repository, and removes them when it is done.
+    return folder.partition("/.claude/worktrees/")[0], None
+
+
+def _git_folder(top: str) -> str | None:
+    git = os.path.join(top, ".git")
+    if os.path.isdir(git):
+        return git
+    link = _read(git)
+    if not link.startswith("gitdir:"):
+        return None
+    git = os.path.join(top, link.removeprefix("gitdir:").strip())
+    return os.path.normpath(os.path.join(git, _read(os.path.join(git, "commondir")).strip()))
+
+
+def _read(path: str) -> str:
+    try:
+        with open(path, encoding="utf-8", errors="replace") as file:
+            return file.read(1 << 20)
+    except (OSError, ValueError):
+        return ""  # A log may name any folder, also one of another machine.
+
+
+def plain_remote(url: str) -> str | None:
+    """`host/owner/name`, the same for a remote's ssh and https forms, and without any password."""
+    if found := _ADDRESS.fullmatch(url):
+        return f"{found[1] or found[2]}/{found[3]}".lower()
+    return None

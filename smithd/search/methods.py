@@ -1,0 +1,125 @@
+"""The search method."""
+
+from functools import partial
+from itertools import islice
+
+import apsw
+
+from smithd.errors import LimitError
+from smithd.model import Count, Hit
+from smithd.protocol.search import Hits, Search
+from smithd.search.query import Query, parse
+from smithd.search.ranking import Found, Ranking, newest
+from smithd.search.scope import Scope, quoted
+from smithd.search.snippets import snippet
+from smithd.search.spelling import Speller
+from smithd.search.tiers import TEXT, exact_tiers, fuzzy_tiers
+from smithd.store.handlers import serves
+from smithd.store.store import Store
+from smithd.store.values import (
+    Column,
+    checked_limit,
+    from_cursor,
+    from_micros,
+    now_micros,
+    to_cursor,
+    to_json,
+)
+from smithd.store.vocabulary import Vocabulary
+
+MAX_QUERY_CHARACTERS = 10_000
+
+_HITS = f"""
+    SELECT {TEXT}, e.type, e.id, e.created_at, e.role, e.kind, e.name, e.success,
+        s.id, s.project, s.source, s.title, s.parent, s.host
+    FROM json_each(?) CROSS JOIN entries e ON e.key = value LEFT JOIN sessions s ON s.key = e.session"""
+
+
+@serves(Search, "read")
+async def search(store: Store, request: Search) -> Hits:
+    if len(request.query) > MAX_QUERY_CHARACTERS:
+        raise LimitError(f"`query` may have at most {MAX_QUERY_CHARACTERS} characters")
+    return await store.read(partial(_search, request, store.vocabulary))
+
+
+def _search(request: Search, vocabulary: Vocabulary, db: apsw.Connection) -> Hits:
+    limit = checked_limit(request.limit)
+    # Later pages see the store and the time as the first one did.
+    change, now, offset = db.execute("SELECT value FROM state WHERE name = 'change'").get, now_micros(), 0
+    if request.cursor:
+        change, now, offset = from_cursor(request.cursor, tuple[Column, Column, Count])
+    scope = Scope(db, request)
+    if request.cursor:
+        scope.where.add("e.change <= ?", change)
+    query = (
+        Query(literal=request.query) if request.mode == "exact" else parse(request.query, scope.take_filter)
+    )
+    scope.excluded = [quoted(term.words) for term in query.excluded]
+    wanted = offset + limit + 1
+    if not query.literal and request.type is None and request.kind is None:
+        scope.where.add("e.type = 'trace'")
+    if not query.literal and not request.per_session:
+        found = [Found(key, 0.0, None) for _, key in newest(scope, wanted)]
+    else:
+        if request.mode == "exact":
+            tiers = exact_tiers(
+                request.query, lambda: None if vocabulary.stale else Speller(vocabulary.lists())
+            )
+        else:
+            tiers = fuzzy_tiers(query, scope, lambda: Speller(vocabulary.lists()))
+        found = list(islice(Ranking(scope, now, request.per_session).found(tiers), wanted))
+    result = _page(db, found[offset : offset + limit])
+    result.narrowed = scope.narrowed
+    if limit and len(found) == wanted:
+        result.cursor = to_cursor((change, now, offset + limit))
+    return result
+
+
+def _page(db: apsw.Connection, found: list[Found]) -> Hits:
+    result, words = Hits([]), dict[str, None]()
+    rows = db.execute(_HITS, (to_json([one.key for one in found]),))
+    for one, row in zip(found, rows, strict=True):
+        (
+            text,
+            type,
+            id,
+            created_at,
+            role,
+            kind,
+            name,
+            success,
+            session,
+            project,
+            source,
+            title,
+            parent,
+            host,
+        ) = row
+        shown = snippet(text, one.tier)
+        words.update((shown.text[start:end].lower(), None) for start, end in shown.highlights)
+        for typed, others in shown.corrections.items():
+            known = result.corrections.setdefault(typed, [])
+            known += [other for other in others if other not in known]
+        result.hits.append(
+            Hit(
+                type=type,
+                id=id,
+                created_at=from_micros(created_at),
+                snippet=shown.text,
+                score=round(one.score, 4),
+                highlights=shown.highlights,
+                match=one.tier.match if one.tier else None,
+                session=session,
+                role=role,
+                kind=kind,
+                name=name,
+                success=None if success is None else bool(success),
+                project=project,
+                source=source,
+                title=title,
+                parent=parent,
+                host=host,
+            )
+        )
+    result.words = list(words)[:100]
+    return result

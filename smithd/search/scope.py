@@ -1,0 +1,180 @@
+"""Filters, as conditions on the index and in SQL.
+
+The index's tags and key ranges make a filter quick. The SQL makes it exact.
+"""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from typing import Any
+
+import apsw
+
+from smithd.errors import ValidationError
+from smithd.protocol.search import Filtered
+from smithd.store import keys, sessions
+from smithd.store.projects import project_names
+from smithd.store.values import Where, to_json, to_micros
+from smithd.store.words import ascii_lower, tag
+from smithd.when import parse_when
+
+_SESSION_FIELDS = ("id", "project", "cwd", "source", "user", "agent", "host")
+# With more values than this, looking up their tags costs more than it saves.
+_MAX_TAGS = 200
+
+
+def quoted(words: Sequence[str]) -> str:
+    """An FTS5 phrase. Words hold only letters and digits, so nothing in them needs escaping."""
+    return f'"{" ".join(words)}"'
+
+
+def any_of(expressions: Sequence[str]) -> str:
+    return expressions[0] if len(expressions) == 1 else f"({' OR '.join(expressions)})"
+
+
+def all_of(expressions: Sequence[str]) -> str:
+    return expressions[0] if len(expressions) == 1 else f"({' AND '.join(expressions)})"
+
+
+class Scope:
+    """The entries that a search may return."""
+
+    def __init__(self, db: apsw.Connection, filters: Filtered[Any]) -> None:
+        self.db = db
+        self.where = Where()
+        self.tags: list[str] = []
+        self.excluded: list[str] = []
+        # The filters in force, as `name:value`.
+        self.narrowed: list[str] = []
+        self.since: int | None = None
+        self.until: int | None = None
+        self.one_session = False
+        self._joins_sessions = False
+        for name in (
+            "session",
+            "project",
+            "cwd",
+            "source",
+            "user",
+            "agent",
+            "host",
+            "type",
+            "role",
+            "kind",
+            "tool",
+        ):
+            if (value := getattr(filters, name)) is not None:
+                self._narrow(name, value, self._meant(name, value))
+        for name in ("since", "until"):
+            if (instant := getattr(filters, name)) is not None:
+                self._bound(name, instant.isoformat(), instant)
+        if filters.failed_only:
+            self._only_failed()
+        if filters.success_only:
+            self.narrowed.append("is:successful")
+            self.where.add("e.success IS NOT 0")
+        for key, value in (filters.metadata or {}).items():
+            self.narrowed.append(f"metadata:{key}")
+            self._with_metadata(key, value)
+
+    def take_filter(self, name: str, value: str) -> bool:
+        """Apply a filter from the box, if it names a time or something that is stored. A start will do."""
+        if name in ("since", "until"):
+            try:
+                self._bound(name, value, parse_when(value))
+            except ValidationError:
+                return False
+        elif name == "is":
+            if value != "failed":
+                return False
+            self._only_failed()
+        elif values := self._stored_values(name, value):
+            self._narrow(name, value, values)
+        else:
+            return False
+        return True
+
+    def _meant(self, name: str, value: str) -> list[str]:
+        if name == "session":
+            return [id for _, id in sessions.family(self.db, value)] or [value]
+        if name == "project":
+            return project_names(self.db, value)
+        return [ascii_lower(value) if name == "tool" else value]
+
+    def _stored_values(self, name: str, typed: str) -> list[str]:
+        if name == "session":
+            query = "SELECT id FROM sessions WHERE id >= ?1 AND id < ?1 || char(0x10ffff)"
+            return [id for (id,) in self.db.execute(query, (typed,))]
+        usual = name == "role" and typed.lower() in ("user", "assistant", "system", "tool")
+        for value in (typed, typed.lower()):
+            if found := [one for one in self._meant(name, value) if self._is_tagged(name, one)]:
+                return found
+        if usual:
+            return [typed.lower()]
+        if name not in _SESSION_FIELDS:
+            return []
+        query = f"SELECT DISTINCT {name} FROM sessions WHERE instr('/' || lower({name}), '/' || lower(?))"
+        return [value for (value,) in self.db.execute(query, (typed.lstrip("/"),))]
+
+    def _is_tagged(self, name: str, value: str) -> bool:
+        return bool(self.db.execute("SELECT 1 FROM words(?) LIMIT 1", (quoted([tag(name, value)]),)).get)
+
+    def _narrow(self, name: str, shown: str, values: list[str]) -> None:
+        self.narrowed.append(f"{name}:{shown}")
+        self.one_session |= name == "session"
+        field = "id" if name == "session" else name
+        self._joins_sessions |= field in _SESSION_FIELDS
+        column = (
+            f"s.{field}" if field in _SESSION_FIELDS else "lower(e.name)" if name == "tool" else f"e.{name}"
+        )
+        self.where.add(f"{column} IN (SELECT value FROM json_each(?))", to_json(values))
+        # Traces, being nearly everything, have no tag for their type.
+        if len(values) <= _MAX_TAGS and (name, shown) != ("type", "trace"):
+            self.tags.append(any_of([quoted([tag(field, value)]) for value in values]))
+
+    def _bound(self, name: str, shown: str, instant: datetime) -> None:
+        self.narrowed.append(f"{name}:{shown}")
+        micros = to_micros(instant)
+        if name == "since":
+            self.since = micros if self.since is None else max(micros, self.since)
+            self.where.add("e.created_at >= ?", micros)
+        else:
+            self.until = micros if self.until is None else min(micros, self.until)
+            self.where.add("e.created_at < ?", micros)
+
+    def _only_failed(self) -> None:
+        self.narrowed.append("is:failed")
+        self.where.add("e.success = 0")
+        self.tags.append(quoted([tag("failed", "yes")]))
+
+    def _with_metadata(self, key: str, value: object) -> None:
+        # Stored JSON is in one spelling, so the key's text rules out most entries without parsing them.
+        self.where.add(
+            "instr(e.metadata, ?) AND metadata_is(e.metadata, ?, ?)", to_json(key), key, to_json(value)
+        )
+
+    def key_ranges(self) -> list[tuple[int, int]]:
+        return keys.key_ranges(self.db, self.since, self.until)
+
+    def rows(
+        self, columns: str, match: str | None, check: Where, ranges: list[tuple[int, int]]
+    ) -> Iterator[tuple[Any, ...]]:
+        """In the order of their keys, the entries in scope that the index matches and that pass the check."""
+        wanted, excluded = [match, *self.tags] if match else self.tags, self.excluded
+        if wanted:
+            tables, key = "words CROSS JOIN entries e ON e.key = words.rowid", "words.rowid"
+            found, values = (
+                "words MATCH ?",
+                [all_of(wanted) + (f" NOT {any_of(excluded)}" if excluded else "")],
+            )
+        else:
+            tables, key = "entries e NOT INDEXED", "e.key"
+            found = "e.key NOT IN (SELECT rowid FROM words(?))" if excluded else "1"
+            values = [any_of(excluded)] if excluded else []
+        if self._joins_sessions:
+            tables += " CROSS JOIN sessions s ON s.key = e.session"
+        query = (
+            f"SELECT {columns} FROM {tables} WHERE {key} BETWEEN ? AND ? AND {found} "
+            f"AND {self.where} AND {check} ORDER BY {key}"
+        )
+        for low, high in ranges:
+            yield from self.db.execute(query, [low, high, *values, *self.where.values, *check.values])

@@ -1,0 +1,86 @@
+"""Opening the database, and bringing its schema up to date."""
+
+import os
+from importlib import resources
+
+import apsw
+
+from smithd.errors import SmithError, StorageError
+from smithd.store.functions import add_functions
+
+# "smth", in the file's header, so that another program's database is never taken for a store.
+APPLICATION_ID = 0x736D7468
+# Only a foreign program can hold the lock. Writes wait this long for it, which is less than clients do.
+BUSY_MS = 25_000
+
+
+def open_writer(path: str) -> apsw.Connection:
+    db = apsw.Connection(path, statementcachesize=256)
+    try:
+        db.set_busy_timeout(BUSY_MS)
+        steps = _migrations()
+        version = _checked_version(db, len(steps))
+        db.pragma("journal_mode", "wal")
+        # A reply means that the write survives a power cut. On macOS that takes fullfsync.
+        db.pragma("synchronous", "full")
+        db.pragma("fullfsync", True)
+        db.pragma("temp_store", "memory")
+        db.pragma("cache_size", -32_000)
+        db.pragma("wal_autocheckpoint", 16_000)
+        db.pragma("journal_size_limit", 4 << 20)
+        db.transaction_mode = "IMMEDIATE"
+        for number, sql in enumerate(steps[version:], version + 1):
+            with db:
+                db.execute(sql).fetchall()
+                db.pragma("application_id", APPLICATION_ID)
+                db.pragma("user_version", number)
+    except BaseException:
+        db.close()
+        raise
+    return db
+
+
+def open_reader(path: str) -> apsw.Connection:
+    db = apsw.Connection(path, flags=apsw.SQLITE_OPEN_READONLY, statementcachesize=256)
+    db.set_busy_timeout(BUSY_MS)
+    db.pragma("temp_store", "memory")
+    # Mapped pages are shared by all readers, and survive a write, which empties a connection's own cache.
+    db.pragma("mmap_size", 1 << 40)
+    add_functions(db)
+    return db
+
+
+def _migrations() -> list[str]:
+    files = [file for file in resources.files("smithd.migrations").iterdir() if file.name.endswith(".sql")]
+    return [file.read_text("utf-8") for file in sorted(files, key=lambda file: file.name)]
+
+
+def _checked_version(db: apsw.Connection, newest: int) -> int:
+    if db.pragma("application_id") != APPLICATION_ID and db.pragma("schema_version"):
+        raise StorageError(f"{db.filename} is not a smith store; move it away, or set SMITH_HOME")
+    version: int = db.pragma("user_version")
+    if version > newest:
+        raise StorageError(
+            f"{db.filename} was written by a newer smith (format {version}; this one knows {newest}). "
+            "It is untouched: upgrade smith"
+        )
+    return version
+
+
+def is_damage(error: BaseException) -> bool:
+    return isinstance(error, apsw.CorruptError | apsw.NotADBError)
+
+
+def explained(error: apsw.Error, path: str) -> SmithError:
+    """SQLite's error in words that name the file and the way out."""
+    if is_damage(error):
+        return StorageError(
+            f"{path} is damaged ({error}). Keep it, since it may be the only copy of old logs. Stop the "
+            f"daemon, move it away, and run `sqlite3 MOVED .recover` to salvage it; `smith import` fills "
+            "a new store from the logs that remain"
+        )
+    if isinstance(error, apsw.FullError):
+        return StorageError(f"the disk of {os.path.dirname(path)} is full; make room and try again")
+    if isinstance(error, apsw.BusyError):
+        return StorageError(f"another program keeps {path} locked; close it and try again")
+    return StorageError(f"{path}: {error}")

@@ -1,0 +1,186 @@
+"""Entries and their words. Every write to either goes through here, so that the two agree."""
+
+import zlib
+from collections.abc import Iterable, Sequence
+from operator import itemgetter
+from typing import Any, Literal
+
+from msgspec import Struct
+from msgspec.structs import astuple
+
+from smithd.model import Action, Count, Id, Kind, Stopped
+from smithd.store import keys, words
+from smithd.store.values import to_json
+from smithd.store.writer import Transaction
+
+# The fields that the index can filter on.
+SESSION_TAGS = ("id", "source", "project", "cwd", "user", "agent", "host")
+ENTRY_TAGS = ("type", "role", "kind", "tool", "failed")
+
+
+class Entry(Struct, array_like=True, gc=False):
+    """The columns of an entry that do not depend on where it is stored."""
+
+    type: str
+    id: Id
+    created_at: int
+    digest: int
+    role: Id | None = None
+    kind: Kind | Literal["title"] | None = None
+    name: str | None = None
+    success: int | None = None
+    stopped: Stopped | None = None
+    action: Action | None = None
+    call_id: str | None = None
+    model: str | None = None
+    input_tokens: Count | None = None
+    output_tokens: Count | None = None
+    cache_read_tokens: Count | None = None
+    cache_write_tokens: Count | None = None
+    command: str | None = None
+    paths: str | None = None
+    metadata: str | None = None
+    masked: str | None = None
+    content: str = ""
+    parts: str | None = None
+
+
+class Prepared(Struct, array_like=True, gc=False):
+    """An entry with the work done that needs no database, which an import does in its workers."""
+
+    entry: Entry
+    key: int
+    words: bytes
+
+
+class Stored(Struct, gc=False):
+    key: int
+    session: int | None
+    position: int | None
+    entry: Entry
+
+
+COLUMNS = ", ".join(Entry.__struct_fields__)
+_INSERT = (
+    f"INSERT INTO entries (key, session, position, change, {COLUMNS}) "
+    f"VALUES (?, ?, ?, ?{', ?' * len(Entry.__struct_fields__)})"
+)
+_INDEX = "INSERT INTO words (rowid, text) VALUES (?, ?)"
+_UNINDEX = "INSERT INTO words (words, rowid, text) VALUES ('delete', ?, ?)"
+
+
+def digest(content: str) -> int:
+    return zlib.crc32(content.encode()) - 2**31
+
+
+def prepare(entry: Entry) -> Prepared:
+    if entry.kind in ("tool_call", "tool_result"):
+        band = keys.READ if entry.action == "read" and entry.success != 0 else keys.WORK
+    elif entry.kind == "thinking" or entry.role in ("tool", "system"):
+        band = keys.WORK
+    else:
+        band = keys.SAID
+    return Prepared(entry, keys.wanted_key(band, entry.created_at), _words(entry))
+
+
+def _words(entry: Entry) -> bytes:
+    # What nearly every entry has would only fill the index.
+    values = (
+        None if entry.type == "trace" else entry.type,
+        entry.role,
+        entry.kind,
+        entry.name and words.ascii_lower(entry.name),
+        "yes" if entry.success == 0 else None,
+    )
+    text = entry.content if entry.masked is None else entry.masked
+    return words.indexed(text) + words.tags(ENTRY_TAGS, values)
+
+
+def _session_tags(tx: Transaction, sessions: Iterable[int | None]) -> dict[int | None, bytes]:
+    query = (
+        f"SELECT key, {', '.join(SESSION_TAGS)} FROM sessions WHERE key IN (SELECT value FROM json_each(?))"
+    )
+    rows = tx.db.execute(query, (to_json(set(sessions)),))
+    return {None: b""} | {row[0]: words.tags(SESSION_TAGS, row[1:]) for row in rows}
+
+
+def insert(
+    tx: Transaction, new: Sequence[tuple[int | None, int | None, Prepared]], bulk: bool = False
+) -> None:
+    """Store and index entries, each given with its session's key and its position.
+
+    `bulk` leaves their words for the vocabulary's next scan.
+    """
+    if not new:
+        return
+    tags = _session_tags(tx, map(itemgetter(0), new))
+    free = tx.keys.take([prepared.key for _, _, prepared in new])
+    changes = range(tx.next_change(len(new)), tx.change + 1)
+    # Both tables are quickest, and FTS5 makes a single segment, when keys ascend.
+    placed = sorted(zip(free, changes, new, strict=True), key=itemgetter(0))
+    tx.db.executemany(
+        _INSERT,
+        [
+            (key, session, position, change, *astuple(p.entry))
+            for key, change, (session, position, p) in placed
+        ],
+    )
+    texts = [(key, p.words + tags[session]) for key, _, (session, _, p) in placed]
+    tx.db.executemany(_INDEX, texts)
+    if bulk:
+        tx.vocabulary.mark_stale()
+    else:
+        tx.vocabulary.add(b" ".join(map(itemgetter(1), texts)))
+
+
+def select(tx: Transaction, condition: str, values: Sequence[Any]) -> list[Stored]:
+    query = f"SELECT key, session, position, {COLUMNS} FROM entries WHERE {condition}"
+    return [Stored(row[0], row[1], row[2], Entry(*row[3:])) for row in tx.db.execute(query, values)]
+
+
+def _replay(tx: Transaction, statement: str, stored: list[Stored]) -> None:
+    tags = _session_tags(tx, (one.session for one in stored))
+    texts = [(one.key, _words(one.entry) + tags[one.session]) for one in stored]
+    tx.db.executemany(statement, sorted(texts))
+
+
+def remove(tx: Transaction, stored: list[Stored]) -> None:
+    if stored:
+        _replay(tx, _UNINDEX, stored)
+        tx.db.executemany("DELETE FROM entries WHERE key = ?", [(one.key,) for one in stored])
+
+
+def replace(tx: Transaction, pairs: list[tuple[Stored, Prepared]]) -> None:
+    """Put new entries in the places of old ones."""
+    remove(tx, [old for old, _ in pairs])
+    insert(tx, [(old.session, old.position, new) for old, new in pairs])
+
+
+def unindex(tx: Transaction, stored: list[Stored]) -> None:
+    """Take entries out of the index, before a change to their session's tags."""
+    _replay(tx, _UNINDEX, stored)
+
+
+def reindex(tx: Transaction, stored: list[Stored]) -> None:
+    _replay(tx, _INDEX, stored)
+
+
+def refresh_index(tx: Transaction) -> None:
+    """Rebuild the index if its words were prepared in another way, as by another Python's Unicode."""
+    if tx.db.execute("SELECT value FROM state WHERE name = 'index_version'").get == words.INDEX_VERSION:
+        return
+    tx.db.execute("INSERT INTO words (words) VALUES ('delete-all')")
+    last = -1
+    while stored := select(tx, "key > ? ORDER BY key LIMIT 2000", (last,)):
+        reindex(tx, stored)
+        last = stored[-1].key
+    tx.db.execute("UPDATE state SET value = ? WHERE name = 'index_version'", (words.INDEX_VERSION,))
+    tx.vocabulary.mark_stale()
+
+
+def merge_index(tx: Transaction, begin: bool) -> bool:
+    """Take one short step towards an index of one segment, and tell whether more are left."""
+    before = tx.db.total_changes()
+    # A negative amount first puts all segments on one level, which later steps then merge.
+    tx.db.execute("INSERT INTO words (words, rank) VALUES ('merge', ?)", (-500 if begin else 500,))
+    return tx.db.total_changes() - before > 1

@@ -1,0 +1,256 @@
+"""Sessions: their SQL and their methods."""
+
+import uuid
+from collections.abc import Iterable
+from typing import Any, Literal
+
+import apsw
+
+from smithd.errors import ConflictError, NotFoundError, ValidationError
+from smithd.model import NewSession, Session
+from smithd.protocol.sessions import (
+    CreateSession,
+    Deleted,
+    DeleteSession,
+    FindSession,
+    GetSession,
+    ListSessions,
+    Sessions,
+)
+from smithd.store import entries
+from smithd.store.handlers import reads, writes
+from smithd.store.projects import project_names
+from smithd.store.values import (
+    Column,
+    Where,
+    checked_limit,
+    from_cursor,
+    from_json,
+    from_micros,
+    now_micros,
+    to_cursor,
+    to_json,
+    to_micros,
+)
+from smithd.store.writer import Transaction
+from smithd.text import one_line
+
+Columns = dict[str, Any]
+
+OPENING_WIDTH = 100
+
+_SETTABLE = tuple(field for field in NewSession.__struct_fields__ if field != "id")
+_FIELDS = tuple(field for field in Session.__struct_fields__ if field != "subagent_count")
+_SELECT = (
+    f"SELECT {', '.join(_FIELDS)}, (SELECT count(*) FROM sessions WHERE parent = s.id), key FROM sessions s"
+)
+
+
+def _session(row: tuple[Any, ...]) -> Session:
+    fields = dict(zip(_FIELDS, row, strict=False))
+    fields["metadata"] = from_json(fields["metadata"], {})
+    fields["created_at"] = from_micros(fields["created_at"])
+    fields["updated_at"] = from_micros(fields["updated_at"])
+    return Session(**fields, subagent_count=row[-2])
+
+
+def columns(new: NewSession) -> Columns:
+    """The columns for the fields that are set."""
+    found = {field: value for field in _SETTABLE if (value := getattr(new, field)) is not None}
+    if new.metadata is not None:
+        found["metadata"] = to_json(new.metadata) if new.metadata else None
+    if new.created_at is not None:
+        found["created_at"] = to_micros(new.created_at)
+    return found
+
+
+def key_of(db: apsw.Connection, id: str) -> int | None:
+    key: int | None = db.execute("SELECT key FROM sessions WHERE id = ?", (id,)).get
+    return key
+
+
+def existing_key(db: apsw.Connection, id: str) -> int:
+    if (key := key_of(db, id)) is None:
+        raise NotFoundError(f"there is no session {id!r}")
+    return key
+
+
+def get(db: apsw.Connection, id: str) -> Session:
+    return _session(db.execute(f"{_SELECT} WHERE key = ?", (existing_key(db, id),)).get)
+
+
+def family(db: apsw.Connection, id: str) -> list[tuple[int, str]]:
+    """The key and id of a session, and then of its subagents and theirs."""
+    query = """
+        WITH RECURSIVE family (id) AS (
+            SELECT ? UNION SELECT sessions.id FROM sessions JOIN family ON parent = family.id
+        )
+        SELECT key, id FROM family CROSS JOIN sessions USING (id)"""
+    return list(db.execute(query, (id,)))
+
+
+def create(tx: Transaction, id: str, given: Columns) -> int:
+    start = given.get("created_at", now_micros())
+    row = given | {"id": id, "created_at": start, "updated_at": start, "change": tx.next_change()}
+    row["start_given"] = "created_at" in given
+    tx.db.execute(
+        f"INSERT INTO sessions ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})", [*row.values()]
+    )
+    key = tx.db.last_insert_rowid()
+    if "title" in given or "summary" in given:
+        _index_documents(tx, key)
+    return key
+
+
+def update(tx: Transaction, key: int, given: Columns, defaults: Columns | None = None) -> None:
+    """Set the given columns, and the defaults where the session has no value yet."""
+    row = tx.db.execute(f"SELECT {', '.join(_SETTABLE)} FROM sessions WHERE key = ?", (key,)).get
+    old = dict(zip(_SETTABLE, row, strict=True))
+    wanted = {name: value for name, value in (defaults or {}).items() if old[name] is None} | given
+    changed = {name: value for name, value in wanted.items() if value != old[name]}
+    if not changed:
+        return
+    if "created_at" in changed:
+        changed["start_given"] = True
+    changed["change"] = tx.next_change()
+    retagged = entries.select(tx, "session = ?", (key,)) if changed.keys() & entries.SESSION_TAGS else []
+    entries.unindex(tx, retagged)
+    assignments = ", ".join(f"{name} = ?" for name in changed)
+    tx.db.execute(f"UPDATE sessions SET {assignments} WHERE key = ?", [*changed.values(), key])
+    entries.reindex(tx, retagged)
+    if changed.keys() & {"title", "summary", "metadata"}:
+        _index_documents(tx, key)
+
+
+def _index_documents(tx: Transaction, key: int) -> None:
+    """Make the session's title and summary searchable."""
+    id, title, opening, summary, metadata, updated_at = tx.db.execute(
+        "SELECT id, title, opening, summary, metadata, updated_at FROM sessions WHERE key = ?", (key,)
+    ).get
+    # A title that only repeats the first prompt would be a second hit for the same words.
+    texts: dict[tuple[str, Literal["title", "summary"]], str | None] = {
+        (f"{id}#title", "title"): None if title == opening else title,
+        (id, "summary"): summary,
+    }
+    old = entries.select(tx, "session = ? AND id IN (?, ?) AND position IS NULL", (key, id, f"{id}#title"))
+    new = [
+        entries.Entry(
+            "summary", name, updated_at, entries.digest(text), kind=kind, metadata=metadata, content=text
+        )
+        for (name, kind), text in texts.items()
+        if text
+    ]
+    entries.remove(tx, old)
+    entries.insert(tx, [(key, None, entries.prepare(entry)) for entry in new])
+
+
+def refresh(tx: Transaction, key: int, added: int, prompts: bool = True) -> None:
+    """Bring up to date what a session derives from its traces, of which it has gained or lost `added`.
+
+    `prompts` tells whether any of the changed traces was a prompt.
+    """
+    edge = "SELECT created_at FROM entries WHERE session = ?1 AND position IS NOT NULL ORDER BY created_at"
+    title, opening, log, summary = tx.db.execute(
+        f"""UPDATE sessions SET
+            created_at = iif(start_given, created_at, coalesce(({edge} LIMIT 1), created_at)),
+            updated_at = max(iif(start_given, created_at, -9e18), coalesce(({edge} DESC LIMIT 1), created_at)),
+            trace_count = trace_count + ?2, change = ?3
+        WHERE key = ?1 RETURNING title, opening, log, summary""",
+        (key, added, tx.next_change()),
+    ).get
+    if not prompts:
+        return
+    first = _opening(tx.db, key)
+    if first != opening:
+        # An imported session that has no title goes by its first prompt.
+        title = first if log is not None and title in (None, opening) else title
+        tx.db.execute("UPDATE sessions SET opening = ?, title = ? WHERE key = ?", (first, title, key))
+        if summary or title != first or opening is None:
+            _index_documents(tx, key)
+
+
+def _opening(db: apsw.Connection, key: int) -> str | None:
+    query = """
+        SELECT substr(coalesce(masked, content), 1, 2000) FROM entries
+        WHERE session = ? AND role = 'user' AND kind = 'message' ORDER BY created_at, position LIMIT 5"""
+    first = None
+    for (text,) in db.execute(query, (key,)):
+        line = one_line(text, OPENING_WIDTH)
+        # A bare slash command, such as /clear, says nothing about the session.
+        if line and (" " in line or not line.startswith("/")):
+            return line
+        first = first or line
+    return first or None
+
+
+def remove(tx: Transaction, key: int) -> None:
+    while stored := entries.select(tx, "session = ? LIMIT 2000", (key,)):
+        entries.remove(tx, stored)
+    tx.db.execute("DELETE FROM sessions WHERE key = ?", (key,))
+
+
+def deleted_among(db: apsw.Connection, ids: Iterable[str | None]) -> set[str]:
+    query = "SELECT session FROM tombstones WHERE session IN (SELECT value FROM json_each(?)) AND trace = ''"
+    return {id for (id,) in db.execute(query, (to_json(list(ids)),))}
+
+
+@writes(CreateSession)
+def create_session(tx: Transaction, request: CreateSession) -> Session:
+    id = request.id or str(uuid.uuid4())
+    if key_of(tx.db, id) is not None:
+        raise ConflictError(f"the session {id!r} exists already")
+    create(tx, id, {"created_at": now_micros()} | columns(request))
+    return get(tx.db, id)
+
+
+@reads(GetSession)
+def get_session(db: apsw.Connection, request: GetSession) -> Session:
+    return get(db, request.id)
+
+
+@reads(FindSession)
+def find_session(db: apsw.Connection, request: FindSession) -> Session:
+    query = "SELECT id FROM sessions WHERE id >= ?1 AND id < ?1 || char(0x10ffff) ORDER BY id LIMIT 1000"
+    ids = [id for (id,) in db.execute(query, (request.id,))]
+    # A subagent's id starts with its parent's, which must not make the parent ambiguous.
+    rivals = [id for id in ids[1:] if not id.startswith(f"{ids[0]}/")]
+    if not ids:
+        raise NotFoundError(f"no session's id starts with {request.id!r}")
+    if rivals and ids[0] != request.id:
+        listed = ", ".join([ids[0], *rivals[:4]]) + (", ..." if rivals[4:] else "")
+        raise ConflictError(f"several sessions start with {request.id!r}: {listed}")
+    return get(db, ids[0])
+
+
+@reads(ListSessions)
+def list_sessions(db: apsw.Connection, request: ListSessions) -> Sessions:
+    if request.cursor and request.offset:
+        raise ValidationError("give `offset` or `cursor`, not both")
+    limit, time = checked_limit(request.limit), f"{request.by}_at"
+    where = Where()
+    for field in ("cwd", "source", "user", "agent", "host", "parent"):
+        where.given(f"{field} = ?", getattr(request, field))
+    if request.project is not None:
+        where.add("project IN (SELECT value FROM json_each(?))", to_json(project_names(db, request.project)))
+    if not request.subagents:
+        # One whose parent was never imported has nowhere to fold.
+        where.add("NOT EXISTS (SELECT 1 FROM sessions WHERE id = s.parent)")
+    where.given("updated_at >= ?", request.since)
+    where.given("created_at < ?", request.until)
+    if request.cursor:
+        where.add(f"({time}, key) < (?, ?)", *from_cursor(request.cursor, tuple[Column, Column]))
+    query = f"{_SELECT} WHERE {where} ORDER BY {time} DESC, key DESC LIMIT ? OFFSET ?"
+    rows = db.execute(query, [*where.values, limit + 1, request.offset]).fetchall()
+    page = rows[:limit]
+    cursor = to_cursor((page[-1][_FIELDS.index(time)], page[-1][-1])) if page and rows[limit:] else None
+    return Sessions([_session(row) for row in page], cursor)
+
+
+@writes(DeleteSession)
+def delete_session(tx: Transaction, request: DeleteSession) -> Deleted:
+    if key_of(tx.db, request.id) is None:
+        return Deleted(False)
+    for key, id in family(tx.db, request.id):
+        remove(tx, key)
+        tx.db.execute("INSERT OR REPLACE INTO tombstones VALUES (?, '', ?)", (id, tx.next_change()))
+    return Deleted(True)

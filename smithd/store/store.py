@@ -1,0 +1,118 @@
+"""The open database, as the daemon's methods use it."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable, Coroutine
+from functools import partial
+from typing import Any, TypeVar
+
+import apsw
+
+from smithd.config import Config
+from smithd.errors import SmithError
+from smithd.store import entries
+from smithd.store.connection import explained, is_damage, open_writer
+from smithd.store.readers import Readers
+from smithd.store.vocabulary import Vocabulary
+from smithd.store.writer import Transaction, Writer
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+# While writes keep the vocabulary stale, scanning it may take one part in this many of the time.
+_SCAN_SHARE = 20
+
+
+class Store:
+    def __init__(self, path: str, config: Config) -> None:
+        self.path = path
+        self.config = config
+        self.vocabulary = Vocabulary()
+        self.damage: str | None = None
+        self.background: set[asyncio.Task[Any]] = set()
+        try:
+            transaction = Transaction(open_writer(path), config, self.vocabulary)
+        except apsw.Error as error:
+            raise explained(error, path) from error
+        self.change = transaction.change
+        self._writer = Writer(transaction, self._committed)
+        self._readers = Readers(path)
+        self._scanning = asyncio.Lock()
+        self._scan_planned = False
+        self._next_scan = 0.0
+        # Before any other write, since a delete must replay the words that the index holds.
+        self.spawn(self._explaining(self._writer.submit(entries.refresh_index)))
+        # Before any search, since those wait for it, and could take all the readers.
+        self.spawn(self.learn_words())
+
+    def write(self, job: Callable[[Transaction], T]) -> Coroutine[Any, Any, T]:
+        """Queue a job at once. Awaiting the result waits for its commit."""
+        return self._explaining(self._writer.submit(job))
+
+    async def read(self, job: Callable[[apsw.Connection], T]) -> T:
+        return await self._explaining(self._readers.run(job))
+
+    async def _explaining(self, work: Awaitable[T]) -> T:
+        try:
+            return await work
+        except apsw.Error as error:
+            problem = explained(error, self.path)
+            log.error("%s", problem)
+            if is_damage(error):
+                self.damage = str(problem)
+            raise problem from error
+
+    def spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+        """Run background work. It counts as pending, and ends when the store closes."""
+        task = asyncio.create_task(work)
+        self.background.add(task)
+        task.add_done_callback(self._ended)
+        return task
+
+    def _ended(self, task: asyncio.Task[Any]) -> None:
+        self.background.discard(task)
+        if not task.cancelled() and (error := task.exception()):
+            log.error(
+                "background work failed: %s", error, exc_info=None if isinstance(error, SmithError) else error
+            )
+
+    def _committed(self, change: int) -> None:
+        self.change = change
+        if self.vocabulary.wants_scan and not self._scan_planned:
+            self._scan_planned = True
+            self.spawn(self._learn_words_later())
+
+    async def _learn_words_later(self) -> None:
+        try:
+            while self.vocabulary.wants_scan:
+                if time.monotonic() >= self._next_scan:
+                    await self.learn_words()
+                else:
+                    await asyncio.sleep(0.05)
+        finally:
+            self._scan_planned = False
+
+    async def learn_words(self) -> None:
+        """Return once a fuzzy search knows every word that is committed now."""
+        async with self._scanning:
+            if self.vocabulary.wants_scan:
+                began = time.monotonic()
+                await self.read(self.vocabulary.scan)
+                self._next_scan = began + (time.monotonic() - began) * _SCAN_SHARE
+
+    async def merge_index(self) -> None:
+        """Merge the index's segments, in steps that other writes get between. Each one slows a search."""
+        begin = True
+        while await self.write(partial(entries.merge_index, begin=begin)):
+            begin = False
+        await self.write(lambda tx: tx.db.release_memory())
+
+    async def close(self) -> None:
+        while self.background:
+            for task in self.background:
+                task.cancel()
+            await asyncio.wait(self.background)
+        await self._readers.close()
+        await self._writer.close()

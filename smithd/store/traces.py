@@ -1,0 +1,199 @@
+"""Traces: their SQL and their methods."""
+
+import uuid
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import apsw
+
+from smithd.errors import NotFoundError
+from smithd.model import NewTrace, Trace, Usage
+from smithd.protocol.traces import Added, AddTrace, AddTraces, GetTrace, ListTraces, Traces, TracesAround
+from smithd.store import entries, sessions
+from smithd.store.entries import Entry, Prepared, Stored
+from smithd.store.handlers import reads, writes
+from smithd.store.values import (
+    Column,
+    Where,
+    checked_limit,
+    from_cursor,
+    from_json,
+    from_micros,
+    now_micros,
+    to_cursor,
+    to_json,
+    to_micros,
+)
+from smithd.store.writer import Transaction
+
+# For traces that come without an `action`: search ranks file reads last.
+_READ_TOOLS = {"read", "read_file", "readfile", "view"}
+
+_SELECT = f"SELECT position, {entries.COLUMNS} FROM entries WHERE session = ? AND position IS NOT NULL"
+
+
+def to_entry(trace: NewTrace, id: str, created_at: int) -> Entry:
+    kind = trace.kind or ("tool_result" if trace.role == "tool" else "message")
+    action = trace.action
+    if action is None and kind.startswith("tool_") and (trace.name or "").lower() in _READ_TOOLS:
+        action = "read"
+    usage = trace.usage
+    return Entry(
+        "trace",
+        id,
+        created_at,
+        entries.digest(trace.content),
+        trace.role,
+        kind,
+        trace.name,
+        None if trace.success is None else int(trace.success),
+        trace.stopped,
+        action,
+        trace.call_id,
+        trace.model,
+        usage.input if usage else None,
+        usage.output if usage else None,
+        usage.cache_read if usage else None,
+        usage.cache_write if usage else None,
+        trace.command,
+        to_json(trace.paths) if trace.paths else None,
+        to_json(trace.metadata) if trace.metadata else None,
+        None,
+        trace.content,
+        None if trace.parts is None else to_json(trace.parts),
+    )
+
+
+def _trace(session: str, row: tuple[Any, ...], max_chars: int | None = None) -> Trace:
+    entry: Any = Entry(*row[1:])
+    tokens = (entry.input_tokens, entry.output_tokens, entry.cache_read_tokens, entry.cache_write_tokens)
+    content = entry.content[:max_chars]
+    long_parts = max_chars is not None and len(entry.parts or "") > max_chars
+    return Trace(
+        id=entry.id,
+        session=session,
+        role=entry.role,
+        kind=entry.kind,
+        name=entry.name,
+        content=content,
+        parts=None if long_parts else from_json(entry.parts),
+        metadata=from_json(entry.metadata, {}),
+        success=None if entry.success is None else bool(entry.success),
+        created_at=from_micros(entry.created_at),
+        position=row[0],
+        call_id=entry.call_id,
+        action=entry.action,
+        command=entry.command,
+        paths=from_json(entry.paths, []),
+        stopped=entry.stopped,
+        model=entry.model,
+        usage=None if entry.input_tokens is None else Usage(*tokens),
+        omitted=len(entry.content) - len(content),
+    )
+
+
+def stored_among(tx: Transaction, session: int, ids: Iterable[str]) -> dict[str, Stored]:
+    condition = "session = ? AND id IN (SELECT value FROM json_each(?)) AND position IS NOT NULL"
+    return {one.entry.id: one for one in entries.select(tx, condition, (session, to_json(list(ids))))}
+
+
+def append(tx: Transaction, new: dict[int, list[Prepared]], bulk: bool = False) -> None:
+    """Store traces that are not there yet, at the ends of the sessions with these keys."""
+    placed: list[tuple[int | None, int | None, Prepared]] = []
+    for session, traces in new.items():
+        first = tx.db.execute(
+            "UPDATE sessions SET next_position = next_position + ?1 WHERE key = ?2 RETURNING next_position - ?1",
+            (len(traces), session),
+        ).get
+        placed += [(session, position, trace) for position, trace in enumerate(traces, first)]
+    entries.insert(tx, placed, bulk)
+    for session, traces in new.items():
+        sessions.refresh(tx, session, len(traces), any(trace.entry.role == "user" for trace in traces))
+
+
+def in_order(db: apsw.Connection, session: str) -> Iterator[Trace]:
+    rows = db.execute(f"{_SELECT} ORDER BY created_at, position", (sessions.existing_key(db, session),))
+    return (_trace(session, row) for row in rows)
+
+
+def _row(db: apsw.Connection, session: str, id: str) -> tuple[Any, ...]:
+    row: tuple[Any, ...] | None = db.execute(
+        f"{_SELECT} AND id = ?", (sessions.existing_key(db, session), id)
+    ).get
+    if row is None:
+        raise NotFoundError(f"the session {session!r} has no trace {id!r}")
+    return row
+
+
+def _add(tx: Transaction, traces: Iterable[NewTrace]) -> int:
+    now = now_micros()
+    by_session: dict[str, dict[str, Entry]] = {}
+    for trace in traces:
+        entry = to_entry(
+            trace, trace.id or str(uuid.uuid4()), to_micros(trace.created_at) if trace.created_at else now
+        )
+        by_session.setdefault(trace.session, {}).setdefault(entry.id, entry)
+    new: dict[int, list[Prepared]] = {}
+    for session, by_id in by_session.items():
+        key = sessions.key_of(tx.db, session) or sessions.create(tx, session, {})
+        stored = stored_among(tx, key, by_id)
+        if missing := [entries.prepare(entry) for id, entry in by_id.items() if id not in stored]:
+            new[key] = missing
+    append(tx, new)
+    return sum(map(len, new.values()))
+
+
+@writes(AddTrace)
+def add_trace(tx: Transaction, request: AddTrace) -> Trace:
+    request.id = request.id or str(uuid.uuid4())
+    _add(tx, [request])
+    return _trace(request.session, _row(tx.db, request.session, request.id))
+
+
+@writes(AddTraces)
+def add_traces(tx: Transaction, request: AddTraces) -> Added:
+    return Added(_add(tx, request.traces))
+
+
+@reads(GetTrace)
+def get_trace(db: apsw.Connection, request: GetTrace) -> Trace:
+    return _trace(request.session, _row(db, request.session, request.id))
+
+
+@reads(ListTraces)
+def list_traces(db: apsw.Connection, request: ListTraces) -> Traces:
+    limit = checked_limit(request.limit)
+    where = Where()
+    where.given("created_at < ?", request.before)
+    where.given("created_at > ?", request.after)
+    if request.cursor:
+        beyond = ">" if request.order == "asc" else "<"
+        where.add(
+            f"(created_at, position) {beyond} (?, ?)", *from_cursor(request.cursor, tuple[Column, Column])
+        )
+    query = f"{_SELECT} AND {where} ORDER BY created_at {request.order}, position {request.order} LIMIT ?"
+    rows = db.execute(query, [sessions.existing_key(db, request.session), *where.values, limit + 1])
+    found = [_trace(request.session, row, request.max_chars) for row in rows]
+    page = found[:limit]
+    cursor = (
+        to_cursor((to_micros(page[-1].created_at), page[-1].position)) if page and found[limit:] else None
+    )
+    return Traces(page, cursor)
+
+
+@reads(TracesAround)
+def traces_around(db: apsw.Connection, request: TracesAround) -> Traces:
+    middle = _trace(request.session, _row(db, request.session, request.id), request.max_chars)
+    place = (sessions.existing_key(db, request.session), to_micros(middle.created_at), middle.position)
+
+    def beside(beyond: str, order: str, count: int) -> list[Trace]:
+        query = (
+            f"{_SELECT} AND (created_at, position) {beyond} (?, ?) "
+            f"ORDER BY created_at {order}, position {order} LIMIT ?"
+        )
+        rows = db.execute(query, (*place, checked_limit(count)))
+        return [_trace(request.session, row, request.max_chars) for row in rows]
+
+    return Traces(
+        [*reversed(beside("<", "DESC", request.earlier)), middle, *beside(">", "ASC", request.later)]
+    )

@@ -1,0 +1,115 @@
+"""The one thread that writes. It commits all waiting jobs together, so that they share one fsync."""
+
+import asyncio
+import queue
+import threading
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import apsw
+
+from smithd.config import Config
+from smithd.errors import UnavailableError
+from smithd.store.keys import KeyAllocator
+from smithd.store.vocabulary import Vocabulary
+
+T = TypeVar("T")
+
+
+class Transaction:
+    """What a job writes with. If the job raises, what it wrote is undone."""
+
+    def __init__(self, db: apsw.Connection, config: Config, vocabulary: Vocabulary) -> None:
+        self.db = db
+        self.config = config
+        self.vocabulary = vocabulary
+        self.keys = KeyAllocator(db)
+        self.change: int = db.execute("SELECT value FROM state WHERE name = 'change'").get
+
+    def next_change(self, count: int = 1) -> int:
+        """The first of `count` new change numbers."""
+        self.change += count
+        return self.change - count + 1
+
+
+Job = tuple[Callable[[Transaction], Any], asyncio.Future[Any]]
+Outcome = tuple[Any, BaseException | None]
+
+
+class Writer:
+    def __init__(self, transaction: Transaction, on_commit: Callable[[int], None]) -> None:
+        self._tx = transaction
+        self._on_commit = on_commit
+        self._committed = transaction.change
+        self._loop = asyncio.get_running_loop()
+        self._jobs: queue.SimpleQueue[Job | None] = queue.SimpleQueue()
+        self._closed = False
+        self._thread = threading.Thread(target=self._serve, name="writer", daemon=True)
+        self._thread.start()
+
+    def submit(self, job: Callable[[Transaction], T]) -> asyncio.Future[T]:
+        """Queue a job. Jobs run in the order of these calls, and the future ends after the commit."""
+        if self._closed:
+            raise UnavailableError("the daemon is stopping")
+        future: asyncio.Future[T] = self._loop.create_future()
+        self._jobs.put((job, future))
+        return future
+
+    async def close(self) -> None:
+        """Finish the queued jobs, and close the database."""
+        self._closed = True
+        self._jobs.put(None)
+        await asyncio.to_thread(self._thread.join)
+        self._tx.db.close()
+
+    def _serve(self) -> None:
+        while self._serve_group():
+            pass
+
+    def _serve_group(self) -> bool:
+        waiting = [self._jobs.get()]
+        while not self._jobs.empty():
+            waiting.append(self._jobs.get())
+        jobs = [job for job in waiting if job is not None]
+        if jobs:
+            outcomes = self._commit(jobs)
+            futures = [future for _, future in jobs]
+            self._loop.call_soon_threadsafe(self._deliver, futures, outcomes, self._committed)
+        return len(jobs) == len(waiting)
+
+    def _commit(self, jobs: list[Job]) -> list[Outcome]:
+        tx = self._tx
+        outcomes: list[Outcome]
+        try:
+            with tx.db:
+                # A lone job needs no savepoint, which would copy every page that it touches.
+                outcomes = [self._guarded(job) for job, _ in jobs] if jobs[1:] else [(jobs[0][0](tx), None)]
+                if tx.change != self._committed:
+                    tx.db.execute("UPDATE state SET value = ? WHERE name = 'change'", (tx.change,))
+        except Exception as error:
+            tx.change = self._committed
+            return [(None, error)] * len(jobs)
+        finally:
+            tx.vocabulary.committed()
+        self._committed = tx.change
+        return outcomes
+
+    def _guarded(self, job: Callable[[Transaction], Any]) -> Outcome:
+        try:
+            with self._tx.db:
+                result = job(self._tx)
+        except Exception as error:
+            if not self._tx.db.in_transaction:
+                raise  # SQLite has undone the whole group, as it may for a full disk.
+            return None, error
+        return result, None
+
+    def _deliver(self, futures: list[asyncio.Future[Any]], outcomes: list[Outcome], change: int) -> None:
+        self._on_commit(change)
+        for future, (result, error) in zip(futures, outcomes, strict=True):
+            if future.cancelled():
+                continue
+            if error is None:
+                future.set_result(result)
+            else:
+                future.set_exception(error)

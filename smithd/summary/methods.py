@@ -1,0 +1,25 @@
+"""The method that summarises a session."""
+
+from itertools import chain
+
+import apsw
+
+from smithd.protocol.sessions import Summarize, Summary
+from smithd.store import sessions, traces
+from smithd.store.handlers import serves
+from smithd.store.store import Store
+from smithd.summary.note import summarize
+
+
+@serves(Summarize, "update")
+async def summarize_session(store: Store, request: Summarize) -> Summary:
+    def write_note(db: apsw.Connection) -> Summary:
+        session = sessions.get(db, request.id)
+        family = sessions.family(db, request.id)
+        return summarize(session, chain.from_iterable(traces.in_order(db, id) for _, id in family))
+
+    note = await store.read(write_note)
+    await store.write(
+        lambda tx: sessions.update(tx, sessions.existing_key(tx.db, request.id), {"summary": note.summary})
+    )
+    return note
