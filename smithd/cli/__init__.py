@@ -1,1 +1,81 @@
-"""The command line."""
+"""The command line. Each command's module loads only when it is called."""
+
+import os
+import sys
+from importlib import import_module
+
+import click
+
+from smithd.errors import SmithError
+from smithd.text import printable
+from smithd.version import VERSION
+
+# Under each heading of the help: a command's name, and its module.
+COMMANDS = {
+    "Find and read": {"search": "search", "sessions": "sessions", "show": "sessions", "summary": "summary"},
+    "Go back": {"resume": "resume", "handoff": "resume"},
+    "Bring history in and out": {"import": "imports"},
+    "Set up and look after": {"init": "init", "daemon": "daemon"},
+}
+_MODULES = {name: module for group in COMMANDS.values() for name, module in group.items()}
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, context: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, context: click.Context, name: str) -> click.Command | None:
+        if name not in _MODULES:
+            return None
+        found = vars(import_module(f"smithd.cli.{_MODULES[name]}")).values()
+        return next(
+            command for command in found if isinstance(command, click.Command) and command.name == name
+        )
+
+    def format_commands(self, context: click.Context, formatter: click.HelpFormatter) -> None:
+        for heading, names in COMMANDS.items():
+            commands = [(name, self.get_command(context, name)) for name in names]
+            with formatter.section(heading):
+                formatter.write_dl(
+                    [(f"{name:8}", each.get_short_help_str(66)) for name, each in commands if each]
+                )
+
+
+@click.group(
+    cls=_LazyGroup, invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]}
+)
+@click.version_option(VERSION, prog_name="smith", message="%(prog)s %(version)s")
+@click.pass_context
+def smith(context: click.Context) -> None:
+    """Search all that your AI agents have said and done.
+
+    With no command, smith opens the search screen, and imports the logs that it finds.
+    """
+    if context.invoked_subcommand is None:
+        from smithd.cli.screen import open_screen
+
+        open_screen("", "fuzzy", {}, None, False)
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        # A terminal that lacks a character must not cost the whole output.
+        stream.reconfigure(errors="replace")  # type: ignore[union-attr]
+    try:
+        smith(prog_name="smith")
+    except SmithError as error:
+        _fail(str(error), error.type)
+    except OSError as error:
+        _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), "storage")
+    except Exception as error:
+        if os.environ.get("SMITH_DEBUG"):
+            raise
+        _fail(f"a fault in smith ({error!r}); SMITH_DEBUG=1 shows where", "storage")
+
+
+def _fail(message: str, type: str) -> None:
+    from smithd.cli import output
+
+    if output.json_owed:
+        output.print_json({"error": {"type": type, "message": message}})
+    sys.exit(f"smith: {printable(message)}")

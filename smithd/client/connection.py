@@ -141,7 +141,7 @@ def connect(places: Places) -> Connection:
     except Disconnected:
         if places.external:
             raise UnavailableError(
-                f"no daemon listens on {places.socket}; SMITH_SOCKET names it, so start `smithd` there yourself"
+                f"no daemon listens on {places.socket}; with SMITH_SOCKET set, run `smithd` yourself"
             ) from None
     else:
         if places.external or not _is_older(connection):
@@ -155,18 +155,18 @@ def _start(places: Places) -> Connection:
 
     with launch.turn_to_start(places):
         # Another client may have done it meanwhile.
-        if connection := _reach_running(places):
+        if connection := reach_running(places):
             if not _is_older(connection):
                 return connection
             connection.close()
             launch.stop(places)
         said = launch.start(places)
-        if connection := _reach_running(places):
+        if connection := reach_running(places):
             return connection
     raise UnavailableError(f"the daemon did not start: {said or f'see {places.log}'}")
 
 
-def _reach_running(places: Places) -> Connection | None:
+def reach_running(places: Places) -> Connection | None:
     """Connect if a daemon holds the lock. It may be starting or stopping, or about to renew its socket."""
     from smithd.client import launch
 

@@ -12,7 +12,8 @@ _SHARED = """
     CROSS JOIN entries theirs INDEXED BY entries_by_time
         ON theirs.created_at = ours.created_at AND theirs.key != ours.key
     WHERE ours.session = ?1 AND ours.created_at >= ?2 AND theirs.session != ?1 AND theirs.id = ours.id
-        AND (SELECT source FROM sessions WHERE key = theirs.session) IS (SELECT source FROM sessions WHERE key = ?1)
+        AND (SELECT source FROM sessions WHERE key = theirs.session)
+            IS (SELECT source FROM sessions WHERE key = ?1)
     GROUP BY theirs.session ORDER BY 3"""
 
 _STANDING = """

@@ -43,7 +43,7 @@ class Imports:
             )
         if request.format is not None and request.paths is None:
             raise ValidationError("`format` needs `paths`")
-        for path in request.paths or ():
+        for path in (*(request.paths or ()), *request.streams):
             if not os.path.isabs(path) or "\0" in path:
                 raise ValidationError(f"`paths` must be absolute, and {path!r} is not")
         return await self._store.spawn(self._import(request))
@@ -79,15 +79,15 @@ class Imports:
         return report
 
     async def _files_to_read(self, request: Import, report: ImportReport) -> list[LogFile]:
-        paths = request.paths
-        if paths is None:
-            paths = discovery.known_locations(
+        paths = [*(request.paths or ()), *request.streams]
+        if request.paths is None:
+            paths += discovery.known_locations(
                 {"HOME": os.path.expanduser("~")} | dict(request.env or os.environ)
             )
         files = await asyncio.to_thread(discovery.find_files, paths, request.paths is not None, report.errors)
         report.failed = len(report.errors)
         for file in files:
-            file.transient = request.transient
+            file.transient = file.path in request.streams
         if not request.restore:
             await self._store.read(partial(discovery.add_progress, files=files))
         changed = []

@@ -38,12 +38,12 @@ class Import(Request[ImportReport]):
     Without `paths` it imports every known tool's logs, looked for under `env`: `HOME` and those tools'
     own variables, by default the daemon's. The import goes on if the client leaves, and
     `daemon.status` shows its progress under `id`. `restore` brings deleted sessions back.
-    `transient` files are copies of a stream, and are not remembered.
+    `streams` are further files, which are only copies of a pipe and are not remembered.
     """
 
     paths: list[str] | None = None
     format: str | None = None
     env: dict[str, str] | None = None
     restore: bool = False
-    transient: bool = False
+    streams: list[str] = []
     id: str | None = None

@@ -9,7 +9,8 @@ from smithd.store.words import split
 _PIECE = re.compile(
     r"""
     (?P<name>project|source|role|tool|since|until|is|kind|host|session):
-        (?: "(?P<quoted_value>[^"]+)" | (?P<value>(?i:last|this)\ (?i:week|month|year|\w+day)|[^\s"]\S*) ) (?!\S)
+        (?: "(?P<quoted_value>[^"]+)"
+          | (?P<value>(?i:last|this)\ (?i:week|month|year|\w+day)|[^\s"]\S*) ) (?!\S)
     | (?P<negated>!)? "(?P<phrase>[^"]+)" (?!\S)
     | !(?P<excluded>\w\S*)
     | \S+

@@ -153,7 +153,8 @@ def refresh(tx: Transaction, key: int, added: int, prompts: bool = True) -> None
     title, opening, log, summary = tx.db.execute(
         f"""UPDATE sessions SET
             created_at = iif(start_given, created_at, coalesce(({edge} LIMIT 1), created_at)),
-            updated_at = max(iif(start_given, created_at, -9e18), coalesce(({edge} DESC LIMIT 1), created_at)),
+            updated_at = max(
+                iif(start_given, created_at, -9e18), coalesce(({edge} DESC LIMIT 1), created_at)),
             trace_count = trace_count + ?2, change = ?3
         WHERE key = ?1 RETURNING title, opening, log, summary""",
         (key, added, tx.next_change()),

@@ -102,7 +102,8 @@ def append(tx: Transaction, new: dict[int, list[Prepared]], bulk: bool = False) 
     placed: list[tuple[int | None, int | None, Prepared]] = []
     for session, traces in new.items():
         first = tx.db.execute(
-            "UPDATE sessions SET next_position = next_position + ?1 WHERE key = ?2 RETURNING next_position - ?1",
+            "UPDATE sessions SET next_position = next_position + ?1 WHERE key = ?2 "
+            "RETURNING next_position - ?1",
             (len(traces), session),
         ).get
         placed += [(session, position, trace) for position, trace in enumerate(traces, first)]

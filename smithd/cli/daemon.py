@@ -1,0 +1,103 @@
+"""`smith daemon`."""
+
+import sys
+from typing import Any
+
+import click
+
+from smithd.cli import output
+from smithd.cli.daemon_link import call
+from smithd.client import launch
+from smithd.client.connection import Connection, Disconnected, reach_running
+from smithd.errors import UnavailableError
+from smithd.places import Places
+
+
+@click.group()
+def daemon() -> None:
+    """Start, stop or look at the daemon.
+
+    Any command starts it when it is needed.
+
+    \b
+    Example:
+      smith daemon status
+    """
+
+
+@daemon.command()
+@output.json_option
+def start(as_json: bool) -> None:
+    """Start the daemon, unless it runs."""
+    _print_status(call("daemon.status"), as_json)
+
+
+@daemon.command()
+@output.json_option
+def stop(as_json: bool) -> None:
+    """Stop the daemon, once it has finished the writes under way."""
+    pid = _stop(Places())
+    if as_json:
+        output.print_json({"stopped": pid is not None, "pid": pid})
+    else:
+        click.echo(f"Stopped the daemon (pid {pid})." if pid else "No daemon was running.")
+
+
+@daemon.command()
+@output.json_option
+def restart(as_json: bool) -> None:
+    """Replace the daemon, also one that hangs."""
+    places = Places()
+    if places.external:
+        raise UnavailableError("SMITH_SOCKET is set, so the daemon is not this command's to start")
+    _stop(places)
+    _print_status(call("daemon.status"), as_json)
+
+
+@daemon.command()
+@output.json_option
+def status(as_json: bool) -> None:
+    """Describe the daemon. It starts none, and exits 1 if none runs."""
+    places = Places()
+    connection = _reach(places)
+    if connection is None:
+        if as_json:
+            output.print_json({"running": False, "socket": places.socket, "database": places.database})
+        else:
+            click.echo(f"No daemon is running on {places.socket}.")
+        sys.exit(1)
+    _print_status(connection.call("daemon.status", {}), as_json)
+
+
+def _reach(places: Places) -> Connection | None:
+    try:
+        return Connection(places)
+    except Disconnected:
+        return None if places.external else reach_running(places)
+
+
+def _stop(places: Places) -> int | None:
+    if not places.external:
+        return launch.stop(places)
+    # Its pid may belong to another container.
+    if (connection := _reach(places)) is None:
+        return None
+    connection.call("daemon.stop", {})
+    return int(connection.greeting["pid"])
+
+
+def _print_status(found: dict[str, Any], as_json: bool) -> None:
+    if as_json:
+        output.print_json({"running": True} | found)
+    else:
+        rows = {
+            "running": f"smith {found['version']}, pid {found['pid']}, since {output.local_time(found['started_at'])}",
+            "socket": found["socket"],
+            "database": found["database"],
+            "stored": f"{output.counted(found['sessions'], 'session')}, {output.counted(found['traces'], 'trace')}",
+            "pending": output.counted(found["pending"], "job") if found["pending"] else "nothing",
+            "damaged": found["damage"],
+        }
+        output.print_lines(f"{name:10}{output.paint(value)}" for name, value in rows.items() if value)
+    if found["damage"]:
+        sys.exit(1)

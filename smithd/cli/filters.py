@@ -1,0 +1,100 @@
+"""The filters that commands share, so that each has one flag and one meaning."""
+
+import json
+import os
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+from smithd.cli.daemon_link import call
+from smithd.errors import ValidationError
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+
+def _instant(context: click.Context, parameter: click.Parameter, text: str | None) -> str | None:
+    if text is None:
+        return None
+    from smithd.when import parse_when
+
+    try:
+        return parse_when(text).isoformat()
+    except ValidationError as error:
+        raise click.BadParameter(str(error)) from None
+
+
+def _project(context: click.Context, parameter: click.Parameter, text: str | None) -> str | None:
+    if text and (text in (".", "..") or "/" in text) and os.path.isdir(text):
+        from smithd.repository import project_of
+
+        return project_of(os.path.abspath(text))[0]
+    return text
+
+
+def _metadata(
+    context: click.Context, parameter: click.Parameter, pairs: tuple[str, ...]
+) -> dict[str, Any] | None:
+    found = {}
+    for pair in pairs:
+        key, equals, text = pair.partition("=")
+        if not equals:
+            raise click.BadParameter(f"{pair!r} is not KEY=VALUE")
+        try:
+            found[key] = json.loads(text)
+        except ValueError:
+            found[key] = text
+    return found or None
+
+
+_OPTIONS: dict[str, dict[str, Any]] = {
+    "session": {"metavar": "ID", "help": "Only this session and its subagents."},
+    "project": {
+        "metavar": "NAME",
+        "callback": _project,
+        "help": "Only this project: a name, a folder, or '.'.",
+    },
+    "source": {"metavar": "TOOL", "help": "Only this tool's sessions, such as claude-code."},
+    "user": {"metavar": "NAME", "help": "Only this user's sessions."},
+    "agent": {"metavar": "NAME", "help": "Only this agent's sessions."},
+    "host": {"metavar": "NAME", "help": "Only this machine's sessions."},
+    "type": {
+        "type": click.Choice(["trace", "summary", "task", "memory", "diary"]),
+        "help": "Only this type.",
+    },
+    "role": {"metavar": "ROLE", "help": "Only this role: user, assistant, tool or system."},
+    "kind": {
+        "type": click.Choice(["message", "tool_call", "tool_result", "thinking", "summary", "title"]),
+        "help": "Only this kind.",
+    },
+    "tool": {"metavar": "NAME", "help": "Only this tool's calls and results, such as Bash."},
+    "since": {"metavar": "TIME", "callback": _instant, "help": "From yesterday, 3d, 'last week' or a date."},
+    "until": {"metavar": "TIME", "callback": _instant, "help": "Before this time."},
+    "metadata": {
+        "metavar": "KEY=VALUE",
+        "multiple": True,
+        "callback": _metadata,
+        "help": "Only with this value.",
+    },
+    "success-only": {"is_flag": True, "help": "Leave out what failed."},
+    "failed-only": {"is_flag": True, "help": "Only what failed."},
+}
+
+
+def filter_options(*names: str) -> Callable[[Command], Command]:
+    """Add these filters to a command, or all of them."""
+
+    def add(command: Command) -> Command:
+        for name in reversed(names or _OPTIONS):
+            command = click.option(f"--{name}", **_OPTIONS[name])(command)
+        return command
+
+    return add
+
+
+def given(filters: dict[str, Any]) -> dict[str, Any]:
+    """The filters that were given, as a method's parameters."""
+    found = {name: value for name, value in filters.items() if value is not None and value is not False}
+    if "session" in found:
+        found["session"] = call("sessions.find", id=found["session"])["id"]
+    return found

@@ -1,0 +1,113 @@
+"""Printing: colour only on a terminal, and stored text never steers one."""
+
+import json
+import os
+import sys
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+from itertools import chain, islice
+from typing import Any
+
+import click
+
+from smithd.text import one_line, printable
+
+# Whether `--json` was given and its document is still to be printed.
+json_owed = False
+
+
+def _note_json(context: click.Context, parameter: click.Parameter, given: bool) -> bool:
+    global json_owed
+    json_owed = given
+    return given
+
+
+json_option = click.option(
+    "--json", "as_json", is_flag=True, callback=_note_json, help="Print one JSON document."
+)
+
+
+def print_json(document: object) -> None:
+    global json_owed
+    json_owed = False
+    # On a terminal it is all ASCII, so that no stored control character gets through.
+    terminal = sys.stdout.isatty()
+    sys.stdout.buffer.write(
+        json.dumps(document, ensure_ascii=terminal, indent=2 if terminal else None).encode()
+    )
+    sys.stdout.buffer.write(b"\n")
+    sys.stdout.buffer.flush()
+
+
+def paint(text: str, **style: Any) -> str:
+    """Printable text, styled if it goes to a terminal."""
+    plain = printable(text)
+    return (
+        click.style(plain, **style)
+        if style and sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+        else plain
+    )
+
+
+def tell(message: str) -> None:
+    """Progress and warnings."""
+    click.echo(printable(message), err=True)
+
+
+def terminal_size() -> os.terminal_size | None:
+    if not sys.stdout.isatty():
+        return None
+    size = os.get_terminal_size()
+    return size if size.columns and size.lines else os.terminal_size((80, 24))
+
+
+def print_lines(lines: Iterable[str]) -> None:
+    """Print lines that `paint` made, through a pager if they overflow the terminal."""
+    lines = iter(lines)
+    if size := terminal_size():
+        first = list(islice(lines, size.lines))
+        rows = sum(1 + len(click.unstyle(line)) // (size.columns + 1) for line in first)
+        lines = chain(first, lines)
+        if rows >= size.lines and sys.stdin.isatty():
+            click.echo_via_pager((f"{line}\n" for line in lines), color=True)
+            return
+    for line in lines:
+        sys.stdout.write(f"{line}\n")
+    sys.stdout.flush()
+
+
+def local_time(instant: str, form: str = "%Y-%m-%d %H:%M") -> str:
+    try:
+        return datetime.fromisoformat(instant).astimezone().strftime(form)
+    except (OverflowError, ValueError):
+        return instant  # At the edge of the calendar.
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + ("" if count == 1 else "s")
+
+
+def project_name(project: str | None) -> str:
+    return one_line(os.path.basename((project or "").rstrip("/")) or project or "", 24)
+
+
+def short_id(session: str) -> str:
+    """Enough of a UUID for `smith show`. Some begin with a time, which takes 13 characters to differ."""
+    is_uuid = len(session) == 36 and session.count("-") == 4
+    return session if not is_uuid else session[:13] if session[14] == "7" else session[:8]
+
+
+def speaker(trace: Mapping[str, Any]) -> str:
+    """Who or what a trace or hit is from."""
+    kind, name = trace["kind"], one_line(trace["name"] or "", 40)
+    if kind in ("tool_call", "tool_result"):
+        return (name or "tool") + (" result" if kind == "tool_result" else "")
+    return name or (trace["role"] if kind == "message" else kind or trace["type"])
+
+
+def speaker_colour(trace: Mapping[str, Any]) -> str:
+    if trace["success"] is False:
+        return "red"
+    if trace["kind"] == "message" and trace["role"] in ("user", "assistant"):
+        return "green" if trace["role"] == "user" and trace["name"] is None else "cyan"
+    return "blue"

@@ -1,0 +1,93 @@
+"""`smith search`."""
+
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+import click
+
+from smithd.cli import output
+from smithd.cli.daemon_link import call
+from smithd.cli.filters import filter_options, given
+from smithd.cli.output import paint
+
+
+@click.command()
+@click.argument("query", nargs=-1)
+@click.option("-i", "--interactive", is_flag=True, help="Open the search screen.")
+@click.option("--inline/--full-screen", default=None, help="Where the screen opens.")
+@click.option("--widget", is_flag=True, hidden=True)
+@click.option(
+    "--mode",
+    type=click.Choice(["fuzzy", "exact"]),
+    default="fuzzy",
+    help="exact: a substring, ignoring case only.",
+)
+@click.option(
+    "-n", "--limit", type=click.IntRange(1, 10_000), default=20, metavar="N", help="At most N hits."
+)
+@click.option("--cursor", help="The next page, from the last one's JSON.")
+@filter_options()
+@output.json_option
+def search(
+    query: tuple[str, ...],
+    interactive: bool,
+    inline: bool | None,
+    widget: bool,
+    mode: str,
+    limit: int,
+    cursor: str | None,
+    as_json: bool,
+    **filters: Any,
+) -> None:
+    """Find words, their parts and their misspellings.
+
+    A query may hold "a phrase", !unwanted, this | that, and the filters project:, source:, role:, tool:,
+    since:, until: and is:failed. With no query, it prints the newest traces.
+
+    \b
+    Examples:
+      smith search arm64 linker
+      smith search --project . --since 'last week' -- --force-with-lease
+    """
+    text = " ".join(query)
+    if interactive:
+        from smithd.cli.screen import open_screen
+
+        open_screen(text, mode, given(filters), inline, widget)
+        return
+    result = call("search", query=text, mode=mode, limit=limit, cursor=cursor, **given(filters))
+    if as_json:
+        output.print_json(result)
+    else:
+        for typed, meant in result["corrections"].items():
+            output.tell(f"{typed} → {', '.join(meant[:3])}")
+        output.print_lines(line for hit in result["hits"] for line in hit_lines(hit))
+    if not result["hits"]:
+        output.tell(_nothing_found(result["narrowed"]))
+        sys.exit(1)
+
+
+def hit_lines(hit: dict[str, Any]) -> Iterator[str]:
+    facts = [
+        paint(output.local_time(hit["created_at"]), dim=True),
+        paint(output.short_id(hit["session"]), fg="yellow") if hit["session"] else "",
+        paint(hit["source"] or "", dim=True),
+        paint(output.project_name(hit["project"]), fg="magenta") if hit["project"] else "",
+        paint(
+            output.speaker(hit) + (" (failed)" if hit["success"] is False else ""),
+            fg=output.speaker_colour(hit),
+        ),
+    ]
+    yield "  ".join(fact.replace("\n", " ") for fact in facts if click.unstyle(fact))
+    line, place = "    ", 0
+    for start, end in hit["highlights"]:
+        line += paint(hit["snippet"][place:start]) + paint(hit["snippet"][start:end], fg="red", bold=True)
+        place = end
+    yield line + paint(hit["snippet"][place:])
+
+
+def _nothing_found(narrowed: list[str]) -> str:
+    if not call("daemon.status")["traces"]:
+        return "Nothing is stored yet. `smith import` reads your agents' logs."
+    return f"Nothing found within {' '.join(narrowed)}." if narrowed else "Nothing found."

@@ -1,0 +1,122 @@
+"""`smith sessions` and `smith show`."""
+
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+import click
+
+from smithd.cli import output
+from smithd.cli.daemon_link import call, each
+from smithd.cli.filters import filter_options, given
+from smithd.cli.output import paint
+from smithd.text import one_line
+
+
+@click.command()
+@click.option("-n", "--limit", type=click.IntRange(1, 10_000), metavar="N", help="At most N sessions.")
+@click.option("--subagents", is_flag=True, help="List subagents too, as --json always does.")
+@filter_options("project", "source", "user", "agent", "host", "since", "until")
+@output.json_option
+def sessions(limit: int | None, subagents: bool, as_json: bool, **filters: Any) -> None:
+    """List sessions, newest first.
+
+    \b
+    Example:
+      smith sessions --project . --since 7d
+    """
+    result = call("sessions.list", limit=limit, subagents=subagents or as_json, **given(filters))
+    if as_json:
+        output.print_json(result)
+    else:
+        output.print_lines(_table(result["sessions"]))
+    if not result["sessions"]:
+        output.tell(
+            "No sessions." if given(filters) else "No sessions yet. `smith import` reads your agents' logs."
+        )
+        sys.exit(1)
+
+
+def _table(found: list[dict[str, Any]]) -> Iterator[str]:
+    rows = [
+        (
+            output.short_id(session["id"]).replace("\n", " "),
+            output.local_time(session["created_at"]),
+            one_line(session["source"] or "", 20),
+            output.project_name(session["project"]),
+            f"{session['trace_count']:>5}",
+        )
+        for session in found
+    ]
+    # One long id must not push every row off the screen.
+    widths = [
+        max((len(cell) for cell in column if len(cell) <= 24), default=0)
+        for column in zip(*rows, strict=True)
+    ]
+    styles: list[dict[str, Any]] = [
+        {"fg": "yellow"},
+        {"dim": True},
+        {"dim": True},
+        {"fg": "magenta"},
+        {"dim": True},
+    ]
+    size = output.terminal_size()
+    for session, row in zip(found, rows, strict=True):
+        cells = [cell.ljust(width) for cell, width in zip(row, widths, strict=True)]
+        folded = (
+            f"  +{output.counted(session['subagent_count'], 'subagent')}" if session["subagent_count"] else ""
+        )
+        room = max(size.columns - len("  ".join(cells)) - len(folded) - 2, 20) if size else 200
+        painted = [paint(cell, **style) for cell, style in zip(cells, styles, strict=True) if cell]
+        title = one_line(session["title"] or session["opening"] or "", room)
+        yield "  ".join([*painted, title]) + paint(folded, dim=True)
+
+
+@click.command()
+@click.argument("session")
+@click.option("--brief", is_flag=True, help="Only the messages, without tools and thinking.")
+@output.json_option
+def show(session: str, brief: bool, as_json: bool) -> None:
+    """Print a session, given its id or the start of that.
+
+    \b
+    Example:
+      smith show 3f2a --brief
+    """
+    found = call("sessions.find", id=session)
+    traces = each("traces.list", "traces", session=found["id"], limit=500)
+    if brief:
+        traces = (trace for trace in traces if trace["kind"] == "message")
+    subagents = call("sessions.list", parent=found["id"])["sessions"][::-1]
+    if as_json:
+        output.print_json({"session": found, "traces": list(traces), "subagents": subagents})
+    else:
+        output.print_lines(_transcript(found, traces, subagents))
+
+
+def outcome(trace: dict[str, Any]) -> str:
+    return trace["stopped"] or ("failed" if trace["success"] is False else "")
+
+
+def facts(session: dict[str, Any]) -> str:
+    found = [session["id"], output.local_time(session["created_at"])]
+    return " · ".join(found + [session[name] for name in ("source", "project", "branch") if session[name]])
+
+
+def _transcript(
+    session: dict[str, Any], traces: Iterator[dict[str, Any]], subagents: list[dict[str, Any]]
+) -> Iterator[str]:
+    yield paint(session["title"] or session["opening"] or session["id"], bold=True)
+    yield paint(facts(session), dim=True)
+    for trace in traces:
+        heading = output.speaker(trace) + (f" ({outcome(trace)})" if outcome(trace) else "")
+        time = paint(output.local_time(trace["created_at"], "%H:%M"), dim=True)
+        yield ""
+        yield f"{paint(heading, fg=output.speaker_colour(trace), bold=True)}  {time}"
+        for line in paint(trace["content"]).rstrip().split("\n"):
+            yield f"  {line}" if trace["kind"] == "message" else f"  {paint(line, dim=True)}"
+    if subagents:
+        yield ""
+        yield paint("Subagents", bold=True)
+        for subagent in subagents:
+            yield f"  {paint(subagent['id'], fg='yellow')}  {one_line(subagent['title'] or '', 80)}"

@@ -1,0 +1,76 @@
+"""Every test runs in a scratch HOME, against a real daemon of its own."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from smithd import Client
+from smithd.client import launch
+from smithd.formats import installed_formats
+from smithd.places import Places
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+SMITH = str(Path(sys.executable).with_name("smith"))
+
+
+@pytest.fixture
+def home(monkeypatch):
+    """A scratch HOME, with SMITH_HOME inside it. Not `tmp_path`, which is too long for a socket."""
+    path = Path(tempfile.mkdtemp(prefix="smith-test-", dir="/tmp")).resolve()
+    variables = [name for format in installed_formats().values() for name in format.variables]
+    for name in ("SMITH_SOCKET", "NO_COLOR", *variables):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("HOME", str(path))
+    monkeypatch.setenv("SMITH_HOME", str(path / ".smith"))
+    yield path
+    for lock in path.rglob("smithd.lock"):
+        launch.stop(Places(lock.parent))
+    shutil.rmtree(path)
+
+
+@pytest.fixture
+def client(home):
+    with Client() as client:
+        yield client
+
+
+@pytest.fixture
+def smith(home):
+    """Run the installed program, and check its exit status."""
+
+    def run(*arguments, status=0, input=None, cwd=home, env=None):
+        done = subprocess.run(
+            [SMITH, *map(str, arguments)],
+            input=input or "",
+            capture_output=True,
+            text=True,
+            cwd=cwd,
+            env=os.environ | (env or {}),
+            timeout=120,
+        )
+        assert "Traceback" not in done.stderr
+        assert done.returncode == status, done.stderr
+        done.json = json.loads(done.stdout) if "--json" in arguments and done.stdout else None
+        return done
+
+    return run
+
+
+@pytest.fixture
+def samples():
+    """Real public logs, which lie beside the checkout where they are at hand."""
+    path = Path(__file__).parents[2] / "shared" / "samples"
+    if not path.is_dir():
+        pytest.skip("the public samples are not beside this checkout")
+    return path
