@@ -1,0 +1,34 @@
+"""Draw docs/screen.svg: the search screen on the made-up history."""
+
+import asyncio
+import re
+import tempfile
+from pathlib import Path
+
+from history import write_history
+from smithd.tui.app import SmithApp
+from smithd.tui.listing import Question
+from smithd.tui.settings import Settings
+
+from smithd import AsyncClient
+
+PICTURE = Path(__file__).parent.parent / "docs" / "screen.svg"
+
+
+async def draw() -> str:
+    with tempfile.TemporaryDirectory() as logs:
+        write_history(Path(logs))
+        async with AsyncClient.temporary() as store:
+            await store.import_logs(env={"HOME": logs})
+            app = SmithApp(AsyncClient(store.places.home), Question("transaction"), Settings(theme="dark"))
+            async with app.run_test(size=(100, 32)) as pilot, asyncio.timeout(30):
+                while not app.search.preview.reader.blocks:
+                    await pilot.pause(0.05)
+                await pilot.pause()
+                return app.export_screenshot()
+
+
+if __name__ == "__main__":
+    # Without its web fonts, the picture loads nothing from elsewhere.
+    PICTURE.write_text(re.sub(r"@font-face \{.*?\}\s*", "", asyncio.run(draw()), flags=re.DOTALL), "utf-8")
+    print(f"Wrote {PICTURE}")

@@ -1,0 +1,67 @@
+"""`smith resume` and `smith handoff`."""
+
+import os
+import sys
+
+import click
+
+from smithd.client.blocking import Client
+from smithd.errors import UnavailableError
+from smithd.resuming import Elsewhere, Impossible, hand_over_note, smith_command, way_back
+from smithd.text import printable
+
+
+@click.command()
+@click.argument("session")
+def resume(session: str) -> None:
+    """Reopen a session in its own agent and folder.
+
+    SESSION is an id, or a unique start of one. For another machine's session, this prints the ssh command.
+
+    \b
+    Example:
+      smith resume 3f2a
+    """
+    reopen(session)
+
+
+@click.command()
+@click.argument("session")
+def handoff(session: str) -> None:
+    """Print a note that lets any agent carry on from a session.
+
+    SESSION is an id, or a unique start of one.
+
+    \b
+    Example:
+      codex "$(smith handoff 3f2a)"
+    """
+    print_note(session)
+
+
+def reopen(id: str) -> None:
+    with Client() as client:
+        session = client.sessions.find(id)
+        way = way_back(client, session)
+    if isinstance(way, Impossible):
+        raise UnavailableError(
+            printable(
+                f"this session cannot be resumed: {way.reason}. "
+                f"`{smith_command('handoff', session.id)}` prints a note to paste into any agent."
+            )
+        )
+    if isinstance(way, Elsewhere):
+        click.echo(f"This session ran on {way.host}. To resume it there:", err=True)
+        click.echo(way.command)
+        return
+    sys.stdout.flush()
+    try:
+        os.chdir(way.folder)
+        os.execve(way.argv[0], way.argv, {**os.environ, "PWD": way.folder})
+    except OSError as error:
+        raise UnavailableError(f"cannot start {way.argv[0]} in {way.folder}: {error.strerror}") from error
+
+
+def print_note(id: str) -> None:
+    with Client() as client:
+        click.echo(hand_over_note(client, client.sessions.find(id)))

@@ -1,0 +1,34 @@
+"""A line of text with a left and a right end."""
+
+from rich.text import Text
+from textual.strip import Strip
+from textual.widget import Widget
+
+from .look import FAINT, fitted, strip_of
+
+
+class Bar(Widget):
+    ALLOW_SELECT = False
+
+    def __init__(self, id: str) -> None:
+        super().__init__(id=id)
+        self.left, self.right = Text(), Text()
+
+    def show(self, left: Text, right: Text | None = None) -> None:
+        self.left, self.right = left, right or Text()
+        self.refresh()
+
+    def render_line(self, y: int) -> Strip:
+        # The left end matters more.
+        room = self.size.width - self.right.cell_len
+        if room < min(self.left.cell_len + 1, self.size.width // 2):
+            return strip_of(self, self.left.copy())
+        return strip_of(self, Text.assemble(fitted(self.left.copy(), room - 1), " ", self.right))
+
+
+def hint_line(hints: list[tuple[str, str]], width: int) -> Text:
+    """As many hints as fit, and always the last."""
+    parts = [Text.assemble(" ", (key, "bold"), (f" {word} ", FAINT)) for key, word in hints]
+    while len(parts) > 1 and sum(part.cell_len for part in parts) > width:
+        del parts[-2]
+    return Text.assemble(*parts)

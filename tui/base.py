@@ -1,0 +1,139 @@
+"""What all the screens share: keys, the bottom line, and acting on a selection."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, ClassVar, cast
+
+from rich.text import Text
+from textual import events
+from textual.screen import Screen
+from textual.worker import Worker
+
+from smithd.errors import SmithError
+
+from .bar import Bar, hint_line
+from .choosing import Choice, resumption, text_of
+from .keys import CHOOSING, MOVING, Action
+from .look import flat
+
+if TYPE_CHECKING:
+    from .app import SmithApp
+
+# A shell's line editor crawls on much more.
+MAX_INSERTED = 20_000
+
+
+class BaseScreen(Screen[None], inherit_bindings=False):
+    ACTIONS: ClassVar[tuple[tuple[Action, ...], ...]] = (CHOOSING, MOVING)
+    # The actions to name on the bottom line, each with its word.
+    HINTS: ClassVar[dict[str, str]] = {}
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.footer = Bar("footer")
+        self._notice: Text | None = None
+
+    @property
+    def smith(self) -> "SmithApp":
+        return cast("SmithApp", self.app)
+
+    def on_mount(self) -> None:
+        if self.app.is_inline:
+            self.styles.height = min(self.smith.settings.height, self.app.size.height - 1)
+
+    def on_resize(self) -> None:
+        self.draw_footer()
+
+    def on_key(self, event: events.Key) -> None:
+        if self.take_key(event.key):
+            event.stop()
+
+    def take_key(self, key: str) -> bool:
+        """Do what a key stands for on this screen, if anything."""
+        self.say(None)
+        name = self.smith.keymap.action(key, *self.ACTIONS)
+        if action := getattr(self, f"action_{name}", None):
+            action()
+        return action is not None
+
+    def say(self, notice: str | None, style: str = "green") -> None:
+        """Put a notice on the bottom line, until the next key."""
+        if notice or self._notice:
+            self._notice = Text(f" {flat(notice)}", style) if notice else None
+            self.draw_footer()
+
+    def standing_notice(self) -> Text | None:
+        """What the bottom line says in place of the hints."""
+        return None
+
+    def draw_footer(self) -> None:
+        hints = self.smith.keymap.hints(**self.HINTS)
+        self.footer.show(self._notice or self.standing_notice() or hint_line(hints, self.size.width - 1))
+
+    def attempt(self, work: Callable[[], Awaitable[None]], group: str) -> Worker[None]:
+        """Start work in place of its group's earlier work. A failure goes to the bottom line."""
+
+        async def guarded() -> None:
+            try:
+                await work()
+            except SmithError as error:
+                self.say(str(error), "red")
+
+        return self.run_worker(guarded, group=group, exclusive=True)  # type: ignore[arg-type]
+
+    async def selection(self) -> tuple[str, str | None] | None:
+        """The session, and the trace if any, that keys act on."""
+        return None
+
+    def choose(self, act: Callable[[str, str | None], Awaitable[None]]) -> None:
+        async def work() -> None:
+            if selection := await self.selection():
+                await act(*selection)
+
+        self.attempt(work, "choice")
+
+    def action_resume(self) -> None:
+        self.choose(self.resume)
+
+    async def resume(self, session: str, trace: str | None) -> None:
+        from .pages import HandOverPage
+
+        way = await asyncio.to_thread(resumption, self.smith.client.places, session)
+        if isinstance(way, Choice):
+            self.app.exit(way)
+        else:
+            self.app.push_screen(HandOverPage(session, way))
+
+    def action_insert(self) -> None:
+        async def insert(session: str, trace: str | None) -> None:
+            text = await text_of(self.smith.client, session, trace)
+            if len(text) > MAX_INSERTED:
+                self.say(
+                    f"Too long for the shell's line. {self.smith.keymap.label('copy')} copies it.", "red"
+                )
+            else:
+                self.app.exit(Choice("text", text))
+
+        self.choose(insert)
+
+    def action_copy(self) -> None:
+        async def copy(session: str, trace: str | None) -> None:
+            self.copy(await text_of(self.smith.client, session, trace))
+
+        self.choose(copy)
+
+    def copy(self, text: str) -> None:
+        self.app.copy_to_clipboard(text)
+        self.say(f"Copied: {text[:200]}")
+
+    def action_help(self) -> None:
+        from .pages import HelpPage
+
+        self.app.push_screen(HelpPage())
+
+    def action_back(self) -> None:
+        if self.is_active:
+            self.app.pop_screen()
+
+    def action_leave(self) -> None:
+        self.app.exit()

@@ -1,0 +1,48 @@
+"""What a chosen row gives: a line for the shell, or a way back into its session."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from smithd.client.asynchronous import AsyncClient
+from smithd.client.blocking import Client
+from smithd.places import Places
+from smithd.text import printable
+
+
+@dataclass(frozen=True)
+class Choice:
+    """What the screen ends with: a text, or a command of smith's and its session."""
+
+    action: Literal["text", "resume", "handoff"]
+    value: str
+
+
+@dataclass(frozen=True)
+class HandOver:
+    reason: str
+    note: str
+
+
+async def text_of(client: AsyncClient, session: str, trace: str | None) -> str:
+    """A trace's command or text. For a command's output that is the command; for a session, how to resume."""
+    if trace is None:
+        from smithd.resuming import smith_command
+
+        return printable(smith_command("resume", session))
+    found = await client.traces.get(session, trace)
+    if found.kind == "tool_result" and found.call_id:
+        earlier = await client.traces.around(session, trace, earlier=100, later=0, max_chars=0)
+        found = next((one for one in earlier[::-1] if one.call_id == found.call_id and one.command), found)
+    return printable(found.command or found.content).strip()
+
+
+def resumption(places: Places, id: str) -> Choice | HandOver:
+    """It blocks, and loads the importers, so it belongs in a thread."""
+    from smithd.resuming import Impossible, hand_over_note, way_back
+
+    with Client(places.home, socket=places.socket if places.external else None) as client:
+        session = client.sessions.get(id)
+        way = way_back(client, session)
+        if isinstance(way, Impossible):
+            return HandOver(way.reason, hand_over_note(client, session))
+    return Choice("resume", id)

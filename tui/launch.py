@@ -1,0 +1,41 @@
+"""Starting the screen."""
+
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
+from typing import TYPE_CHECKING, Any
+
+from smithd.client.asynchronous import AsyncClient
+from smithd.errors import SmithError
+
+from .listing import Listing, Question, fetch
+
+if TYPE_CHECKING:
+    from .choosing import Choice
+
+
+def run(query: str, mode: str, filters: dict[str, Any], inline: bool | None, widget: bool) -> "Choice | None":
+    given = {name: value for name, value in filters.items() if value is not None and value is not False}
+    question = Question(query, mode, given)
+    # The daemon starts and answers while Textual loads.
+    with ThreadPoolExecutor(1) as thread:
+        first = thread.submit(asyncio.run, _first_listing(question))
+
+        from .app import SmithApp
+        from .settings import load_settings
+
+        client = AsyncClient()
+        settings = load_settings(client.places.config)
+        if inline is None:
+            inline = widget if settings.inline is None else settings.inline
+        app = SmithApp(client, question, settings, first, imports=not client.places.external)
+        # The shell's key leaves the cursor on the prompt's line, which should stay in view.
+        app.INLINE_PADDING = int(widget)  # type: ignore[misc]
+        choice = app.run(inline=inline)
+    if app.return_code:
+        raise SmithError("the search screen stopped on the error above")
+    return choice
+
+
+async def _first_listing(question: Question) -> Listing:
+    async with AsyncClient() as client:
+        return await fetch(client, question)

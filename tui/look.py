@@ -1,0 +1,60 @@
+"""Colours, and stored text as styled text.
+
+Styles name the terminal's own colours, which suit light and dark alike. A theme redefines those colours.
+"""
+
+import re
+from collections.abc import Iterable
+
+from rich.style import Style
+from rich.terminal_theme import TerminalTheme
+from rich.text import Text
+from textual.color import Color
+from textual.strip import Strip
+from textual.theme import Theme
+from textual.widget import Widget
+
+from smithd.text import printable
+
+MATCH = Style.parse("not dim bold underline yellow")
+FAINT = "dim"
+SPEAKERS = {"you": "green", "agent": "blue", "parent": "magenta", "output": FAINT, "thought": FAINT}
+
+
+def palette(theme: Theme) -> TerminalTheme:
+    variables = theme.to_color_system().generate()
+    names = ("background", "text-error", "text-success", "text-warning")
+    names += ("text-primary", "text-secondary", "text-accent", "foreground")
+    colours = [Color.parse(variables[name]).rgb for name in names]
+    grey = Color(*colours[0]).blend(Color(*colours[-1]), 0.55).rgb
+    return TerminalTheme(colours[0], colours[-1], colours, [grey, *colours[1:]])
+
+
+def flat(text: str) -> str:
+    """Text that stays on its line, and cannot steer the terminal."""
+    return re.sub(r"\s+", " ", printable(text))
+
+
+def fitted(text: str | Text, width: int, style: str = "") -> Text:
+    """Exactly `width` cells."""
+    line = Text(flat(text), style) if isinstance(text, str) else text
+    line.truncate(max(width, 1), overflow="ellipsis", pad=True)
+    return line
+
+
+def strip_of(widget: Widget, line: Text) -> Strip:
+    """A line that fills a widget's width."""
+    whole = Text.assemble(fitted(line, widget.size.width))
+    return Strip(whole.render(widget.app.console)).apply_style(widget.rich_style)
+
+
+def pattern_of(words: Iterable[str]) -> re.Pattern[str] | None:
+    """What finds a search's matched stretches in other text, even across a line's end."""
+    choices = [
+        # A letter or two would otherwise light up inside every other word.
+        (r"\b" if len(word) < 3 and word.isascii() and word.isalnum() else "")
+        + r"\s+".join(map(re.escape, word.split()))
+        for word in sorted(set(words), key=len, reverse=True)
+        if word.strip()
+    ]
+    return re.compile("|".join(choices), re.IGNORECASE) if choices else None

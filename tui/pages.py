@@ -1,0 +1,144 @@
+"""Screens that are one text to read: the help, a summary, a hand-over note."""
+
+from typing import ClassVar
+
+from rich.table import Table
+from rich.text import Text
+from textual.app import ComposeResult
+
+from smithd.model import Session
+from smithd.protocol.sessions import Summary
+from smithd.text import printable
+
+from .bar import Bar
+from .base import BaseScreen
+from .choosing import Choice, HandOver
+from .keys import GROUPS, written
+from .look import FAINT, flat
+from .reader import Block, Reader, text_block
+
+_QUERIES = {
+    '"a phrase"': "these words together",
+    "this | that": "either word",
+    "!word": "without this word",
+    "is:failed": "only what failed",
+    "project:NAME": "likewise source: role: tool: kind: host: session:",
+    "since:3d": "likewise until:, with yesterday, monday or 2026-03-31",
+}
+
+
+class Page(BaseScreen):
+    def __init__(self) -> None:
+        super().__init__()
+        self.heading, self.reader = Bar("heading"), Reader()
+
+    def compose(self) -> ComposeResult:
+        yield self.heading
+        yield self.reader
+        yield self.footer
+
+    def take_key(self, key: str) -> bool:
+        if super().take_key(key):
+            return True
+        # With no box here, a pager's keys are free.
+        pager = {"q": self.action_back, "j": self.action_down, "k": self.action_up}
+        pager |= {"space": self.action_page_down, "b": self.action_page_up, "question_mark": self.action_help}
+        if key in pager:
+            pager[key]()
+        return key in pager
+
+    def action_up(self) -> None:
+        self.reader.scroll_lines(-1)
+
+    def action_down(self) -> None:
+        self.reader.scroll_lines(1)
+
+    def action_page_up(self) -> None:
+        self.reader.scroll_lines(2 - self.reader.size.height)
+
+    def action_page_down(self) -> None:
+        self.reader.scroll_lines(self.reader.size.height - 2)
+
+
+class HelpPage(Page):
+    HINTS: ClassVar = {"down": "more", "back": "back"}
+
+    def on_mount(self) -> None:
+        keymap = self.smith.keymap
+        sections = {
+            title: [(_listed(keymap.keys[action.name]), action.help) for action in actions]
+            for title, actions in GROUPS.items()
+        }
+        table = Table.grid(padding=(0, 2))
+        for title, lines in (sections | {"In a query": list(_QUERIES.items())}).items():
+            table.add_row()
+            table.add_row(Text(title, "bold"))
+            for keys, help in lines:
+                table.add_row(Text(keys, "cyan"), Text(help))
+        self.heading.show(Text(" Keys", "bold"), Text("[screen.keys] in config.toml changes them ", FAINT))
+        self.reader.show([Block(lambda: table)])
+
+    def action_help(self) -> None:
+        self.action_back()
+
+
+class SummaryPage(Page):
+    HINTS: ClassVar = {"resume": "resume", "copy": "copy", "back": "back"}
+
+    def __init__(self, session: Session, summary: Summary) -> None:
+        super().__init__()
+        self._session, self._summary = session, summary
+
+    def on_mount(self) -> None:
+        session, usage = self._session, self._summary.usage
+        figures = {
+            "Session": session.id,
+            "Folder": session.cwd,
+            "Host": session.host,
+            "Models": ", ".join(self._summary.models),
+            "Traces": f"{session.trace_count:,}",
+            "Subagents": session.subagent_count,
+            "Tokens": usage
+            and f"{usage.input:,} in, {usage.output:,} out; "
+            f"cache: {usage.cache_read:,} read, {usage.cache_write:,} written",
+        }
+        table = Table.grid(padding=(0, 2))
+        for name, value in figures.items():
+            if value:
+                table.add_row(Text(name, "cyan"), Text(flat(str(value)), overflow="fold"))
+        self.heading.show(Text(" Summary", "bold"))
+        self.reader.show([*_paragraphs(f"\n{self._summary.summary.strip()}\n"), Block(lambda: table)])
+
+    async def selection(self) -> tuple[str, None]:
+        return self._session.id, None
+
+    def action_copy(self) -> None:
+        self.copy(printable(self._summary.summary))
+
+
+class HandOverPage(Page):
+    HINTS: ClassVar = {"copy": "copy the note", "resume": "print it and leave", "back": "back"}
+
+    def __init__(self, session: str, hand_over: HandOver) -> None:
+        super().__init__()
+        self._session, self._hand_over = session, hand_over
+
+    def on_mount(self) -> None:
+        why = Text(f"\nThis session cannot be resumed: {flat(self._hand_over.reason)}.", "yellow")
+        offer = Text("To carry on, paste this note into any agent.\n", "bold")
+        self.heading.show(Text(" Hand-over note", "bold"))
+        self.reader.show([text_block(why), text_block(offer), *_paragraphs(self._hand_over.note)])
+
+    def action_resume(self) -> None:
+        self.app.exit(Choice("handoff", self._session))
+
+    def action_copy(self) -> None:
+        self.copy(self._hand_over.note)
+
+
+def _paragraphs(text: str) -> list[Block]:
+    return [text_block(Text(line)) for line in printable(text).split("\n")]
+
+
+def _listed(keys: list[str]) -> str:
+    return f"{written(keys[0])} … {written(keys[-1])}" if len(keys) > 3 else ", ".join(map(written, keys[:2]))

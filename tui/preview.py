@@ -1,0 +1,106 @@
+"""The turns around the selected row."""
+
+import asyncio
+import re
+from functools import partial
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.widget import Widget
+
+from smithd.client.asynchronous import AsyncClient
+from smithd.errors import SmithError
+from smithd.model import Session, Trace
+
+from .bar import Bar
+from .listing import Row, folder_name
+from .look import FAINT, flat, pattern_of
+from .reader import Block, Reader, text_block
+
+MAX_CHARS = 20_000
+# Long enough for the rows to be drawn first, and for a held key to skip the rows that it passes.
+_PAUSE_SECONDS = 0.06
+
+
+class Preview(Widget):
+    def __init__(self, client: AsyncClient) -> None:
+        super().__init__()
+        self._client = client
+        self._shown: object = None
+        self.heading, self.reader = Bar("heading"), Reader()
+
+    def compose(self) -> ComposeResult:
+        yield self.heading
+        yield self.reader
+
+    def follow(self, row: Row | None, words: list[str]) -> None:
+        if self._shown != (row, words):
+            self._shown = (row, list(words))
+            self.run_worker(partial(self._load, row, pattern_of(words)), exclusive=True)
+
+    async def _load(self, row: Row | None, pattern: re.Pattern[str] | None) -> None:
+        if row is None or row.session is None:
+            self.heading.show(Text())
+            self.reader.show([text_block(Text(flat(row.text)))] if row else [])
+            return
+        await asyncio.sleep(_PAUSE_SECONDS)
+        try:
+            session = await self._client.sessions.get(row.session)
+            traces = await traces_near(self._client, row.session, row.trace, 8, MAX_CHARS)
+        except SmithError as error:
+            self._shown = None
+            self.heading.show(Text())
+            self.reader.show([text_block(Text(flat(str(error)), "red"))])
+            return
+        blocks = await asyncio.to_thread(
+            _laid_out, session, traces, row.trace, pattern, self.reader.text_width
+        )
+        self.heading.show(*heading_of(session))
+        self.reader.show(blocks, row.trace, at_end=row.trace is None)
+
+
+async def traces_near(
+    client: AsyncClient, session: str, trace: str | None, count: int, max_chars: int | None
+) -> list[Trace]:
+    """A whole trace between its neighbours, or without one the session's last traces."""
+    if trace is None:
+        return (await client.traces.list(session, 2 * count, order="desc", max_chars=max_chars))[::-1]
+    return [
+        await client.traces.get(session, trace) if one.id == trace and _is_cut(one) else one
+        for one in await client.traces.around(session, trace, count, count, max_chars)
+    ]
+
+
+def _is_cut(trace: Trace) -> bool:
+    return bool(trace.omitted) or (trace.action == "edit" and trace.parts is None)
+
+
+def heading_of(session: Session) -> tuple[Text, Text]:
+    title = Text.assemble(
+        " ",
+        ("subagent " if session.parent else "", "magenta"),
+        (flat(session.title or session.opening or session.id), "bold"),
+    )
+    facts = [folder_name(session.project), session.branch, f"{session.trace_count:,} traces"]
+    if count := session.subagent_count:
+        facts.append(f"{count} subagent{'s' * (count > 1)}")
+    return title, Text(flat(" · ".join(filter(None, facts))) + " ", FAINT)
+
+
+def _laid_out(
+    session: Session, traces: list[Trace], marked: str | None, pattern: re.Pattern[str] | None, width: int
+) -> list[Block]:
+    """Runs in a thread, so that keys never wait for Markdown to load or to be laid out."""
+    from .turns import Turns
+
+    blocks = Turns(session, pattern, tool_lines=6, lines=30).blocks(traces, marked)
+    middle = next(
+        (index for index, block in enumerate(blocks) if marked and block.trace == marked), len(blocks)
+    )
+    for side in (blocks[middle:], blocks[:middle][::-1]):
+        lines = 0
+        for block in side:
+            lines += len(block.lines(width))
+            if lines > 70:
+                break
+    return blocks

@@ -1,0 +1,252 @@
+"""The search screen: the box, the rows and the preview."""
+
+import asyncio
+import time
+from concurrent.futures import Future
+from dataclasses import replace
+from functools import partial
+from importlib import import_module
+from typing import Any, ClassVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.containers import Container, Horizontal
+
+from smithd.errors import SmithError
+from smithd.protocol.daemon import Status
+from smithd.protocol.request import MAX_LIMIT
+
+from . import wording
+from .bar import Bar
+from .base import BaseScreen
+from .box import Box
+from .keys import CHOOSING, MOVING, SEARCHING
+from .listing import MODES, PAGE, SCOPES, Listing, Question, fetch
+from .look import flat
+from .preview import Preview
+from .rows import Rows
+
+POLL_SECONDS = 0.5
+# Searching again takes time from an import.
+IMPORT_REFRESH_SECONDS = 2
+
+
+class SearchScreen(BaseScreen):
+    AUTO_FOCUS = "Box"
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (150, "-wide")]
+    ACTIONS: ClassVar = (CHOOSING, MOVING, SEARCHING)
+    HINTS: ClassVar = {
+        "resume": "resume",
+        "insert": "insert",
+        "transcript": "read",
+        "scope": "scope",
+        "view": "sessions",
+        "mode": "mode",
+        "copy": "copy",
+        "back": "leave",
+        "help": "keys",
+    }
+
+    def __init__(self, question: Question, first: Future[Listing] | None) -> None:
+        super().__init__()
+        self.question, self.listing = question, Listing(question)
+        self._first = first
+        # Set while the rows answer the present question.
+        self._answered = asyncio.Event()
+        self._fetching = self._moved = self._importing = False
+        # The session that the user last came to. Changing the scope moves the selection, but not this.
+        self._session: str | None = None
+        self._status: Status | None = None
+        self._trouble: str | None = None
+
+    def compose(self) -> ComposeResult:
+        self.preview, self.rows = Preview(self.smith.client), Rows()
+        self.box = Box(self.question.query, self.smith.keymap, self.take_key)
+        self.label, self.tally = Bar("label"), Bar("tally")
+        yield Container(self.preview, self.rows, id="panes")
+        yield Horizontal(self.label, self.box, self.tally, id="line")
+        yield self.footer
+
+    def on_mount(self) -> None:
+        self._importing = self.smith.imports
+        self._ask()
+        self.run_worker(self._watch())
+        if self.smith.imports:
+            self.attempt(self._import, "import")
+
+    def on_input_changed(self) -> None:
+        if self.box.value != self.question.query:
+            self._ask()
+
+    def _ask(self, **changes: Any) -> None:
+        self.question = question = replace(self.question, query=self.box.value, **changes)
+        self._answered.clear()
+        self._moved = False
+        label = Text.assemble((f" {question.scope} ", "reverse bold"), (f" {question.mode} ❯", "blue"))
+        self.label.styles.width = label.cell_len + 1
+        self.label.show(label)
+        self._start(partial(self._search, question))
+
+    def _start(self, work: Any) -> None:
+        """There is one fetch at a time. A new one cancels the last, whose rows therefore never show."""
+        self._fetching = True
+        self.attempt(work, "rows")
+
+    async def _search(self, question: Question, again: bool = False) -> None:
+        first, self._first = self._first, None
+        limit = min(max(PAGE, len(self.rows.rows)), MAX_LIMIT) if again else PAGE
+        try:
+            listing = await (
+                asyncio.wrap_future(first) if first else fetch(self.smith.client, question, limit)
+            )
+            self._trouble = None
+        except SmithError as error:
+            listing, self._trouble = self.listing if again else Listing(question), str(error)
+        # In an import, the best row so far is not worth holding on to.
+        keep = again and (self._moved or not self._importing)
+        self.rows.show(listing.rows, self.rows.selected if keep else None)
+        if self.rows.selected and (question.scope == self.listing.question.scope or not self._session):
+            self._session = self.rows.selected.session
+        self.listing, self._fetching = listing, False
+        self._answered.set()
+        self._draw()
+
+    async def _more(self) -> None:
+        listing = self.listing
+        try:
+            page = await fetch(self.smith.client, listing.question, cursor=listing.cursor)
+        except SmithError:
+            self._fetching = False
+            raise
+        known = {row.key for row in listing.rows}
+        listing.rows += [row for row in page.rows if row.key not in known]
+        listing.words += [word for word in page.words if word not in listing.words]
+        listing.cursor, self._fetching = page.cursor, False
+        self.rows.refresh()
+        self._draw()
+
+    def _draw(self) -> None:
+        tally = wording.tally(self.listing)
+        self.tally.styles.width = tally.cell_len + 1
+        self.tally.show(tally)
+        if not self.listing.rows:
+            why = wording.why_empty(self.listing, self._status, self._importing, self.smith.keymap)
+            self.rows.explanation = [self._trouble] if self._trouble else why
+            self.rows.refresh()
+        self.preview.follow(self.rows.selected, self.listing.words)
+        self.draw_footer()
+
+    def standing_notice(self) -> Text | None:
+        if trouble := self._trouble or (self._status and self._status.damage):
+            return Text(f" {flat(trouble)}", "red")
+        return wording.progress(self._status.imports) if self._status and self._status.imports else None
+
+    async def _watch(self) -> None:
+        """Follow the store's changes. Asking also brings back a daemon that has died."""
+        await self._answered.wait()
+        shown, refreshed = None, 0.0
+        while True:
+            await asyncio.sleep(POLL_SECONDS)
+            try:
+                self._status = status = await self.smith.client.daemon.status()
+            except SmithError as error:
+                self._trouble, shown = f"Reconnecting: {error}", None
+            else:
+                due = not status.imports or time.monotonic() - refreshed > IMPORT_REFRESH_SECONDS
+                if (
+                    (status.change != shown or self._trouble)
+                    and due
+                    and self.is_active
+                    and not self._fetching
+                ):
+                    shown, refreshed = status.change, time.monotonic()
+                    self._start(partial(self._search, self.question, again=True))
+            self._draw()
+
+    async def _import(self) -> None:
+        await self._answered.wait()
+        await asyncio.sleep(0.1)  # The first rows get drawn meanwhile.
+        try:
+            env = await asyncio.to_thread(lambda: import_module("smithd.cli.imports").log_environment())
+            report = await self.smith.client.import_logs(env=env)
+            if not self._fetching:
+                await self._search(self.question, again=True)
+        finally:
+            self._importing = False
+        self.say(wording.outcome(report))
+
+    def take_key(self, key: str) -> bool:
+        if not self.box.value and key in ("ctrl+d", "question_mark"):
+            (self.action_leave if key == "ctrl+d" else self.action_help)()
+            return True
+        if key in (picks := self.smith.keymap.keys["pick"]):
+            self.attempt(partial(self._pick, picks.index(key) + 1), "choice")
+            return True
+        return super().take_key(key)
+
+    async def selection(self) -> tuple[str, str | None] | None:
+        # A key right after typing means the rows of what was typed, which may not be here yet.
+        self.on_input_changed()
+        await self._answered.wait()
+        row = self.rows.selected
+        return (row.session, row.trace) if row and row.session else None
+
+    async def _pick(self, number: int) -> None:
+        if await self.selection() and self.rows.index + number < len(self.rows.rows):
+            self.rows.move(number)
+            if selection := await self.selection():
+                await self.resume(*selection)
+
+    def on_rows_moved(self) -> None:
+        self._moved = True
+        if row := self.rows.selected:
+            self._session = row.session
+        self.preview.follow(row, self.listing.words)
+        near_end = len(self.rows.rows) - self.rows.index <= self.rows.size.height
+        if near_end and self.listing.cursor and not self._fetching:
+            self._start(self._more)
+
+    def action_up(self) -> None:
+        self.rows.move(1)
+
+    def action_down(self) -> None:
+        self.rows.move(-1)
+
+    def action_page_up(self) -> None:
+        self.rows.move(self.rows.size.height)
+
+    def action_page_down(self) -> None:
+        self.rows.move(-self.rows.size.height)
+
+    def action_preview_up(self) -> None:
+        self.preview.reader.scroll_lines(-3)
+
+    def action_preview_down(self) -> None:
+        self.preview.reader.scroll_lines(3)
+
+    def action_scope(self) -> None:
+        scopes = [name for name, filter in SCOPES.items() if filter != "session" or self._session]
+        self._ask(scope=_following(scopes, self.question.scope), session=self._session)
+
+    def action_mode(self) -> None:
+        self._ask(mode=_following(list(MODES), self.question.mode))
+
+    def action_view(self) -> None:
+        self._ask(sessions_chosen=not replace(self.question, query=self.box.value).by_session)
+
+    def action_transcript(self) -> None:
+        async def read(session: str, trace: str | None) -> None:
+            from .transcript import Transcript
+
+            self.app.push_screen(
+                Transcript(await self.smith.client.sessions.get(session), trace, self.listing)
+            )
+
+        self.choose(read)
+
+    def action_back(self) -> None:
+        self.app.exit()
+
+
+def _following(choices: list[str], present: str) -> str:
+    return choices[(choices.index(present) + 1) % len(choices)] if present in choices else choices[0]

@@ -1,0 +1,183 @@
+"""A whole session. It holds a stretch of traces, which grows as either end comes near."""
+
+import asyncio
+from functools import partial
+from typing import ClassVar
+
+from rich.text import Text
+
+from smithd.model import Hit, Session, Trace
+
+from .keys import CHOOSING, MOVING, READING
+from .listing import Listing
+from .look import pattern_of
+from .pages import Page, SummaryPage
+from .preview import MAX_CHARS, heading_of, traces_near
+from .turns import Turns
+
+_STRETCH = 40
+_MAX_MATCHES = 1000
+
+
+class Transcript(Page):
+    ACTIONS: ClassVar = (CHOOSING, MOVING, READING)
+    HINTS: ClassVar = {
+        "next_match": "next",
+        "previous_match": "previous",
+        "fold": "unfold",
+        "summary": "summary",
+        "subagent": "subagents",
+        "resume": "resume",
+        "back": "back",
+    }
+
+    def __init__(self, session: Session, trace: str | None, listing: Listing) -> None:
+        super().__init__()
+        self.session = session
+        self._question, self._words = listing.question, list(listing.words)
+        # The trace to show, which a load may still be fetching.
+        self._place = (session.id, trace)
+        self._family: list[str] = []
+        self._matches: list[Hit] = []
+        self._traces: list[Trace] = []
+        self._more_above = self._more_below = self._unfolded = False
+        self._ready = asyncio.Event()
+
+    def on_mount(self) -> None:
+        self.call_after_refresh(self._open, *self._place)
+        self.attempt(self._survey, "survey")
+
+    async def _survey(self) -> None:
+        """Find the session's subagents, and the matches in all of them."""
+        client, question = self.smith.client, self._question
+        try:
+            self._family = [self.session.parent or self.session.id]
+            for parent in self._family:  # It grows on the way.
+                children = (await client.sessions.list(parent=parent))[::-1]
+                self._family += [child.id for child in children if child.id not in self._family]
+            if self._words:
+                hits = await client.search(
+                    question.query,
+                    mode="exact" if question.mode == "exact" else "fuzzy",
+                    limit=_MAX_MATCHES,
+                    session=self._family[0],
+                    type="trace",
+                )
+                self._matches = sorted(hits, key=lambda hit: hit.created_at)
+            self._draw_heading()
+        finally:
+            self._ready.set()
+
+    def _open(self, session: str, trace: str | None, from_start: bool = False) -> None:
+        self._place = (session, trace)
+        self._more_above = self._more_below = False
+        self.attempt(partial(self._load, session, trace, from_start), "traces")
+
+    async def _load(self, id: str, trace: str | None, from_start: bool) -> None:
+        client = self.smith.client
+        session = await client.sessions.get(id)
+        if from_start:
+            traces = (await client.traces.list(id, _STRETCH, max_chars=self._max_chars)).traces
+        else:
+            traces = await traces_near(client, id, trace, _STRETCH, self._max_chars)
+        blocks = await asyncio.to_thread(self._turns(session).blocks, traces, trace)
+        self.session, self._traces = session, traces
+        self._more_above, self._more_below = bool(traces) and not from_start, bool(traces)
+        self.reader.show(blocks, trace, at_end=trace is None and not from_start)
+        self._draw_heading()
+
+    @property
+    def _max_chars(self) -> int | None:
+        return None if self._unfolded else MAX_CHARS
+
+    def _turns(self, session: Session) -> Turns:
+        tool_lines, lines = (None, None) if self._unfolded else (6, 400)
+        return Turns(session, pattern_of(self._words), tool_lines, lines)
+
+    def on_reader_scrolled(self) -> None:
+        if any(worker.group == "traces" and not worker.is_finished for worker in self.workers):
+            return
+        if self._more_above and self.reader.top < _STRETCH:
+            self.attempt(self._load_above, "traces")
+        elif self._more_below and len(self.reader.blocks) - self.reader.top < _STRETCH + self.size.height:
+            self.attempt(self._load_below, "traces")
+
+    async def _load_above(self) -> None:
+        around = self.smith.client.traces.around
+        traces = (await around(self.session.id, self._traces[0].id, _STRETCH, 0, self._max_chars))[:-1]
+        self._more_above = len(traces) == _STRETCH
+        self._traces[:0] = traces
+        self.reader.prepend(self._turns(self.session).blocks(traces))
+
+    async def _load_below(self) -> None:
+        around = self.smith.client.traces.around
+        traces = (await around(self.session.id, self._traces[-1].id, 0, _STRETCH, self._max_chars))[1:]
+        self._more_below = len(traces) == _STRETCH
+        self._traces += traces
+        self.reader.blocks += self._turns(self.session).blocks(traces)
+        self.reader.refresh()
+
+    def _match_number(self) -> int | None:
+        return next((n for n, hit in enumerate(self._matches) if (hit.session, hit.id) == self._place), None)
+
+    def _draw_heading(self) -> None:
+        title, facts = heading_of(self.session)
+        if (number := self._match_number()) is not None:
+            count = f"{len(self._matches):,}{'+' * (len(self._matches) == _MAX_MATCHES)}"
+            facts = Text.assemble((f"match {number + 1} of {count} ", "yellow"), facts)
+        self.heading.show(title, facts)
+
+    def _trace_in_sight(self) -> str | None:
+        """The marked trace while it shows, or else the top one."""
+        traces = [block.trace for block, _ in self.reader.in_sight() if block.trace]
+        return self.reader.marked if self.reader.marked in traces else next(iter(traces), None)
+
+    async def selection(self) -> tuple[str, str | None]:
+        return self.session.id, self._trace_in_sight()
+
+    def action_next_match(self) -> None:
+        self.run_worker(self._step(1))
+
+    def action_previous_match(self) -> None:
+        self.run_worker(self._step(-1))
+
+    async def _step(self, step: int) -> None:
+        await self._ready.wait()
+        if not self._matches:
+            self.say("No message here matches the search.", "yellow")
+            return
+        number = self._match_number()
+        hit = self._matches[min(step, 0) if number is None else (number + step) % len(self._matches)]
+        self._open(hit.session or self.session.id, hit.id)
+
+    def action_subagent(self) -> None:
+        self.run_worker(self._next_subagent())
+
+    async def _next_subagent(self) -> None:
+        await self._ready.wait()
+        if len(self._family) < 2 or self._place[0] not in self._family:
+            self.say("This session has no subagents.", "yellow")
+            return
+        following = (self._family.index(self._place[0]) + 1) % len(self._family)
+        self._open(self._family[following], None, from_start=True)
+
+    def action_fold(self) -> None:
+        self._unfolded = not self._unfolded
+        self._open(self.session.id, self._trace_in_sight())
+        self.say("Tool output is unfolded." if self._unfolded else "Tool output is folded.")
+
+    def action_top(self) -> None:
+        self._open(self.session.id, None, from_start=True)
+
+    def action_bottom(self) -> None:
+        self._open(self.session.id, None)
+
+    def action_summary(self) -> None:
+        async def show() -> None:
+            summary = await self.smith.client.sessions.summarize(self.session.id)
+            self.app.push_screen(SummaryPage(self.session, summary))
+
+        self.attempt(show, "choice")
+
+    def action_transcript(self) -> None:
+        self.action_back()

@@ -1,0 +1,62 @@
+"""What the search screen says about its results and about an import."""
+
+from rich.text import Text
+
+from smithd.protocol.daemon import Status
+from smithd.protocol.imports import ImportReport
+
+from .keys import Keymap
+from .listing import SCOPES, Listing
+from .look import FAINT, flat
+
+
+def tally(listing: Listing) -> Text:
+    count = len(listing.rows)
+    noun = ("session" if listing.question.by_session else "message") + "s" * (count != 1)
+    corrections = ", ".join(f"{typed} → {found[0]}" for typed, found in listing.corrections.items() if found)
+    return Text.assemble(
+        (flat(corrections) + "  " if corrections else "", "yellow"),
+        (f"{count:,}{'+' if listing.cursor else ''} {noun} ", FAINT),
+    )
+
+
+def why_empty(listing: Listing, status: Status | None, importing: bool, keymap: Keymap) -> list[str]:
+    question = listing.question
+    if status and not status.traces:
+        if importing:
+            return ["Looking for your agents' logs…"]
+        return ["There is no history yet.", "`smith import PATH` reads logs from any place."]
+    lines = [f"Nothing matches “{question.query.strip()}”." if question.query.strip() else "Nothing here."]
+    if listing.narrowed:
+        lines.append(f"Narrowed by {', '.join(listing.narrowed)}")
+    if SCOPES[question.scope]:
+        lines.append(f"The scope is {question.scope}; {keymap.label('scope')} changes it.")
+    if question.mode == "exact" and question.query:
+        lines.append(f"The mode is exact; {keymap.label('mode')} changes it.")
+    if importing:
+        lines.append("The import is still going on.")
+    return lines
+
+
+def progress(reports: list[ImportReport]) -> Text:
+    done = sum(one.bytes_read for one in reports) / max(sum(one.bytes_total for one in reports), 1)
+    filled = round(min(done, 1) * 12)
+    found = ", ".join(f"{count:,} {name}" for one in reports for name, count in one.formats.items())
+    return Text.assemble(
+        " Importing ",
+        ("━" * filled, "green"),
+        ("─" * (12 - filled), FAINT),
+        f" {min(done, 1):.0%}  ",
+        (flat(f"logs: {found}" if found else f"{sum(one.files for one in reports):,} files"), FAINT),
+    )
+
+
+def outcome(report: ImportReport) -> str | None:
+    """What to say after an import, unless it was routine."""
+    said = []
+    if report.sessions:
+        sources = f" from {', '.join(report.formats)}" if report.formats else ""
+        said.append(f"Imported {report.sessions:,} session{'s' * (report.sessions > 1)}{sources}.")
+    if report.failed or report.skipped:
+        said.append("Some lines or files were unreadable; `smith import` lists them.")
+    return " ".join(said) or None
