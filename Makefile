@@ -3,7 +3,7 @@ PREFIX ?= $(HOME)/.local
 BIN := .venv/bin
 APP := $(PREFIX)/share/smith
 
-.PHONY: run test lint format install uninstall clean
+.PHONY: run test lint format bench picture install uninstall clean
 
 run: .venv/.ready
 	@$(BIN)/python examples/demo.py
@@ -16,6 +16,12 @@ lint: .venv/.ready-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+bench: .venv/.ready
+	$(BIN)/python bench/run.py $(ARGS)
+
+picture: .venv/.ready
+	$(BIN)/python examples/picture.py
 
 format: .venv/.ready-dev
 	$(BIN)/ruff check --fix-only .

@@ -7,6 +7,7 @@ import click
 
 from smithd.cli import output
 from smithd.cli.daemon_link import call
+from smithd.cli.output import counted
 from smithd.client import launch
 from smithd.client.connection import Connection, Disconnected, reach_running
 from smithd.errors import UnavailableError
@@ -90,12 +91,13 @@ def _print_status(found: dict[str, Any], as_json: bool) -> None:
     if as_json:
         output.print_json({"running": True} | found)
     else:
+        since = output.local_time(found["started_at"])
         rows = {
-            "running": f"smith {found['version']}, pid {found['pid']}, since {output.local_time(found['started_at'])}",
+            "running": f"smith {found['version']}, pid {found['pid']}, since {since}",
             "socket": found["socket"],
             "database": found["database"],
-            "stored": f"{output.counted(found['sessions'], 'session')}, {output.counted(found['traces'], 'trace')}",
-            "pending": output.counted(found["pending"], "job") if found["pending"] else "nothing",
+            "stored": f"{counted(found['sessions'], 'session')}, {counted(found['traces'], 'trace')}",
+            "pending": counted(found["pending"], "job") if found["pending"] else "nothing",
             "damaged": found["damage"],
         }
         output.print_lines(f"{name:10}{output.paint(value)}" for name, value in rows.items() if value)

@@ -67,12 +67,14 @@ class Parser:
                     source.skip(f"a record that smith cannot store: {error}")
                 if self._batch.traces >= self._room or self._batch.characters >= BATCH_CHARACTERS:
                     yield self._full_batch(reading)
+            if not reading.times and not reading.resumed and (source.skipped or self._job.format):
+                raise ValidationError(f"it holds no message that reads as {format.name}")
             if format.appends:
                 done.progress.offset, done.progress.line = source.offset, source.line
                 done.progress.fingerprint = _fingerprint(file.path, source.offset)
                 done.progress.state = to_json(state)
         except Exception as error:  # Whatever one file or its format does, the other files go on.
-            done.progress.failed, done.progress.stamp = True, unreadable_stamp(file)
+            done.progress.failed, done.progress.stamp = 1, unreadable_stamp(file)
             done.unreadable = not isinstance(error, UnknownFormat)
             source.errors.append(Problem(file.path, _reason(error), source.line or None))
         done.skipped, done.errors, done.warnings = source.skipped, source.errors, source.warnings
@@ -138,7 +140,7 @@ class Parser:
 
     def _take_trace(self, trace: NewTrace, reading: "_Reading") -> None:
         if trace.created_at is None:
-            time = reading.times.get(trace.session, reading.done.file.modified_at)
+            time = reading.times.setdefault(trace.session, reading.done.file.modified_at)
         else:
             time = reading.times[trace.session] = to_micros(trace.created_at)
         entry = traces.to_entry(trace, trace.id or "", time)

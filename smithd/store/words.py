@@ -55,7 +55,7 @@ _LETTERS = _Letters()
 
 
 def _fold_run(run: re.Match[str]) -> str:
-    letters = unicodedata.normalize("NFC", run[0]).translate(_LETTERS)
+    letters = unicodedata.normalize("NFKC", run[0]).translate(_LETTERS)
     return letters if letters.isascii() else " ".join(_UNSPACED.split(letters))
 
 

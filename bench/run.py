@@ -1,0 +1,40 @@
+"""What `make bench` does: measure smith beside its peers, in scratch homes, and print Markdown tables."""
+
+import argparse
+import json
+import os
+import platform
+import re
+from pathlib import Path
+
+import search
+from corpus import write_logs
+from harness import WORK, heading, scratch_home
+
+
+def corpus_of(messages: int) -> Path:
+    folder = WORK / f"corpus-{messages}"
+    if not (folder / "truth.json").exists():
+        truth = write_logs(folder, messages, seed=1)
+        (folder / "truth.json").write_text(json.dumps(truth))
+    return folder
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--messages", type=int, nargs="+", default=[100_000, 1_000_000])
+    arguments = parser.parse_args()
+    processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    print(
+        f"{os.cpu_count()} × {processor[1] if processor else platform.machine()}, Python {platform.python_version()}"
+    )
+    for messages in arguments.messages:
+        corpus = corpus_of(messages)
+        truth = json.loads((corpus / "truth.json").read_text())
+        heading(f"{messages:,} messages")
+        with scratch_home(corpus) as home:
+            search.run(home, corpus, truth)
+
+
+if __name__ == "__main__":
+    main()

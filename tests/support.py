@@ -1,0 +1,75 @@
+"""Small tools that the tests share."""
+
+import json
+import socket
+import time
+from datetime import UTC, datetime, timedelta
+
+START = datetime(2026, 3, 2, 10, tzinfo=UTC)
+
+
+def at(seconds):
+    return START + timedelta(seconds=seconds)
+
+
+def eventually(check, seconds=20):
+    """Wait until `check` gives something true, and return that."""
+    deadline = time.monotonic() + seconds
+    while not (result := check()):
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.02)
+    return result
+
+
+def ids(found):
+    return [one.id for one in found]
+
+
+def contents(client, session):
+    return [trace.content for trace in client.traces.list(session)]
+
+
+class Wire:
+    """A raw connection, as another language's client would make."""
+
+    def __init__(self, path):
+        self.socket = socket.socket(socket.AF_UNIX)
+        self.socket.settimeout(30)
+        self.socket.connect(path)
+        self.replies = self.socket.makefile("rb")
+
+    def send(self, *lines):
+        self.socket.sendall(
+            b"".join((x if isinstance(x, bytes) else json.dumps(x).encode()) + b"\n" for x in lines)
+        )
+
+    def read(self):
+        return json.loads(self.replies.readline())
+
+    def close(self):
+        self.replies.close()
+        self.socket.close()
+
+
+def request(id, method, /, **params):
+    return {"jsonrpc": "2.0", "id": id, "method": method, "params": params}
+
+
+def claude_line(session, uuid, text, seconds=0, role="user", cwd="/home/dev/src/shop", **more):
+    """One line of a Claude Code log."""
+    line = {
+        "type": role,
+        "uuid": uuid,
+        "sessionId": session,
+        "cwd": cwd,
+        "timestamp": at(seconds).isoformat(),
+        "message": {"role": role, "content": text},
+    }
+    return json.dumps(line | more, ensure_ascii=False) + "\n"
+
+
+def write(path, *lines, mode="w"):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open(mode, encoding="utf-8", errors="backslashreplace") as file:
+        file.writelines(lines)
+    return path
