@@ -20,8 +20,8 @@ async def draw() -> str:
         write_history(Path(logs))
         async with AsyncClient.temporary() as store:
             await store.import_logs(env={"HOME": logs})
-            app = SmithApp(AsyncClient(store.places.home), Question("transaction"), Settings(theme="dark"))
-            async with app.run_test(size=(100, 32)) as pilot, asyncio.timeout(30):
+            app = SmithApp(AsyncClient(store.places.home), Question("arm64"), Settings(theme="dark"))
+            async with app.run_test(size=(100, 36)) as pilot, asyncio.timeout(30):
                 while not app.search.preview.reader.blocks:
                     await pilot.pause(0.05)
                 await pilot.pause()
@@ -30,5 +30,9 @@ async def draw() -> str:
 
 if __name__ == "__main__":
     # Without its web fonts, the picture loads nothing from elsewhere.
-    PICTURE.write_text(re.sub(r"@font-face \{.*?\}\s*", "", asyncio.run(draw()), flags=re.DOTALL), "utf-8")
+    svg = re.sub(r"@font-face \{.*?\}\s*", "", asyncio.run(draw()), flags=re.DOTALL)
+    svg = svg.replace("Fira Code", "DejaVu Sans Mono, Menlo").replace(
+        "<svg ", '<svg xml:space="preserve" ', 1
+    )
+    PICTURE.write_text(svg, "utf-8")
     print(f"Wrote {PICTURE}")

@@ -1,6 +1,7 @@
 """The application: its theme, its layout and its link to the daemon."""
 
 import os
+import shutil
 from concurrent.futures import Future
 from enum import Enum
 
@@ -23,6 +24,7 @@ ANSI_SEQUENCES_KEYS.update({key.name: (key,) for key in _AltDigit})  # type: ign
 
 class SmithApp(App[Choice], inherit_bindings=False):
     ENABLE_COMMAND_PALETTE = False
+    INLINE_PADDING = 0
     TITLE = "smith"
     CSS = """
     Screen, Screen:inline { border: none; overflow: hidden; }
@@ -48,7 +50,10 @@ class SmithApp(App[Choice], inherit_bindings=False):
     ) -> None:
         """`first` is the answer to `question`, if that was asked already. `imports` reads the user's logs."""
         super().__init__()
-        self.client, self.settings, self.imports = client, settings, imports
+        self.client, self.imports = client, imports
+        # A prompt of two lines stays in view.
+        height = max(min(settings.height, shutil.get_terminal_size().lines - 2), 1)
+        self.CSS += f"Screen:inline {{ height: {height}; }}"  # type: ignore[misc]
         self.keymap = Keymap(settings.keys)
         self.search = SearchScreen(question, first)
         self.theme = THEMES.get(settings.theme, settings.theme)

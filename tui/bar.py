@@ -15,15 +15,18 @@ class Bar(Widget):
         self.left, self.right = Text(), Text()
 
     def show(self, left: Text, right: Text | None = None) -> None:
-        self.left, self.right = left, right or Text()
-        self.refresh()
+        if (left, right := right or Text()) != (self.left, self.right):
+            self.left, self.right = left, right
+            self.refresh()
 
     def render_line(self, y: int) -> Strip:
-        # The left end matters more.
-        room = self.size.width - self.right.cell_len
-        if room < min(self.left.cell_len + 1, self.size.width // 2):
+        if not self.right:
             return strip_of(self, self.left.copy())
-        return strip_of(self, Text.assemble(fitted(self.left.copy(), room - 1), " ", self.right))
+        # Where both ends do not fit, the left one keeps at least half.
+        width = self.size.width
+        room = max(width - self.right.cell_len, min(self.left.cell_len + 1, width // 2))
+        left = fitted(self.left.copy(), room - 1) + " " if room > 1 else " " * room
+        return strip_of(self, Text.assemble(left, self.right))
 
 
 def hint_line(hints: list[tuple[str, str]], width: int) -> Text:

@@ -37,10 +37,6 @@ class BaseScreen(Screen[None], inherit_bindings=False):
     def smith(self) -> "SmithApp":
         return cast("SmithApp", self.app)
 
-    def on_mount(self) -> None:
-        if self.app.is_inline:
-            self.styles.height = min(self.smith.settings.height, self.app.size.height - 1)
-
     def on_resize(self) -> None:
         self.draw_footer()
 
@@ -62,12 +58,15 @@ class BaseScreen(Screen[None], inherit_bindings=False):
             self._notice = Text(f" {flat(notice)}", style) if notice else None
             self.draw_footer()
 
+    def hints(self) -> dict[str, str]:
+        return self.HINTS
+
     def standing_notice(self) -> Text | None:
         """What the bottom line says in place of the hints."""
         return None
 
     def draw_footer(self) -> None:
-        hints = self.smith.keymap.hints(**self.HINTS)
+        hints = self.smith.keymap.hints(**self.hints())
         self.footer.show(self._notice or self.standing_notice() or hint_line(hints, self.size.width - 1))
 
     def attempt(self, work: Callable[[], Awaitable[None]], group: str) -> Worker[None]:
@@ -79,7 +78,7 @@ class BaseScreen(Screen[None], inherit_bindings=False):
             except SmithError as error:
                 self.say(str(error), "red")
 
-        return self.run_worker(guarded, group=group, exclusive=True)  # type: ignore[arg-type]
+        return self.run_worker(guarded, group=group, exclusive=True)
 
     async def selection(self) -> tuple[str, str | None] | None:
         """The session, and the trace if any, that keys act on."""

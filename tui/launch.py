@@ -1,7 +1,10 @@
 """Starting the screen."""
 
 import asyncio
+import sys
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext
 from typing import TYPE_CHECKING, Any
 
 from smithd.client.asynchronous import AsyncClient
@@ -28,12 +31,24 @@ def run(query: str, mode: str, filters: dict[str, Any], inline: bool | None, wid
         if inline is None:
             inline = widget if settings.inline is None else settings.inline
         app = SmithApp(client, question, settings, first, imports=not client.places.external)
-        # The shell's key leaves the cursor on the prompt's line, which should stay in view.
-        app.INLINE_PADDING = int(widget)  # type: ignore[misc]
-        choice = app.run(inline=inline)
+        with _below_prompt() if widget and inline else nullcontext():
+            choice = app.run(inline=inline)
     if app.return_code:
         raise SmithError("the search screen stopped on the error above")
     return choice
+
+
+@contextmanager
+def _below_prompt() -> Iterator[None]:
+    """The shell's key leaves the cursor on the prompt's line, and wants it back there.
+
+    Textual's own padding erases from that line down. On the top line, tmux saves all that to its scrollback.
+    """
+    print(file=sys.stderr, flush=True)
+    try:
+        yield
+    finally:
+        print("\x1b[A\r\x1b[K", end="", file=sys.stderr, flush=True)
 
 
 async def _first_listing(question: Question) -> Listing:

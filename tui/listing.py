@@ -92,7 +92,9 @@ async def fetch(
     )
     hits = msgspec.convert(found, Hits)
     rows = [_hit_row(hit, question.by_session) for hit in hits]
-    return Listing(question, rows, hits.cursor, hits.words, hits.corrections, hits.narrowed)
+    # Below true matches, a near miss is no news.
+    corrections = hits.corrections if hits and hits[0].match == "typo" else {}
+    return Listing(question, rows, hits.cursor, hits.words, corrections, hits.narrowed)
 
 
 def speaker(role: str | None, kind: str | None, name: str | None) -> str:

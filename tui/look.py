@@ -5,6 +5,7 @@ Styles name the terminal's own colours, which suit light and dark alike. A theme
 
 import re
 from collections.abc import Iterable
+from itertools import islice
 
 from rich.style import Style
 from rich.terminal_theme import TerminalTheme
@@ -23,8 +24,8 @@ SPEAKERS = {"you": "green", "agent": "blue", "parent": "magenta", "output": FAIN
 
 def palette(theme: Theme) -> TerminalTheme:
     variables = theme.to_color_system().generate()
-    names = ("background", "text-error", "text-success", "text-warning")
-    names += ("text-primary", "text-secondary", "text-accent", "foreground")
+    hues = ("error", "success", "warning", "primary", "secondary", "accent")
+    names = ("background", *(f"text-{hue}" for hue in hues), "foreground")
     colours = [Color.parse(variables[name]).rgb for name in names]
     grey = Color(*colours[0]).blend(Color(*colours[-1]), 0.55).rgb
     return TerminalTheme(colours[0], colours[-1], colours, [grey, *colours[1:]])
@@ -58,3 +59,14 @@ def pattern_of(words: Iterable[str]) -> re.Pattern[str] | None:
         if word.strip()
     ]
     return re.compile("|".join(choices), re.IGNORECASE) if choices else None
+
+
+def best_match(pattern: re.Pattern[str] | None, text: str) -> re.Match[str] | None:
+    """The match that has the most of the search's words close behind it, and of those the first."""
+    matches = list(islice(pattern.finditer(text), 2000)) if pattern else []
+
+    def company(index: int) -> int:
+        near = [one for one in matches[index : index + 8] if one.start() < matches[index].end() + 160]
+        return sum(map(len, {one[0].lower() for one in near}))
+
+    return matches[max(range(len(matches)), key=company)] if matches else None

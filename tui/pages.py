@@ -1,8 +1,10 @@
 """Screens that are one text to read: the help, a summary, a hand-over note."""
 
+import re
+from functools import partial
 from typing import ClassVar
 
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 from textual.app import ComposeResult
 
@@ -137,7 +139,16 @@ class HandOverPage(Page):
 
 
 def _paragraphs(text: str) -> list[Block]:
-    return [text_block(Text(line)) for line in printable(text).split("\n")]
+    return [Block(partial(_paragraph, line)) for line in printable(text).split("\n")]
+
+
+def _paragraph(line: str) -> Text | Table:
+    """A line of a note. An item of a list wraps under its own start."""
+    if not (bullet := re.match(r" *(?:\d+\.|-|→) ", line)):
+        return Text(line, "bold" if line.endswith(":") else "")
+    item = Table.grid(Column(no_wrap=True), Column(overflow="fold"))
+    item.add_row(Text(bullet[0], "cyan"), Text(line[bullet.end() :]))
+    return item
 
 
 def _listed(keys: list[str]) -> str:

@@ -16,6 +16,7 @@ from .bar import Bar
 from .listing import Row, folder_name
 from .look import FAINT, flat, pattern_of
 from .reader import Block, Reader, text_block
+from .wording import counted
 
 MAX_CHARS = 20_000
 # Long enough for the rows to be drawn first, and for a held key to skip the rows that it passes.
@@ -36,7 +37,8 @@ class Preview(Widget):
     def follow(self, row: Row | None, words: list[str]) -> None:
         if self._shown != (row, words):
             self._shown = (row, list(words))
-            self.run_worker(partial(self._load, row, pattern_of(words)), exclusive=True)
+            load = partial(self._load, row, pattern_of(words))
+            self.run_worker(load, exclusive=True)  # type: ignore[arg-type]
 
     async def _load(self, row: Row | None, pattern: re.Pattern[str] | None) -> None:
         if row is None or row.session is None:
@@ -81,9 +83,9 @@ def heading_of(session: Session) -> tuple[Text, Text]:
         ("subagent " if session.parent else "", "magenta"),
         (flat(session.title or session.opening or session.id), "bold"),
     )
-    facts = [folder_name(session.project), session.branch, f"{session.trace_count:,} traces"]
-    if count := session.subagent_count:
-        facts.append(f"{count} subagent{'s' * (count > 1)}")
+    facts = [folder_name(session.project), session.branch, counted(session.trace_count, "trace")]
+    if session.subagent_count:
+        facts.append(counted(session.subagent_count, "subagent"))
     return title, Text(flat(" · ".join(filter(None, facts))) + " ", FAINT)
 
 

@@ -14,7 +14,7 @@ from textual.widget import Widget
 
 from smithd.text import printable
 
-from .look import MATCH, strip_of
+from .look import MATCH, best_match, strip_of
 
 
 @dataclass(eq=False)
@@ -25,7 +25,7 @@ class Block:
     trace: str | None = None
     pattern: re.Pattern[str] | None = None
     indent: int = 0
-    # Whether its source has a match, which is known without laying it out.
+    # Whether it holds its trace's best match, which is known without laying it out.
     has_match: bool = False
     _laid_out: dict[int, list[Text]] = field(default_factory=dict)
 
@@ -79,8 +79,9 @@ class Reader(Widget):
     def _go_to(self, own: list[int]) -> None:
         height = self.size.height
         found = next((index for index in own if self.blocks[index].has_match), own[0])
-        lines = self._lines(found)
-        line = next((y for y, text in enumerate(lines) if any(s.style == MATCH for s in text.spans)), 0)
+        text = "\n".join(line.plain for line in self._lines(found))
+        match = best_match(self.blocks[found].pattern, text)
+        line = text.count("\n", 0, match.start()) if match else 0
         # Start at the trace's heading, below what led to it, unless the match would then be out of sight.
         above = sum(len(self._lines(index)) for index in own[:2] if index < found) + line
         if found in own[:3] and above < height - 2:

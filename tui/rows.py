@@ -70,13 +70,16 @@ class Rows(Widget):
         role = f"✗ {row.role}" if row.failed else row.role
         line = Text.assemble(
             (f"{above} " if 1 <= above <= 9 else "  ", FAINT) if above else "▶ ",
-            (f"{age(row.time):>4} ", FAINT),
+            (f"{age(row.time):>{5 if wide else 4}} ", FAINT),
             fitted(row.source.partition("-")[0], 6, "magenta"),
             " ",
             fitted(row.project, 16 if wide else 11, "cyan"),
             " ",
-            fitted(role, 8, "red" if row.failed else FAINT if not row.trace else SPEAKERS.get(role, "")),
         )
+        if wide or not row.title:
+            line.append(
+                fitted(role, 8, "red" if row.failed else SPEAKERS.get(role, "") if row.trace else FAINT)
+            )
         if not above:
             line = Text.assemble((line.plain, "reverse blue"), style="bold")
         line.append(" ")

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
 from dataclasses import replace
 from functools import partial
@@ -87,14 +88,15 @@ class SearchScreen(BaseScreen):
         self.label.show(label)
         self._start(partial(self._search, question))
 
-    def _start(self, work: Any) -> None:
+    def _start(self, work: Callable[[], Awaitable[None]]) -> None:
         """There is one fetch at a time. A new one cancels the last, whose rows therefore never show."""
         self._fetching = True
         self.attempt(work, "rows")
 
     async def _search(self, question: Question, again: bool = False) -> None:
         first, self._first = self._first, None
-        limit = min(max(PAGE, len(self.rows.rows)), MAX_LIMIT) if again else PAGE
+        # New rows push the selected one further up.
+        limit = min(max(self.rows.index + PAGE, len(self.rows.rows)), MAX_LIMIT) if again else PAGE
         try:
             listing = await (
                 asyncio.wrap_future(first) if first else fetch(self.smith.client, question, limit)
@@ -105,7 +107,8 @@ class SearchScreen(BaseScreen):
         # In an import, the best row so far is not worth holding on to.
         keep = again and (self._moved or not self._importing)
         self.rows.show(listing.rows, self.rows.selected if keep else None)
-        if self.rows.selected and (question.scope == self.listing.question.scope or not self._session):
+        only_narrowed = SCOPES[question.scope] and question.query == self.listing.question.query
+        if self.rows.selected and not (only_narrowed and self._session):
             self._session = self.rows.selected.session
         self.listing, self._fetching = listing, False
         self._answered.set()
@@ -127,7 +130,7 @@ class SearchScreen(BaseScreen):
 
     def _draw(self) -> None:
         tally = wording.tally(self.listing)
-        self.tally.styles.width = tally.cell_len + 1
+        self.tally.styles.width = max(tally.cell_len + 1, 16)  # A change of width costs a new layout.
         self.tally.show(tally)
         if not self.listing.rows:
             why = wording.why_empty(self.listing, self._status, self._importing, self.smith.keymap)
@@ -135,6 +138,9 @@ class SearchScreen(BaseScreen):
             self.rows.refresh()
         self.preview.follow(self.rows.selected, self.listing.words)
         self.draw_footer()
+
+    def hints(self) -> dict[str, str]:
+        return self.HINTS | {"view": "messages" if self.question.by_session else "sessions"}
 
     def standing_notice(self) -> Text | None:
         if trouble := self._trouble or (self._status and self._status.damage):
@@ -170,7 +176,8 @@ class SearchScreen(BaseScreen):
             env = await asyncio.to_thread(lambda: import_module("smithd.cli.imports").log_environment())
             report = await self.smith.client.import_logs(env=env)
             if not self._fetching:
-                await self._search(self.question, again=True)
+                self._start(partial(self._search, self.question, again=True))
+                self._status = None  # It may still say that the store is empty.
         finally:
             self._importing = False
         self.say(wording.outcome(report))

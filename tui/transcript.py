@@ -117,6 +117,12 @@ class Transcript(Page):
         self.reader.blocks += self._turns(self.session).blocks(traces)
         self.reader.refresh()
 
+    def hints(self) -> dict[str, str]:
+        useless = {"subagent"} if len(self._family) < 2 else set()
+        useless |= set() if self._matches else {"next_match", "previous_match"}
+        hints = self.HINTS | {"fold": "fold" if self._unfolded else "unfold"}
+        return {action: word for action, word in hints.items() if action not in useless}
+
     def _match_number(self) -> int | None:
         return next((n for n, hit in enumerate(self._matches) if (hit.session, hit.id) == self._place), None)
 
@@ -126,6 +132,7 @@ class Transcript(Page):
             count = f"{len(self._matches):,}{'+' * (len(self._matches) == _MAX_MATCHES)}"
             facts = Text.assemble((f"match {number + 1} of {count} ", "yellow"), facts)
         self.heading.show(title, facts)
+        self.draw_footer()
 
     def _trace_in_sight(self) -> str | None:
         """The marked trace while it shows, or else the top one."""
@@ -164,7 +171,6 @@ class Transcript(Page):
     def action_fold(self) -> None:
         self._unfolded = not self._unfolded
         self._open(self.session.id, self._trace_in_sight())
-        self.say("Tool output is unfolded." if self._unfolded else "Tool output is folded.")
 
     def action_top(self) -> None:
         self._open(self.session.id, None, from_start=True)

@@ -12,7 +12,7 @@ from smithd.text import printable
 
 from .diffs import coloured, diff_of
 from .listing import speaker
-from .look import FAINT, SPEAKERS, flat
+from .look import FAINT, SPEAKERS, best_match, flat
 from .markdown import Markdown, highlighted
 from .reader import Block, text_block
 
@@ -39,7 +39,7 @@ class Turns:
         return [block for trace in _paired(traces) for block in self._blocks(trace, trace.id == marked)]
 
     def _blocks(self, trace: Trace, marked: bool) -> Iterator[Block]:
-        heading, body, paint = self._parts(trace)
+        heading, body, paint = self._parts(trace, marked)
         if trace.kind != "tool_result":
             yield text_block(Text())
         if heading:
@@ -50,16 +50,19 @@ class Turns:
         body = body.strip("\n").rstrip()
         indent = 2 if trace.kind == "tool_result" or (trace.kind == "tool_call" and heading) else 0
         pieces = _pieces(body) if lines is None else self._folded(body, lines, trace)
+        best = best_match(self._pattern, body) if marked else None
+        # Pieces end at the ends of lines, so this stretch of the match's line tells its piece.
+        sought = best and body[best.start() : best.end() + 40].partition("\n")[0]
         for piece in pieces:
             if isinstance(piece, Text):
                 yield Block(piece.copy, trace.id, indent=indent)
                 continue
             # Markdown that lacks its start may be inside a fence, and would read inside out.
             painter = Text if paint is Markdown and not body.startswith(piece) else paint
-            has_match = bool(marked and self._pattern and self._pattern.search(piece))
+            has_match = bool(sought and sought in piece)
             yield Block(partial(_painted, painter, piece), trace.id, self._pattern, indent, has_match)
 
-    def _parts(self, trace: Trace) -> tuple[Text | None, str, Painter]:
+    def _parts(self, trace: Trace, marked: bool) -> tuple[Text | None, str, Painter]:
         """A trace's heading, its body, and what paints the body."""
         if trace.kind == "tool_call":
             return self._call(trace)
@@ -72,11 +75,11 @@ class Turns:
                     Text,
                 )
             heading = Text(f"■ {trace.stopped}", "yellow") if trace.stopped else None
-            return heading, trace.content, partial(Text, style=FAINT)
+            return heading, trace.content, Text if marked else partial(Text, style=FAINT)
         who = flat(speaker(trace.role, trace.kind, trace.name))
         heading = Text.assemble(
             ("parent agent" if who == "parent" else who, f"bold {SPEAKERS.get(who, '')}"),
-            (f"  {trace.created_at.astimezone():%d %b %H:%M}", FAINT),
+            (f"  {trace.created_at.astimezone():%d %b %Y, %H:%M}", FAINT),
             ("  ✗ failed" if trace.success is False else "", "bold red"),
         )
         if trace.kind == "thinking":
@@ -96,7 +99,9 @@ class Turns:
         if not subject and "\n" not in body and len(body) < _LINE:
             subject, body = body, ""
         heading = Text.assemble((flat(call.name or "tool")[:_LINE], "bold cyan"), " ", flat(subject[:PIECE]))
-        return (heading, body, Text) if diff is None else (heading, diff, coloured)
+        if diff is None:
+            return heading, body, Text
+        return heading, diff.replace(f" File: {self._folder}", " File: "), coloured
 
     def _folded(self, body: str, lines: int, trace: Trace) -> Iterator[str | Text]:
         """The lines around the first match, or else the first lines, and the last of a command's output."""
@@ -104,7 +109,7 @@ class Turns:
         if end >= len(body) and not trace.omitted:
             yield from _pieces(body)
             return
-        match = self._pattern.search(body) if self._pattern else None
+        match = best_match(self._pattern, body)
         tail = len(body)
         if match and match.end() > end:
             start = _before(body, match.start(), lines // 3 + 1)

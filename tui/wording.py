@@ -10,6 +10,10 @@ from .listing import SCOPES, Listing
 from .look import FAINT, flat
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def tally(listing: Listing) -> Text:
     count = len(listing.rows)
     noun = ("session" if listing.question.by_session else "message") + "s" * (count != 1)
@@ -22,9 +26,9 @@ def tally(listing: Listing) -> Text:
 
 def why_empty(listing: Listing, status: Status | None, importing: bool, keymap: Keymap) -> list[str]:
     question = listing.question
-    if status and not status.traces:
-        if importing:
-            return ["Looking for your agents' logs…"]
+    if importing and not (question.query or listing.narrowed):
+        return ["Looking for your agents' logs…"]
+    if status and not status.traces and not importing:
         return ["There is no history yet.", "`smith import PATH` reads logs from any place."]
     lines = [f"Nothing matches “{question.query.strip()}”." if question.query.strip() else "Nothing here."]
     if listing.narrowed:
@@ -56,7 +60,7 @@ def outcome(report: ImportReport) -> str | None:
     said = []
     if report.sessions:
         sources = f" from {', '.join(report.formats)}" if report.formats else ""
-        said.append(f"Imported {report.sessions:,} session{'s' * (report.sessions > 1)}{sources}.")
+        said.append(f"Imported {counted(report.sessions, 'session')}{sources}.")
     if report.failed or report.skipped:
         said.append("Some lines or files were unreadable; `smith import` lists them.")
     return " ".join(said) or None

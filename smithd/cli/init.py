@@ -6,16 +6,12 @@ from importlib.resources import files
 import click
 from click.shell_completion import get_completion_class
 
-# How each shell writes a key with Alt, and one with Ctrl.
-_NOTATIONS = {
-    "bash": {"alt": r"\e{}", "ctrl": r"\C-{}"},
-    "zsh": {"alt": r"\e{}", "ctrl": r"\C-{}"},
-    "fish": {"alt": r"\e{}", "ctrl": r"\c{}"},
-}
+# How each shell writes Ctrl in a key. They all write Alt as an escape.
+_CTRL = {"bash": r"\C-", "zsh": r"\C-", "fish": r"\c"}
 
 
 @click.command()
-@click.argument("shell", type=click.Choice(list(_NOTATIONS)))
+@click.argument("shell", type=click.Choice(list(_CTRL)))
 @click.option(
     "--key",
     default="alt-r",
@@ -43,12 +39,11 @@ def init(context: click.Context, shell: str, key: str) -> None:
 
 
 def _written(keys: str, shell: str) -> str:
-    presses = [
-        re.fullmatch(r"(alt|ctrl)[-+]([a-z])|(alt)[-+]([0-9/.,])", key) for key in keys.lower().split()
-    ]
-    if not presses or not all(presses):
+    presses = keys.lower().replace("+", "-").split()
+    if not presses or not all(re.fullmatch(r"ctrl-[a-z]|alt-[a-z0-9/.,]", press) for press in presses):
         raise click.BadParameter(
             f"{keys!r} is no key that smith can bind; try alt-r, ctrl-r or 'ctrl-x ctrl-r'",
             param_hint="--key",
         )
-    return "".join(_NOTATIONS[shell][key[1] or key[3]].format(key[2] or key[4]) for key in presses if key)
+    written = [(r"\e" if press.startswith("alt") else _CTRL[shell]) + press[-1] for press in presses]
+    return "".join(written)
