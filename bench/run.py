@@ -25,9 +25,8 @@ def main() -> None:
     parser.add_argument("--messages", type=int, nargs="+", default=[100_000, 1_000_000])
     arguments = parser.parse_args()
     processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    print(
-        f"{os.cpu_count()} × {processor[1] if processor else platform.machine()}, Python {platform.python_version()}"
-    )
+    machine = f"{os.cpu_count()} × {processor[1] if processor else platform.machine()}"
+    print(f"{machine}, Python {platform.python_version()}")
     for messages in arguments.messages:
         corpus = corpus_of(messages)
         truth = json.loads((corpus / "truth.json").read_text())

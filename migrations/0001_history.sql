@@ -22,6 +22,7 @@ CREATE TABLE sessions (
     created_at INTEGER NOT NULL,
     updated_at INTEGER NOT NULL,
     start_given INTEGER NOT NULL,  -- else created_at follows the earliest trace
+    unmasked INTEGER NOT NULL DEFAULT 0,  -- written with `mask: false`
     trace_count INTEGER NOT NULL DEFAULT 0,
     next_position INTEGER NOT NULL DEFAULT 0,
     change INTEGER NOT NULL,
@@ -89,6 +90,14 @@ CREATE TABLE tombstones (
     change INTEGER NOT NULL,
     PRIMARY KEY (session, trace)
 ) STRICT, WITHOUT ROWID;
+
+-- The files and folders that are watched. A tool's own place is `known`.
+CREATE TABLE sources (
+    path TEXT PRIMARY KEY,
+    format TEXT,
+    known INTEGER NOT NULL,
+    removed INTEGER NOT NULL
+) STRICT;
 
 -- How far each file has been read. A row commits together with the traces that it accounts for.
 CREATE TABLE log_files (

@@ -1,12 +1,17 @@
 """The settings in config.toml."""
 
+import logging
+import os
+import re
 import tomllib
 from typing import Any
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 
 from smithd.errors import ValidationError
+
+log = logging.getLogger(__name__)
 
 
 class DaemonConfig(Struct, forbid_unknown_fields=True):
@@ -14,8 +19,28 @@ class DaemonConfig(Struct, forbid_unknown_fields=True):
     allow_uids: list[int] = []
 
 
+class MaskingConfig(Struct, forbid_unknown_fields=True, frozen=True):
+    enabled: bool = True
+    # Regular expressions. Of one with a group, only the first group is masked.
+    patterns: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        for pattern in self.patterns:
+            try:
+                re.compile(pattern)
+            except re.error as error:
+                raise ValueError(f"{pattern!r} in `patterns` is no regular expression: {error}") from error
+
+
+class ImportConfig(Struct, forbid_unknown_fields=True):
+    # Projects that are not imported: folders or names, with * and ?.
+    exclude: list[str] = []
+
+
 class Config(Struct, forbid_unknown_fields=True):
-    daemon: DaemonConfig = msgspec.field(default_factory=DaemonConfig)
+    daemon: DaemonConfig = field(default_factory=DaemonConfig)
+    masking: MaskingConfig = MaskingConfig()
+    importing: ImportConfig = field(default_factory=ImportConfig, name="import")
     # The screen checks its own section.
     screen: dict[str, Any] = {}
 
@@ -23,9 +48,46 @@ class Config(Struct, forbid_unknown_fields=True):
 def load_config(path: str) -> Config:
     try:
         with open(path, "rb") as file:
-            # Windows editors put a byte order mark first.
-            return msgspec.convert(tomllib.loads(file.read().decode("utf-8-sig")), Config)
+            data = file.read()
+        # Windows editors put a byte order mark first, and some save UTF-16.
+        text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        return msgspec.convert(tomllib.loads(text), Config)
     except FileNotFoundError:
         return Config()
     except (OSError, ValueError, msgspec.ValidationError) as error:
         raise ValidationError(f"{path}: {str(error).replace('`$.', '`')}") from error
+
+
+class Settings:
+    """config.toml as it is now, for a daemon that outlives its edits."""
+
+    def __init__(self, path: str) -> None:
+        self._path = path
+        self._stamp = self._read_stamp()
+        self._config = load_config(path)
+        self._mistake: str | None = None
+
+    def _read_stamp(self) -> tuple[int, int] | None:
+        try:
+            status = os.stat(self._path)
+        except OSError:
+            return None
+        return status.st_ctime_ns, status.st_size
+
+    def current(self) -> Config:
+        """The latest settings that had no mistake, so that a slip in the file costs no write."""
+        if (stamp := self._read_stamp()) != self._stamp:
+            try:
+                self._config, self._mistake = load_config(self._path), None
+            except ValidationError as error:
+                log.error("%s", error)
+                self._mistake = str(error)
+            self._stamp = stamp
+        return self._config
+
+    def checked(self) -> Config:
+        """The settings, or their mistake: for work that can wait until it is mended."""
+        config = self.current()
+        if self._mistake:
+            raise ValidationError(self._mistake)
+        return config

@@ -48,6 +48,7 @@ class NewSession(Struct, kw_only=True, forbid_unknown_fields=True, omit_defaults
     summary: str | None = None
     log: str | None = None
     created_at: Instant | None = None
+    mask: bool = True
 
 
 class Session(Struct, kw_only=True):
@@ -99,6 +100,7 @@ class NewTrace(Struct, kw_only=True, forbid_unknown_fields=True, omit_defaults=T
     stopped: Stopped | None = None
     model: str | None = None
     usage: Usage | None = None
+    mask: bool = True
 
 
 class Trace(Struct, kw_only=True):
@@ -147,6 +149,7 @@ class Hit(Struct, kw_only=True):
     role: str | None = None
     kind: str | None = None
     name: str | None = None
+    action: Action | None = None
     success: bool | None = None
     project: str | None = None
     source: str | None = None

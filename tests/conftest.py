@@ -29,7 +29,7 @@ def home(monkeypatch):
     """A scratch HOME, with SMITH_HOME inside it. Not `tmp_path`, which is too long for a socket."""
     path = Path(tempfile.mkdtemp(prefix="smith-test-", dir="/tmp")).resolve()
     variables = [name for format in installed_formats().values() for name in format.variables]
-    for name in ("SMITH_SOCKET", "NO_COLOR", *variables):
+    for name in ("SMITH_SOCKET", "NO_COLOR", "PWD", "XDG_CONFIG_HOME", *variables):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("HOME", str(path))
     monkeypatch.setenv("SMITH_HOME", str(path / ".smith"))

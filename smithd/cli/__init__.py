@@ -14,7 +14,7 @@ from smithd.version import VERSION
 COMMANDS = {
     "Find and read": {"search": "search", "sessions": "sessions", "show": "sessions", "summary": "summary"},
     "Go back": {"resume": "resume", "handoff": "resume"},
-    "Bring history in and out": {"import": "imports"},
+    "Bring history in and out": {"import": "imports", "sources": "sources", "export": "export"},
     "Set up and look after": {"init": "init", "daemon": "daemon"},
 }
 _MODULES = {name: module for group in COMMANDS.values() for name, module in group.items()}

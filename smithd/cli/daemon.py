@@ -70,6 +70,26 @@ def status(as_json: bool) -> None:
     _print_status(connection.call("daemon.status", {}), as_json)
 
 
+@daemon.command()
+@click.option("--remove", is_flag=True, help="Undo it.")
+def install(remove: bool) -> None:
+    """Start the daemon at each login, so that it misses no log."""
+    from smithd.cli.service import run_all, service_for
+
+    service = service_for(Places())
+    if remove:
+        problem = run_all(service.disable) if service.path.exists() else None
+        service.path.unlink(missing_ok=True)
+        click.echo(f"Removed {service.path}")
+    else:
+        service.path.parent.mkdir(parents=True, exist_ok=True)
+        service.path.write_bytes(service.text)
+        click.echo(f"Wrote {service.path}")
+        problem = run_all(service.enable)
+    if problem:
+        output.tell(f"The system has not taken it up yet ({problem}). Run this again in a login session.")
+
+
 def _reach(places: Places) -> Connection | None:
     try:
         return Connection(places)

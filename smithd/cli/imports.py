@@ -7,6 +7,7 @@ import sys
 import tempfile
 import threading
 import uuid
+from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import ExitStack
 from typing import Any
@@ -26,7 +27,7 @@ def log_environment() -> dict[str, str]:
     """What tells the daemon where this shell's tools keep their logs."""
     from smithd.formats import installed_formats
 
-    names = {name for format in installed_formats().values() for name in format.variables}
+    names = {"PWD", *(name for format in installed_formats().values() for name in format.variables)}
     return {"HOME": os.path.expanduser("~")} | {
         name: os.environ[name] for name in names if os.environ.get(name)
     }
@@ -35,21 +36,28 @@ def log_environment() -> dict[str, str]:
 @click.command("import")
 @click.argument("paths", nargs=-1, type=click.Path(allow_dash=True, readable=False))
 @click.option("--format", metavar="NAME", help="Read the files as this format, whatever they look like.")
+@click.option("--watch", is_flag=True, help="Keep importing the paths as they change.")
+@click.option("--dry-run", is_flag=True, help="Store nothing; show what would be stored and masked.")
 @click.option("--restore", is_flag=True, help="Bring back sessions that you had deleted.")
 @output.json_option
-def import_logs(paths: tuple[str, ...], format: str | None, restore: bool, as_json: bool) -> None:
-    """Import logs: files, folders, or - for standard input.
+def import_logs(
+    paths: tuple[str, ...], format: str | None, watch: bool, dry_run: bool, restore: bool, as_json: bool
+) -> None:
+    """Import logs: files, folders, archives, or - for standard input.
 
-    With no path, it imports the logs of every tool that it knows. Nothing is stored twice.
+    With no path, it imports the logs of every tool that it knows, and watches them from then on.
+    Secrets are masked, and nothing is stored twice.
 
     \b
     Examples:
       smith import
-      smith import ~/backups/claude-projects
+      smith import --dry-run ~/Downloads/chatgpt-export.zip
     """
     if format:
         _check_format(format, paths)
-    params: dict[str, Any] = {"format": format, "restore": restore}
+    params: dict[str, Any] = {"format": format, "watch": watch, "dry_run": dry_run, "restore": restore}
+    if watch and any(map(_is_stream, paths)):
+        raise click.UsageError("a pipe cannot be watched")
     with ExitStack() as cleanup:
         streams = {_spooled(path, cleanup): path for path in paths if _is_stream(path)}
         if paths:
@@ -58,18 +66,22 @@ def import_logs(paths: tuple[str, ...], format: str | None, restore: bool, as_js
         else:
             params["env"] = log_environment()
         report = _import_with_progress(params)
-    for problem in (*report["errors"], *report["warnings"]):
+    for problem in (*report["errors"], *report["warnings"], *report["secrets"]):
         if name := streams.get(problem["path"]):
             problem["path"] = "<stdin>" if name == "-" else name
     _tell_problems(report)
     if as_json:
         output.print_json(report)
+    if watch and paths and not dry_run:
+        output.tell(f"Watching {', '.join(params['paths'])} from now on.")
     if not report["files"]:
         if not report["errors"]:
             output.tell(_no_logs(paths, report["ignored"]))
-        sys.exit(1)
+        sys.exit(0 if watch and paths and not report["failed"] else 1)
     if not as_json:
-        click.echo(_outcome(report))
+        output.print_lines(
+            map(output.paint, [*map(problem_line, report["secrets"]), *_outcome(report, dry_run)])
+        )
     sys.exit(1 if report["failed"] else 0)
 
 
@@ -137,11 +149,15 @@ def _show_progress(id: str, thread: threading.Thread) -> None:
         bar.update(1000 - bar.pos)
 
 
+def problem_line(problem: dict[str, Any]) -> str:
+    line = f":{problem['line']}" if problem["line"] else ""
+    return f"{problem['path']}{line}: {problem['message']}"
+
+
 def _tell_problems(report: dict[str, Any]) -> None:
     problems = [*report["errors"], *report["warnings"]]
     for problem in problems[:_SHOWN_PROBLEMS]:
-        line = f":{problem['line']}" if problem["line"] else ""
-        output.tell(f"{problem['path']}{line}: {problem['message']}")
+        output.tell(problem_line(problem))
     if problems[_SHOWN_PROBLEMS:]:
         output.tell(f"... and {len(problems) - _SHOWN_PROBLEMS} more, which --json lists")
 
@@ -157,21 +173,22 @@ def _no_logs(paths: tuple[str, ...], ignored: int) -> str:
     return f"Found no logs of {tools}. If yours lie elsewhere, name them: smith import PATH"
 
 
-def _outcome(report: dict[str, Any]) -> str:
+def _outcome(report: dict[str, Any], dry_run: bool) -> Iterator[str]:
     formats = ", ".join(f"{count:,} {name}" for name, count in sorted(report["formats"].items()))
     files = f"{counted(report['files'], 'file')} ({formats})"
     new = f"{counted(report['traces'], 'trace')} and {counted(report['sessions'], 'new session')}"
-    lines = [f"Imported {new} from {files}." if report["traces"] else f"Nothing new in {files}."]
-    if report["revised"]:
-        lines.append(f"Updated {counted(report['revised'], 'trace')}.")
-    if report["skipped"]:
-        lines.append(f"Skipped {counted(report['skipped'], 'broken line')}.")
-    if report["failed"]:
-        lines.append(f"Could not import {counted(report['failed'], 'file')}.")
-    if report["ignored"]:
-        lines.append(f"Passed over {counted(report['ignored'], 'file')} of no known format.")
-    if report["left_out"]:
-        lines.append(
-            f"Left out {counted(report['left_out'], 'deleted session')}; --restore brings them back."
-        )
-    return "\n".join(lines)
+    if report["traces"] or report["sessions"]:
+        yield f"{'Would import' if dry_run else 'Imported'} {new} from {files}."
+    else:
+        yield f"Nothing new in {files}."
+    for field, noun, sentence in (
+        ("revised", "trace", "Updated {}."),
+        ("masked", "secret", "Would mask {}." if dry_run else "Masked {}."),
+        ("skipped", "broken line", "Skipped {}."),
+        ("failed", "file", "Could not import {}."),
+        ("ignored", "file", "Passed over {} with no conversation that smith knows."),
+        ("excluded", "session", "Left out {} that config.toml excludes."),
+        ("left_out", "deleted session", "Left out {}; --restore brings them back."),
+    ):
+        if report[field]:
+            yield sentence.format(counted(report[field], noun))

@@ -61,7 +61,8 @@ def search(
         output.print_json(result)
     else:
         for typed, meant in result["corrections"].items():
-            output.tell(f"{typed} → {', '.join(meant[:3])}")
+            lead = "Showing" if result["hits"][0]["match"] == "typo" else "Further down:"
+            output.tell(f"{lead} {', '.join(meant[:3])} for {typed}")
         output.print_lines(line for hit in result["hits"] for line in hit_lines(hit))
     if not result["hits"]:
         output.tell(_nothing_found(result["narrowed"]))

@@ -1,5 +1,6 @@
 """`smith sessions` and `smith show`."""
 
+import re
 import sys
 from collections.abc import Iterator
 from typing import Any
@@ -75,13 +76,14 @@ def _table(found: list[dict[str, Any]]) -> Iterator[str]:
 @click.command()
 @click.argument("session")
 @click.option("--brief", is_flag=True, help="Only the messages, without tools and thinking.")
+@click.option("--format", type=click.Choice(["text", "markdown"]), default="text")
 @output.json_option
-def show(session: str, brief: bool, as_json: bool) -> None:
+def show(session: str, brief: bool, format: str, as_json: bool) -> None:
     """Print a session, given its id or the start of that.
 
     \b
     Example:
-      smith show 3f2a --brief
+      smith show 3f2a --brief --format markdown
     """
     found = call("sessions.find", id=session)
     traces = each("traces.list", "traces", session=found["id"], limit=500)
@@ -90,6 +92,8 @@ def show(session: str, brief: bool, as_json: bool) -> None:
     subagents = call("sessions.list", parent=found["id"])["sessions"][::-1]
     if as_json:
         output.print_json({"session": found, "traces": list(traces), "subagents": subagents})
+    elif format == "markdown":
+        output.print_lines(map(paint, _markdown(found, traces)))
     else:
         output.print_lines(_transcript(found, traces, subagents))
 
@@ -120,3 +124,18 @@ def _transcript(
         yield paint("Subagents", bold=True)
         for subagent in subagents:
             yield f"  {paint(subagent['id'], fg='yellow')}  {one_line(subagent['title'] or '', 80)}"
+
+
+def _markdown(session: dict[str, Any], traces: Iterator[dict[str, Any]]) -> Iterator[str]:
+    yield f"# {one_line(session['title'] or session['opening'] or session['id'], 200)}\n\n{facts(session)}"
+    for trace in traces:
+        heading = output.speaker(trace) + (f" ({outcome(trace)})" if outcome(trace) else "")
+        text = trace["content"].strip("\n")
+        if trace["kind"] in ("tool_call", "tool_result"):
+            # Longer than any fence inside, which would otherwise end it.
+            fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+            yield f"\n**{heading}**\n\n{fence}{'sh' if trace['command'] else ''}\n{text}\n{fence}"
+        elif trace["kind"] == "message":
+            yield f"\n## {heading} · {output.local_time(trace['created_at'], '%H:%M')}\n\n{text}"
+        else:
+            yield f"\n**{heading}**\n\n" + "\n".join(f"> {line}" for line in text.split("\n"))

@@ -71,14 +71,21 @@ class TraceMethods(Methods[Style]):
     around = Remote(traces.TracesAround)
 
 
+class SourceMethods(Methods[Style]):
+    list = Remote(imports.ListSources)
+    remove = Remote(imports.RemoveSource)
+
+
 class AllMethods(Methods[Style]):
     search = Remote(search.Search)
     import_logs = Remote(imports.Import)
+    export = Remote(imports.Export)
 
     def __init__(self, send: Callable[[Request[Any]], Any]) -> None:
         super().__init__(send)
         self.daemon: DaemonMethods[Style] = DaemonMethods(send)
         self.sessions: SessionMethods[Style] = SessionMethods(send)
+        self.sources: SourceMethods[Style] = SourceMethods(send)
         self.traces: TraceMethods[Style] = TraceMethods(send)
 
 

@@ -10,7 +10,7 @@ import sys
 import time
 from logging.handlers import RotatingFileHandler
 
-from smithd.config import load_config
+from smithd.config import Settings
 from smithd.daemon.server import Daemon
 from smithd.errors import SmithError, UnavailableError
 from smithd.places import Places
@@ -49,7 +49,7 @@ async def _serve(places: Places, detach: bool) -> None:
             with open(places.log, "ab") as file:
                 os.dup2(file.fileno(), sys.stderr.fileno())
 
-    await Daemon(places, load_config(places.config)).serve(ready)
+    await Daemon(places, Settings(places.config)).serve(ready)
 
 
 def _hold_lock(places: Places) -> None:
@@ -76,7 +76,10 @@ def _start_log(places: Places, to_stderr: bool) -> None:
     ]
     if to_stderr:
         handlers.append(logging.StreamHandler())
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s", handlers=handlers)
+    logging.basicConfig(
+        level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s", handlers=handlers
+    )
+    log.setLevel(logging.INFO)
 
 
 def _tune_process() -> None:

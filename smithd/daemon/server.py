@@ -9,10 +9,11 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import Any
 
+import smithd.search.export
 import smithd.search.methods
 import smithd.store.traces
 import smithd.summary.methods  # noqa: F401  (Importing a capability enters its methods in HANDLERS.)
-from smithd.config import Config
+from smithd.config import Settings
 from smithd.daemon.listener import Listener, file_identity
 from smithd.daemon.peer import Peer
 from smithd.errors import SmithError, UnavailableError
@@ -21,7 +22,7 @@ from smithd.model import JsonObject
 from smithd.places import Places
 from smithd.protocol import openrpc
 from smithd.protocol.daemon import Discover, Done, GetStatus, Greeting, Hello, Status, Stop
-from smithd.protocol.imports import Import
+from smithd.protocol.imports import Import, ListSources, RemoveSource
 from smithd.protocol.request import Request
 from smithd.store.handlers import HANDLERS, Effect
 from smithd.store.store import Store
@@ -33,14 +34,14 @@ _CHECK_SECONDS = 1.0
 
 
 class Daemon:
-    def __init__(self, places: Places, config: Config) -> None:
+    def __init__(self, places: Places, settings: Settings) -> None:
         self._places = places
         self._started_at = datetime.now(UTC)
         self._stopping = asyncio.Event()
         self._peers: set[Peer] = set()
-        self._store = Store(places.database, config)
+        self._store = Store(places.database, settings)
         self._imports = Imports(self._store)
-        self._listener = Listener(places, config.daemon.allow_uids, self._new_peer)
+        self._listener = Listener(places, settings.current().daemon.allow_uids, self._new_peer)
         # Methods that need more than the store.
         self._own: dict[type[Request[Any]], tuple[Effect, Callable[[Any], Awaitable[Any]]]] = {
             Hello: ("read", self._hello),
@@ -48,6 +49,8 @@ class Daemon:
             Discover: ("read", self._discover),
             Stop: ("update", self._stop),
             Import: ("update", self._imports.run),
+            ListSources: ("read", self._imports.list_sources),
+            RemoveSource: ("update", self._imports.remove_source),
         }
 
     async def serve(self, on_ready: Callable[[], None]) -> None:
@@ -60,8 +63,8 @@ class Daemon:
         finally:
             self._listener.close()
             await asyncio.gather(*(peer.close() for peer in list(self._peers)))
-            await self._store.close()
             await self._imports.close()
+            await self._store.close()
 
     async def _stay(self) -> None:
         lock = file_identity(self._places.lock)

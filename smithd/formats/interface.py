@@ -59,10 +59,14 @@ class Format(Struct, kw_only=True, frozen=True):
     # environment. That holds `HOME`, and whichever of `variables` are set.
     locations: Callable[[Mapping[str, str]], Iterable[Path]] | None = None
     variables: tuple[str, ...] = ()
+    # The names of logs that the program keeps in each project's folder.
+    project_files: tuple[str, ...] = ()
     # The program and arguments that reopen a session in its folder.
     resume: Callable[[Session], list[str] | None] | None = None
     # Whether the program only appends. Then a later reading gets just the new records, and the state.
     appends: bool = False
+    # Whether it gets its state back although the file was changed in place, as a database is.
+    remembers: bool = False
     # Whether a fork repeats its parent's traces with their ids and times. smith then keeps them in the
     # earliest session only. A session's `metadata["forked_from"]` settles which one that is.
     forks_repeat: bool = False

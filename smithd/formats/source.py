@@ -9,6 +9,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import orjson
 
 from smithd.model import JsonObject, Problem
@@ -19,11 +20,14 @@ HEAD_LINES = 200
 MAX_PROBLEMS = 20
 
 
-def parse_json(data: bytes | str) -> Any:
-    """Parse JSON. Half an emoji or a bad byte becomes U+FFFD; anything worse raises ValueError."""
+def parse_json(data: bytes | str, exact: bool = False) -> Any:
+    """Parse JSON. Half an emoji or a bad byte becomes U+FFFD; anything worse raises ValueError.
+
+    Unless it is `exact`, an integer beyond 64 bits becomes a float.
+    """
     try:
-        return orjson.loads(data)
-    except orjson.JSONDecodeError:
+        return msgspec.json.decode(data) if exact else orjson.loads(data)
+    except (ValueError, RecursionError, msgspec.DecodeError):
         text = data.decode(errors="replace") if isinstance(data, bytes) else data
         try:
             return well_formed(json.loads(text.lstrip("\ufeff"), strict=False))
@@ -36,6 +40,10 @@ class Source:
 
     def __init__(self, path: Path, offset: int = 0, line: int = 0) -> None:
         self.path = path
+        # For messages.
+        self.name = str(path)
+        # Whether a later reading can start at `offset`.
+        self.resumable = True
         self.offset = offset
         self.line = line
         self.skipped = 0
@@ -61,14 +69,14 @@ class Source:
                 continue  # Reading reports it.
         return found
 
-    def records(self) -> Iterator[JsonObject]:
+    def records(self, exact: bool = False) -> Iterator[JsonObject]:
         """Each JSON object not read before. A broken line is reported, and an unfinished one waits."""
         with self.path.open("rb", buffering=1 << 18) as file:
             file.seek(self.offset)
             for data in file:
                 finished = data.endswith(b"\n")
                 try:
-                    record = parse_json(data)
+                    record = parse_json(data, exact)
                 except ValueError as error:
                     if not finished and data.strip():
                         self.warn("the last line is unfinished; it is imported once it is complete")
@@ -84,6 +92,10 @@ class Source:
                     )
                 if not finished:
                     self.line -= 1  # Its line ending may yet come, and is no line of its own.
+
+    def members(self) -> Iterator["Source"]:
+        """The sources in an archive, or else this one."""
+        yield self
 
     def skip(self, reason: str) -> None:
         """Report that the record read last is left out."""

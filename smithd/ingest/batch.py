@@ -10,7 +10,7 @@ from smithd.formats import Amendment
 from smithd.model import JsonObject, Problem
 from smithd.store.entries import Prepared
 
-# Each message on a worker's pipes follows its length. An empty one ends a job.
+# Each batch on a worker's pipe follows its length. An empty one ends a job.
 LENGTH = struct.Struct("!Q")
 
 
@@ -40,11 +40,19 @@ class LogFile(Struct):
     transient: bool = False
     before: Progress | None = None
 
+    @property
+    def unread(self) -> int:
+        """A guess at the bytes to parse. An archive may hold many times its size."""
+        if self.path.endswith((".gz", ".zip", ".zst")):
+            return self.size * 20
+        return self.size - self.before.offset if self.before and self.before.offset < self.size else self.size
+
 
 class Job(Struct):
     files: list[LogFile]
     format: str | None
     config: Config
+    dry_run: bool
 
 
 class SessionPart(Struct):
@@ -64,8 +72,16 @@ class FileDone(Struct):
     file: LogFile
     progress: Progress
     # Whether it could not even be told if this is a log.
-    unreadable: bool = False
+    unreadable: bool = True
+    # Whether only its new part was read.
+    resumed: bool = False
+    sessions: int = 0
+    excluded: int = 0
     skipped: int = 0
+    masked: int = 0
+    secrets: list[Problem] = []
+    # Pairs of a trace and a title.
+    title_hints: list[tuple[str, str]] = []
     errors: list[Problem] = []
     warnings: list[Problem] = []
     # Sessions that may share traces with a fork, each with the time of the earliest trace just read.
@@ -76,8 +92,6 @@ class Batch(Struct):
     """What is stored in one transaction."""
 
     sessions: dict[str, SessionPart] = {}
-    # Each with its folder, trace and title.
-    title_hints: list[tuple[str, str, str]] = []
     files: list[FileDone] = []
     traces: int = 0
     characters: int = 0

@@ -23,27 +23,27 @@ _STANDING = """
     FROM sessions WHERE key = ?1"""
 
 
-def settle_forks(tx: Transaction, id: str, since: int, modified_at: int) -> tuple[int, int]:
-    """Remove the second copies of a session's traces. Return how many traces and sessions that was."""
+def settle_forks(tx: Transaction, id: str, since: int, modified_at: int) -> tuple[int, set[str]]:
+    """Remove the second copies of a session's traces. Return their number, and the sessions left empty."""
     if (ours := sessions.key_of(tx.db, id)) is None:
-        return 0, 0
+        return 0, set()
     traces, losers = 0, set()
     for theirs, ids, _, last in list(tx.db.execute(_SHARED, (ours, since))):
         our_standing, their_standing = (tx.db.execute(_STANDING, (key, last)).get for key in (ours, theirs))
         our_rank = _rank((*our_standing[:-1], modified_at), their_standing[0])
         loser = theirs if our_rank < _rank(their_standing, id) else ours
         condition = "session = ? AND id IN (SELECT value FROM json_each(?)) AND position NOT NULL"
-        copies = entries.select(tx, condition, (loser, ids))
+        copies = entries.select(tx.db, condition, (loser, ids))
         entries.remove(tx, copies)
         sessions.refresh(tx, loser, -len(copies))
         traces += len(copies)
         losers.add(loser)
     # The same log under another name has nothing of its own.
-    query = "SELECT key FROM sessions WHERE key IN (SELECT value FROM json_each(?)) AND trace_count = 0"
+    query = "SELECT key, id FROM sessions WHERE key IN (SELECT value FROM json_each(?)) AND trace_count = 0"
     empty = list(tx.db.execute(query, (to_json(losers),)))
-    for (key,) in empty:
+    for key, _ in empty:
         sessions.remove(tx, key)
-    return traces, len(empty)
+    return traces, {id for _, id in empty}
 
 
 def _rank(standing: tuple[Any, ...], rival: str) -> tuple[Any, ...]:

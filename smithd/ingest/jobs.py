@@ -1,18 +1,21 @@
-"""Running imports."""
+"""Running imports, whether a client asked for them or a log has changed."""
 
 import asyncio
 import os
 import uuid
+from collections.abc import Awaitable, Callable
 from contextlib import aclosing
 from functools import partial
 
 from smithd.errors import ValidationError
 from smithd.formats import installed_formats
-from smithd.ingest import discovery
-from smithd.ingest.batch import FileDone, Job, LogFile
-from smithd.ingest.storing import Outcome, apply_title_hints, store_batch
-from smithd.ingest.workers import Workers
-from smithd.protocol.imports import Import, ImportReport
+from smithd.ingest import discovery, sources
+from smithd.ingest.batch import Job, LogFile
+from smithd.ingest.storing import apply_title_hints, preview_batch, store_batch
+from smithd.ingest.tally import Tally
+from smithd.ingest.watching import Watcher
+from smithd.ingest.workers import parsed
+from smithd.protocol.imports import Import, ImportReport, ListSources, Removed, RemoveSource, Sources
 from smithd.store.store import Store
 
 # More would only wait for the one writer.
@@ -20,20 +23,32 @@ _MAX_WORKERS = 2
 _BYTES_PER_WORKER = 20 << 20
 # After this many new traces, the index has enough segments to be worth merging.
 _MERGE_AFTER_TRACES = 20_000
-_MAX_PROBLEMS = 1000
 
 
 class Imports:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._workers = Workers()
-        self._running: list[ImportReport] = []
+        self._watcher = Watcher(store, self._catch_up)
+        self._running: list[Tally] = []
+        # The files that an import has taken on, each with the event of its being done.
+        self._taken: dict[str, asyncio.Event] = {}
+        self._worker_slots = asyncio.Semaphore(2 * _MAX_WORKERS)
+        store.spawn(self._watcher.reload())
 
     def progress(self) -> list[ImportReport]:
-        return list(self._running)
+        return [tally.report for tally in self._running if tally.report.bytes_total]
 
     async def close(self) -> None:
-        await self._workers.close()
+        await self._watcher.close()
+
+    async def list_sources(self, request: ListSources) -> Sources:
+        return await self._store.read(partial(sources.describe, trouble=self._watcher.trouble))
+
+    async def remove_source(self, request: RemoveSource) -> Removed:
+        _check_paths([request.path])
+        removed = await self._store.write(partial(sources.remove, path=request.path))
+        await self._watcher.reload()
+        return removed
 
     async def run(self, request: Import) -> ImportReport:
         formats = await asyncio.to_thread(installed_formats)
@@ -43,94 +58,140 @@ class Imports:
             )
         if request.format is not None and request.paths is None:
             raise ValidationError("`format` needs `paths`")
-        for path in (*(request.paths or ()), *request.streams):
-            if not os.path.isabs(path) or "\0" in path:
-                raise ValidationError(f"`paths` must be absolute, and {path!r} is not")
-        return await self._store.spawn(self._import(request))
+        _check_paths([*(request.paths or ()), *request.streams])
+        return await self._store.spawn(self._tallied(request, self._import_asked))
 
-    async def _import(self, request: Import) -> ImportReport:
-        report = ImportReport(id=request.id or str(uuid.uuid4()))
-        self._running.append(report)
+    def _catch_up(self, paths: list[str], format: str | None) -> asyncio.Future[object]:
+        async def import_changed(request: Import, tally: Tally) -> None:
+            await self._import_paths(paths, request, tally, named=False)
+
+        return self._store.spawn(self._tallied(Import(paths, format), import_changed))
+
+    async def _tallied(
+        self, request: Import, work: Callable[[Import, Tally], Awaitable[None]]
+    ) -> ImportReport:
+        tally = Tally(request.id or str(uuid.uuid4()))
+        self._running.append(tally)
         try:
-            files = await self._files_to_read(request, report)
-            report.bytes_total = sum(file.size for file in files)
-            workers = min(
-                _MAX_WORKERS, os.cpu_count() or 1, len(files), 1 + report.bytes_total // _BYTES_PER_WORKER
-            )
-            left_out: set[str] = set()
-            jobs = [
-                Job(files[first::workers], request.format, self._store.config) for first in range(workers)
-            ]
-            ends = await asyncio.gather(
-                *(self._run_job(job, request.restore, report, left_out) for job in jobs),
-                return_exceptions=True,
-            )
-            for error in filter(None, ends):
-                raise error
-            if files:
-                await self._store.write(partial(apply_title_hints, paths=[file.path for file in files]))
+            await work(request, tally)
+            if tally.bulk:
                 await self._store.learn_words()
-            if report.traces > _MERGE_AFTER_TRACES:
-                self._store.spawn(self._store.merge_index())
         finally:
-            self._running = [other for other in self._running if other is not report]
-        # A fork's copies may have been stored by an earlier import.
-        report.traces, report.sessions = max(report.traces, 0), max(report.sessions, 0)
-        return report
+            self._running.remove(tally)
+        if tally.report.traces > _MERGE_AFTER_TRACES and not request.dry_run:
+            self._store.spawn(self._store.merge_index())
+        return tally.finished()
 
-    async def _files_to_read(self, request: Import, report: ImportReport) -> list[LogFile]:
-        paths = [*(request.paths or ()), *request.streams]
-        if request.paths is None:
-            paths += discovery.known_locations(
-                {"HOME": os.path.expanduser("~")} | dict(request.env or os.environ)
+    async def _import_asked(self, request: Import, tally: Tally) -> None:
+        if request.paths is not None:
+            watch = partial(self._watch, request.paths, request, known=False) if request.watch else None
+            await self._import_paths(
+                [*request.paths, *request.streams], request, tally, named=True, then=watch
             )
-        files = await asyncio.to_thread(discovery.find_files, paths, request.paths is not None, report.errors)
-        report.failed = len(report.errors)
-        for file in files:
-            file.transient = file.path in request.streams
+            return
+        env = {"HOME": os.path.expanduser("~")} | dict(request.env or os.environ)
+        removed = await self._store.read(sources.removed)
+        known = [path for path in discovery.known_locations(env) if path not in removed]
+        added = [source for source in await self._store.read(sources.watched) if not source.known]
+        paths = [*known, *(source.path for source in added if source.format is None)]
+        await self._import_paths(
+            paths, request, tally, named=False, then=partial(self._watch, known, request)
+        )
+        # Only now are the projects known.
+        if logs := await self._store.read(partial(sources.in_projects, more=[env.get("PWD", "")])):
+            await self._import_paths(
+                logs, request, tally, named=False, then=partial(self._watch, logs, request)
+            )
+
+    async def _watch(self, paths: list[str], request: Import, known: bool = True) -> None:
+        if not request.dry_run:
+            await self._store.write(partial(sources.add, paths=paths, format=request.format, known=known))
+            await self._watcher.reload()
+
+    async def _import_paths(
+        self,
+        paths: list[str],
+        request: Import,
+        tally: Tally,
+        named: bool,
+        then: Callable[[], Awaitable[None]] | None = None,
+    ) -> None:
+        """Import what is at these paths. `then` runs once the files are taken, so no watcher takes them."""
+        files, problems = await asyncio.to_thread(discovery.find_files, paths, named)
+        # A path that is to be watched may appear later.
+        tally.count_problems([one for one in problems if not request.watch or os.path.lexists(one.path)])
+        while True:
+            busy = [file for file in files if file.path in self._taken]
+            own = {file.path: asyncio.Event() for file in files if file.path not in self._taken}
+            self._taken |= own
+            try:
+                if then:
+                    await then()
+                    then = None
+                await self._import_files([file for file in files if file.path in own], request, tally, own)
+            finally:
+                self._release(list(own), own)
+            if not busy:
+                return
+            for file in busy:
+                if done := self._taken.get(file.path):
+                    await done.wait()
+            files = await asyncio.to_thread(discovery.looked_at_again, busy)
+            # The other import may have left its words for later.
+            tally.bulk |= named or request.paths is None
+
+    def _release(self, paths: list[str], own: dict[str, asyncio.Event]) -> None:
+        for path in paths:
+            own.pop(path).set()
+            del self._taken[path]
+
+    async def _import_files(
+        self, files: list[LogFile], request: Import, tally: Tally, own: dict[str, asyncio.Event]
+    ) -> None:
+        # With a mistake in it, the file may mean to exclude or mask what is about to be stored.
+        config = self._store.settings.checked()
         if not request.restore:
             await self._store.read(partial(discovery.add_progress, files=files))
         changed = []
         for file in files:
-            if discovery.needs_reading(file, request.format):
+            file.transient = file.path in request.streams
+            if discovery.needs_reading(file, request.format, config):
                 changed.append(file)
-            elif file.before and file.before.format:
-                _count_log(report, file.before.format)
-                report.unchanged += 1
             else:
-                report.ignored += 1
-        return changed
+                tally.count_unchanged(file)
+                self._release([file.path], own)
+        if not changed:
+            return
+        size = sum(file.unread for file in changed)
+        tally.report.bytes_total += sum(file.size for file in changed)
+        workers = min(_MAX_WORKERS, os.cpu_count() or 1, len(changed), 1 + size // _BYTES_PER_WORKER)
+        jobs = [
+            Job(changed[first::workers], request.format, config, request.dry_run) for first in range(workers)
+        ]
+        ends = await asyncio.gather(
+            *(self._run_job(job, request, tally, own) for job in jobs), return_exceptions=True
+        )
+        for error in filter(None, ends):
+            raise error
+        if not request.dry_run:
+            await self._store.write(partial(apply_title_hints, paths=[file.path for file in changed]))
 
-    async def _run_job(self, job: Job, restore: bool, report: ImportReport, left_out: set[str]) -> None:
-        async with aclosing(self._workers.run(job)) as batches:
+    async def _run_job(self, job: Job, request: Import, tally: Tally, own: dict[str, asyncio.Event]) -> None:
+        async with self._worker_slots, aclosing(parsed(job)) as batches:
             async for batch in batches:
-                outcome = await self._store.write(partial(store_batch, encoded=batch, restore=restore))
-                left_out |= outcome.left_out
-                report.left_out = len(left_out)
-                _count_batch(report, outcome)
+                if request.dry_run:
+                    outcome = await self._store.read(
+                        partial(preview_batch, encoded=batch, restore=request.restore)
+                    )
+                else:
+                    outcome = await self._store.write(
+                        partial(store_batch, encoded=batch, restore=request.restore)
+                    )
+                tally.count_batch(outcome)
+                self._release([done.file.path for done in outcome.files], own)
 
 
-def _count_batch(report: ImportReport, outcome: Outcome) -> None:
-    report.sessions += outcome.sessions
-    report.traces += outcome.traces
-    report.revised += outcome.revised
-    report.bytes_read += outcome.bytes_read
-    for done in outcome.files:
-        _count_file(report, done)
-
-
-def _count_file(report: ImportReport, done: FileDone) -> None:
-    if done.progress.format:
-        _count_log(report, done.progress.format)
-    elif not done.file.named and not done.unreadable:
-        report.ignored += 1
-        return
-    report.failed += bool(done.progress.failed)
-    report.skipped += done.skipped
-    report.errors += done.errors[: _MAX_PROBLEMS - len(report.errors)]
-    report.warnings += done.warnings[: _MAX_PROBLEMS - len(report.warnings)]
-
-
-def _count_log(report: ImportReport, format: str) -> None:
-    report.files += 1
-    report.formats[format] = report.formats.get(format, 0) + 1
+def _check_paths(paths: list[str]) -> None:
+    for path in paths:
+        if not os.path.isabs(path) or "\0" in path:
+            raise ValidationError(f"paths must be absolute, and {path!r} is not")

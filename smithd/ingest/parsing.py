@@ -1,230 +1,148 @@
-"""Reading files into batches that are ready to store. This runs in a worker."""
+"""Reading a job's files into batches that are ready to store."""
 
 import functools
 import os
-import socket
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
 import msgspec
-from msgspec.structs import asdict, astuple
 
 from smithd.errors import ValidationError
-from smithd.formats import Amendment, Copy, Format, Record, Source, State, TitleHint, installed_formats
-from smithd.ingest.batch import Batch, FileDone, Job, LogFile, Progress, SessionPart
-from smithd.ingest.discovery import unreadable_stamp
-from smithd.model import Id, JsonObject, NewSession, NewTrace, Problem
-from smithd.repository import plain_remote, project_of
-from smithd.store import entries, sessions, traces
-from smithd.store.values import from_json, to_json, to_micros
+from smithd.formats import Format, Source, State, installed_formats
+from smithd.ingest.batch import Batch, FileDone, Job, LogFile, Progress
+from smithd.ingest.discovery import provisional_stamp
+from smithd.ingest.reading import Reading
+from smithd.model import Problem
+from smithd.repository import project_of
+from smithd.store.values import from_json, to_json
 
 # A batch is one transaction, which other writes wait for. The first is small, to be searchable soon.
 FIRST_BATCH_TRACES = 500
 BATCH_TRACES = 5000
 BATCH_CHARACTERS = 4_000_000
+BATCH_FILES = 500
 
 _FINGERPRINT_BYTES = 4096
-
-
-class UnknownFormat(ValidationError):
-    pass
+_KEPT_PROBLEMS = 20
+# What a record that holds the wrong things can raise on its way into a batch.
+_BAD_RECORD = (msgspec.MsgspecError, ValidationError, TypeError, ValueError, AttributeError, RecursionError)
 
 
 class Parser:
-    """Reads the files of one job."""
-
     def __init__(self, job: Job) -> None:
         self._job = job
         self._batch = Batch()
         self._room = FIRST_BATCH_TRACES
         self._project_of = functools.cache(project_of)
+        # How many of the current file's bytes the progress has been told of.
+        self._counted = 0
 
     def batches(self) -> Iterator[Batch]:
         for file in self._job.files:
-            yield from self._read(file)
+            yield from self._read_file(file)
+            if len(self._batch.files) >= BATCH_FILES:
+                yield self._full_batch()
         yield self._batch
 
-    def _read(self, file: LogFile) -> Iterator[Batch]:
-        done = FileDone(file, Progress(file.path, file.stamp, modified_at=file.modified_at))
-        source = Source(Path(file.path))
-        reading = None
-        try:
-            format = self._format_of(source)
-            done.progress.format = format.name
-            state = _resume(file, format, source)
-            reading = _Reading(format, source, done)
-            for record in format.read(source, state):
-                try:
-                    self._take(record, reading)
-                except (
-                    msgspec.ValidationError,
-                    ValidationError,
-                    TypeError,
-                    ValueError,
-                    AttributeError,
-                ) as error:
-                    source.skip(f"a record that smith cannot store: {error}")
-                if self._batch.traces >= self._room or self._batch.characters >= BATCH_CHARACTERS:
-                    yield self._full_batch(reading)
-            if not reading.times and not reading.resumed and (source.skipped or self._job.format):
-                raise ValidationError(f"it holds no message that reads as {format.name}")
-            if format.appends:
-                done.progress.offset, done.progress.line = source.offset, source.line
-                done.progress.fingerprint = _fingerprint(file.path, source.offset)
-                done.progress.state = to_json(state)
-        except Exception as error:  # Whatever one file or its format does, the other files go on.
-            done.progress.failed, done.progress.stamp = 1, unreadable_stamp(file)
-            done.unreadable = not isinstance(error, UnknownFormat)
-            source.errors.append(Problem(file.path, _reason(error), source.line or None))
-        done.skipped, done.errors, done.warnings = source.skipped, source.errors, source.warnings
-        earlier = from_json(file.before.errors) if file.before and reading and reading.resumed else []
-        done.progress.errors = to_json([*earlier, *done.errors][-20:])
-        self._batch.bytes_read += file.size - (reading.counted if reading else 0)
-        self._batch.files.append(done)
-        if len(self._batch.files) >= 500:
-            yield self._full_batch(None)
-
-    def _full_batch(self, reading: "_Reading | None") -> Batch:
+    def _full_batch(self) -> Batch:
         batch, self._batch, self._room = self._batch, Batch(), BATCH_TRACES
-        if reading:
-            reached = min(reading.source.offset, reading.done.file.size)
-            batch.bytes_read += reached - reading.counted
-            reading.counted = reached
         return batch
 
-    def _format_of(self, source: Source) -> Format:
+    def _read_file(self, file: LogFile) -> Iterator[Batch]:
+        done = FileDone(file, Progress(file.path, file.stamp, modified_at=file.modified_at))
+        self._counted = 0
+        try:
+            for source in Source(Path(file.path)).members():
+                yield from self._read_source(source, done)
+            if done.progress.format is None and not done.errors:
+                known = ", ".join(sorted(installed_formats()))
+                problem = "its format is unknown" if file.size else "the file is empty"
+                done.errors.append(Problem(file.path, f"{problem}; smith reads {known}"))
+                done.progress.failed, done.unreadable = 1, False
+            elif not (done.sessions or done.resumed or done.errors):
+                # Agents leave such files. It is no error, and yet no log was imported.
+                done.warnings.append(Problem(file.path, "it holds no messages"))
+                done.progress.format, done.progress.failed, done.unreadable = None, 1, False
+        except Exception as error:  # Whatever one file does, the others go on.
+            done.errors.append(Problem(file.path, _reason(error)))
+            done.progress.failed = 1
+        if done.progress.failed or done.excluded:
+            done.progress.stamp = provisional_stamp(file, self._job.config)
+            done.progress.offset, done.progress.state = 0, "{}"
+        earlier = from_json(file.before.errors) if file.before and done.resumed else []
+        done.progress.errors = to_json([*earlier, *done.errors][-_KEPT_PROBLEMS:])
+        self._batch.bytes_read += file.size - self._counted
+        self._batch.files.append(done)
+
+    def _read_source(self, source: Source, done: FileDone) -> Iterator[Batch]:
+        """Read a file, or one member of an archive."""
+        if (format := self._format_of(source)) is None:
+            return
+        done.progress.format = format.name
+        state = self._resume(done, format, source)
+        reading = Reading(self._job, format, source, done, self._project_of)
+        try:
+            for record in format.read(source, state):
+                try:
+                    reading.take(record, self._batch)
+                except _BAD_RECORD as error:
+                    source.skip(f"a record that smith cannot store: {error}")
+                if self._batch.traces >= self._room or self._batch.characters >= BATCH_CHARACTERS:
+                    reached = max(min(source.offset, done.file.size), self._counted)
+                    self._batch.bytes_read += reached - self._counted
+                    self._counted = reached
+                    yield self._full_batch()
+            if not reading.sessions and not done.resumed and source.skipped:
+                raise ValidationError(f"it holds no message that reads as {format.name}")
+            self._remember(done, format, source, state)
+        except Exception as error:  # Whatever one format does, what it has yielded is kept.
+            source.errors.append(Problem(source.name, _reason(error)))
+            done.progress.failed = 1
+        done.sessions += len(reading.sessions)
+        done.skipped += source.skipped
+        done.errors += source.errors
+        done.warnings += source.warnings
+
+    def _format_of(self, source: Source) -> Format | None:
         formats = installed_formats()
         if self._job.format:
             return formats[self._job.format]
-        for format in formats.values():
-            if format.detect(source):
-                return format
-        problem = "the file is empty" if not source.path.stat().st_size else "its format is unknown"
-        raise UnknownFormat(f"{problem}; smith reads {', '.join(sorted(formats))}")
+        return next((format for format in formats.values() if format.detect(source)), None)
 
-    def _take(self, record: Record, reading: "_Reading") -> None:
-        if isinstance(record, NewTrace):
-            self._take_trace(record, reading)
-        elif isinstance(record, NewSession):
-            self._take_session(msgspec.convert(asdict(record), NewSession), reading)
-        elif isinstance(record, Amendment):
-            self._take_amendment(msgspec.convert(msgspec.to_builtins(record), Amendment), reading)
-        else:
-            hint = msgspec.convert(asdict(record), TitleHint)
-            self._batch.title_hints.append((os.path.dirname(reading.done.file.path), hint.trace, hint.title))
+    def _resume(self, done: FileDone, format: Format, source: Source) -> State:
+        """Skip what was read before, unless the file has been rewritten since. Return the format's state."""
+        file, before = done.file, done.file.before
+        if before is None or before.format != format.name or not (before.offset or format.remembers):
+            return {}
+        if before.offset:
+            # A file that was written to and has not grown was changed somewhere inside.
+            if before.offset > file.size or before.stamp.startswith(f"{file.size}:") or not source.resumable:
+                return {}
+            source.offset, source.line = before.offset, before.line
+        if before.fingerprint != self._fingerprint(file.path, before.offset):
+            source.offset = source.line = 0
+            return {}
+        state: State = from_json(before.state)
+        done.resumed = bool(before.offset or state)
+        return state
 
-    def _part(self, session: str | None, reading: "_Reading") -> SessionPart:
-        if session is None:
-            raise ValueError("it names no session")
-        part = self._batch.sessions.get(session)
-        if part is None:
-            part = self._batch.sessions[msgspec.convert(session, Id)] = SessionPart()
-            if not reading.format.complete:
-                part.defaults = {"source": reading.format.name, "host": socket.gethostname()}
-                part.defaults["log"] = "-" if reading.done.file.transient else reading.done.file.path
-        return part
+    def _remember(self, done: FileDone, format: Format, source: Source, state: State) -> None:
+        progress = done.progress
+        if format.appends and source.resumable:
+            progress.offset, progress.line = source.offset, source.line
+        if progress.offset or format.remembers:
+            progress.fingerprint, progress.state = (
+                self._fingerprint(progress.path, progress.offset),
+                to_json(state),
+            )
 
-    def _take_session(self, session: NewSession, reading: "_Reading") -> None:
-        part = self._part(session.id, reading)
-        given = sessions.columns(session)
-        if not reading.format.complete:
-            if session.cwd:
-                project, remote = self._project_of(session.cwd)
-                part.defaults = {"project": project, "remote": remote} | part.defaults
-            if session.remote:
-                given["remote"] = plain_remote(session.remote)
-        part.given |= {name: value for name, value in given.items() if value is not None}
-        if session.id and session.created_at:
-            reading.times.setdefault(session.id, given["created_at"])
-
-    def _take_trace(self, trace: NewTrace, reading: "_Reading") -> None:
-        if trace.created_at is None:
-            time = reading.times.setdefault(trace.session, reading.done.file.modified_at)
-        else:
-            time = reading.times[trace.session] = to_micros(trace.created_at)
-        entry = traces.to_entry(trace, trace.id or "", time)
-        # A struct checks nothing when it is made, and a log may hold anything.
-        msgspec.convert((astuple(entry), trace.role, trace.metadata, trace.paths), _CHECKED)
-        part = self._part(trace.session, reading)
-        if isinstance(trace, Copy):
-            if entry.id in part.traces:
-                return
-            part.copies.add(entry.id)
-        else:
-            part.copies.discard(entry.id)
-            if reading.log:
-                part.given["log"] = reading.log
-        if trace.created_at is None:
-            part.undated.add(entry.id)
-        elif reading.format.forks_repeat and time < reading.done.forkable.get(trace.session, time + 1):
-            reading.done.forkable[trace.session] = time
-        part.traces[entry.id] = entries.prepare(entry)
-        self._batch.traces += 1
-        self._batch.characters += len(entry.content) + len(entry.parts or "")
-
-    def _take_amendment(self, amendment: Amendment, reading: "_Reading") -> None:
-        part = self._part(amendment.session, reading)
-        if prepared := part.traces.get(amendment.id):
-            entry = amended(prepared.entry, amendment)
-            if entry.success == prepared.entry.success:
-                prepared.entry = entry
-            else:
-                part.traces[amendment.id] = entries.prepare(entry)
-        else:
-            part.amendments.append(amendment)
-
-
-_CHECKED = tuple[entries.Entry, Id, JsonObject | None, list[str] | None]
-
-
-class _Reading:
-    """What is remembered while one file is read."""
-
-    def __init__(self, format: Format, source: Source, done: FileDone) -> None:
-        self.format = format
-        self.source = source
-        self.done = done
-        # A session's log is the last file that held one of its traces at first hand.
-        self.log = None if format.complete or done.file.transient else done.file.path
-        self.resumed = source.offset > 0
-        # The time of each session's latest trace, for the next one if that has none.
-        self.times: dict[str, int] = {}
-        # How many of the file's bytes the progress has been told of.
-        self.counted = 0
-
-
-def amended(entry: entries.Entry, amendment: Amendment) -> entries.Entry:
-    entry = msgspec.structs.replace(entry)
-    if amendment.stopped is not None:
-        entry.stopped, entry.success = amendment.stopped, None
-    if amendment.success is not None:
-        entry.success = int(amendment.success)
-    if usage := amendment.usage:
-        entry.input_tokens, entry.output_tokens = usage.input, usage.output
-        entry.cache_read_tokens, entry.cache_write_tokens = usage.cache_read, usage.cache_write
-    return entry
-
-
-def _resume(file: LogFile, format: Format, source: Source) -> State:
-    """Skip what was read before, unless the file has been rewritten since. Return the format's state."""
-    before = file.before
-    if before is None or not before.offset or before.format != format.name or before.offset > file.size:
-        return {}
-    # A file that was written to and has not grown was changed somewhere inside.
-    if before.stamp.startswith(f"{file.size}:") or before.fingerprint != _fingerprint(
-        file.path, before.offset
-    ):
-        return {}
-    source.offset, source.line = before.offset, before.line
-    state: State = from_json(before.state)
-    return state
-
-
-def _fingerprint(path: str, offset: int) -> int:
-    size = min(offset, _FINGERPRINT_BYTES)
-    with open(path, "rb", buffering=0) as file:
-        return zlib.crc32(os.pread(file.fileno(), size, 0) + os.pread(file.fileno(), size, offset - size))
+    def _fingerprint(self, path: str, offset: int) -> int:
+        """Of both ends of what was read, and of the exclusions: only a session's start names its project."""
+        size = min(offset, _FINGERPRINT_BYTES)
+        with open(path, "rb", buffering=0) as file:
+            ends = os.pread(file.fileno(), size, 0) + os.pread(file.fileno(), size, offset - size)
+        return zlib.crc32(ends + to_json(self._job.config.importing).encode())
 
 
 def _reason(error: Exception) -> str:

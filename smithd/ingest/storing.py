@@ -2,6 +2,7 @@
 
 import os
 
+import apsw
 import msgspec
 from msgspec import Struct
 from msgspec.structs import astuple
@@ -9,7 +10,7 @@ from msgspec.structs import astuple
 from smithd.ingest.batch import Batch, FileDone, Progress, SessionPart
 from smithd.ingest.discovery import PROGRESS_COLUMNS
 from smithd.ingest.forks import settle_forks
-from smithd.ingest.parsing import amended
+from smithd.ingest.reading import amended
 from smithd.store import entries, sessions, traces
 from smithd.store.entries import Prepared, Stored
 from smithd.store.values import to_json
@@ -28,7 +29,9 @@ _SAVE_PROGRESS = (
 class Outcome(Struct):
     files: list[FileDone]
     bytes_read: int
-    sessions: int = 0
+    bulk: bool = False
+    new_sessions: set[str] = set()
+    lost_sessions: set[str] = set()
     traces: int = 0
     revised: int = 0
     left_out: set[str] = set()
@@ -46,19 +49,37 @@ def store_batch(tx: Transaction, encoded: bytes, restore: bool) -> Outcome:
             outcome.revised += _revise(tx, key, part)
         elif part.traces or part.given:
             key = sessions.create(tx, id, part.defaults | part.given)
-            outcome.sessions += 1
+            outcome.new_sessions.add(id)
         if key is not None and part.traces:
             new[key] = list(part.traces.values())
             outcome.traces += len(part.traces)
-    traces.append(tx, new, bulk=batch.characters > _BULK_CHARACTERS)
+    outcome.bulk = bool(new) and batch.characters > _BULK_CHARACTERS
+    traces.append(tx, new, outcome.bulk)
     for done in batch.files:
         for id, since in done.forkable.items():
             lost_traces, lost_sessions = settle_forks(tx, id, since, done.file.modified_at)
             outcome.traces -= lost_traces
-            outcome.sessions -= lost_sessions
+            outcome.lost_sessions |= lost_sessions
         if not done.file.transient:
             tx.db.execute(_SAVE_PROGRESS, astuple(done.progress))
-    tx.db.executemany("INSERT OR REPLACE INTO title_hints VALUES (?, ?, ?)", batch.title_hints)
+        hints = [(os.path.dirname(done.file.path), *hint) for hint in done.title_hints]
+        tx.db.executemany("INSERT OR REPLACE INTO title_hints VALUES (?, ?, ?)", hints)
+    return outcome
+
+
+def preview_batch(db: apsw.Connection, encoded: bytes, restore: bool) -> Outcome:
+    """What storing the batch would add, with a fork's copies counted in."""
+    batch = _DECODER.decode(encoded)
+    outcome = Outcome(batch.files, batch.bytes_read)
+    outcome.left_out = set() if restore else sessions.deleted_among(db, batch.sessions)
+    for id, part in batch.sessions.items():
+        if id not in outcome.left_out:
+            key = sessions.key_of(db, id)
+            outcome.traces += len(part.traces) - (
+                len(traces.stored_among(db, key, part.traces)) if key else 0
+            )
+            if key is None:
+                outcome.new_sessions.add(id)
     return outcome
 
 
@@ -80,7 +101,7 @@ def _left_out(tx: Transaction, batch: Batch, restore: bool) -> set[str]:
 def _revise(tx: Transaction, session: int, part: SessionPart) -> int:
     """Update the part's traces that are stored already, and take them out of it."""
     stored = traces.stored_among(
-        tx, session, [*part.traces, *(amendment.id for amendment in part.amendments)]
+        tx.db, session, [*part.traces, *(amendment.id for amendment in part.amendments)]
     )
     revised: list[tuple[Stored, Prepared]] = []
     wanted = {id: old.entry for id, old in stored.items()}

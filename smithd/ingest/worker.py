@@ -21,13 +21,11 @@ def main() -> None:
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     # Parsing makes millions of objects and next to no cycles.
     gc.set_threshold(200_000)
-    while header := sys.stdin.buffer.read(LENGTH.size):
-        job = msgspec.msgpack.decode(sys.stdin.buffer.read(LENGTH.unpack(header)[0]), type=Job)
-        for batch in Parser(job).batches():
-            batches.write(frame(batch))
-            batches.flush()
-        batches.write(LENGTH.pack(0))
+    for batch in Parser(msgspec.msgpack.decode(sys.stdin.buffer.read(), type=Job)).batches():
+        batches.write(frame(batch))
         batches.flush()
+    batches.write(LENGTH.pack(0))
+    batches.flush()
 
 
 if __name__ == "__main__":

@@ -82,8 +82,6 @@ class Summary(Struct, kw_only=True):
 class CreateSession(NewSession, Request[Session], kw_only=True):
     """Create a session. It is a `conflict` if the id exists."""
 
-    mask: bool = True
-
 
 @method("sessions.get")
 class GetSession(Request[Session]):

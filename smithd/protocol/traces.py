@@ -21,8 +21,6 @@ class Added(Struct):
 class AddTrace(NewTrace, Request[Trace], kw_only=True):
     """Store a trace, and its session if that is new. The same `id` again stores nothing."""
 
-    mask: bool = True
-
 
 @method("traces.add_many", repeatable=False)
 class AddTraces(Request[Added]):

@@ -29,9 +29,15 @@ from smithd.store.vocabulary import Vocabulary
 
 MAX_QUERY_CHARACTERS = 10_000
 
+# A hit's fields, and the columns that they come from.
+_FIELDS = {
+    name: f"e.{name}" for name in ("type", "id", "created_at", "role", "kind", "name", "action", "success")
+}
+_FIELDS |= {name: f"s.{name}" for name in ("project", "source", "title", "parent", "host")} | {
+    "session": "s.id"
+}
 _HITS = f"""
-    SELECT {TEXT}, e.type, e.id, e.created_at, e.role, e.kind, e.name, e.success,
-        s.id, s.project, s.source, s.title, s.parent, s.host
+    SELECT {TEXT}, {", ".join(_FIELDS.values())}
     FROM json_each(?) CROSS JOIN entries e ON e.key = value LEFT JOIN sessions s ON s.key = e.session"""
 
 
@@ -78,48 +84,18 @@ def _search(request: Search, vocabulary: Vocabulary, db: apsw.Connection) -> Hit
 def _page(db: apsw.Connection, found: list[Found]) -> Hits:
     result, words = Hits([]), dict[str, None]()
     rows = db.execute(_HITS, (to_json([one.key for one in found]),))
-    for one, row in zip(found, rows, strict=True):
-        (
-            text,
-            type,
-            id,
-            created_at,
-            role,
-            kind,
-            name,
-            success,
-            session,
-            project,
-            source,
-            title,
-            parent,
-            host,
-        ) = row
+    for one, (text, *row) in zip(found, rows, strict=True):
         shown = snippet(text, one.tier)
         words.update((shown.text[start:end].lower(), None) for start, end in shown.highlights)
         for typed, others in shown.corrections.items():
             known = result.corrections.setdefault(typed, [])
             known += [other for other in others if other not in known]
+        fields = dict(zip(_FIELDS, row, strict=True))
+        fields["created_at"] = from_micros(fields["created_at"])
+        fields["success"] = None if fields["success"] is None else bool(fields["success"])
+        fields["match"] = one.tier.match if one.tier else None
         result.hits.append(
-            Hit(
-                type=type,
-                id=id,
-                created_at=from_micros(created_at),
-                snippet=shown.text,
-                score=round(one.score, 4),
-                highlights=shown.highlights,
-                match=one.tier.match if one.tier else None,
-                session=session,
-                role=role,
-                kind=kind,
-                name=name,
-                success=None if success is None else bool(success),
-                project=project,
-                source=source,
-                title=title,
-                parent=parent,
-                host=host,
-            )
+            Hit(snippet=shown.text, highlights=shown.highlights, score=round(one.score, 4), **fields)
         )
     result.words = list(words)[:100]
     return result

@@ -18,6 +18,7 @@ from smithd.store.words import ascii_lower, tag
 from smithd.when import parse_when
 
 _SESSION_FIELDS = ("id", "project", "cwd", "source", "user", "agent", "host")
+_NAMED_FILTERS = ("session", *_SESSION_FIELDS[1:], "type", "role", "kind", "tool")
 # With more values than this, looking up their tags costs more than it saves.
 _MAX_TAGS = 200
 
@@ -41,6 +42,8 @@ class Scope:
     def __init__(self, db: apsw.Connection, filters: Filtered[Any]) -> None:
         self.db = db
         self.where = Where()
+        # Conditions on the entry are in `where`, and those on its session here.
+        self.of_sessions = Where()
         self.tags: list[str] = []
         self.excluded: list[str] = []
         # The filters in force, as `name:value`.
@@ -48,20 +51,7 @@ class Scope:
         self.since: int | None = None
         self.until: int | None = None
         self.one_session = False
-        self._joins_sessions = False
-        for name in (
-            "session",
-            "project",
-            "cwd",
-            "source",
-            "user",
-            "agent",
-            "host",
-            "type",
-            "role",
-            "kind",
-            "tool",
-        ):
+        for name in _NAMED_FILTERS:
             if (value := getattr(filters, name)) is not None:
                 self._narrow(name, value, self._meant(name, value))
         for name in ("since", "until"):
@@ -122,11 +112,11 @@ class Scope:
         self.narrowed.append(f"{name}:{shown}")
         self.one_session |= name == "session"
         field = "id" if name == "session" else name
-        self._joins_sessions |= field in _SESSION_FIELDS
-        column = (
-            f"s.{field}" if field in _SESSION_FIELDS else "lower(e.name)" if name == "tool" else f"e.{name}"
-        )
-        self.where.add(f"{column} IN (SELECT value FROM json_each(?))", to_json(values))
+        if field in _SESSION_FIELDS:
+            where, column = self.of_sessions, f"s.{field}"
+        else:
+            where, column = self.where, "lower(e.name)" if name == "tool" else f"e.{name}"
+        where.add(f"{column} IN (SELECT value FROM json_each(?))", to_json(values))
         # Traces, being nearly everything, have no tag for their type.
         if len(values) <= _MAX_TAGS and (name, shown) != ("type", "trace"):
             self.tags.append(any_of([quoted([tag(field, value)]) for value in values]))
@@ -170,11 +160,14 @@ class Scope:
             tables, key = "entries e NOT INDEXED", "e.key"
             found = "e.key NOT IN (SELECT rowid FROM words(?))" if excluded else "1"
             values = [any_of(excluded)] if excluded else []
-        if self._joins_sessions:
+        if self.of_sessions.conditions:
             tables += " CROSS JOIN sessions s ON s.key = e.session"
+        where = Where()
+        for conditions in (self.of_sessions, self.where, check):
+            where.add(str(conditions), *conditions.values)
         query = (
             f"SELECT {columns} FROM {tables} WHERE {key} BETWEEN ? AND ? AND {found} "
-            f"AND {self.where} AND {check} ORDER BY {key}"
+            f"AND {where} ORDER BY {key}"
         )
         for low, high in ranges:
-            yield from self.db.execute(query, [low, high, *values, *self.where.values, *check.values])
+            yield from self.db.execute(query, [low, high, *values, *where.values])

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from operator import itemgetter
 from typing import Any, Literal
 
+import apsw
 from msgspec import Struct
 from msgspec.structs import astuple
 
@@ -76,7 +77,7 @@ def digest(content: str) -> int:
 def prepare(entry: Entry) -> Prepared:
     if entry.kind in ("tool_call", "tool_result"):
         band = keys.READ if entry.action == "read" and entry.success != 0 else keys.WORK
-    elif entry.kind == "thinking" or entry.role in ("tool", "system"):
+    elif entry.kind in ("thinking", "summary") or entry.role in ("tool", "system"):
         band = keys.WORK
     else:
         band = keys.SAID
@@ -133,9 +134,9 @@ def insert(
         tx.vocabulary.add(b" ".join(map(itemgetter(1), texts)))
 
 
-def select(tx: Transaction, condition: str, values: Sequence[Any]) -> list[Stored]:
+def select(db: apsw.Connection, condition: str, values: Sequence[Any]) -> list[Stored]:
     query = f"SELECT key, session, position, {COLUMNS} FROM entries WHERE {condition}"
-    return [Stored(row[0], row[1], row[2], Entry(*row[3:])) for row in tx.db.execute(query, values)]
+    return [Stored(row[0], row[1], row[2], Entry(*row[3:])) for row in db.execute(query, values)]
 
 
 def _replay(tx: Transaction, statement: str, stored: list[Stored]) -> None:
@@ -171,7 +172,7 @@ def refresh_index(tx: Transaction) -> None:
         return
     tx.db.execute("INSERT INTO words (words) VALUES ('delete-all')")
     last = -1
-    while stored := select(tx, "key > ? ORDER BY key LIMIT 2000", (last,)):
+    while stored := select(tx.db, "key > ? ORDER BY key LIMIT 2000", (last,)):
         reindex(tx, stored)
         last = stored[-1].key
     tx.db.execute("UPDATE state SET value = ? WHERE name = 'index_version'", (words.INDEX_VERSION,))

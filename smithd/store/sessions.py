@@ -7,6 +7,7 @@ from typing import Any, Literal
 import apsw
 
 from smithd.errors import ConflictError, NotFoundError, ValidationError
+from smithd.masking import Masker
 from smithd.model import NewSession, Session
 from smithd.protocol.sessions import (
     CreateSession,
@@ -39,7 +40,9 @@ Columns = dict[str, Any]
 
 OPENING_WIDTH = 100
 
-_SETTABLE = tuple(field for field in NewSession.__struct_fields__ if field != "id")
+_SETTABLE = tuple(field for field in NewSession.__struct_fields__ if field not in ("id", "mask"))
+_UPDATABLE = (*_SETTABLE, "unmasked")
+_MASKED = ("title", "summary", "metadata", "branch", "remote")
 _FIELDS = tuple(field for field in Session.__struct_fields__ if field != "subagent_count")
 _SELECT = (
     f"SELECT {', '.join(_FIELDS)}, (SELECT count(*) FROM sessions WHERE parent = s.id), key FROM sessions s"
@@ -54,11 +57,15 @@ def _session(row: tuple[Any, ...]) -> Session:
     return Session(**fields, subagent_count=row[-2])
 
 
-def columns(new: NewSession) -> Columns:
+def columns(new: NewSession, masker: Masker) -> Columns:
     """The columns for the fields that are set."""
     found = {field: value for field in _SETTABLE if (value := getattr(new, field)) is not None}
+    if new.mask:
+        found |= {field: masker.json(found[field]) for field in _MASKED if field in found}
+    else:
+        found["unmasked"] = 1
     if new.metadata is not None:
-        found["metadata"] = to_json(new.metadata) if new.metadata else None
+        found["metadata"] = to_json(found["metadata"]) if new.metadata else None
     if new.created_at is not None:
         found["created_at"] = to_micros(new.created_at)
     return found
@@ -104,8 +111,8 @@ def create(tx: Transaction, id: str, given: Columns) -> int:
 
 def update(tx: Transaction, key: int, given: Columns, defaults: Columns | None = None) -> None:
     """Set the given columns, and the defaults where the session has no value yet."""
-    row = tx.db.execute(f"SELECT {', '.join(_SETTABLE)} FROM sessions WHERE key = ?", (key,)).get
-    old = dict(zip(_SETTABLE, row, strict=True))
+    row = tx.db.execute(f"SELECT {', '.join(_UPDATABLE)} FROM sessions WHERE key = ?", (key,)).get
+    old = dict(zip(_UPDATABLE, row, strict=True))
     wanted = {name: value for name, value in (defaults or {}).items() if old[name] is None} | given
     changed = {name: value for name, value in wanted.items() if value != old[name]}
     if not changed:
@@ -113,7 +120,7 @@ def update(tx: Transaction, key: int, given: Columns, defaults: Columns | None =
     if "created_at" in changed:
         changed["start_given"] = True
     changed["change"] = tx.next_change()
-    retagged = entries.select(tx, "session = ?", (key,)) if changed.keys() & entries.SESSION_TAGS else []
+    retagged = entries.select(tx.db, "session = ?", (key,)) if changed.keys() & entries.SESSION_TAGS else []
     entries.unindex(tx, retagged)
     assignments = ", ".join(f"{name} = ?" for name in changed)
     tx.db.execute(f"UPDATE sessions SET {assignments} WHERE key = ?", [*changed.values(), key])
@@ -132,7 +139,7 @@ def _index_documents(tx: Transaction, key: int) -> None:
         (f"{id}#title", "title"): None if title == opening else title,
         (id, "summary"): summary,
     }
-    old = entries.select(tx, "session = ? AND id IN (?, ?) AND position IS NULL", (key, id, f"{id}#title"))
+    old = entries.select(tx.db, "session = ? AND id IN (?, ?) AND position IS NULL", (key, id, f"{id}#title"))
     new = [
         entries.Entry(
             "summary", name, updated_at, entries.digest(text), kind=kind, metadata=metadata, content=text
@@ -140,6 +147,9 @@ def _index_documents(tx: Transaction, key: int) -> None:
         for (name, kind), text in texts.items()
         if text
     ]
+    for entry in new:
+        if (masked := tx.masker.text(entry.content)) is not entry.content:
+            entry.masked = masked
     entries.remove(tx, old)
     entries.insert(tx, [(key, None, entries.prepare(entry)) for entry in new])
 
@@ -185,7 +195,7 @@ def _opening(db: apsw.Connection, key: int) -> str | None:
 
 
 def remove(tx: Transaction, key: int) -> None:
-    while stored := entries.select(tx, "session = ? LIMIT 2000", (key,)):
+    while stored := entries.select(tx.db, "session = ? LIMIT 2000", (key,)):
         entries.remove(tx, stored)
     tx.db.execute("DELETE FROM sessions WHERE key = ?", (key,))
 
@@ -200,7 +210,7 @@ def create_session(tx: Transaction, request: CreateSession) -> Session:
     id = request.id or str(uuid.uuid4())
     if key_of(tx.db, id) is not None:
         raise ConflictError(f"the session {id!r} exists already")
-    create(tx, id, {"created_at": now_micros()} | columns(request))
+    create(tx, id, {"created_at": now_micros()} | columns(request, tx.masker))
     return get(tx.db, id)
 
 

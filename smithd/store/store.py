@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 import apsw
 
-from smithd.config import Config
+from smithd.config import Settings
 from smithd.errors import SmithError
 from smithd.store import entries
 from smithd.store.connection import explained, is_damage, open_writer
@@ -26,14 +26,14 @@ _SCAN_SHARE = 20
 
 
 class Store:
-    def __init__(self, path: str, config: Config) -> None:
+    def __init__(self, path: str, settings: Settings) -> None:
         self.path = path
-        self.config = config
+        self.settings = settings
         self.vocabulary = Vocabulary()
         self.damage: str | None = None
         self.background: set[asyncio.Task[Any]] = set()
         try:
-            transaction = Transaction(open_writer(path), config, self.vocabulary)
+            transaction = Transaction(open_writer(path), settings, self.vocabulary)
         except apsw.Error as error:
             raise explained(error, path) from error
         self.change = transaction.change

@@ -7,6 +7,7 @@ from typing import Any
 import apsw
 
 from smithd.errors import NotFoundError
+from smithd.masking import Masker
 from smithd.model import NewTrace, Trace, Usage
 from smithd.protocol.traces import Added, AddTrace, AddTraces, GetTrace, ListTraces, Traces, TracesAround
 from smithd.store import entries, sessions
@@ -32,17 +33,27 @@ _READ_TOOLS = {"read", "read_file", "readfile", "view"}
 _SELECT = f"SELECT position, {entries.COLUMNS} FROM entries WHERE session = ? AND position IS NOT NULL"
 
 
-def to_entry(trace: NewTrace, id: str, created_at: int) -> Entry:
+def to_entry(trace: NewTrace, id: str, created_at: int, masker: Masker) -> Entry:
     kind = trace.kind or ("tool_result" if trace.role == "tool" else "message")
     action = trace.action
     if action is None and kind.startswith("tool_") and (trace.name or "").lower() in _READ_TOOLS:
         action = "read"
+    given: tuple[Any, ...] = trace.content, trace.command, trace.paths, trace.metadata, trace.parts
+    fields: dict[str, str] = {}
+    others = [value and masker.json(value, fields) for value in given[1:]]
+    content = masker.text(trace.content)
+    # A call's content repeats its arguments, without the names that give them away.
+    for secret, marker in fields.items():
+        content = content.replace(secret, marker)
+    safe: tuple[Any, ...] = content, *others
+    masked = None if trace.mask or safe == given else content
+    content, command, paths, metadata, parts = safe if trace.mask else given
     usage = trace.usage
     return Entry(
         "trace",
         id,
         created_at,
-        entries.digest(trace.content),
+        entries.digest(content),
         trace.role,
         kind,
         trace.name,
@@ -55,16 +66,16 @@ def to_entry(trace: NewTrace, id: str, created_at: int) -> Entry:
         usage.output if usage else None,
         usage.cache_read if usage else None,
         usage.cache_write if usage else None,
-        trace.command,
-        to_json(trace.paths) if trace.paths else None,
-        to_json(trace.metadata) if trace.metadata else None,
-        None,
-        trace.content,
-        None if trace.parts is None else to_json(trace.parts),
+        command,
+        to_json(paths) if paths else None,
+        to_json(metadata) if metadata else None,
+        masked,
+        content,
+        None if parts is None else to_json(parts),
     )
 
 
-def _trace(session: str, row: tuple[Any, ...], max_chars: int | None = None) -> Trace:
+def from_row(session: str, row: tuple[Any, ...], max_chars: int | None = None) -> Trace:
     entry: Any = Entry(*row[1:])
     tokens = (entry.input_tokens, entry.output_tokens, entry.cache_read_tokens, entry.cache_write_tokens)
     content = entry.content[:max_chars]
@@ -92,9 +103,9 @@ def _trace(session: str, row: tuple[Any, ...], max_chars: int | None = None) -> 
     )
 
 
-def stored_among(tx: Transaction, session: int, ids: Iterable[str]) -> dict[str, Stored]:
+def stored_among(db: apsw.Connection, session: int, ids: Iterable[str]) -> dict[str, Stored]:
     condition = "session = ? AND id IN (SELECT value FROM json_each(?)) AND position IS NOT NULL"
-    return {one.entry.id: one for one in entries.select(tx, condition, (session, to_json(list(ids))))}
+    return {one.entry.id: one for one in entries.select(db, condition, (session, to_json(list(ids))))}
 
 
 def append(tx: Transaction, new: dict[int, list[Prepared]], bulk: bool = False) -> None:
@@ -114,7 +125,7 @@ def append(tx: Transaction, new: dict[int, list[Prepared]], bulk: bool = False) 
 
 def in_order(db: apsw.Connection, session: str) -> Iterator[Trace]:
     rows = db.execute(f"{_SELECT} ORDER BY created_at, position", (sessions.existing_key(db, session),))
-    return (_trace(session, row) for row in rows)
+    return (from_row(session, row) for row in rows)
 
 
 def _row(db: apsw.Connection, session: str, id: str) -> tuple[Any, ...]:
@@ -130,14 +141,13 @@ def _add(tx: Transaction, traces: Iterable[NewTrace]) -> int:
     now = now_micros()
     by_session: dict[str, dict[str, Entry]] = {}
     for trace in traces:
-        entry = to_entry(
-            trace, trace.id or str(uuid.uuid4()), to_micros(trace.created_at) if trace.created_at else now
-        )
+        time = to_micros(trace.created_at) if trace.created_at else now
+        entry = to_entry(trace, trace.id or str(uuid.uuid4()), time, tx.masker)
         by_session.setdefault(trace.session, {}).setdefault(entry.id, entry)
     new: dict[int, list[Prepared]] = {}
     for session, by_id in by_session.items():
         key = sessions.key_of(tx.db, session) or sessions.create(tx, session, {})
-        stored = stored_among(tx, key, by_id)
+        stored = stored_among(tx.db, key, by_id)
         if missing := [entries.prepare(entry) for id, entry in by_id.items() if id not in stored]:
             new[key] = missing
     append(tx, new)
@@ -148,17 +158,19 @@ def _add(tx: Transaction, traces: Iterable[NewTrace]) -> int:
 def add_trace(tx: Transaction, request: AddTrace) -> Trace:
     request.id = request.id or str(uuid.uuid4())
     _add(tx, [request])
-    return _trace(request.session, _row(tx.db, request.session, request.id))
+    return from_row(request.session, _row(tx.db, request.session, request.id))
 
 
 @writes(AddTraces)
 def add_traces(tx: Transaction, request: AddTraces) -> Added:
+    for trace in request.traces:
+        trace.mask &= request.mask
     return Added(_add(tx, request.traces))
 
 
 @reads(GetTrace)
 def get_trace(db: apsw.Connection, request: GetTrace) -> Trace:
-    return _trace(request.session, _row(db, request.session, request.id))
+    return from_row(request.session, _row(db, request.session, request.id))
 
 
 @reads(ListTraces)
@@ -174,7 +186,7 @@ def list_traces(db: apsw.Connection, request: ListTraces) -> Traces:
         )
     query = f"{_SELECT} AND {where} ORDER BY created_at {request.order}, position {request.order} LIMIT ?"
     rows = db.execute(query, [sessions.existing_key(db, request.session), *where.values, limit + 1])
-    found = [_trace(request.session, row, request.max_chars) for row in rows]
+    found = [from_row(request.session, row, request.max_chars) for row in rows]
     page = found[:limit]
     cursor = (
         to_cursor((to_micros(page[-1].created_at), page[-1].position)) if page and found[limit:] else None
@@ -184,7 +196,7 @@ def list_traces(db: apsw.Connection, request: ListTraces) -> Traces:
 
 @reads(TracesAround)
 def traces_around(db: apsw.Connection, request: TracesAround) -> Traces:
-    middle = _trace(request.session, _row(db, request.session, request.id), request.max_chars)
+    middle = from_row(request.session, _row(db, request.session, request.id), request.max_chars)
     place = (sessions.existing_key(db, request.session), to_micros(middle.created_at), middle.position)
 
     def beside(beyond: str, order: str, count: int) -> list[Trace]:
@@ -193,7 +205,7 @@ def traces_around(db: apsw.Connection, request: TracesAround) -> Traces:
             f"ORDER BY created_at {order}, position {order} LIMIT ?"
         )
         rows = db.execute(query, (*place, checked_limit(count)))
-        return [_trace(request.session, row, request.max_chars) for row in rows]
+        return [from_row(request.session, row, request.max_chars) for row in rows]
 
     return Traces(
         [*reversed(beside("<", "DESC", request.earlier)), middle, *beside(">", "ASC", request.later)]

@@ -8,8 +8,9 @@ from typing import Any, TypeVar
 
 import apsw
 
-from smithd.config import Config
+from smithd.config import Settings
 from smithd.errors import UnavailableError
+from smithd.masking import masker_for
 from smithd.store.keys import KeyAllocator
 from smithd.store.vocabulary import Vocabulary
 
@@ -19,9 +20,10 @@ T = TypeVar("T")
 class Transaction:
     """What a job writes with. If the job raises, what it wrote is undone."""
 
-    def __init__(self, db: apsw.Connection, config: Config, vocabulary: Vocabulary) -> None:
+    def __init__(self, db: apsw.Connection, settings: Settings, vocabulary: Vocabulary) -> None:
         self.db = db
-        self.config = config
+        self.settings = settings
+        self.masker = masker_for(settings.current().masking)
         self.vocabulary = vocabulary
         self.keys = KeyAllocator(db)
         self.change: int = db.execute("SELECT value FROM state WHERE name = 'change'").get
@@ -81,6 +83,7 @@ class Writer:
         tx = self._tx
         outcomes: list[Outcome]
         try:
+            tx.masker = masker_for(tx.settings.current().masking)
             with tx.db:
                 # A lone job needs no savepoint, which would copy every page that it touches.
                 outcomes = [self._guarded(job) for job, _ in jobs] if jobs[1:] else [(jobs[0][0](tx), None)]

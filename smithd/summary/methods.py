@@ -4,6 +4,7 @@ from itertools import chain
 
 import apsw
 
+from smithd.masking import masker_for
 from smithd.protocol.sessions import Summarize, Summary
 from smithd.store import sessions, traces
 from smithd.store.handlers import serves
@@ -16,7 +17,10 @@ async def summarize_session(store: Store, request: Summarize) -> Summary:
     def write_note(db: apsw.Connection) -> Summary:
         session = sessions.get(db, request.id)
         family = sessions.family(db, request.id)
-        return summarize(session, chain.from_iterable(traces.in_order(db, id) for _, id in family))
+        note = summarize(session, chain.from_iterable(traces.in_order(db, id) for _, id in family))
+        # Traces that were written with `mask: false` must not spread their secrets.
+        note.summary = masker_for(store.settings.current().masking).text(note.summary)
+        return note
 
     note = await store.read(write_note)
     await store.write(

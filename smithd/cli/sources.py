@@ -1,0 +1,83 @@
+"""`smith sources`."""
+
+import os
+from collections.abc import Iterator
+from typing import Any
+
+import click
+
+from smithd.cli import output
+from smithd.cli.daemon_link import call
+from smithd.cli.imports import import_logs, problem_line
+from smithd.cli.output import counted, paint
+from smithd.errors import NotFoundError
+
+_SHOWN_PROBLEMS = 5
+
+
+@click.group(invoke_without_command=True)
+@output.json_option
+@click.pass_context
+def sources(context: click.Context, as_json: bool) -> None:
+    """List, add and remove what is watched.
+
+    \b
+    Examples:
+      smith sources
+      smith sources add ~/my-agent/logs
+    """
+    if context.invoked_subcommand is None:
+        context.invoke(list_sources, as_json=as_json)
+
+
+@sources.command("list")
+@output.json_option
+def list_sources(as_json: bool) -> None:
+    """List what is watched, with each source's problems."""
+    result = call("sources.list")
+    if as_json:
+        output.print_json(result)
+    elif result["sources"]:
+        found = sorted(result["sources"], key=lambda source: not source["exists"])
+        output.print_lines(line for source in found for line in _lines(source))
+    else:
+        output.tell("Nothing is watched yet. `smith import` finds your agents' logs, and watches them.")
+
+
+def _lines(source: dict[str, Any]) -> Iterator[str]:
+    if not source["exists"]:
+        yield paint(f"{source['path']}  not there; imported if it appears", dim=True)
+        return
+    facts = counted(source["files"], "log") + (
+        f" ({', '.join(source['formats'])})" if source["formats"] else ""
+    )
+    facts += f", {counted(source['ignored'], 'other file')}" if source["ignored"] else ""
+    yield f"{paint(source['path'], bold=True)}  {paint(facts)}"
+    for problem in source["problems"][:_SHOWN_PROBLEMS]:
+        yield paint(f"    {problem_line(problem)}", fg="red")
+    if source["problems"][_SHOWN_PROBLEMS:]:
+        yield "    ... and more, which --json lists"
+
+
+@sources.command()
+@click.argument("paths", nargs=-1, required=True, type=click.Path(readable=False))
+@click.option("--format", metavar="NAME", help="Read the files as this format, whatever they look like.")
+@output.json_option
+@click.pass_context
+def add(context: click.Context, paths: tuple[str, ...], format: str | None, as_json: bool) -> None:
+    """Import files or folders, and watch them from now on."""
+    context.invoke(import_logs, paths=paths, format=format, watch=True, as_json=as_json)
+
+
+@sources.command()
+@click.argument("path", type=click.Path(readable=False))
+@output.json_option
+def remove(path: str, as_json: bool) -> None:
+    """Stop watching a path. What was imported from it stays."""
+    result = call("sources.remove", path=os.path.abspath(path))
+    if not result["removed"]:
+        raise NotFoundError(f"{os.path.abspath(path)} is not watched; `smith sources` lists what is")
+    if as_json:
+        output.print_json(result)
+    else:
+        click.echo(paint(f"No longer watching {os.path.abspath(path)}. Its history stays."))
