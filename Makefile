@@ -17,8 +17,12 @@ lint: .venv/.ready-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/.ready
-	$(BIN)/python bench/run.py $(ARGS)
+# Installed as users have it, since an editable install starts more slowly.
+bench:
+	$(PYTHON) -m venv .bench/smith
+	rm -rf build
+	.bench/smith/bin/pip install --quiet --constraint constraints.txt .
+	.bench/smith/bin/python bench/run.py $(ARGS)
 
 picture: .venv/.ready
 	$(BIN)/python examples/picture.py

@@ -1,4 +1,5 @@
 -- Instants are microseconds since 1970, in UTC. `change` is the store-wide number of a row's last write.
+-- A session's rises with each change to its entries too, which is how changed entries are found.
 
 CREATE TABLE state (
     name TEXT PRIMARY KEY,
@@ -74,14 +75,13 @@ CREATE TABLE entries (
 
 CREATE UNIQUE INDEX entries_by_id ON entries (session, id, position IS NULL);
 CREATE INDEX entries_in_order ON entries (session, created_at, position);
-CREATE INDEX entries_by_time ON entries (created_at);
-CREATE INDEX entries_by_change ON entries (change);
+CREATE INDEX messages_by_time ON entries (created_at) WHERE kind = 'message';
 
 -- The words of each entry under its key, already folded and split (see store/words.py).
 CREATE VIRTUAL TABLE words USING fts5 (text, content = '', columnsize = 0, tokenize = 'ascii');
 CREATE VIRTUAL TABLE vocabulary USING fts5vocab (words, row);
 -- One segment for a whole batch of an import, and fewer merges of those.
-INSERT INTO words (words, rank) VALUES ('hashsize', 33554432), ('automerge', 8);
+INSERT INTO words (words, rank) VALUES ('hashsize', 33554432), ('automerge', 16), ('crisismerge', 40);
 
 -- What was deleted, so that no import brings it back. An empty trace stands for the whole session.
 CREATE TABLE tombstones (

@@ -32,6 +32,8 @@ def without_escapes(text: str) -> str:
 
 def printable(text: str) -> str:
     """Text that cannot steer a terminal."""
+    if text.replace("\n", "").isprintable():  # Several times quicker than the search.
+        return text
     return _CONTROLS.sub("", without_escapes(text))
 
 

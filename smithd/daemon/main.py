@@ -3,6 +3,7 @@
 import argparse
 import asyncio
 import fcntl
+import gc
 import logging
 import os
 import resource
@@ -85,6 +86,9 @@ def _start_log(places: Places, to_stderr: bool) -> None:
 def _tune_process() -> None:
     # Each row that SQLite steps to hands the interpreter to another thread; get it back soon.
     sys.setswitchinterval(0.0005)
+    # Imports and searches make many objects and next to no cycles.
+    gc.freeze()
+    gc.set_threshold(50_000)
     # Each client takes a descriptor, and macOS allows only 256 unless asked.
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     if 0 <= soft < 8192:

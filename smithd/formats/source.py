@@ -15,7 +15,6 @@ import orjson
 from smithd.model import JsonObject, Problem
 from smithd.text import well_formed
 
-HEAD_LINES = 200
 # Past this many, a file's problems are only counted.
 MAX_PROBLEMS = 20
 
@@ -47,6 +46,7 @@ class Source:
         self.offset = offset
         self.line = line
         self.skipped = 0
+        self._head_lines = 200
         self.errors: list[Problem] = []
         self.warnings: list[Problem] = []
 
@@ -54,12 +54,19 @@ class Source:
     def modified(self) -> datetime:
         return datetime.fromtimestamp(self.path.stat().st_mtime, UTC)
 
+    def look_at(self, lines: int) -> None:
+        """Set how many lines or records `head` is taken from."""
+        self._head_lines = lines
+        vars(self).pop("head", None)
+
     @cached_property
     def head(self) -> list[JsonObject]:
         """The JSON objects among the file's first lines."""
         with self.path.open("rb") as file:
             lines = [
-                line for line in islice(file, HEAD_LINES) if line.lstrip(codecs.BOM_UTF8 + b" ")[:1] == b"{"
+                line
+                for line in islice(file, self._head_lines)
+                if line.lstrip(codecs.BOM_UTF8 + b" ")[:1] == b"{"
             ]
         found = []
         for line in lines:
@@ -97,11 +104,11 @@ class Source:
         """The sources in an archive, or else this one."""
         yield self
 
-    def skip(self, reason: str) -> None:
-        """Report that the record read last is left out."""
+    def skip(self, reason: str, line: int | None = None) -> None:
+        """Report that a record is left out: by default the one read last."""
         self.skipped += 1
         if len(self.errors) < MAX_PROBLEMS:
-            self.errors.append(Problem(str(self.path), reason, self.line or None))
+            self.errors.append(Problem(str(self.path), reason, line or self.line or None))
 
     def warn(self, message: str) -> None:
         """Report something that cost no text."""

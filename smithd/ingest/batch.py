@@ -8,7 +8,7 @@ from msgspec import Struct
 from smithd.config import Config
 from smithd.formats import Amendment
 from smithd.model import JsonObject, Problem
-from smithd.store.entries import Prepared
+from smithd.store.entries import Entry, Prepared
 
 # Each batch on a worker's pipe follows its length. An empty one ends a job.
 LENGTH = struct.Struct("!Q")
@@ -61,6 +61,8 @@ class SessionPart(Struct):
     # Columns that the log gives, and those that only fill gaps.
     given: JsonObject = {}
     defaults: JsonObject = {}
+    # The traces by id, as they are gathered, and then as they are sent.
+    entries: dict[str, Entry] = {}
     traces: dict[str, Prepared] = {}
     # The ids of traces that are second-hand, and of those whose time is a guess.
     copies: set[str] = set()

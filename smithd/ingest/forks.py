@@ -6,15 +6,20 @@ from smithd.store import entries, sessions
 from smithd.store.values import to_json
 from smithd.store.writer import Transaction
 
-_SHARED = """
-    SELECT theirs.session, json_group_array(ours.id), min(ours.created_at), max(ours.created_at)
-    FROM entries ours INDEXED BY entries_in_order
-    CROSS JOIN entries theirs INDEXED BY entries_by_time
-        ON theirs.created_at = ours.created_at AND theirs.key != ours.key
+# Sessions of the same source that hold one of this session's messages, by the time of the first.
+_RELATED = """
+    SELECT theirs.session FROM entries ours INDEXED BY entries_in_order
+    CROSS JOIN entries theirs INDEXED BY messages_by_time
+        ON theirs.kind = 'message' AND theirs.created_at = ours.created_at AND theirs.key != ours.key
+    CROSS JOIN sessions ON sessions.key = theirs.session
     WHERE ours.session = ?1 AND ours.created_at >= ?2 AND theirs.session != ?1 AND theirs.id = ours.id
-        AND (SELECT source FROM sessions WHERE key = theirs.session)
-            IS (SELECT source FROM sessions WHERE key = ?1)
-    GROUP BY theirs.session ORDER BY 3"""
+        AND source IS (SELECT source FROM sessions WHERE key = ?1)
+    GROUP BY theirs.session ORDER BY min(ours.created_at)"""
+
+_SHARED = """
+    SELECT json_group_array(ours.id), max(ours.created_at)
+    FROM entries ours CROSS JOIN entries theirs INDEXED BY entries_by_id USING (id, created_at)
+    WHERE ours.session = ? AND theirs.session = ?"""
 
 _STANDING = """
     SELECT id, parent NOT NULL, metadata ->> 'forked_from',
@@ -28,7 +33,8 @@ def settle_forks(tx: Transaction, id: str, since: int, modified_at: int) -> tupl
     if (ours := sessions.key_of(tx.db, id)) is None:
         return 0, set()
     traces, losers = 0, set()
-    for theirs, ids, _, last in list(tx.db.execute(_SHARED, (ours, since))):
+    for (theirs,) in list(tx.db.execute(_RELATED, (ours, since))):
+        ids, last = tx.db.execute(_SHARED, (ours, theirs)).get
         our_standing, their_standing = (tx.db.execute(_STANDING, (key, last)).get for key in (ours, theirs))
         our_rank = _rank((*our_standing[:-1], modified_at), their_standing[0])
         loser = theirs if our_rank < _rank(their_standing, id) else ours

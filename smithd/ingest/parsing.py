@@ -1,20 +1,20 @@
 """Reading a job's files into batches that are ready to store."""
 
 import functools
+import math
 import os
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
-import msgspec
-
 from smithd.errors import ValidationError
-from smithd.formats import Format, Source, State, installed_formats
+from smithd.formats import Format, Record, Source, State, installed_formats
 from smithd.ingest.batch import Batch, FileDone, Job, LogFile, Progress
 from smithd.ingest.discovery import provisional_stamp
 from smithd.ingest.reading import Reading
 from smithd.model import Problem
 from smithd.repository import project_of
+from smithd.store import entries
 from smithd.store.values import from_json, to_json
 
 # A batch is one transaction, which other writes wait for. The first is small, to be searchable soon.
@@ -23,10 +23,10 @@ BATCH_TRACES = 5000
 BATCH_CHARACTERS = 4_000_000
 BATCH_FILES = 500
 
+_FIRST_LINES, _MORE_LINES = 5, 200
+_CHUNK_RECORDS = 500
 _FINGERPRINT_BYTES = 4096
 _KEPT_PROBLEMS = 20
-# What a record that holds the wrong things can raise on its way into a batch.
-_BAD_RECORD = (msgspec.MsgspecError, ValidationError, TypeError, ValueError, AttributeError, RecursionError)
 
 
 class Parser:
@@ -43,10 +43,13 @@ class Parser:
             yield from self._read_file(file)
             if len(self._batch.files) >= BATCH_FILES:
                 yield self._full_batch()
-        yield self._batch
+        yield self._full_batch()
 
     def _full_batch(self) -> Batch:
         batch, self._batch, self._room = self._batch, Batch(), BATCH_TRACES
+        for part in batch.sessions.values():
+            part.traces = {id: entries.prepare(entry) for id, entry in part.entries.items()}
+            part.entries = {}
         return batch
 
     def _read_file(self, file: LogFile) -> Iterator[Batch]:
@@ -83,11 +86,8 @@ class Parser:
         state = self._resume(done, format, source)
         reading = Reading(self._job, format, source, done, self._project_of)
         try:
-            for record in format.read(source, state):
-                try:
-                    reading.take(record, self._batch)
-                except _BAD_RECORD as error:
-                    source.skip(f"a record that smith cannot store: {error}")
+            for chunk in _in_chunks(format.read(source, state), source):
+                reading.take(chunk, self._batch)
                 if self._batch.traces >= self._room or self._batch.characters >= BATCH_CHARACTERS:
                     reached = max(min(source.offset, done.file.size), self._counted)
                     self._batch.bytes_read += reached - self._counted
@@ -108,7 +108,13 @@ class Parser:
         formats = installed_formats()
         if self._job.format:
             return formats[self._job.format]
-        return next((format for format in formats.values() if format.detect(source)), None)
+        # Nearly always the first lines tell. Only then are more read, and the loose formats asked.
+        for lines, loosest in ((_FIRST_LINES, 0), (_MORE_LINES, math.inf)):
+            source.look_at(lines)
+            for format in formats.values():
+                if format.looseness <= loosest and format.detect(source):
+                    return format
+        return None
 
     def _resume(self, done: FileDone, format: Format, source: Source) -> State:
         """Skip what was read before, unless the file has been rewritten since. Return the format's state."""
@@ -143,6 +149,21 @@ class Parser:
         with open(path, "rb", buffering=0) as file:
             ends = os.pread(file.fileno(), size, 0) + os.pread(file.fileno(), size, offset - size)
         return zlib.crc32(ends + to_json(self._job.config.importing).encode())
+
+
+def _in_chunks(records: Iterator[Record], source: Source) -> Iterator[list[tuple[Record, int]]]:
+    """Records with their lines. Taking many through one step at a time is a quarter faster."""
+    chunk, start = [], source.offset
+    try:
+        for record in records:
+            chunk.append((record, source.line))
+            if len(chunk) >= _CHUNK_RECORDS or source.offset - start > BATCH_CHARACTERS:
+                yield chunk
+                chunk, start = [], source.offset
+    except Exception:
+        yield chunk
+        raise
+    yield chunk
 
 
 def _reason(error: Exception) -> str:

@@ -6,12 +6,13 @@ from collections.abc import Callable
 from fnmatch import fnmatchcase
 
 import msgspec
-from msgspec.structs import asdict, astuple
+from msgspec.structs import asdict
 
+from smithd.errors import ValidationError
 from smithd.formats import Amendment, Copy, Format, Record, Source, TitleHint
 from smithd.ingest.batch import Batch, FileDone, Job, SessionPart
 from smithd.masking import MARKER, masker_for
-from smithd.model import Id, JsonObject, NewSession, NewTrace, Problem
+from smithd.model import Id, NewSession, NewTrace, Problem
 from smithd.repository import plain_remote
 from smithd.store import entries, sessions, traces
 from smithd.store.values import to_micros
@@ -20,8 +21,11 @@ from smithd.text import one_line
 # A longer text keeps its start and its end. It would otherwise be held several times over in memory.
 MAX_TRACE_CHARACTERS = 16_000_000
 
-_CHECKED = tuple[entries.Entry, Id, JsonObject | None, list[str] | None]
+_encode = msgspec.msgpack.Encoder().encode
+_check = msgspec.msgpack.Decoder(tuple[entries.Entry, Id, list[str] | None]).decode
 _LISTED_SECRETS = 200
+# What a record that holds the wrong things can raise on its way into a batch.
+_BAD_RECORD = (msgspec.MsgspecError, ValidationError, TypeError, ValueError, AttributeError, RecursionError)
 
 
 class Reading:
@@ -41,12 +45,20 @@ class Reading:
         self._masker = masker_for(job.config.masking)
         # A session's log is the last file that held one of its traces at first hand.
         self._log = None if format.complete or done.file.transient else done.file.path
+        self._line = 0
         self._excluded: set[str] = set()
         # The time of each session's latest trace, for the next one if that has none.
         self._times: dict[str, int] = {}
         self.sessions: set[str] = set()
 
-    def take(self, record: Record, batch: Batch) -> None:
+    def take(self, records: list[tuple[Record, int]], batch: Batch) -> None:
+        for record, self._line in records:
+            try:
+                self._take(record, batch)
+            except _BAD_RECORD as error:
+                self._source.skip(f"a record that smith cannot store: {error}", self._line)
+
+    def _take(self, record: Record, batch: Batch) -> None:
         if isinstance(record, NewTrace):
             self._take_trace(record, batch)
         elif isinstance(record, NewSession):
@@ -118,12 +130,14 @@ class Reading:
             trace = self._cut(trace)
         entry = traces.to_entry(trace, trace.id or "", time, self._masker)
         # A struct checks nothing when it is made, and a log may hold anything.
-        msgspec.convert((astuple(entry), trace.role, trace.metadata, trace.paths), _CHECKED)
+        _check(_encode((entry, trace.role, trace.paths)))
+        if trace.metadata and not isinstance(trace.metadata, dict):
+            raise TypeError("`metadata` is not an object")
         if entry.content is not trace.content:
             self._note_secrets(trace.content, entry.content)
         part = self._part(trace.session, batch)
         if isinstance(trace, Copy):
-            if entry.id in part.traces:
+            if entry.id in part.entries:
                 return
             part.copies.add(entry.id)
         else:
@@ -135,14 +149,14 @@ class Reading:
             part.undated.add(entry.id)
         elif self._format.forks_repeat and time < forkable.get(trace.session, time + 1):
             forkable[trace.session] = time
-        part.traces[entry.id] = entries.prepare(entry)
+        part.entries[entry.id] = entry
         batch.traces += 1
         batch.characters += len(entry.content) + len(entry.parts or "")
 
     def _cut(self, trace: NewTrace) -> NewTrace:
         kept, lost = MAX_TRACE_CHARACTERS // 2, len(trace.content) - MAX_TRACE_CHARACTERS
         message = f"cut {lost:,} characters from the middle of a text of {len(trace.content):,}"
-        self._source.errors.append(Problem(self._source.name, message, self._source.line or None))
+        self._source.errors.append(Problem(self._source.name, message, self._line or None))
         content = f"{trace.content[:kept]}\n[smith {message}]\n{trace.content[-kept:]}"
         return msgspec.structs.replace(trace, content=content, parts=None)
 
@@ -151,18 +165,14 @@ class Reading:
         if self._job.dry_run:
             for marker in list(MARKER.finditer(masked))[: _LISTED_SECRETS - len(self._done.secrets)]:
                 around = one_line(masked[max(marker.start() - 40, 0) : marker.end() + 20], 100)
-                self._done.secrets.append(Problem(self._source.name, around, self._source.line or None))
+                self._done.secrets.append(Problem(self._source.name, around, self._line or None))
 
     def _take_amendment(self, amendment: Amendment, batch: Batch) -> None:
         if amendment.session in self._excluded:
             return
         part = self._part(amendment.session, batch)
-        if prepared := part.traces.get(amendment.id):
-            entry = amended(prepared.entry, amendment)
-            if entry.success == prepared.entry.success:
-                prepared.entry = entry
-            else:
-                part.traces[amendment.id] = entries.prepare(entry)
+        if entry := part.entries.get(amendment.id):
+            part.entries[amendment.id] = amended(entry, amendment)
         else:
             part.amendments.append(amendment)
 

@@ -1,9 +1,11 @@
 """The process that parses logs, so that an import cannot starve a keystroke."""
 
+import fcntl
 import gc
 import os
 import signal
 import sys
+from contextlib import suppress
 
 import msgspec
 
@@ -19,6 +21,9 @@ def main() -> None:
     # A plug-in's print() must not land among the batches.
     batches = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    if sys.platform == "linux":
+        with suppress(PermissionError):  # A larger pipe only saves the daemon some wake-ups.
+            fcntl.fcntl(batches, fcntl.F_SETPIPE_SZ, 1 << 20)
     # Parsing makes millions of objects and next to no cycles.
     gc.set_threshold(200_000)
     for batch in Parser(msgspec.msgpack.decode(sys.stdin.buffer.read(), type=Job)).batches():

@@ -5,21 +5,25 @@ from collections.abc import Iterator
 
 from smithd.masking.shapes import Span
 
-# What a name ends in, in lower case, if its value is a secret. Each has a pattern of its own, since one
-# that starts with plain text is found many times faster.
-_ASSIGNS = rb"""\\?["']?\]?(?:[ \t]{0,8}(?::=|=>|:[ \t]?\w{3,9}[ \t]?=|=(?!=)|:(?!:))[ \t]{0,8}| )"""
-NAME_ENDINGS = [
-    re.compile(ending + rb"(?=" + _ASSIGNS + rb"""(?:\\?["'`])?[^\s"'`\\]{4})""")
-    for ending in (rb"key(?:_base)?", rb"token", rb"secret", rb"pass(?:word|wd|phrase)?", rb"pwd", rb"auth")
-]
+# What a name ends in, in lower case, if its value may be a secret.
+NAME_ENDINGS = (
+    "key",
+    "key_base",
+    "token",
+    "secret",
+    "pass",
+    "password",
+    "passwd",
+    "passphrase",
+    "pwd",
+    "auth",
+)
 
-_ENDINGS = ("key", "key_base", "token", "secret", "pass", "word", "wd", "phrase", "auth")
-
-_NAME = re.compile(r"[\w.-]{0,60}\Z", re.ASCII)
+_NAME = re.compile(r"[\w.-]*", re.ASCII)
 _VALUE = re.compile(
-    "(?P<sign>" + _ASSIGNS.decode() + ")"
-    r"""(?:\\?(?P<quote>["'`])(?P<quoted>[^\n"'`\\]{4,4000}+)\\?(?P=quote)"""
-    r"""|(?P<bare>[^\s"'`\\,;&|<>(){}\[\]\x80-\U0010ffff]++))"""
+    r"""(?P<sign>\\?["']?\]?(?:[ \t]{0,8}(?::=|=>|:[ \t]?\w{3,9}[ \t]?=|=(?!=)|:(?!:))[ \t]{0,8}| ))"""
+    r"""(?:\\?(?P<quote>["'`])(?P<quoted>[^\n"'`\\]{6,4000}+)\\?(?P=quote)"""
+    r"""|(?P<bare>[^\s"'`\\,;&|<>(){}\[\]\x80-\U0010ffff]{6,4000}+))"""
 )
 _PASSWORD_NAME = re.compile(r"(?:pass(?:word|wd|phrase)|(?:^|[_.-])pass|[_.-]pwd)$")
 _SECRET_NAME = re.compile(
@@ -28,7 +32,8 @@ _SECRET_NAME = re.compile(
     r"|secret|(?<!page)(?<!page_)(?<!next)(?<!next_)token|(?:^|_)auth)$"
 )
 _PLACEHOLDER = re.compile(
-    r"^[$%<{\[(@:~-]|^\.{0,2}/\w+[/.]|://|\$[{(]|\{\w*\}|\.\.\.|…|\*\*\*|^x+$|x{8}\Z|^(?:your|my|insert|enter)[_ -]"
+    r"^[$%<{\[(@:~-]|^\.{0,2}/\w+[/.]|://|\$[{(]|\{\w*\}|\.\.\.|…|\*\*\*|^x+$|x{8}\Z"
+    r"|^(?:your|my|insert|enter)[_ -]"
     r"|[_-]here$|redacted|placeholder|^(?:none|null|true|false|undefined|required|optional|string|changeme)$"
     r"|^(?:pass|password|passwd|secret|pwd)$",
     re.IGNORECASE,
@@ -51,10 +56,13 @@ _CURL_USER = re.compile(r"""curl [^\n]{0,500}?(?:-u|--user) ["']?[^\s:"']*+:([^\
 def assigned(text: str, name_end: int) -> Span | None:
     """The value after a name, if it is a literal that looks secret."""
     found = _VALUE.match(text, name_end)
-    written = _NAME.search(text[max(name_end - 60, 0) : name_end])
-    if not found or not written or (found["sign"] == " " and not written[0].startswith("--")):
+    if not found:
         return None
-    name, group = written[0], "quoted" if found["quoted"] else "bare"
+    backwards = text[max(name_end - 60, 0) : name_end][::-1]
+    name = _NAME.findall(backwards)[0][::-1]
+    if not found["sign"].strip(" \\\"']") and not name.startswith("--"):
+        return None  # A space assigns only after an option.
+    group = "quoted" if found["quoted"] else "bare"
     value, end = found[group], found.end(group)
     if group == "bare":
         if text[end : end + 1] in ("(", "[", "<", "{"):
@@ -70,7 +78,7 @@ def assigned(text: str, name_end: int) -> Span | None:
 
 def field_kind(name: str, value: str) -> str | None:
     """The kind of secret that a JSON field holds, if any."""
-    if len(value) > 4000 or not name.lower().endswith(_ENDINGS):
+    if len(value) > 4000 or not name.lower().endswith(NAME_ENDINGS):
         return None
     return _kind(name, value, literal=True, shell=False, ends_line=False)
 

@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from smithd.config import MaskingConfig
@@ -11,19 +11,32 @@ from smithd.masking.shapes import Span
 
 MARKER = re.compile(r"\[masked:([a-z-]+)\]")
 
-# Every token has a run of this many letters, digits, dots, dashes and underscores.
-_RUN = b"w" * 20
-_RUNS = bytes(ord("w") if c < 128 and (chr(c).isalnum() or chr(c) in "._-") else 32 for c in range(256))
-# A plain scan for each of these is far quicker than the pattern that it stands guard for.
-_CLUES = (
-    (b"PRIVATE KEY", shapes.private_keys),
-    (b"hooks", shapes.webhooks),
-    (b"://", contexts.url_passwords),
-    (b"curl ", contexts.curl_passwords),
-    (b"earer ", contexts.authorizations),
-    (b"uthorization", contexts.authorizations),
-)
-_SHORTEST = 8
+# Each secret has a clue in or before it, here in lower case. One quick pass finds them all, and most
+# texts have none. After some clues, a pattern looks through the whole text.
+_SCANS = {
+    "-----begin ": shapes.private_keys,
+    "hooks.slack.com": shapes.webhooks,
+    "/api/webhooks/": shapes.webhooks,
+    "://": contexts.url_passwords,
+    "curl ": contexts.curl_passwords,
+    "bearer ": contexts.authorizations,
+    "authorization": contexts.authorizations,
+}
+_CLUES = [*_SCANS, *contexts.NAME_ENDINGS, *(prefix.lower() for prefix in shapes.PREFIXES)]
+
+
+def _clue_finder() -> Callable[[bytes], list[tuple[int, int, int]]]:
+    """A function that gives the index, start and end of each clue."""
+    clues = [clue.encode() for clue in _CLUES]
+    try:
+        from ahocorasick_rs import BytesAhoCorasick, MatchKind
+    except ImportError:  # It has no build for the newest Pythons. This way is ten times slower.
+        pattern = re.compile(b"|".join(map(re.escape, sorted(clues, key=len, reverse=True))))
+        return lambda data: [(clues.index(found[0]), *found.span()) for found in pattern.finditer(data)]
+    return BytesAhoCorasick(clues, matchkind=MatchKind.LeftmostLongest).find_matches_as_indexes
+
+
+_find_clues = _clue_finder()
 
 
 class Masker:
@@ -31,12 +44,16 @@ class Masker:
         self._enabled = enabled
         self._patterns = [re.compile(pattern) for pattern in patterns]
 
+    def suspects(self, text: str) -> bool:
+        """Whether a text, or the JSON value that it spells, may hold a secret."""
+        return self._enabled and bool(self._patterns or _find_clues(text.encode("ascii", "replace").lower()))
+
     def text(self, text: str) -> str:
         """The text without its secrets: the very same object if it has none."""
         # A marker may uncover another secret, by ending a word. Masking twice must change nothing.
         while self._enabled and (spans := self._secrets(text)):
             pieces, place = [], 0
-            for start, end, kind in sorted(spans, key=lambda span: (span[0], -span[1])):
+            for start, end, kind in sorted(spans, key=_outermost_first):
                 if start >= place:
                     pieces += [text[place:start], f"[masked:{kind}]"]
                 place = max(place, end)
@@ -56,16 +73,13 @@ class Masker:
                     fields[value] = masked
             return masked
         if isinstance(value, dict):
-            return {self._key(key): self.json(item, fields, key) for key, item in value.items()}
+            return {self.text(key): self.json(item, fields, key) for key, item in value.items()}
         if isinstance(value, list):
             return [self.json(item, fields) for item in value]
         return value
 
-    def _key(self, key: str) -> str:
-        return self.text(key) if len(key) >= len(_RUN) or self._patterns else key
-
     def _secrets(self, text: str) -> list[Span]:
-        spans = list(_built_in(text)) if len(text) >= _SHORTEST else []
+        spans = list(_built_in(text))
         for pattern in self._patterns:
             group = 1 if pattern.groups else 0
             spans += [(*found.span(group), "custom") for found in pattern.finditer(text) if found[group]]
@@ -75,24 +89,26 @@ class Masker:
 
 
 def _built_in(text: str) -> Iterator[Span]:
+    scans, value_end, token_end = set(), 0, 0
     # A byte for each character, so that places in it are places in the text.
-    data = text.encode("ascii", "replace")
-    runs = data.translate(_RUNS)
-    start = runs.find(_RUN)
-    while start >= 0:
-        end = runs.find(b" ", start) % (len(runs) + 1)
-        yield from shapes.tokens(text, start, end)
-        start = runs.find(_RUN, end)
-    for clue, find in _CLUES:
-        if data.find(clue) >= 0:
-            yield from find(text)
-    lower, covered = data.lower(), 0
-    for name_end in sorted(
-        found.end() for ending in contexts.NAME_ENDINGS for found in ending.finditer(lower)
-    ):
-        if name_end >= covered and (span := contexts.assigned(text, name_end)):
-            covered = span[1]
+    for index, start, end in _find_clues(text.encode("ascii", "replace").lower()):
+        clue = _CLUES[index]
+        if clue in _SCANS:
+            scans.add(_SCANS[clue])
+        elif clue in contexts.NAME_ENDINGS:
+            if end >= value_end and (span := contexts.assigned(text, end)):
+                value_end = span[1]
+                yield span
+        elif start >= token_end and (span := shapes.token(text, start, end)):
+            token_end = span[1]
             yield span
+    for scan in scans:
+        yield from scan(text)
+
+
+def _outermost_first(span: Span) -> tuple[int, int, bool]:
+    # Of two alike, the kind that a shape gave says more.
+    return span[0], -span[1], span[2] in ("secret", "password", "token")
 
 
 def _outside_markers(text: str, spans: list[Span]) -> Iterator[Span]:

@@ -32,10 +32,8 @@ _TOKENS: list[tuple[str, tuple[str, ...], str]] = [
     ("private-key", ("AGE-SECRET-KEY-1",), r"[0-9A-Z]{50,}"),
     ("jwt", ("eyJ",), r"[\w-]{8,2000}+\.eyJ[\w-]++\.[\w-]{8,}"),
 ]
-_BY_PREFIX = {
-    prefix: (kind, re.compile(rest, re.ASCII)) for kind, starts, rest in _TOKENS for prefix in starts
-}
-_PREFIX = re.compile("|".join(map(re.escape, _BY_PREFIX)))
+PREFIXES = {prefix: (kind, re.compile(rest, re.ASCII)) for kind, starts, rest in _TOKENS for prefix in starts}
+_IN_WORD = re.compile(r"[A-Za-z0-9]\Z")
 # An escape in quoted text, such as \n or %20, also ends the word before a token.
 _AFTER_ESCAPE = re.compile(r"(?:\\[nrt]|%[0-9A-F]{2}|\x1b\[[0-9;]*m)\Z")
 
@@ -48,17 +46,14 @@ _WEBHOOK = re.compile(
 )
 
 
-def tokens(text: str, start: int, end: int) -> Iterator[Span]:
-    """The tokens that begin within this stretch of the text."""
-    while prefix := _PREFIX.search(text, start, end):
-        first, start = prefix.start(), prefix.start() + 1
-        before = text[max(first - 12, 0) : first]
-        if before[-1:].isalnum() and before[-1].isascii() and not _AFTER_ESCAPE.search(before):
-            continue
-        kind, rest = _BY_PREFIX[prefix[0]]
-        if found := rest.match(text, prefix.end()):
-            start = found.end()
-            yield first, start, kind
+def token(text: str, start: int, end: int) -> Span | None:
+    """The token that begins with the prefix in this place, if it is one."""
+    kind, rest = PREFIXES.get(text[start:end], ("", None))
+    before = text[max(start - 12, 0) : start]
+    if rest is None or (_IN_WORD.search(before) and not _AFTER_ESCAPE.search(before)):
+        return None
+    found = rest.match(text, end)
+    return (start, found.end(), kind) if found else None
 
 
 def private_keys(text: str) -> Iterator[Span]:

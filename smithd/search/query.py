@@ -65,6 +65,11 @@ def parse(text: str, take_filter: Callable[[str, str], bool]) -> Query:
     if query.excluded and not pieces and not filtered:
         # There is nothing to exclude from, so it is text, as in `!important`.
         return Query([[term] for term in query.excluded], literal=text.strip())
+    # While they are being typed, an alternative lacks its second half, and a phrase its end.
+    if alternative and pieces[-1] == "|":
+        pieces.pop()
+    if query.clauses and pieces[0].startswith('"') and "".join(pieces).count('"') == 1:
+        pieces[0] = pieces[0][1:]
     alone = len(pieces) == 1 and query.terms and query.terms[0].quoted
     query.literal = pieces[0][1:-1] if alone else " ".join(pieces)
     return query

@@ -1,6 +1,7 @@
 """The stretch of an entry that shows why it matched."""
 
 import re
+from bisect import bisect_left
 from itertools import islice
 from typing import NamedTuple
 
@@ -74,15 +75,16 @@ def _matches(text: str, tier: Tier) -> list[list[Span]]:
 
 def _anchor(found: list[list[Span]]) -> Span:
     """The match that has the most clauses in sight after it."""
-
-    def in_sight(anchor: Span) -> int:
-        end = anchor[0] + WIDTH - LEAD
-        return sum(any(anchor[0] <= start < end for start, _ in spans) for spans in found)
-
-    spans = sorted(span for spans in found for span in spans)
-    if not spans:
-        return 0, 0
-    return spans[0] if len(found) == 1 else max(spans, key=in_sight)
+    matches = sorted((span, clause) for clause, spans in enumerate(found) for span in spans)
+    starts, clauses = [span[0] for span, _ in matches], [clause for _, clause in matches]
+    best, most = (0, 0), 0
+    for index, (span, _) in enumerate(matches):
+        in_sight = len(set(clauses[index : bisect_left(starts, span[0] + WIDTH - LEAD)]))
+        if in_sight > most:
+            best, most = span, in_sight
+        if most == len(found):
+            break
+    return best
 
 
 def _merged(spans: list[Span]) -> list[Span]:

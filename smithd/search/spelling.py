@@ -20,6 +20,8 @@ MAX_AROUND = 1000
 MAX_TYPOS = 24
 # The lengths from which a word may have one typo, and two. Of three letters, two may be swapped.
 ONE_TYPO, TWO_TYPOS = 4, 8
+# A word that this many entries hold is no typo.
+COMMON = 200
 # From this length on, a word that is still being typed may have a typo too.
 _UNFINISHED_TYPO = 6
 
@@ -33,6 +35,8 @@ class Around:
 
     words: list[str]
     complete: bool
+    # How many of the index's records a lookup of all of them walks through.
+    cost: int
 
 
 class Speller:
@@ -49,19 +53,24 @@ class Speller:
             found.append(known)
         return found
 
+    def _count(self, word: str) -> int:
+        return sum(words.count(word.encode()) for words in self._lists)
+
     def around(self, word: str) -> Around:
         if _IS_UNSPACED(word):
-            return Around([word], complete=True)
+            return Around([word], True, self._count(word))
         found = self._each(_around, word)
         words = list(dict.fromkeys([word, *(other for each in found for other in each.words)]))
-        return Around(words, all(each.complete for each in found))
+        return Around(words, all(each.complete for each in found), sum(each.cost for each in found))
 
     def typos(self, word: str, unfinished: bool) -> dict[str, int]:
         """The likeliest words that this one is a misspelling of, each with the number of typos."""
         if len(word) < MIN_PART or not has_spelling(word.encode()):
             return {}
+        if (count := self._count(word)) >= COMMON:
+            return {}
         near = [one for each in self._each(_near, word) for one in each]
-        if any(words.count(word.encode()) for words in self._lists):
+        if count:
             near = [one for one in near if one[0] == 1]  # It may well be meant as it is.
         elif unfinished and len(word) >= _UNFINISHED_TYPO and len(self.around(word).words) == 1:
             near += [one for each in self._each(_near_start, word) for one in each]
@@ -71,7 +80,7 @@ class Speller:
 def _around(words: WordList, word: str) -> Around:
     found = words.starting(word) if len(word) < MIN_PART else words.holding(word, 4 * MAX_AROUND)
     complete = len(found) <= MAX_AROUND
-    return Around(words.commonest(found, MAX_AROUND if complete else 100), complete)
+    return Around(words.commonest(found, MAX_AROUND if complete else 100), complete, words.entries(found))
 
 
 def _near(words: WordList, word: str) -> list[tuple[int, int, str]]:

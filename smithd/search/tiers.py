@@ -9,7 +9,7 @@ from typing import Literal
 
 from smithd.search.query import Query, Term
 from smithd.search.scope import Scope, all_of, any_of, quoted
-from smithd.search.spelling import MIN_PART, Speller
+from smithd.search.spelling import MIN_PART, Around, Speller
 from smithd.store.values import Where
 from smithd.store.words import IRREGULAR, UNSPACED, split
 
@@ -21,6 +21,10 @@ TEXT = "coalesce(e.masked, e.content)"
 
 # A first lookup tries only this many of the words around a typed one, which mostly fills the page.
 _COMMONEST = 16
+# Checking the text of this many entries, or walking this many of the index's records, takes about 3 ms.
+_FEW, _RARE_COST = 400, 50_000
+# Finding a word in the index takes as long as walking this many records.
+_SEEK_COST = 200
 # Beyond this many words, as in a pasted stack trace, the rest must match as typed.
 _MAX_LOOSE_WORDS = 16
 
@@ -127,6 +131,10 @@ def fuzzy_tiers(query: Query, scope: Scope, speller: Callable[[], Speller]) -> I
         )
 
 
+def _is_rare(around: Around) -> bool:
+    return around.complete and around.cost + len(around.words) * _SEEK_COST <= _RARE_COST
+
+
 def _any_word(words: list[str]) -> str:
     return any_of([quoted([word]) for word in words])
 
@@ -142,6 +150,12 @@ class _LooseLookup:
 
     def tiers(self, match: Match, typos: Typos) -> Iterator[Tier]:
         if match == "part" and all(len(around.words) == 1 for around in self.around.values()):
+            return
+        # If the rare words leave few entries, it is quicker to look for the common ones in their text.
+        rare = {word: around.words if _is_rare(around) else [] for word, around in self.around.items()}
+        telling = self.scope.one_session or any(rare.values())
+        if telling and not all(rare.values()) and not self._has_more(self._expression(rare, typos), _FEW):
+            yield self._tier(match, rare, typos)
             return
         chosen = {word: around.words[:_COMMONEST] for word, around in self.around.items()}
         yield self._tier(match, chosen, typos)

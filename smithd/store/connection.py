@@ -1,5 +1,7 @@
 """Opening the database, and bringing its schema up to date."""
 
+import ctypes
+import logging
 import os
 from importlib import resources
 
@@ -7,6 +9,8 @@ import apsw
 
 from smithd.errors import SmithError, StorageError
 from smithd.store.functions import add_functions
+
+log = logging.getLogger(__name__)
 
 # "smth", in the file's header, so that another program's database is never taken for a store.
 APPLICATION_ID = 0x736D7468
@@ -20,13 +24,15 @@ def open_writer(path: str) -> apsw.Connection:
         db.set_busy_timeout(BUSY_MS)
         steps = _migrations()
         version = _checked_version(db, len(steps))
+        # Larger pages waste less around long texts, and make each small commit larger.
+        db.pragma("page_size", 16384)
         db.pragma("journal_mode", "wal")
         # A reply means that the write survives a power cut. On macOS that takes fullfsync.
         db.pragma("synchronous", "full")
         db.pragma("fullfsync", True)
         db.pragma("temp_store", "memory")
         db.pragma("cache_size", -32_000)
-        db.pragma("wal_autocheckpoint", 16_000)
+        db.pragma("wal_autocheckpoint", 4000)
         db.pragma("journal_size_limit", 4 << 20)
         db.transaction_mode = "IMMEDIATE"
         for number, sql in enumerate(steps[version:], version + 1):
@@ -48,6 +54,20 @@ def open_reader(path: str) -> apsw.Connection:
     db.pragma("mmap_size", 1 << 40)
     add_functions(db)
     return db
+
+
+def tidy(db: apsw.Connection) -> None:
+    """Empty the WAL, unless a reader holds on to it, and hand free memory back to the system."""
+    db.set_busy_timeout(200)
+    try:
+        db.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
+    except apsw.Error as error:
+        log.info("the WAL stays for a later checkpoint: %s", error)
+    db.set_busy_timeout(BUSY_MS)
+    db.release_memory()
+    # Only glibc has this, and only it needs asking.
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
 
 
 def _migrations() -> list[str]:

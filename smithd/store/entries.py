@@ -119,19 +119,13 @@ def insert(
     changes = range(tx.next_change(len(new)), tx.change + 1)
     # Both tables are quickest, and FTS5 makes a single segment, when keys ascend.
     placed = sorted(zip(free, changes, new, strict=True), key=itemgetter(0))
-    tx.db.executemany(
-        _INSERT,
-        [
-            (key, session, position, change, *astuple(p.entry))
-            for key, change, (session, position, p) in placed
-        ],
-    )
-    texts = [(key, p.words + tags[session]) for key, _, (session, _, p) in placed]
-    tx.db.executemany(_INDEX, texts)
+    rows = ((key, session, place, change, *astuple(p.entry)) for key, change, (session, place, p) in placed)
+    tx.db.executemany(_INSERT, rows)
+    tx.db.executemany(_INDEX, ((key, p.words + tags[session]) for key, _, (session, _, p) in placed))
     if bulk:
         tx.vocabulary.mark_stale()
     else:
-        tx.vocabulary.add(b" ".join(map(itemgetter(1), texts)))
+        tx.vocabulary.add(b" ".join(prepared.words for _, _, prepared in new))
 
 
 def select(db: apsw.Connection, condition: str, values: Sequence[Any]) -> list[Stored]:

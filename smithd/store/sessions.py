@@ -159,7 +159,9 @@ def refresh(tx: Transaction, key: int, added: int, prompts: bool = True) -> None
 
     `prompts` tells whether any of the changed traces was a prompt.
     """
-    edge = "SELECT created_at FROM entries WHERE session = ?1 AND position IS NOT NULL ORDER BY created_at"
+    edge = """
+        SELECT created_at FROM entries INDEXED BY entries_in_order
+        WHERE session = ?1 AND position IS NOT NULL ORDER BY created_at"""
     title, opening, log, summary = tx.db.execute(
         f"""UPDATE sessions SET
             created_at = iif(start_given, created_at, coalesce(({edge} LIMIT 1), created_at)),

@@ -107,7 +107,7 @@ class Store:
         begin = True
         while await self.write(partial(entries.merge_index, begin=begin)):
             begin = False
-        await self.write(lambda tx: tx.db.release_memory())
+        await self._explaining(self._writer.tidy())
 
     async def close(self) -> None:
         while self.background:

@@ -2,6 +2,7 @@
 
 import uuid
 from collections.abc import Iterable, Iterator
+from copy import copy
 from typing import Any
 
 import apsw
@@ -34,26 +35,38 @@ _SELECT = f"SELECT position, {entries.COLUMNS} FROM entries WHERE session = ? AN
 
 
 def to_entry(trace: NewTrace, id: str, created_at: int, masker: Masker) -> Entry:
-    kind = trace.kind or ("tool_result" if trace.role == "tool" else "message")
-    action = trace.action
-    if action is None and kind.startswith("tool_") and (trace.name or "").lower() in _READ_TOOLS:
-        action = "read"
-    given: tuple[Any, ...] = trace.content, trace.command, trace.paths, trace.metadata, trace.parts
-    fields: dict[str, str] = {}
-    others = [value and masker.json(value, fields) for value in given[1:]]
-    content = masker.text(trace.content)
+    entry = _unmasked_entry(trace, id, created_at)
+    if masker.suspects(f"{entry.content} {entry.command} {entry.paths} {entry.metadata} {entry.parts}"):
+        safe = _masked(trace, masker)
+        if safe != trace:
+            if trace.mask:
+                return _unmasked_entry(safe, id, created_at)
+            entry.masked = safe.content
+    return entry
+
+
+def _masked(trace: NewTrace, masker: Masker) -> NewTrace:
+    safe, fields = copy(trace), dict[str, str]()
+    for name in ("content", "command", "paths", "metadata", "parts"):
+        if value := getattr(trace, name):
+            setattr(safe, name, masker.json(value, fields))
     # A call's content repeats its arguments, without the names that give them away.
     for secret, marker in fields.items():
-        content = content.replace(secret, marker)
-    safe: tuple[Any, ...] = content, *others
-    masked = None if trace.mask or safe == given else content
-    content, command, paths, metadata, parts = safe if trace.mask else given
+        safe.content = safe.content.replace(secret, marker)
+    return safe
+
+
+def _unmasked_entry(trace: NewTrace, id: str, created_at: int) -> Entry:
+    kind = trace.kind or ("tool_result" if trace.role == "tool" else "message")
+    action = trace.action
+    if action is None and trace.name and kind.startswith("tool_") and trace.name.lower() in _READ_TOOLS:
+        action = "read"
     usage = trace.usage
     return Entry(
         "trace",
         id,
         created_at,
-        entries.digest(content),
+        entries.digest(trace.content),
         trace.role,
         kind,
         trace.name,
@@ -66,12 +79,12 @@ def to_entry(trace: NewTrace, id: str, created_at: int, masker: Masker) -> Entry
         usage.output if usage else None,
         usage.cache_read if usage else None,
         usage.cache_write if usage else None,
-        command,
-        to_json(paths) if paths else None,
-        to_json(metadata) if metadata else None,
-        masked,
-        content,
-        None if parts is None else to_json(parts),
+        trace.command,
+        to_json(trace.paths) if trace.paths else None,
+        to_json(trace.metadata) if trace.metadata else None,
+        None,
+        trace.content,
+        None if trace.parts is None else to_json(trace.parts),
     )
 
 

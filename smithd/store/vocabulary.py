@@ -35,8 +35,8 @@ class WordList:
     def __init__(self, counted: Iterable[tuple[bytes, int]]) -> None:
         text = bytearray(b"\n")
         spelled: defaultdict[int, bytearray] = defaultdict(bytearray)
-        self._starts = array("L")
-        self._counts = array("L")
+        self._starts = array("I")
+        self._counts = array("I")
         for word, count in counted:
             self._starts.append(len(text))
             self._counts.append(count)
@@ -70,6 +70,9 @@ class WordList:
                 others.append(index)
             place = self._text.find(needle, self._text.index(b"\n", place))
         return [*starting, *others]
+
+    def entries(self, indexes: Iterable[int]) -> int:
+        return sum(map(self._counts.__getitem__, indexes))
 
     def commonest(self, indexes: Iterable[int], most: int) -> list[str]:
         ranked = sorted(indexes, key=self._counts.__getitem__, reverse=True)

@@ -11,6 +11,7 @@ import apsw
 from smithd.config import Settings
 from smithd.errors import UnavailableError
 from smithd.masking import masker_for
+from smithd.store.connection import tidy
 from smithd.store.keys import KeyAllocator
 from smithd.store.vocabulary import Vocabulary
 
@@ -45,7 +46,7 @@ class Writer:
         self._committed = transaction.change
         self._loop = asyncio.get_running_loop()
         self._jobs: queue.SimpleQueue[Job | None] = queue.SimpleQueue()
-        self._closed = False
+        self._closed = self._untidy = False
         self._thread = threading.Thread(target=self._serve, name="writer", daemon=True)
         self._thread.start()
 
@@ -56,6 +57,14 @@ class Writer:
         future: asyncio.Future[T] = self._loop.create_future()
         self._jobs.put((job, future))
         return future
+
+    def tidy(self) -> asyncio.Future[None]:
+        """After much work, give back the room that the WAL and the caches took."""
+
+        def ask(tx: Transaction) -> None:
+            self._untidy = True
+
+        return self.submit(ask)
 
     async def close(self) -> None:
         """Finish the queued jobs, and close the database."""
@@ -75,6 +84,9 @@ class Writer:
         jobs = [job for job in waiting if job is not None]
         if jobs:
             outcomes = self._commit(jobs)
+            if self._untidy:
+                self._untidy = False
+                tidy(self._tx.db)
             futures = [future for _, future in jobs]
             self._loop.call_soon_threadsafe(self._deliver, futures, outcomes, self._committed)
         return len(jobs) == len(waiting)

@@ -1,0 +1,1 @@
+"""What the agents did over time: digests, statistics, and following them live."""
