@@ -1,58 +1,87 @@
 """A log file as a format sees it: records, however the bytes were saved."""
 
-import codecs
-import json
+import io
 from collections.abc import Iterator
+from contextlib import AbstractContextManager, closing, suppress
 from datetime import UTC, datetime
 from functools import cached_property
-from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import IO, TYPE_CHECKING, Any
 
-import msgspec
-import orjson
-
+from smithd.errors import ValidationError
+from smithd.formats import streams
+from smithd.formats.lines import PADDING, Layout, as_record, layout_of, objects_in_a_row, pass_line
+from smithd.formats.lines import parse_json as parse_json
+from smithd.formats.streams import ChunkFile, Damaged
 from smithd.model import JsonObject, Problem
-from smithd.text import well_formed
+
+if TYPE_CHECKING:
+    import apsw
+
+    from smithd.formats.archives import Member
 
 # Past this many, a file's problems are only counted.
 MAX_PROBLEMS = 20
+# A longer line is skipped, and a longer item ends its document. Parsing takes twice the size or more.
+MAX_RECORD_BYTES = 256 << 20
 
-
-def parse_json(data: bytes | str, exact: bool = False) -> Any:
-    """Parse JSON. Half an emoji or a bad byte becomes U+FFFD; anything worse raises ValueError.
-
-    Unless it is `exact`, an integer beyond 64 bits becomes a float.
-    """
-    try:
-        return msgspec.json.decode(data) if exact else orjson.loads(data)
-    except (ValueError, RecursionError, msgspec.DecodeError):
-        text = data.decode(errors="replace") if isinstance(data, bytes) else data
-        try:
-            return well_formed(json.loads(text.lstrip("\ufeff"), strict=False))
-        except RecursionError:
-            raise ValueError("it is nested too deeply") from None
+_START_BYTES = 16 << 10
+# `head` holds only the beginning of a longer record, and stops once it has read this much.
+_HEAD_BYTES = 2 << 20
+# Lines up to this size go to the faster parser, which needs several times their size.
+_SHORT_LINE_BYTES = 1 << 20
+_FEWEST_HEAD_LINES = 5
 
 
 class Source:
-    """One file, to be read from `offset` on. `line` is the number of the line read last."""
+    """One file or member of a zip, to be read from `offset` on.
 
-    def __init__(self, path: Path, offset: int = 0, line: int = 0) -> None:
+    `offset` counts the raw bytes read. `line` is the number of the line read last, and 0 in a document.
+    """
+
+    def __init__(self, path: Path, offset: int = 0, line: int = 0, member: "Member | None" = None) -> None:
         self.path = path
         # For messages.
-        self.name = str(path)
-        # Whether a later reading can start at `offset`.
-        self.resumable = True
+        self.name = f"{path}/{member.name}" if member else str(path)
         self.offset = offset
         self.line = line
         self.skipped = 0
-        self._head_lines = 200
         self.errors: list[Problem] = []
         self.warnings: list[Problem] = []
+        self._member = member
+        self._head_lines = 200
+        self._item = 0
+
+    @cached_property
+    def filename(self) -> str:
+        """The file's or member's own name, without `.gz` or `.zst`."""
+        return self.name.rpartition("/")[2].removesuffix(".gz").removesuffix(".zst")
 
     @cached_property
     def modified(self) -> datetime:
         return datetime.fromtimestamp(self.path.stat().st_mtime, UTC)
+
+    @cached_property
+    def layout(self) -> Layout:
+        if self._is_array:
+            with self._open() as file:  # Lists on lines show only at the end of the first.
+                return layout_of(file.read(_HEAD_BYTES))
+        return layout_of(self._start)
+
+    @cached_property
+    def resumable(self) -> bool:
+        """Whether a later reading can start at `offset`."""
+        return self._is_plain and self.layout == "lines" and not self._is_database
+
+    def members(self) -> Iterator["Source"]:
+        """The sources in a zip, or else this one."""
+        if not self._raw_start.startswith(b"PK\x03\x04"):
+            yield self
+            return
+        from smithd.formats.archives import members_of
+
+        for member in members_of(self.path):
+            yield Source(self.path, member=member)
 
     def look_at(self, lines: int) -> None:
         """Set how many lines or records `head` is taken from."""
@@ -61,56 +90,221 @@ class Source:
 
     @cached_property
     def head(self) -> list[JsonObject]:
-        """The JSON objects among the file's first lines."""
-        with self.path.open("rb") as file:
-            lines = [
-                line
-                for line in islice(file, self._head_lines)
-                if line.lstrip(codecs.BOM_UTF8 + b" ")[:1] == b"{"
-            ]
-        found = []
-        for line in lines:
-            try:
-                found.append(parse_json(line))
-            except ValueError:
-                continue  # Reading reports it.
-        return found
+        """The JSON objects among the file's first lines or items. Of a huge one, only its beginning."""
+        from_start = self._first_lines if self.layout == "lines" else self._first_items
+        with self._open() as file:
+            return [record for value in from_start(file) if (record := as_record(value)) is not None]
 
     def records(self, exact: bool = False) -> Iterator[JsonObject]:
-        """Each JSON object not read before. A broken line is reported, and an unfinished one waits."""
-        with self.path.open("rb", buffering=1 << 18) as file:
-            file.seek(self.offset)
-            for data in file:
-                finished = data.endswith(b"\n")
-                try:
-                    record = parse_json(data, exact)
-                except ValueError as error:
-                    if not finished and data.strip():
-                        self.warn("the last line is unfinished; it is imported once it is complete")
-                        return
-                    record = error
-                self.offset += len(data)
-                self.line += 1
-                if isinstance(record, dict):
-                    yield record
-                elif data.strip():
-                    self.skip(
-                        f"not JSON: {record}" if isinstance(record, ValueError) else "not a JSON object"
-                    )
-                if not finished:
-                    self.line -= 1  # Its line ending may yet come, and is no line of its own.
+        """Each JSON object not read before. A broken line is reported, and an unfinished one waits.
 
-    def members(self) -> Iterator["Source"]:
-        """The sources in an archive, or else this one."""
-        yield self
+        A list of objects comes as `{"messages": [...]}`.
+        """
+        return self._line_records(exact) if self.layout == "lines" else self._document_records()
+
+    @cached_property
+    def text_head(self) -> str:
+        """The start of the text, with LF line endings."""
+        return self._start.decode("utf-8-sig", "replace").replace("\r\n", "\n")
+
+    def text_lines(self) -> Iterator[str]:
+        """Each line not read before, without its ending."""
+        with self._open_to_read() as file:
+            while data := file.readline(MAX_RECORD_BYTES):
+                self.line += 1
+                if self._is_plain:
+                    self.offset += len(data)
+                if len(data) == MAX_RECORD_BYTES and not data.endswith(b"\n"):
+                    self._skip_long_line(pass_line(file)[0])
+                    continue
+                text = data.decode(errors="replace").removeprefix("\ufeff")
+                yield text.removesuffix("\n").removesuffix("\r")
+
+    @cached_property
+    def tables(self) -> frozenset[str]:
+        """The names of the tables, if this is an SQLite database."""
+        if not self._is_database:
+            return frozenset()
+        import apsw
+
+        try:
+            with self.database() as db:
+                rows = db.execute("SELECT name FROM sqlite_schema WHERE type = 'table'")
+                return frozenset(str(name) for (name,) in rows)
+        except (apsw.CorruptError, apsw.NotADBError, apsw.SQLError, UnicodeDecodeError) as error:
+            self.skip(f"the database is damaged ({error})")
+            return frozenset()
+
+    def database(self) -> AbstractContextManager["apsw.Connection"]:
+        """A read-only connection that sees one snapshot. Select text as a BLOB if it may hold bad bytes."""
+        if not self._is_database:
+            raise ValidationError("it is not an SQLite database; one that is packed must be unpacked first")
+        from smithd.formats.databases import snapshot
+
+        return snapshot(self.path, uses_wal=self._raw_start[18:19] == b"\x02")
 
     def skip(self, reason: str, line: int | None = None) -> None:
         """Report that a record is left out: by default the one read last."""
         self.skipped += 1
         if len(self.errors) < MAX_PROBLEMS:
-            self.errors.append(Problem(str(self.path), reason, line or self.line or None))
+            self.errors.append(self._problem(reason, line))
 
-    def warn(self, message: str) -> None:
-        """Report something that cost no text."""
+    def warn(self, message: str, of_record: bool = False) -> None:
+        """Report something that cost no text, about the file or about the record read last."""
         if len(self.warnings) < MAX_PROBLEMS:
-            self.warnings.append(Problem(str(self.path), message))
+            self.warnings.append(self._problem(message) if of_record else Problem(self.name, message))
+
+    def _problem(self, message: str, line: int | None = None) -> Problem:
+        place = f"item {self._item}: " if self._item else ""
+        return Problem(self.name, place + message, line or self.line or None)
+
+    @cached_property
+    def _raw_start(self) -> bytes:
+        if self._member:
+            return b""
+        with open(self.path, "rb", buffering=0) as file:
+            return file.read(_START_BYTES)
+
+    @property
+    def _is_database(self) -> bool:
+        return self._raw_start.startswith(b"SQLite format 3\0")
+
+    @cached_property
+    def _is_plain(self) -> bool:
+        """Whether the file's bytes can be read as they are."""
+        start = self._raw_start
+        if self._member or streams.is_packed(start) or streams.wide_encoding(start):
+            return False
+        if len(start) == _START_BYTES and b"\n" not in start:
+            with open(self.path, "rb") as file:
+                start = file.read(streams.CHUNK_BYTES)
+        return not streams.ends_lines_with_cr(start)
+
+    @cached_property
+    def _start(self) -> bytes:
+        if self._is_plain:
+            return self._raw_start
+        with self._open() as file:
+            return file.read(_START_BYTES)
+
+    def _open(self) -> IO[bytes]:
+        """For a look at the start. Damage is left for the reading to report."""
+        if self._is_plain:
+            return open(self.path, "rb")
+        return io.BufferedReader(ChunkFile(streams.utf8_chunks(self._raw_chunks(False)), lambda _: None))
+
+    def _open_to_read(self) -> IO[bytes]:
+        if not self.resumable:
+            self.offset = self.line = self._item = 0
+        if not self._is_plain:
+            chunks = ChunkFile(streams.utf8_chunks(self._raw_chunks(True)), self._report_damage)
+            return io.BufferedReader(chunks, streams.CHUNK_BYTES)
+        file = open(self.path, "rb", buffering=1 << 18)  # noqa: SIM115
+        file.seek(self.offset)
+        return file
+
+    def _raw_chunks(self, moves_offset: bool) -> Iterator[bytes]:
+        size, member = 0, self._member
+        for chunk in member.chunks() if member else streams.file_chunks(self.path):
+            size += len(chunk)
+            if moves_offset:
+                self.offset = member.offset_after(size) if member else size
+            yield chunk
+
+    def _report_damage(self, damage: Damaged) -> None:
+        self.skipped += 1
+        place = f" after item {self._item}" if self._item else ""
+        self.errors.append(Problem(self.name, f"{damage}; the rest{place} is left out"))
+
+    def _skip_long_line(self, more_bytes: int) -> None:
+        if self._is_plain:
+            self.offset += more_bytes
+        self.skip(f"the line is longer than smith's limit of {MAX_RECORD_BYTES >> 20} MB")
+
+    def _first_lines(self, file: IO[bytes]) -> Iterator[Any]:
+        lines = size = 0
+        while lines < self._head_lines and (data := file.readline(_HEAD_BYTES)):
+            size += len(data)
+            opening = data[:64].lstrip(PADDING)[:1] or data.lstrip(PADDING)[:1]
+            lines += bool(opening)
+            is_json = opening in (b"{", b"[")
+            if len(data) == _HEAD_BYTES and not data.endswith(b"\n"):
+                from smithd.formats.documents import beginning
+
+                yield beginning(data) if is_json else None
+                if not pass_line(file, MAX_RECORD_BYTES if is_json else _HEAD_BYTES)[1]:
+                    return
+            elif is_json:
+                try:
+                    yield parse_json(data)
+                except ValueError:  # If it is broken, reading reports that.
+                    yield from objects_in_a_row(data)
+            if size > _HEAD_BYTES and (lines >= _FEWEST_HEAD_LINES or not opening):
+                return
+
+    def _first_items(self, file: IO[bytes]) -> list[Any]:
+        from smithd.formats.documents import beginning, items
+
+        start, found = file.read(_HEAD_BYTES), []
+        with suppress(Damaged), closing(items(io.BytesIO(start), self._is_array, _HEAD_BYTES)) as values:
+            for value in values:
+                found.append(value)
+                if len(found) == self._head_lines:
+                    break
+        if found:
+            return found
+        begun = beginning(start)
+        return begun[:1] if isinstance(begun, list) else [begun]
+
+    @property
+    def _is_array(self) -> bool:
+        return self._start.lstrip(PADDING).startswith(b"[")
+
+    def _line_records(self, exact: bool) -> Iterator[JsonObject]:
+        plain = self._is_plain
+        with self._open_to_read() as file:
+            while data := file.readline(MAX_RECORD_BYTES):
+                size, finished, problem = len(data), data.endswith(b"\n"), None
+                values: list[Any] = []
+                if size == MAX_RECORD_BYTES and not finished:
+                    more, finished = pass_line(file)
+                    size += more
+                    problem = f"the line is longer than smith's limit of {MAX_RECORD_BYTES >> 20} MB"
+                else:
+                    try:
+                        values = [parse_json(data, exact or size > _SHORT_LINE_BYTES)]
+                    except ValueError as error:
+                        if data.strip(PADDING) and not (values := objects_in_a_row(data)):
+                            if not finished:
+                                self.warn("the last line is unfinished; it is imported once it is complete")
+                                return
+                            problem = f"not JSON: {error}"
+                del data  # It may be huge.
+                if plain:
+                    self.offset += size
+                self.line += 1
+                if problem:
+                    self.skip(problem)
+                for value in values:
+                    if type(value) is dict or (value := as_record(value)) is not None:
+                        yield value
+                    else:
+                        self.skip("not a JSON object")
+                if not finished:
+                    self.line -= 1  # Its line ending may yet come, and is no line of its own.
+
+    def _document_records(self) -> Iterator[JsonObject]:
+        from smithd.formats.documents import items
+
+        with self._open_to_read() as file:
+            try:
+                for value in items(file, self._is_array, MAX_RECORD_BYTES):
+                    self._item += 1
+                    if self._is_plain:
+                        self.offset = file.tell()
+                    if (record := as_record(value)) is None:
+                        self.skip("not a JSON object")
+                    else:
+                        yield record
+            except Damaged as damage:
+                self._report_damage(damage)

@@ -1,0 +1,97 @@
+"""JSON with a value on each line, and how to tell it from one document."""
+
+import codecs
+import json
+import re
+from itertools import pairwise
+from typing import IO, Any, Literal
+
+import msgspec
+import orjson
+
+from smithd.formats.streams import CHUNK_BYTES
+from smithd.text import well_formed
+
+Layout = Literal["lines", "document"]
+
+# What may stand before a line's value, or on a blank line. Crashes leave zeros, and DOS its end mark.
+PADDING = codecs.BOM_UTF8 + b" \t\r\n\0\x1a\x1e"
+
+_TEXT_PADDING = "\ufeff \t\r\n\0\x1a\x1e"
+_BETWEEN_VALUES = re.compile(f"[{_TEXT_PADDING},]*")
+_LENIENT = json.JSONDecoder(strict=False)
+_ARRAY_START = re.compile(rb"\[\s*[\[{\]]")
+_LINES_JUDGED = 20
+
+
+def parse_json(data: bytes | str, exact: bool = False) -> Any:
+    """Parse JSON. Half an emoji or a bad byte becomes U+FFFD; anything worse raises ValueError.
+
+    Unless it is `exact`, an integer beyond 64 bits becomes a float.
+    """
+    try:
+        return msgspec.json.decode(data) if exact else orjson.loads(data)
+    except (ValueError, RecursionError, msgspec.DecodeError):
+        text = data.decode(errors="replace") if isinstance(data, bytes) else data
+        try:
+            return well_formed(_LENIENT.decode(text.strip(_TEXT_PADDING)))
+        except RecursionError:
+            raise ValueError("it is nested too deeply") from None
+
+
+def objects_in_a_row(data: bytes) -> list[Any]:
+    """The objects on a line that has several, or a comma after its one. Nothing if it holds more."""
+    text, objects, at = data.decode(errors="replace").lstrip(_TEXT_PADDING), [], 0
+    try:
+        while text.startswith("{", at):
+            value, at = _LENIENT.raw_decode(text, at)
+            objects.append(well_formed(value))
+            at = gap.end() if (gap := _BETWEEN_VALUES.match(text, at)) else at
+    except (ValueError, RecursionError):
+        return []
+    return objects if at == len(text) else []
+
+
+def as_record(value: Any) -> dict[str, Any] | None:
+    """An object as it is, and a list of objects as the messages of one."""
+    if isinstance(value, list) and value and all(isinstance(item, dict) for item in value):
+        return {"messages": value}
+    return value if isinstance(value, dict) else None
+
+
+def pass_line(file: IO[bytes], most: int | None = None) -> tuple[int, bool]:
+    """Read to the end of the line and keep nothing. Return the number of bytes, and whether it ended."""
+    size = 0
+    while (most is None or size < most) and (piece := file.readline(CHUNK_BYTES)):
+        size += len(piece)
+        if piece.endswith(b"\n"):
+            return size, True
+    return size, False
+
+
+def layout_of(start: bytes) -> Layout:
+    """Judge by a file's first bytes. What is not JSON at all counts as lines."""
+    start = start.lstrip(PADDING)
+    first = start[: start.find(b"\n") + 1 or None].rstrip()
+    is_array = first == b"[" or bool(_ARRAY_START.match(start))
+    if not is_array and (not first.startswith(b"{") or first.endswith(b"}")):
+        return "lines"
+    lines = [bare for line in start.split(b"\n", _LINES_JUDGED * 2) if (bare := line.strip(PADDING))]
+    if len(lines) == 1:
+        return "document" if is_array else "lines"
+    if not is_array and lines[1].startswith(b'"'):
+        return "document"
+    # Within a document, a comma or a closing bracket follows each value.
+    for line, following in pairwise(lines[:_LINES_JUDGED]):
+        if not following.startswith((b",", b"]", b"}")) and _is_whole(line):
+            return "lines"
+    if first.endswith((b"[", b"{")) or (is_array and first.endswith(b",")):
+        return "document"
+    return "document" if is_array and not _is_whole(lines[1]) else "lines"
+
+
+def _is_whole(line: bytes) -> bool:
+    try:
+        return line.startswith((b"{", b"[")) and as_record(parse_json(line)) is not None
+    except ValueError:
+        return False
