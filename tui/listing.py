@@ -64,6 +64,8 @@ class Row:
     highlights: list[tuple[int, int]] = field(default_factory=list)
     title: str | None = None
     failed: bool = False
+    # What a tool call does, for where its name is too long.
+    action: str | None = None
 
 
 @dataclass
@@ -138,4 +140,5 @@ def _hit_row(hit: Hit, by_session: bool) -> Row:
         highlights=hit.highlights,
         title=hit.title if by_session and hit.kind != "title" else None,
         failed=hit.success is False,
+        action=hit.action if hit.kind == "tool_call" else None,
     )

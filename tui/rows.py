@@ -12,6 +12,8 @@ from smithd.when import age
 from .listing import Row
 from .look import FAINT, MATCH, SPEAKERS, fitted, flat, strip_of
 
+ROLE_WIDTH = 8
+
 
 class Rows(Widget):
     ALLOW_SELECT = False
@@ -67,7 +69,9 @@ class Rows(Widget):
 
     def _line(self, row: Row, above: int) -> Text:
         wide = self.size.width >= 96
-        role = f"✗ {row.role}" if row.failed else row.role
+        mark = "✗ " if row.failed else ""
+        is_cut = cell_len(mark + row.role) > ROLE_WIDTH
+        role = mark + (row.action if is_cut and row.action else row.role)
         line = Text.assemble(
             (f"{above} " if 1 <= above <= 9 else "  ", FAINT) if above else "▶ ",
             (f"{age(row.time):>{5 if wide else 4}} ", FAINT),
@@ -78,7 +82,9 @@ class Rows(Widget):
         )
         if wide or not row.title:
             line.append(
-                fitted(role, 8, "red" if row.failed else SPEAKERS.get(role, "") if row.trace else FAINT)
+                fitted(
+                    role, ROLE_WIDTH, "red" if row.failed else SPEAKERS.get(role, "") if row.trace else FAINT
+                )
             )
         if not above:
             line = Text.assemble((line.plain, "reverse blue"), style="bold")

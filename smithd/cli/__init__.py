@@ -13,6 +13,7 @@ from smithd.version import VERSION
 # Under each heading of the help: a command's name, and its module.
 COMMANDS = {
     "Find and read": {"search": "search", "sessions": "sessions", "show": "sessions", "summary": "summary"},
+    "See the activity": {"stats": "stats", "tail": "tail"},
     "Go back": {"resume": "resume", "handoff": "resume"},
     "Bring history in and out": {"import": "imports", "sources": "sources", "export": "export"},
     "Set up and look after": {"init": "init", "daemon": "daemon"},

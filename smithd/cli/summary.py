@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 import textwrap
 from collections.abc import Iterator
 from typing import Any
@@ -18,28 +19,60 @@ from smithd.repository import project_of
 
 @click.command()
 @click.argument("session", required=False)
-@filter_options("project")
+@filter_options("project", "source", "user", "agent", "host", "since", "until")
+@click.option("--format", "form", type=click.Choice(["text", "markdown"]), default="text", help="The form.")
+@click.option(
+    "-n", "--limit", type=click.IntRange(1, 10_000), metavar="N", help="Digest the latest N sessions (200)."
+)
 @output.json_option
-def summary(session: str | None, as_json: bool, **filters: Any) -> None:
-    """Sum up a session, by default the latest in this project.
+def summary(session: str | None, form: str, limit: int | None, as_json: bool, **filters: Any) -> None:
+    """Sum up a session, or with --since a period.
+
+    By default it is the latest session in this project. With --since, it is a digest of all projects by
+    day: what was asked, changed and left failing.
 
     \b
-    Example:
+    Examples:
       smith summary 3f2a
+      smith summary --since 'last week' --until 'this week' --format markdown
     """
-    id = call("sessions.find", id=session)["id"] if session else _latest(given(filters).get("project"))
+    if filters["since"]:
+        _digest(given(filters | {"session": session, "limit": limit}), form, as_json)
+        return
+    if filters["until"] or limit:
+        raise click.UsageError("--until and --limit are for a digest, which needs --since")
+    id = call("sessions.find", id=session)["id"] if session else _latest(given(filters))
     note = call("sessions.summarize", id=id)
     if as_json:
         output.print_json(note)
+    elif form == "markdown":
+        click.echo(paint(note["summary"]))
     else:
         output.print_lines(note_lines(note["summary"]))
 
 
-def _latest(project: str | None) -> str:
-    project = project or project_of(os.getcwd())[0]
-    for session in call("sessions.list", project=project, subagents=False, by="updated", limit=1)["sessions"]:
+def _digest(params: dict[str, Any], form: str, as_json: bool) -> None:
+    from smithd.cli import digest
+    from smithd.cli.zone import local_zone
+
+    result = call("digest", zone=local_zone(), **params)
+    if as_json:
+        output.print_json(result)
+    elif result["projects"] or result["left_out_traces"]:
+        output.print_lines((digest.markdown_lines if form == "markdown" else digest.text_lines)(result))
+    if not result["projects"]:
+        output.tell(f"No work found for {digest.period(result)}.")
+        sys.exit(1)
+
+
+def _latest(filters: dict[str, Any]) -> str:
+    project = filters.pop("project", None) or project_of(os.getcwd())[0]
+    found = call("sessions.list", project=project, subagents=False, by="updated", limit=1, **filters)
+    for session in found["sessions"]:
         return str(session["id"])
-    raise NotFoundError(f"there is no session in {project}; name one from `smith sessions`")
+    raise NotFoundError(
+        f"there is no {'such ' if filters else ''}session in {project}; name one from `smith sessions`"
+    )
 
 
 def note_lines(note: str) -> Iterator[str]:

@@ -7,7 +7,7 @@ from typing import Any, Generic, ParamSpec, TypeVar, overload
 import msgspec
 
 from smithd.errors import ValidationError
-from smithd.protocol import daemon, imports, search, sessions, traces
+from smithd.protocol import activity, daemon, imports, search, sessions, traces
 from smithd.protocol.request import Request
 
 P = ParamSpec("P")
@@ -69,6 +69,7 @@ class TraceMethods(Methods[Style]):
     get = Remote(traces.GetTrace)
     list = Remote(traces.ListTraces)
     around = Remote(traces.TracesAround)
+    follow = Remote(activity.FollowTraces)
 
 
 class SourceMethods(Methods[Style]):
@@ -80,6 +81,8 @@ class AllMethods(Methods[Style]):
     search = Remote(search.Search)
     import_logs = Remote(imports.Import)
     export = Remote(imports.Export)
+    digest = Remote(activity.GetDigest)
+    stats = Remote(activity.GetStats)
 
     def __init__(self, send: Callable[[Request[Any]], Any]) -> None:
         super().__init__(send)

@@ -9,6 +9,9 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import Any
 
+import smithd.activity.digest
+import smithd.activity.follow
+import smithd.activity.stats
 import smithd.search.export
 import smithd.search.methods
 import smithd.store.traces

@@ -37,6 +37,7 @@ class Store:
         except apsw.Error as error:
             raise explained(error, path) from error
         self.change = transaction.change
+        self._next_commit = asyncio.Event()
         self._writer = Writer(transaction, self._committed)
         self._readers = Readers(path)
         self._scanning = asyncio.Lock()
@@ -78,8 +79,20 @@ class Store:
                 "background work failed: %s", error, exc_info=None if isinstance(error, SmithError) else error
             )
 
+    async def changed(self, after: int, deadline: float) -> bool:
+        """Wait for a change number above `after`. Tell whether it came before the loop's time `deadline`."""
+        try:
+            async with asyncio.timeout_at(deadline):
+                while self.change <= after:
+                    await self._next_commit.wait()
+        except TimeoutError:
+            return False
+        return asyncio.get_running_loop().time() < deadline
+
     def _committed(self, change: int) -> None:
         self.change = change
+        self._next_commit.set()
+        self._next_commit = asyncio.Event()
         if self.vocabulary.wants_scan and not self._scan_planned:
             self._scan_planned = True
             self.spawn(self._learn_words_later())

@@ -1,0 +1,36 @@
+"""Which session, and which project, a subagent's work counts for."""
+
+from typing import NamedTuple
+
+from smithd.search.scope import Scope
+
+
+class Root(NamedTuple):
+    id: str
+    source: str | None
+    project: str | None
+
+
+def roots(scope: Scope) -> dict[int, Root]:
+    """For the key of each session in scope, and of its subagents, the topmost such session."""
+    query = (
+        f"SELECT id, key, parent, source, project, remote, {scope.of_sessions} FROM sessions s ORDER BY key"
+    )
+    keys, parents, in_scope = {}, {}, {}
+    # Clones of one remote are one project, which goes by the folder that was stored first.
+    folders: dict[str, str] = {}
+    clones: dict[str | None, str] = {}
+    for id, key, parent, source, project, remote, wanted in scope.db.execute(query, scope.of_sessions.values):
+        keys[id], parents[id] = key, parent
+        if wanted:
+            in_scope[id] = Root(id, source, project)
+            if remote and project:
+                clones.setdefault(project, folders.setdefault(remote, project))
+    found = {}
+    for id, key in keys.items():
+        line = {id: None}
+        while (id := parents[id]) in keys and id not in line:  # A writer may have made a circle.
+            line[id] = None
+        if top := next((in_scope[each] for each in reversed(line) if each in in_scope), None):
+            found[key] = top._replace(project=clones.get(top.project, top.project))
+    return found

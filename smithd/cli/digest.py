@@ -1,0 +1,185 @@
+"""The digest that `smith summary --since` prints, for a terminal or as Markdown."""
+
+import re
+from collections.abc import Callable, Iterator
+from datetime import date
+from typing import Any, Literal, NamedTuple
+
+from rich.console import Console
+from rich.text import Text
+
+from smithd.cli import output
+from smithd.cli.columns import project_labels
+from smithd.cli.output import counted, paint
+from smithd.text import one_line
+
+FIRST_REQUESTS = 2
+LAST_REQUESTS = 3
+MAX_FILES = 6
+MAX_ITEMS = 4
+TEXT_WIDTH = 1600
+
+Json = dict[str, Any]
+Part = Literal["title", "project", "remark", "day", "session", "item", "answer", "failing"]
+
+
+class Line(NamedTuple):
+    part: Part
+    text: str
+    label: str = ""
+
+
+def period(digest: Json) -> str:
+    """The days that a digest covers, with the time of day where one is covered in part."""
+    first, last = date.fromisoformat(digest["first_day"]), date.fromisoformat(digest["last_day"])
+    start, end = (
+        "" if (time := output.local_time(digest[edge], "%H:%M")) == "00:00" else f" {time}"
+        for edge in ("since", "until")
+    )
+    if first == last:
+        return f"{_day(last)} {last.year}" + (
+            f",{start or ' 00:00'} to{end or ' 24:00'}" if start or end else ""
+        )
+    year = "" if first.year == last.year else f" {first.year}"
+    return f"{_day(first)}{year}{start and ','}{start} to {_day(last)} {last.year}{end and ','}{end}"
+
+
+def _day(day: date) -> str:
+    return f"{day:%a} {day.day} {day:%b}"
+
+
+def _lines(digest: Json) -> Iterator[Line]:
+    yield Line("title", period(digest))
+    if len(digest["projects"]) > 1:
+        yield Line("remark", f"{counted(len(digest['projects']), 'project')}: {_totals(digest['projects'])}")
+    if digest["left_out_traces"]:
+        whole = digest["left_out_sessions"]
+        among = f", with {counted(whole, 'whole session')}" if whole else ""
+        left_out = counted(digest["left_out_traces"], "earlier trace")
+        yield Line("remark", f"Left out: {left_out}{among}. A shorter period or one project shows more.")
+    labels = project_labels(project["project"] for project in digest["projects"])
+    for project in digest["projects"]:
+        yield Line("project", labels[project["project"]])
+        yield Line("remark", _totals([project]))
+        for day in project["days"]:
+            when = date.fromisoformat(day["day"])
+            one_year = digest["first_day"][:4] == digest["last_day"][:4]
+            yield Line("day", _day(when) if one_year else f"{_day(when)} {when.year}")
+            for session in day["sessions"]:
+                yield from _session(session)
+
+
+def _totals(projects: list[Json]) -> str:
+    parts = [[one for day in project["days"] for one in day["sessions"]] for project in projects]
+    work = [one for part in parts for one in part]
+    files = sum(len({path for one in part for path in one["files"]}) for part in parts)
+    commits, failing = (sum(len(one[name]) for one in work) for name in ("commits", "failing"))
+    facts = [
+        counted(len({one["session"] for one in work}), "session"),
+        files and f"{counted(files, 'file')} changed",
+        commits and counted(commits, "commit"),
+        failing and f"{counted(failing, 'command')} left failing",
+    ]
+    return ", ".join(fact for fact in facts if fact) + "."
+
+
+def _session(work: Json) -> Iterator[Line]:
+    minutes = round(work["active_ms"] / 60_000)
+    time = f"{minutes // 60} h {minutes % 60} min" if minutes >= 60 else f"{minutes} min" if minutes else ""
+    facts = ", ".join(fact for fact in (work["source"], time, output.short_id(work["session"])) if fact)
+    yield Line("session", f"({facts})", one_line(work["title"] or "Untitled", 70))
+    exchanges = work["exchanges"]
+    between = len(exchanges) - FIRST_REQUESTS - LAST_REQUESTS
+    for number, exchange in enumerate(exchanges):
+        if between < 2 or not 0 <= number - FIRST_REQUESTS < between:
+            request = exchange["request"]
+            yield Line("item", request, "Asked") if request else Line("item", "Went on with earlier work")
+            yield Line("answer", _outcome(exchange))
+        elif number == FIRST_REQUESTS:
+            yield Line("item", f"… {between:,} more requests")
+    if files := work["files"]:
+        more = f" and {len(files) - MAX_FILES:,} more" if files[MAX_FILES:] else ""
+        yield Line("item", ", ".join(_code(path) for path in files[:MAX_FILES]) + more, "Changed")
+    yield from _latest("item", "Committed", work["commits"], _commit)
+    yield from _latest("failing", "Left failing", work["failing"], _failure)
+
+
+def _outcome(exchange: Json) -> str:
+    if exchange["answer"]:
+        return str(exchange["answer"])
+    if exchange["error"]:
+        return f"Stopped by an error: {exchange['error']}"
+    reason = "Interrupted." if exchange["interrupted"] else "No final answer that day."
+    return f"{reason} Last said: {exchange['last_words']}" if exchange["last_words"] else reason
+
+
+def _latest(part: Part, label: str, items: list[Json], wording: Callable[[Json], str]) -> Iterator[Line]:
+    shown = items if len(items) <= MAX_ITEMS + 1 else items[-MAX_ITEMS:]
+    if len(shown) < len(items):
+        yield Line(part, f"… {len(items) - len(shown):,} earlier ones", label)
+    yield from (Line(part, wording(item), label) for item in shown)
+
+
+def _commit(commit: Json) -> str:
+    return f"{commit['hash'] or ''} {commit['subject']}"
+
+
+def _failure(failure: Json) -> str:
+    times = f" ({failure['count']} times)" if failure["count"] > 1 else ""
+    return _code(failure["command"]) + times + (f": {failure['error']}" if failure["error"] else "")
+
+
+def _code(text: str) -> str:
+    """A code span. Text that holds backticks of its own goes without."""
+    line = one_line(text, 160)
+    return line if "`" in line else f"`{line}`"
+
+
+def text_lines(digest: Json) -> Iterator[str]:
+    size, console = output.terminal_size(), Console()
+    leads = {"day": "  ", "session": "    ", "item": "      ", "failing": "      ", "answer": "        → "}
+    styles: dict[str, Json] = {
+        "title": {"bold": True},
+        "project": {"bold": True, "fg": "magenta"},
+        "day": {"bold": True},
+        "session": {"fg": "cyan"},
+        "failing": {"fg": "red"},
+    }
+    for part, text, label in _lines(digest):
+        if part in ("project", "day"):
+            yield ""
+        lead = leads.get(part, "")
+        rows = [_flat(f"{label}{':' if label and part != 'session' else ''} {text}")]
+        hanging = " " * (len(lead) + (0 if part == "answer" else 2))
+        if size:
+            width = max(min(size.columns, 110) - len(hanging), 10)
+            rows = [row.plain.rstrip() for row in Text(rows[0]).wrap(console, width)]
+        for number, row in enumerate(rows):
+            yield (hanging if number else lead) + paint(row, **styles.get(part, {}))
+
+
+def markdown_lines(digest: Json) -> Iterator[str]:
+    marks = {"title": "# ", "project": "## ", "day": "### ", "remark": ""}
+    for part, text, label in _lines(digest):
+        if part in marks:
+            if part != "title":
+                yield ""
+            yield marks[part] + _escaped(text)
+            if part == "day":
+                yield ""
+        elif part == "session":
+            yield f"- **{_escaped(label)}** {_escaped(text)}"
+        elif part == "answer":
+            yield f"    → {_escaped(text)}"
+        else:
+            yield f"  - {label}{label and ': '}{_escaped(text)}"
+
+
+def _flat(text: str) -> str:
+    return one_line(text, TEXT_WIDTH)
+
+
+def _escaped(text: str) -> str:
+    """Text that makes no link, image, HTML or emphasis. Its simple code spans stay."""
+    markup = r"((?<!`)`[^`]+`(?!`))|[\\`*\[\]<~]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])"
+    return re.sub(markup, lambda found: found[1] or f"\\{found[0]}", _flat(text))

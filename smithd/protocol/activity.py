@@ -1,0 +1,142 @@
+"""Methods on what the agents did over time."""
+
+from datetime import date, datetime
+from typing import Annotated
+
+from msgspec import Meta, Struct, field
+
+from smithd.model import Count, Instant, Trace, Usage
+from smithd.protocol.request import Limit, Page, Request, method
+from smithd.protocol.search import Filtered
+from smithd.protocol.sessions import Commit, Exchange, Failure
+
+MAX_WAIT_MS = 3_600_000
+
+
+class SessionDay(Struct, kw_only=True):
+    """What a session and its subagents did on one day.
+
+    `failing` are the commands that last failed here, and passed in none of the project's sessions later
+    in the period. An exchange without a `request` goes on with an earlier one.
+    """
+
+    session: str
+    title: str | None
+    source: str | None
+    active_ms: int
+    exchanges: list[Exchange]
+    files: list[str]
+    commits: list[Commit]
+    failing: list[Failure] = []
+
+
+class ProjectDay(Struct):
+    day: date
+    sessions: list[SessionDay]
+
+
+class ProjectDigest(Struct):
+    project: str | None
+    days: list[ProjectDay]
+
+
+class Digest(Struct, kw_only=True):
+    """The busiest project comes first.
+
+    `left_out_sessions` counts the sessions that were not read at all, and `left_out_traces` the
+    period's traces that were not read, in those sessions or at the start of a very long one.
+    """
+
+    since: datetime
+    until: datetime
+    zone: str
+    first_day: date
+    last_day: date
+    projects: list[ProjectDigest] = []
+    left_out_sessions: int = 0
+    left_out_traces: int = 0
+
+
+class Tally(Struct):
+    """The counts under one name. `calls` are tool calls, and `failed` the tool results that failed."""
+
+    name: str | None = None
+    sessions: int = 0
+    traces: int = 0
+    prompts: int = 0
+    calls: int = 0
+    failed: int = 0
+    usage: Usage = field(default_factory=Usage)
+
+
+class Stats(Struct, kw_only=True):
+    """`days` are the active ones, oldest first, named as 2026-03-31. An agent is a session's `source`."""
+
+    zone: str
+    total: Tally
+    days: list[Tally]
+    agents: list[Tally]
+    projects: list[Tally]
+    models: list[Tally]
+    tools: list[Tally]
+
+
+class LiveTrace(Trace, kw_only=True):
+    """A trace, with the `source`, `project` and `parent` of its session."""
+
+    source: str | None = None
+    project: str | None = None
+    parent: str | None = None
+
+
+class Followed(Struct, Page[LiveTrace]):
+    """`change` and `seen` are the next call's `after` and `seen`."""
+
+    traces: list[LiveTrace]
+    change: int
+    seen: str
+
+
+@method("digest", slow=True)
+class GetDigest(Request[Digest], kw_only=True):
+    """Tell by project and day what was asked, changed and left failing in a period. It stores nothing.
+
+    `until` is now by default. `zone` is a name such as Europe/Berlin, or an offset such as +05:30.
+    `limit` is how many sessions are read, the latest first.
+    """
+
+    since: Instant
+    until: Instant | None = None
+    zone: str = "UTC"
+    session: str | None = None
+    project: str | None = None
+    cwd: str | None = None
+    source: str | None = None
+    user: str | None = None
+    agent: str | None = None
+    host: str | None = None
+    limit: Limit = 200
+
+
+@method("stats")
+class GetStats(Filtered[Stats], kw_only=True):
+    """Count traces and tokens by day, agent, project, model and tool. `zone` is as in `digest`."""
+
+    zone: str = "UTC"
+
+
+@method("traces.follow", slow=True)
+class FollowTraces(Filtered[Followed], kw_only=True):
+    """Return the traces stored after the change number `after`, waiting up to `wait_ms` for one.
+
+    Without `after`, it begins with the `last` few. Only with the previous result's `seen` can it tell a
+    revised trace from a new one. Traces that are over 15 minutes old on arrival are left out, unless
+    `since` says how old they may be. `max_chars` is as in `traces.list`.
+    """
+
+    after: Count | None = None
+    seen: str | None = None
+    last: Limit = 0
+    wait_ms: Annotated[int, Meta(ge=0, le=MAX_WAIT_MS)] = 0
+    limit: Annotated[int, Meta(ge=1)] = 500
+    max_chars: Count | None = None
