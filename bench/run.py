@@ -7,7 +7,9 @@ import platform
 import re
 from pathlib import Path
 
+import screen
 import search
+import watching
 from corpus import write_logs
 from harness import WORK, heading, scratch_home
 
@@ -23,6 +25,7 @@ def corpus_of(messages: int) -> Path:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--messages", type=int, nargs="+", default=[100_000, 1_000_000])
+    parser.add_argument("--without", nargs="+", default=[], choices=["screen", "watching"])
     arguments = parser.parse_args()
     processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     machine = f"{os.cpu_count()} × {processor[1] if processor else platform.machine()}"
@@ -33,6 +36,10 @@ def main() -> None:
         heading(f"{messages:,} messages")
         with scratch_home(corpus) as home:
             search.run(home, corpus, truth)
+            if "screen" not in arguments.without:
+                screen.run(home)
+            if "watching" not in arguments.without:
+                watching.run(home)
 
 
 if __name__ == "__main__":

@@ -46,9 +46,11 @@ def main() -> int:
     with tempfile.TemporaryDirectory(prefix="smith-demo-") as home:
         print("Found no agent logs of yours, so this is a made-up history, in a scratch home.", flush=True)
         write_history(Path(home))
+        Path(home, ".smith").mkdir(0o700)
+        Path(home, ".smith/config.toml").write_text('[screen]\nlabel = "made-up history"\n')
         dropped = {"SMITH_SOCKET", *log_environment()}
         environment = {name: value for name, value in os.environ.items() if name not in dropped}
-        environment |= {"HOME": home, "SMITH_HOME": f"{home}/.smith", "SMITH_NOTICE": "A made-up history"}
+        environment |= {"HOME": home, "SMITH_HOME": f"{home}/.smith"}
         try:
             return show(environment, ["biuld", "arm64"])
         finally:

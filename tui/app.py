@@ -50,7 +50,7 @@ class SmithApp(App[Choice], inherit_bindings=False):
     ) -> None:
         """`first` is the answer to `question`, if that was asked already. `imports` reads the user's logs."""
         super().__init__()
-        self.client, self.imports = client, imports
+        self.client, self.imports, self.label = client, imports, settings.label
         # A prompt of two lines stays in view.
         height = max(min(settings.height, shutil.get_terminal_size().lines - 2), 1)
         self.CSS += f"Screen:inline {{ height: {height}; }}"  # type: ignore[misc]

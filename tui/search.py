@@ -84,6 +84,8 @@ class SearchScreen(BaseScreen):
         self._answered.clear()
         self._moved = False
         label = Text.assemble((f" {question.scope} ", "reverse bold"), (f" {question.mode} ❯", "blue"))
+        if self.smith.label:
+            label = Text.assemble((f" {flat(self.smith.label)} ", "reverse yellow"), label)
         self.label.styles.width = label.cell_len + 1
         self.label.show(label)
         self._start(partial(self._search, question))

@@ -24,6 +24,8 @@ class Settings(Struct, forbid_unknown_fields=True):
     # By default the shell's key opens the screen inline, and a command opens it full screen.
     inline: bool | None = None
     height: Annotated[int, Meta(ge=8)] = 30
+    # Shown beside the box, to tell one store from another.
+    label: str = ""
     keys: dict[str, str] = {}
 
 
