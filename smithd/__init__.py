@@ -8,34 +8,43 @@ if TYPE_CHECKING:
     from smithd.client.blocking import Client
     from smithd.errors import (
         ConflictError,
+        LeaseLost,
         LimitError,
         NotFoundError,
         SmithError,
         StorageError,
+        TaskFailed,
         UnavailableError,
         ValidationError,
+        WaitTimeout,
     )
     from smithd.model import Hit, NewTrace, Session, Trace, Usage
+    from smithd.protocol.tasks import Task
 
 __all__ = [
     "AsyncClient",
     "Client",
     "ConflictError",
     "Hit",
+    "LeaseLost",
     "LimitError",
     "NewTrace",
     "NotFoundError",
     "Session",
     "SmithError",
     "StorageError",
+    "Task",
+    "TaskFailed",
     "Trace",
     "UnavailableError",
     "Usage",
     "ValidationError",
+    "WaitTimeout",
     "__version__",
 ]
 
-_MODULES = {"AsyncClient": "client.asynchronous", "Client": "client.blocking"}
+_MODULES = {"AsyncClient": "client.asynchronous", "Client": "client.blocking", "Task": "protocol.tasks"}
+_MODULES |= dict.fromkeys(("Hit", "NewTrace", "Session", "Trace", "Usage"), "model")
 
 
 def __getattr__(name: str) -> object:
@@ -43,5 +52,5 @@ def __getattr__(name: str) -> object:
         raise AttributeError(f"module 'smithd' has no attribute {name!r}")
     from importlib import import_module
 
-    module = _MODULES.get(name, "errors" if name.endswith("Error") else "model")
+    module = _MODULES.get(name, "errors")
     return getattr(import_module(f"smithd.{module}"), name)

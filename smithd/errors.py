@@ -50,4 +50,16 @@ class UnavailableError(SmithError):
     code = -32005
 
 
+class LeaseLost(ConflictError):
+    """A claim or lock lapsed while its work went on, and somebody else may have it now."""
+
+
+class TaskFailed(ConflictError):
+    """A task has failed as often as its namespace allows."""
+
+
+class WaitTimeout(UnavailableError, TimeoutError):
+    """A task or lock was still held when the time to wait for it had passed."""
+
+
 BY_TYPE = {error.type: error for error in SmithError.__subclasses__()}

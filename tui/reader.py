@@ -89,6 +89,11 @@ class Reader(Widget):
         else:
             self.top, self._line = found, line - height // 3
 
+    def renew(self, blocks: list[Block]) -> None:
+        """Show a newer form of the same blocks, from the same place."""
+        self.blocks = blocks
+        self.refresh()
+
     def prepend(self, blocks: list[Block]) -> None:
         self.blocks[:0] = blocks
         self.top += len(blocks)

@@ -253,6 +253,11 @@ class SearchScreen(BaseScreen):
 
         self.choose(read)
 
+    def action_tasks(self) -> None:
+        from .tasks import TasksPage
+
+        self.app.push_screen(TasksPage())
+
     def action_back(self) -> None:
         self.app.exit()
 

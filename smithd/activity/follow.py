@@ -30,7 +30,7 @@ class Seen(Struct, array_like=True):
     next_positions: dict[str, Column] = {}
 
 
-@serves(FollowTraces, "read")
+@serves(FollowTraces, "wait")
 async def follow(store: Store, request: FollowTraces) -> Followed:
     if request.seen and request.after is None:
         raise ValidationError("`seen` needs the `after` that came with it")

@@ -16,6 +16,7 @@ COMMANDS = {
     "See the activity": {"stats": "stats", "tail": "tail"},
     "Go back": {"resume": "resume", "handoff": "resume"},
     "Bring history in and out": {"import": "imports", "sources": "sources", "export": "export"},
+    "Share work among agents": {"once": "once", "lock": "once", "tasks": "tasks"},
     "Set up and look after": {"init": "init", "daemon": "daemon"},
 }
 _MODULES = {name: module for group in COMMANDS.values() for name, module in group.items()}

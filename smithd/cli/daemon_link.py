@@ -18,6 +18,12 @@ def call(method: str, /, **params: Any) -> Any:
     return _connection().call(method, {name: value for name, value in params.items() if value is not None})
 
 
+def wait(method: str, /, keep_nulls: bool = False, **params: Any) -> Any:
+    """Call a method that may take any time."""
+    given = {name: value for name, value in params.items() if keep_nulls or value is not None}
+    return _connection().call(method, given, timeout=None)
+
+
 def each(method: str, field: str, /, **params: Any) -> Iterator[Any]:
     """The items of a list, through all of its pages."""
     page = call(method, **params)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -11,6 +12,19 @@ from smithd.cli.daemon_link import call
 from smithd.errors import ValidationError
 
 Command = TypeVar("Command", bound=Callable[..., Any])
+
+
+class Duration(click.ParamType):
+    """Such as 30s or 2h, in milliseconds. A bare number is seconds."""
+
+    name = "duration"
+
+    def convert(self, value: Any, parameter: click.Parameter | None, context: click.Context | None) -> int:
+        units = {"ms": 1, "": 1000, "s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_000}
+        found = re.fullmatch(r"(\d{1,9}(?:\.\d+)?)(ms|s|m|h|d|)", str(value))
+        if not found:
+            self.fail(f"{value!r} is no duration; try 500ms, 30s, 10m, 2h or 7d", parameter, context)
+        return round(float(found[1]) * units[found[2]])
 
 
 def _instant(context: click.Context, parameter: click.Parameter, text: str | None) -> str | None:

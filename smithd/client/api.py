@@ -1,5 +1,7 @@
 """The methods as both clients offer them: blocking on `Client`, awaitable on `AsyncClient`."""
 
+import os
+import socket
 import uuid
 from collections.abc import Callable, Coroutine
 from typing import Any, Generic, ParamSpec, TypeVar, overload
@@ -7,8 +9,8 @@ from typing import Any, Generic, ParamSpec, TypeVar, overload
 import msgspec
 
 from smithd.errors import ValidationError
-from smithd.protocol import activity, daemon, imports, search, sessions, traces
-from smithd.protocol.request import Request
+from smithd.protocol import activity, daemon, imports, locks, search, sessions, tasks, traces
+from smithd.protocol.request import METHODS, Request
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -77,6 +79,33 @@ class SourceMethods(Methods[Style]):
     remove = Remote(imports.RemoveSource)
 
 
+class TaskMethods(Methods[Style]):
+    claim = Remote(tasks.ClaimTask)
+    claim_many = Remote(tasks.ClaimTasks)
+    renew = Remote(tasks.RenewTask)
+    complete = Remote(tasks.CompleteTask)
+    fail = Remote(tasks.FailTask)
+    get = Remote(tasks.GetTask)
+    wait = Remote(tasks.WaitForTask)
+    filter_new = Remote(tasks.FilterNew)
+    list = Remote(tasks.ListTasks)
+    stats = Remote(tasks.GetTaskStats)
+    delete = Remote(tasks.DeleteTask)
+    prune = Remote(tasks.PruneTasks)
+    clear = Remote(tasks.ClearTasks)
+    configure = Remote(tasks.ConfigureTasks)
+    events = Remote(tasks.GetTaskEvents)
+    export = Remote(tasks.ExportTasks)
+    import_state = Remote(tasks.ImportTasks)
+
+
+class LockMethods(Methods[Style]):
+    acquire = Remote(locks.AcquireLock)
+    renew = Remote(locks.RenewLock)
+    release = Remote(locks.ReleaseLock)
+    list = Remote(locks.ListLocks)
+
+
 class AllMethods(Methods[Style]):
     search = Remote(search.Search)
     import_logs = Remote(imports.Import)
@@ -92,10 +121,17 @@ class AllMethods(Methods[Style]):
         self.traces: TraceMethods[Style] = TraceMethods(send)
 
 
+def is_slow(method: str) -> bool:
+    return method in METHODS and METHODS[method].slow
+
+
 def params_of(request: Request[Any]) -> dict[str, Any]:
-    if isinstance(request, traces.AddTrace) and request.id is None:
-        # With an id, it can be sent again after a lost reply without being stored twice.
-        request.id = str(uuid.uuid4())
+    # With an id, a request can be sent again after a lost reply without happening twice.
+    if isinstance(request, traces.AddTrace):
+        request.id = request.id or str(uuid.uuid4())
+    elif isinstance(request, tasks.Terms | locks.AcquireLock):
+        request.request_id = request.request_id or os.urandom(12).hex()
+        request.owner = request.owner or f"{socket.gethostname()}:{os.getpid()}"
     try:
         params: dict[str, Any] = msgspec.to_builtins(request, enc_hook=_as_path)
     except (TypeError, RecursionError) as error:

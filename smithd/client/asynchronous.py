@@ -6,18 +6,19 @@ import os
 from itertools import count
 from typing import Any, Self, cast
 
-from smithd.client.api import AllMethods, Awaiting, params_of, result_from
+from smithd.client.api import AllMethods, Awaiting, is_slow, params_of, result_from
 from smithd.client.blocking import ATTEMPTS
 from smithd.client.connection import (
-    PATIENCE_SECONDS,
     TIMEOUT_SECONDS,
     Connection,
     Disconnected,
     check_alive,
     connect,
     lost,
+    patience,
     timed_out,
 )
+from smithd.client.holding_async import AsyncLocks, AsyncTasks
 from smithd.client.temporary import TemporaryHome
 from smithd.errors import LimitError
 from smithd.places import Places
@@ -69,7 +70,9 @@ class _Channel(asyncio.Protocol):
             raise lost(self._connection.places, method, sent=False)
         answer = self._waiting[id] = asyncio.get_running_loop().create_future()
         try:
-            while not (await asyncio.wait([answer], timeout=PATIENCE_SECONDS))[0]:
+            for seconds in patience():
+                if (await asyncio.wait([answer], timeout=seconds))[0]:
+                    break
                 await self._check_alive()
         finally:
             if self._waiting.pop(id, None) and self.usable:
@@ -97,6 +100,7 @@ class AsyncClient(AllMethods[Awaiting]):
         super().__init__(self._request)
         self.places = Places(home, socket)
         self.timeout = timeout
+        self.tasks, self.locks = AsyncTasks(self), AsyncLocks(self)
         # By loop and lane. The requests behind an import wait for it, so that has a lane of its own.
         self._channels: dict[tuple[asyncio.AbstractEventLoop, bool], asyncio.Task[_Channel]] = {}
         self._temporary: TemporaryHome | None = None
@@ -109,9 +113,14 @@ class AsyncClient(AllMethods[Awaiting]):
         client._temporary = home
         return client
 
+    def _another(self) -> Self:
+        """A client of the same daemon, with connections of its own."""
+        socket = self.places.socket if self.places.external else None
+        return type(self)(self.places.home, socket=socket, timeout=self.timeout)
+
     async def call(self, method: str, /, **params: Any) -> Any:
         """Call any method by name, with plain JSON in and out."""
-        return await self._call(method, params, repeatable=False, slow=False)
+        return await self._call(method, params, repeatable=False, slow=is_slow(method))
 
     async def _request(self, request: Request[Any]) -> Any:
         result = await self._call(request.method, params_of(request), request.repeatable, request.slow)
@@ -120,7 +129,7 @@ class AsyncClient(AllMethods[Awaiting]):
     async def _call(self, method: str, params: dict[str, Any], repeatable: bool, slow: bool) -> Any:
         attempts = ATTEMPTS
         while True:
-            channel = await self._channel(slow)
+            channel = await self._channel(apart=method == "import")
             try:
                 async with asyncio.timeout(None if slow else self.timeout):
                     return await channel.call(method, params)
@@ -131,8 +140,8 @@ class AsyncClient(AllMethods[Awaiting]):
                 if not attempts or (error.sent and not repeatable):
                     raise
 
-    async def _channel(self, slow: bool) -> _Channel:
-        lane = (asyncio.get_running_loop(), slow)
+    async def _channel(self, apart: bool) -> _Channel:
+        lane = (asyncio.get_running_loop(), apart)
         opening = self._channels.get(lane)
         if opening is None or (opening.done() and not _is_usable(opening)):
             self._channels = {key: task for key, task in self._channels.items() if not key[0].is_closed()}
@@ -146,8 +155,8 @@ class AsyncClient(AllMethods[Awaiting]):
         return (await loop.create_unix_connection(lambda: _Channel(connection), sock=connection.socket))[1]
 
     async def close(self) -> None:
-        for slow in (False, True):
-            if opening := self._channels.pop((asyncio.get_running_loop(), slow), None):
+        for apart in (False, True):
+            if opening := self._channels.pop((asyncio.get_running_loop(), apart), None):
                 await asyncio.wait([opening])
                 if _is_usable(opening):
                     opening.result().close()

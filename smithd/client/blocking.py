@@ -3,8 +3,9 @@
 import os
 from typing import Any, Self
 
-from smithd.client.api import AllMethods, Blocking, params_of, result_from
+from smithd.client.api import AllMethods, Blocking, is_slow, params_of, result_from
 from smithd.client.connection import TIMEOUT_SECONDS, Connection, Disconnected, connect
+from smithd.client.holding import Locks, Tasks
 from smithd.client.temporary import TemporaryHome
 from smithd.places import Places
 from smithd.protocol.request import Request
@@ -17,7 +18,7 @@ class Client(AllMethods[Blocking]):
     """Finds or starts the daemon, and reconnects when that restarts. Threads and forks may share it.
 
     `home` names another store than `$SMITH_HOME`, and `socket` a daemon that somebody else runs.
-    `timeout` is how many seconds a reply may take; an import may take any time.
+    `timeout` is how many seconds a reply may take; an import or a wait may take any time.
     """
 
     def __init__(
@@ -30,6 +31,7 @@ class Client(AllMethods[Blocking]):
         super().__init__(self._request)
         self.places = Places(home, socket)
         self.timeout = timeout
+        self.tasks, self.locks = Tasks(self), Locks(self)
         # Each call has a connection to itself, so a slow one holds up no other thread.
         self._idle: list[Connection] = []
         self._temporary: TemporaryHome | None = None
@@ -42,9 +44,14 @@ class Client(AllMethods[Blocking]):
         client._temporary = home
         return client
 
+    def _another(self) -> Self:
+        """A client of the same daemon, with connections of its own."""
+        socket = self.places.socket if self.places.external else None
+        return type(self)(self.places.home, socket=socket, timeout=self.timeout)
+
     def call(self, method: str, /, **params: Any) -> Any:
         """Call any method by name, with plain JSON in and out."""
-        return self._call(method, params, False, self.timeout)
+        return self._call(method, params, False, None if is_slow(method) else self.timeout)
 
     def _request(self, request: Request[Any]) -> Any:
         timeout = None if request.slow else self.timeout

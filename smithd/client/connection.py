@@ -7,6 +7,7 @@ import os
 import socket
 import time
 import weakref
+from itertools import chain, repeat
 
 from smithd.errors import UnavailableError
 from smithd.places import Places
@@ -15,13 +16,12 @@ from smithd.version import PROTOCOL, VERSION
 
 TYPE_CHECKING = False  # Importing `typing` would slow every command's start.
 if TYPE_CHECKING:
+    from collections.abc import Iterator
     from typing import Any
 
 TIMEOUT_SECONDS = 60.0
 # A healthy daemon answers a greeting within this time, however busy it is.
 GREETING_SECONDS = 3.0
-# When a reply takes longer than this, a greeting on another connection tells slow from hung.
-PATIENCE_SECONDS = 2.0
 
 _open: weakref.WeakSet[Connection] = weakref.WeakSet()
 
@@ -90,12 +90,14 @@ class Connection:
 
     def _await_reply(self, timeout: float | None) -> dict[str, Any]:
         deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
-        while (left := deadline - time.monotonic()) > 0:
-            self.socket.settimeout(min(left, PATIENCE_SECONDS))
+        for seconds in patience():
+            if (left := deadline - time.monotonic()) <= 0:
+                break
+            self.socket.settimeout(min(left, seconds))
             try:
                 return self._receive()
             except TimeoutError:
-                if left > PATIENCE_SECONDS:
+                if left > seconds:
                     check_alive(self.places)
         raise TimeoutError
 
@@ -109,6 +111,11 @@ class Connection:
         except ValueError:
             raise UnavailableError(f"what listens on {self.places.socket} is not smith's daemon") from None
         return reply
+
+
+def patience() -> Iterator[float]:
+    """How long to wait for a reply before each greeting on another connection, which tells slow from hung."""
+    return chain((2.0, 4.0, 8.0, 16.0), repeat(30.0))
 
 
 def check_alive(places: Places) -> None:

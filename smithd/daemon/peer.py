@@ -13,12 +13,14 @@ from smithd.protocol.daemon import Cancel, Done
 from smithd.protocol.decoding import Envelope, decode
 from smithd.protocol.framing import MAX_REQUEST_BYTES, Lines, error_reply
 from smithd.protocol.request import Request
-from smithd.store.handlers import Effect
+from smithd.store.handlers import CALLER, Caller, Effect
 
 log = logging.getLogger(__name__)
 
 # Beyond this many unanswered requests, a client is not read from, so that it cannot fill the memory.
 MAX_IN_FLIGHT = 64
+# Waits are not among those, since the request that ends one may be behind it.
+MAX_WAITS = 10_000
 
 # Gives a request's effect, and a function that starts it.
 Route = Callable[[Request[Any], int], tuple[Effect, Callable[[], Awaitable[Any]]]]
@@ -31,6 +33,9 @@ class Peer(asyncio.Protocol):
         self._peers = peers
         self._lines = Lines()
         self._running: dict[asyncio.Task[None], tuple[object, Effect]] = {}
+        self._waits: dict[asyncio.Task[None], object] = {}
+        self._caller: Caller | None = None
+        self._gone = self._stopping = False
         self._writable = True
         self._ended = False
         self._discarding = False
@@ -39,7 +44,7 @@ class Peer(asyncio.Protocol):
         self._transport = cast(asyncio.Transport, transport)
         self._peers.add(self)
         try:
-            self._uid = self._admit(transport.get_extra_info("socket"))
+            self._caller = Caller(self._admit(transport.get_extra_info("socket")))
         except SmithError as error:
             self._send(error_reply(None, error))
             transport.close()
@@ -64,7 +69,9 @@ class Peer(asyncio.Protocol):
 
     def connection_lost(self, error: Exception | None) -> None:
         self._peers.discard(self)
+        self._gone = True
         self._abandon_reads()
+        self._advance()
 
     def pause_writing(self) -> None:
         self._writable = False
@@ -75,7 +82,7 @@ class Peer(asyncio.Protocol):
 
     async def close(self) -> None:
         """Take no more requests, and answer the writes that were taken."""
-        self._lines, self._ended = Lines(), True
+        self._lines, self._ended, self._stopping = Lines(), True, True
         self._transport.pause_reading()
         self._abandon_reads()
         if writes := [task for task, (_, effect) in self._running.items() if effect == "write"]:
@@ -83,6 +90,10 @@ class Peer(asyncio.Protocol):
         self._transport.close()
 
     def _advance(self) -> None:
+        # Only after its last write, which may be the claim that its closing frees.
+        if self._gone and self._caller and not (self._running or self._waits or self._stopping):
+            while self._caller.on_close:
+                self._caller.on_close.popitem()[1]()
         while not self._transport.is_closing():
             if not self._writable or len(self._running) >= MAX_IN_FLIGHT:
                 self._transport.pause_reading()
@@ -99,7 +110,7 @@ class Peer(asyncio.Protocol):
             )
         if not self._ended:
             self._transport.resume_reading()
-        elif not self._running:
+        elif not self._running and not self._waits:
             self._transport.close()
 
     def _start(self, envelope: Envelope) -> None:
@@ -108,13 +119,20 @@ class Peer(asyncio.Protocol):
         elif isinstance(envelope.request, Cancel):
             self._abandon_reads(envelope.request.id)
             self._succeed(envelope, Done())
-        else:
-            effect, begin = self._route(envelope.request, self._uid)
+        elif self._caller:
+            effect, begin = self._route(envelope.request, self._caller.uid)
+            if effect == "wait" and len(self._waits) >= MAX_WAITS:
+                self._fail(envelope, LimitError(f"a connection may have at most {MAX_WAITS} waits at once"))
+                return
             # Each request sees the writes before it. Plain writes keep their order in the writer's queue.
             passes = ("read", "write") if effect == "write" else ("read",)
             earlier = [task for task, (_, other) in self._running.items() if other not in passes]
+            CALLER.set(self._caller)
             task = asyncio.create_task(self._answer(envelope, earlier, begin))
-            self._running[task] = (envelope.id, "update" if earlier and effect == "write" else effect)
+            if effect == "wait":
+                self._waits[task] = envelope.id
+            else:
+                self._running[task] = (envelope.id, "update" if earlier and effect == "write" else effect)
             task.add_done_callback(lambda task: self._finished(task, envelope))
 
     async def _answer(
@@ -128,14 +146,17 @@ class Peer(asyncio.Protocol):
             self._fail(envelope, error)
 
     def _finished(self, task: asyncio.Task[None], envelope: Envelope) -> None:
-        del self._running[task]
-        if task.cancelled():
-            self._fail(envelope, UnavailableError("the request was cancelled, or the daemon is stopping"))
+        self._running.pop(task, None)
+        self._waits.pop(task, None)
+        # A client that gets no reply from a stopping daemon asks the next one.
+        if task.cancelled() and not self._stopping:
+            self._fail(envelope, UnavailableError("the request was cancelled"))
         self._advance()
 
     def _abandon_reads(self, id: object = None) -> None:
-        for task, (own_id, effect) in self._running.items():
-            if effect == "read" and id in (None, own_id):
+        reads = {task: own_id for task, (own_id, effect) in self._running.items() if effect == "read"}
+        for task, own_id in (reads | self._waits).items():
+            if id in (None, own_id):
                 task.cancel()
 
     def _succeed(self, envelope: Envelope, result: object) -> None:

@@ -25,10 +25,11 @@ from smithd.model import JsonObject
 from smithd.places import Places
 from smithd.protocol import openrpc
 from smithd.protocol.daemon import Discover, Done, GetStatus, Greeting, Hello, Status, Stop
-from smithd.protocol.imports import Import, ListSources, RemoveSource
 from smithd.protocol.request import Request
-from smithd.store.handlers import HANDLERS, Effect
+from smithd.store.handlers import HANDLERS, Effect, Handlers
 from smithd.store.store import Store
+from smithd.tasks.board import Board
+from smithd.tasks.locks import LockKeeper
 from smithd.version import PROTOCOL, VERSION
 
 log = logging.getLogger(__name__)
@@ -44,16 +45,17 @@ class Daemon:
         self._peers: set[Peer] = set()
         self._store = Store(places.database, settings)
         self._imports = Imports(self._store)
+        self._board = Board(self._store)
         self._listener = Listener(places, settings.current().daemon.allow_uids, self._new_peer)
         # Methods that need more than the store.
-        self._own: dict[type[Request[Any]], tuple[Effect, Callable[[Any], Awaitable[Any]]]] = {
+        self._own: Handlers = {
             Hello: ("read", self._hello),
             GetStatus: ("read", self._status),
             Discover: ("read", self._discover),
             Stop: ("update", self._stop),
-            Import: ("update", self._imports.run),
-            ListSources: ("read", self._imports.list_sources),
-            RemoveSource: ("update", self._imports.remove_source),
+            **self._imports.handlers(),
+            **self._board.handlers(),
+            **LockKeeper(self._store).handlers(),
         }
 
     async def serve(self, on_ready: Callable[[], None]) -> None:
@@ -66,6 +68,7 @@ class Daemon:
         finally:
             self._listener.close()
             await asyncio.gather(*(peer.close() for peer in list(self._peers)))
+            self._board.close()
             await self._imports.close()
             await self._store.close()
 
@@ -90,7 +93,7 @@ class Daemon:
             return "read", partial(self._refuse, request)
         if type(request) in self._own:
             effect, run = self._own[type(request)]
-            return effect, partial(run, request)
+            return effect(request) if callable(effect) else effect, partial(run, request)
         handler = HANDLERS[type(request)]
         return handler.effect, partial(handler.run, self._store, request)
 

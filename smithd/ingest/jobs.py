@@ -16,6 +16,7 @@ from smithd.ingest.tally import Tally
 from smithd.ingest.watching import Watcher
 from smithd.ingest.workers import parsed
 from smithd.protocol.imports import Import, ImportReport, ListSources, Removed, RemoveSource, Sources
+from smithd.store.handlers import Handlers
 from smithd.store.store import Store
 
 # More would only wait for the one writer.
@@ -35,22 +36,29 @@ class Imports:
         self._worker_slots = asyncio.Semaphore(2 * _MAX_WORKERS)
         store.spawn(self._watcher.reload())
 
+    def handlers(self) -> Handlers:
+        return {
+            Import: ("update", self._run),
+            ListSources: ("read", self._list_sources),
+            RemoveSource: ("update", self._remove_source),
+        }
+
     def progress(self) -> list[ImportReport]:
         return [tally.report for tally in self._running if tally.report.bytes_total]
 
     async def close(self) -> None:
         await self._watcher.close()
 
-    async def list_sources(self, request: ListSources) -> Sources:
+    async def _list_sources(self, request: ListSources) -> Sources:
         return await self._store.read(partial(sources.describe, trouble=self._watcher.trouble))
 
-    async def remove_source(self, request: RemoveSource) -> Removed:
+    async def _remove_source(self, request: RemoveSource) -> Removed:
         _check_paths([request.path])
         removed = await self._store.write(partial(sources.remove, path=request.path))
         await self._watcher.reload()
         return removed
 
-    async def run(self, request: Import) -> ImportReport:
+    async def _run(self, request: Import) -> ImportReport:
         formats = await asyncio.to_thread(installed_formats)
         if request.format is not None and request.format not in formats:
             raise ValidationError(

@@ -1,6 +1,6 @@
 """The table of methods. Importing this module fills it."""
 
-from smithd.protocol import activity, daemon, imports, search, sessions, traces
+from smithd.protocol import activity, daemon, imports, locks, search, sessions, tasks, traces
 from smithd.protocol.request import METHODS
 
-__all__ = ["METHODS", "activity", "daemon", "imports", "search", "sessions", "traces"]
+__all__ = ["METHODS", "activity", "daemon", "imports", "locks", "search", "sessions", "tasks", "traces"]

@@ -1,6 +1,8 @@
 """How a capability offers its methods to the daemon."""
 
+import random
 from collections.abc import Awaitable, Callable
+from contextvars import ContextVar
 from functools import partial
 from typing import Any, Literal, NamedTuple, TypeVar
 
@@ -14,8 +16,25 @@ R = TypeVar("R", bound=Request[Any])
 T = TypeVar("T")
 
 # A `write` is queued by the call itself, so the next one can follow at once. An `update` writes at some
-# later point, so the connection's next requests wait for it. Nothing waits for a `read`.
-Effect = Literal["read", "write", "update"]
+# later point, so the connection's next requests wait for it. Nothing waits for a `read`, nor for a
+# `wait`, which may take any time. Both end when their client leaves.
+Effect = Literal["read", "write", "update", "wait"]
+# The methods of a capability that keeps state of its own. An effect may depend on the request.
+Handlers = dict[type[Request[Any]], tuple[Effect | Callable[[Any], Effect], Callable[[Any], Awaitable[Any]]]]
+
+
+class Caller:
+    """The connection that a request came by."""
+
+    def __init__(self, uid: int) -> None:
+        self.uid = uid
+        # No connection to an earlier daemon had the same.
+        self.id = random.getrandbits(62) + 1
+        # What to do when the client closes it, by who asked for that. A daemon that stops does none of it.
+        self.on_close: dict[object, Callable[[], object]] = {}
+
+
+CALLER: ContextVar[Caller] = ContextVar("caller")
 
 
 class Handler(NamedTuple):

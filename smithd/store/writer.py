@@ -13,6 +13,7 @@ from smithd.errors import UnavailableError
 from smithd.masking import masker_for
 from smithd.store.connection import tidy
 from smithd.store.keys import KeyAllocator
+from smithd.store.values import now_micros
 from smithd.store.vocabulary import Vocabulary
 
 T = TypeVar("T")
@@ -28,6 +29,24 @@ class Transaction:
         self.vocabulary = vocabulary
         self.keys = KeyAllocator(db)
         self.change: int = db.execute("SELECT value FROM state WHERE name = 'change'").get
+        self._token: int = db.execute("SELECT value FROM state WHERE name = 'token'").get
+        self._saved = self.change, self._token
+
+    def next_token(self) -> int:
+        """A fencing token. It follows the clock, so it rises even when an older store is put back."""
+        self._token = max(self._token + 1, now_micros())
+        return self._token
+
+    def save_counters(self) -> None:
+        if (self.change, self._token) != self._saved:
+            query = "UPDATE state SET value = iif(name = 'change', ?, ?) WHERE name IN ('change', 'token')"
+            self.db.execute(query, (self.change, self._token))
+
+    def ended(self, committed: bool) -> None:
+        if committed:
+            self._saved = self.change, self._token
+        self.change = self._saved[0]
+        self.vocabulary.committed()
 
     def next_change(self, count: int = 1) -> int:
         """The first of `count` new change numbers."""
@@ -43,7 +62,6 @@ class Writer:
     def __init__(self, transaction: Transaction, on_commit: Callable[[int], None]) -> None:
         self._tx = transaction
         self._on_commit = on_commit
-        self._committed = transaction.change
         self._loop = asyncio.get_running_loop()
         self._jobs: queue.SimpleQueue[Job | None] = queue.SimpleQueue()
         self._closed = self._untidy = False
@@ -88,7 +106,7 @@ class Writer:
                 self._untidy = False
                 tidy(self._tx.db)
             futures = [future for _, future in jobs]
-            self._loop.call_soon_threadsafe(self._deliver, futures, outcomes, self._committed)
+            self._loop.call_soon_threadsafe(self._deliver, futures, outcomes, self._tx.change)
         return len(jobs) == len(waiting)
 
     def _commit(self, jobs: list[Job]) -> list[Outcome]:
@@ -99,14 +117,11 @@ class Writer:
             with tx.db:
                 # A lone job needs no savepoint, which would copy every page that it touches.
                 outcomes = [self._guarded(job) for job, _ in jobs] if jobs[1:] else [(jobs[0][0](tx), None)]
-                if tx.change != self._committed:
-                    tx.db.execute("UPDATE state SET value = ? WHERE name = 'change'", (tx.change,))
+                tx.save_counters()
         except Exception as error:
-            tx.change = self._committed
+            tx.ended(committed=False)
             return [(None, error)] * len(jobs)
-        finally:
-            tx.vocabulary.committed()
-        self._committed = tx.change
+        tx.ended(committed=True)
         return outcomes
 
     def _guarded(self, job: Callable[[Transaction], Any]) -> Outcome:

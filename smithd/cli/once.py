@@ -1,0 +1,110 @@
+"""`smith once` and `smith lock`."""
+
+import json
+import sys
+from contextlib import suppress
+from typing import Any
+
+import click
+
+from smithd.cli import output
+from smithd.cli.filters import Duration
+from smithd.cli.running import SMITH_FAILED, Command, own_exit_codes, replay
+from smithd.client.blocking import Client
+from smithd.client.leases import Waiter
+from smithd.errors import NotFoundError
+from smithd.protocol.tasks import DEFAULT_LEASE_MS, Task
+
+_timeout = click.option("--timeout", type=Duration(), help="Wait at most this long, then exit 124.")
+_lease = click.option(
+    "--lease", "lease_ms", type=Duration(), help="How soon another takes over if this one hangs."
+)
+_owner = click.option("--owner", metavar="NAME", help="Who others are told holds it.")
+_command = click.argument("command", nargs=-1, required=True, type=click.UNPROCESSED)
+
+
+@click.command()
+@click.argument("title")
+@_command
+@click.option("--namespace", metavar="NAME", help="The set of tasks that it belongs to.")
+@click.option("--key", help="What it is known by, if not by its title.")
+@click.option("--ttl", "ttl_ms", type=Duration(), help="How long its outcome counts; by default for ever.")
+@click.option("--force", is_flag=True, help="Run it although it has ended before.")
+@click.option("--session", metavar="ID", help="The session that it is part of.")
+@_lease
+@_owner
+@_timeout
+def once(title: str, command: tuple[str, ...], timeout: int | None, **options: Any) -> None:
+    """Run a command once, however many ask for it.
+
+    The first caller runs it. The others wait, and get its output and exit status. One that failed is run
+    again by a later caller, up to three times. smith's own failures exit 125.
+
+    \b
+    Example:
+      smith once "install deps" --ttl 1h -- npm ci
+    """
+    given = {name: value for name, value in options.items() if value is not None}
+    waiter, run = Waiter(None if timeout is None else timeout / 1000), Command(command)
+    with own_exit_codes(), Client() as smith:
+        while True:
+            with smith.tasks.claiming(title, on_lost=run.stop, **given) as held:
+                if held.claimed:
+                    held.result = run.run(held.token, record=True)
+                    if held.result["exit_code"]:
+                        held.fail(f"exit status {held.result['exit_code']}")
+            if held.claimed:
+                sys.exit(held.result["exit_code"])
+            if held.task.status != "pending":
+                _exit_as(held.task)
+            if sys.stderr.isatty():
+                output.tell(f"smith: waiting for {held.task.owner or 'another caller'}")
+            with suppress(NotFoundError):  # It was deleted, so it is free.
+                wait = waiter.request(held.task)
+                task = smith.tasks.wait(namespace=wait.namespace, key=wait.key, wait_ms=wait.wait_ms)
+                # A command that a signal ended has no outcome to share, so this caller takes over.
+                if task.status == "done" or (task.status == "failed" and 0 < _exit_code(task) <= 128):
+                    _exit_as(task)
+
+
+def _exit_code(task: Task) -> int:
+    """The status of the command that ran for the task, or -1 if the task was none of this command's."""
+    code = task.result.get("exit_code") if isinstance(task.result, dict) else None
+    return code if isinstance(code, int) else -1
+
+
+def _exit_as(task: Task) -> None:
+    if (code := _exit_code(task)) >= 0:
+        replay(task.result)
+        sys.exit(code)
+    if task.status == "failed":
+        output.tell(f"smith: it has failed {task.attempts} times, and --force runs it again: {task.reason}")
+        sys.exit(SMITH_FAILED)
+    if task.result is not None:
+        click.echo(output.paint(task.result if isinstance(task.result, str) else json.dumps(task.result)))
+    sys.exit(0)
+
+
+@click.command()
+@click.argument("name")
+@_command
+@_lease
+@_owner
+@_timeout
+def lock(
+    name: str, command: tuple[str, ...], lease_ms: int | None, owner: str | None, timeout: int | None
+) -> None:
+    """Run a command while holding a lock.
+
+    Callers get the lock in the order in which they came. It exits with the command's status, and with 125
+    for smith's own failures.
+
+    \b
+    Example:
+      smith lock deploy -- ./deploy.sh
+    """
+    run, seconds = Command(command), None if timeout is None else timeout / 1000
+    terms: dict[str, Any] = {"timeout": seconds, "owner": owner, "lease_ms": lease_ms or DEFAULT_LEASE_MS}
+    with own_exit_codes(), Client() as smith, smith.locks.holding(name, on_lost=run.stop, **terms) as held:
+        outcome = run.run(held.token, record=False)
+    sys.exit(outcome["exit_code"])

@@ -1,0 +1,319 @@
+"""`smith tasks`."""
+
+import json
+import os
+import socket
+import sys
+import uuid
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import click
+
+from smithd.cli import output
+from smithd.cli.daemon_link import call, wait
+from smithd.cli.filters import Duration, filter_options, given
+from smithd.cli.output import counted, paint
+from smithd.errors import NotFoundError, ValidationError
+from smithd.text import one_line
+
+_COLOURS = {"pending": "yellow", "done": "green", "failed": "red", "lapsed": "magenta", "expired": "blue"}
+
+_namespace = click.option("--namespace", metavar="NAME", help="The set of tasks.")
+_token = click.option("--token", type=int, required=True, help="What the claim gave.")
+_lease = click.option(
+    "--lease", "lease_ms", type=Duration(), help="How long a claim lasts unless it is renewed."
+)
+_ttl = click.option("--ttl", "ttl_ms", type=Duration(), help="How long a finished task counts.")
+_yes = click.option("--yes", is_flag=True, help="Do not ask first.")
+
+
+def _on_a_task(command: Callable[..., None]) -> click.Command:
+    key = click.option("--key", help="What it is known by, if not by its title.")
+    return tasks.command()(click.argument("title")(_namespace(key(output.json_option(command)))))
+
+
+def _print(result: Any, as_json: bool, lines: Iterator[str] | list[str]) -> None:
+    if as_json:
+        output.print_json(result)
+    else:
+        output.print_lines(lines)
+
+
+@click.group(invoke_without_command=True)
+@_namespace
+@output.json_option
+@click.pass_context
+def tasks(context: click.Context, namespace: str | None, as_json: bool) -> None:
+    """See and manage the tasks that agents claim.
+
+    \b
+    Examples:
+      smith tasks
+      smith tasks list --status failed --since today
+    """
+    if context.invoked_subcommand is None:
+        context.invoke(list_tasks, namespace=namespace, as_json=as_json)
+    else:
+        context.default_map = {context.invoked_subcommand: {"namespace": namespace, "as_json": as_json}}
+
+
+@tasks.command("list")
+@click.argument("keyword", required=False)
+@_namespace
+@click.option("--status", multiple=True, type=click.Choice(["pending", "done", "failed"]), help="Only these.")
+@click.option("--owner", metavar="NAME", help="Only this owner's.")
+@click.option("--expired", "include_expired", is_flag=True, help="Also those that no longer count.")
+@click.option("-n", "--limit", type=click.IntRange(1, 10_000), metavar="N", help="At most N tasks.")
+@filter_options("since", "until")
+@output.json_option
+def list_tasks(as_json: bool, status: tuple[str, ...], **params: Any) -> None:
+    """List tasks, the latest change first; with KEYWORD, those that hold it."""
+    result = call("tasks.list", status=status or None, max_chars=None if as_json else 2000, **given(params))
+    _print(result, as_json, map(_line, result["tasks"]))
+    if not result["tasks"]:
+        output.tell("No tasks.")
+        sys.exit(1)
+
+
+def _state(task: dict[str, Any]) -> str:
+    return "lapsed" if task["lapsed"] else "expired" if task["expired"] else str(task["status"])
+
+
+def _line(task: dict[str, Any]) -> str:
+    state = _state(task)
+    detail = task["reason"] or _text(task["result"])
+    if state == "pending":
+        detail = f"{task['owner'] or 'held'} until {output.local_time(task['lease_until'], '%H:%M:%S')}"
+    cells = [
+        paint(output.local_time(task["updated_at"]), dim=True),
+        paint(f"{state:7}", fg=_COLOURS[state]),
+        paint(one_line(task["namespace"], 24), fg="magenta"),
+        one_line(task["title"] or task["key"], 80),
+        paint(one_line(detail, 80), dim=True),
+    ]
+    return "  ".join(cells).rstrip()
+
+
+def _text(result: Any) -> str:
+    return (
+        ""
+        if result is None
+        else result
+        if isinstance(result, str)
+        else json.dumps(result, ensure_ascii=False)
+    )
+
+
+def _details(task: dict[str, Any]) -> Iterator[str]:
+    fields = {name: task[name] for name in ("title", "namespace", "key")} | {"status": _state(task)}
+    fields |= {name: task[name] for name in ("owner", "attempts", "session", "reason")}
+    for name in ("claimed_at", "lease_until", "finished_at", "expires_at"):
+        fields[name.replace("_at", "").replace("_", " ")] = task[name] and output.local_time(
+            task[name], "%F %T"
+        )
+    for name, value in (fields | {"result": _text(task["result"])}).items():
+        if value:
+            yield f"{name:12}{paint(str(value))}"
+    for attempt in task["earlier"]:
+        outcome = one_line(attempt["reason"] or _text(attempt["result"]), 80)
+        when = output.local_time(attempt["ended_at"], "%F %T")
+        yield paint(
+            f"{'earlier':12}{when}  {attempt['status']}  {attempt['owner'] or ''}  {outcome}".rstrip()
+        )
+
+
+@_on_a_task
+def show(as_json: bool, **params: Any) -> None:
+    """Print a task, with its earlier attempts."""
+    task = call("tasks.get", **params)
+    _print(task, as_json, _details(task))
+
+
+@_on_a_task
+@click.option("--owner", metavar="NAME", help="Who others are told holds it.")
+@click.option("--force", is_flag=True, help="Claim it although it has ended before.")
+@click.option("--session", metavar="ID", help="The session that it is part of.")
+@_lease
+@_ttl
+def claim(as_json: bool, owner: str | None, **params: Any) -> None:
+    """Claim a task and print the token. It exits 1 if it is refused."""
+    owner = owner or f"{socket.gethostname()}:{os.getppid()}"
+    result = call("tasks.claim", owner=owner, request_id=str(uuid.uuid4()), **params)
+    _print(result, as_json, [str(result["token"])] if result["claimed"] else [])
+    if not result["claimed"]:
+        output.tell(click.unstyle(_line(result["task"])))
+        sys.exit(1)
+
+
+@_on_a_task
+@_token
+@_lease
+def renew(as_json: bool, **params: Any) -> None:
+    """Extend a claim's lease."""
+    task = call("tasks.renew", **params)
+    _print(task, as_json, [_line(task)])
+
+
+@_on_a_task
+@_token
+@click.option("--result", metavar="TEXT", help="What came of it.")
+def complete(as_json: bool, **params: Any) -> None:
+    """End a claim as done."""
+    task = call("tasks.complete", **params)
+    _print(task, as_json, [_line(task)])
+
+
+@_on_a_task
+@_token
+@click.option("--reason", metavar="TEXT", help="What went wrong.")
+def fail(as_json: bool, **params: Any) -> None:
+    """End a claim as failed."""
+    task = call("tasks.fail", **params)
+    _print(task, as_json, [_line(task)])
+
+
+@tasks.command("wait")
+@click.argument("title")
+@_namespace
+@click.option("--key", help="What it is known by, if not by its title.")
+@click.option("--timeout", "wait_ms", type=Duration(), help="Wait at most this long.")
+@output.json_option
+def wait_for_task(as_json: bool, **params: Any) -> None:
+    """Wait until a task ends. It exits 1 unless the task is done."""
+    task = wait("tasks.wait", **params)
+    _print(task, as_json, _details(task))
+    sys.exit(task["status"] != "done")
+
+
+@_on_a_task
+def delete(as_json: bool, **params: Any) -> None:
+    """Delete a task, so that it can be claimed anew."""
+    result = call("tasks.delete", **params)
+    if not result["deleted"]:
+        raise NotFoundError(f"there is no task {params['title']!r}")
+    _print(result, as_json, ["Deleted."])
+
+
+@tasks.command()
+@_namespace
+@filter_options("until")
+@output.json_option
+def prune(namespace: str | None, until: str | None, as_json: bool) -> None:
+    """Delete expired tasks, and with --until all that ended before then."""
+    result = call("tasks.prune", namespace=namespace, before=until)
+    _print(result, as_json, [f"Deleted {counted(result['removed'], 'task')}."])
+
+
+@tasks.command()
+@_namespace
+@_yes
+@output.json_option
+def clear(namespace: str | None, yes: bool, as_json: bool) -> None:
+    """Delete all of a namespace's tasks, running ones too."""
+    if not yes:
+        click.confirm(f"Delete every task of the namespace {namespace or 'default'!r}?", abort=True, err=True)
+    result = call("tasks.clear", namespace=namespace)
+    _print(result, as_json, [f"Deleted {counted(result['removed'], 'task')}."])
+
+
+@tasks.command()
+@_namespace
+@output.json_option
+def stats(namespace: str | None, as_json: bool) -> None:
+    """Count each namespace's tasks."""
+    result, columns = call("tasks.stats", namespace=namespace), (*_COLOURS, "waiting", "claims")
+    lines = [paint("".join(f"{name:>9}" for name in columns) + "  namespace", bold=True)]
+    for found in result["namespaces"]:
+        lines.append(
+            "".join(f"{found[name]:>9,}" for name in columns) + f"  {one_line(found['namespace'], 60)}"
+        )
+    _print(result, as_json, lines)
+
+
+@tasks.command()
+@_namespace
+@_lease
+@_ttl
+@click.option(
+    "--max-attempts", type=click.IntRange(1), metavar="N", help="How often a failing task is tried."
+)
+@click.option("--max-finished", type=click.IntRange(1), metavar="N", help="How many finished tasks are kept.")
+@click.option("--reset", is_flag=True, help="Put back smith's own values for the rest.")
+@output.json_option
+def defaults(namespace: str | None, reset: bool, as_json: bool, **values: Any) -> None:
+    """Print or set a namespace's defaults."""
+    params = values if reset else given(values)
+    result = wait("tasks.configure", keep_nulls=True, namespace=namespace or "default", **params)
+    _print(
+        result, as_json, [f"{name:14}{'none' if value is None else value}" for name, value in result.items()]
+    )
+
+
+@tasks.command()
+@_namespace
+@output.json_option
+def events(namespace: str | None, as_json: bool) -> None:
+    """Print what happens to tasks from now on; with --json, an object a line."""
+    output.json_owed, after = False, None
+    while True:
+        page = wait("tasks.events", namespace=namespace, after=after)
+        if page["missed"]:
+            output.tell("Some events were missed.")
+        for event in page["events"]:
+            facts = [output.local_time(event["at"], "%T"), f"{event['type']:8}", event["namespace"]]
+            facts += [one_line(event[name], 80) for name in ("title", "owner") if event[name]]
+            click.echo(json.dumps(event) if as_json else paint("  ".join(facts)))
+        after = page["after"]
+
+
+@tasks.command()
+@_namespace
+def export(namespace: str | None) -> None:
+    """Print a namespace in the shape of agent-diaries' export."""
+    output.print_json(wait("tasks.export", namespace=namespace))
+
+
+@tasks.command("import")
+@click.argument("path", type=click.Path(exists=True, allow_dash=True, path_type=Path))
+@click.option("--namespace", metavar="NAME", help="Where they go; by default each agent's own id.")
+@click.option("--replace", is_flag=True, help="Delete the namespace's tasks first. Otherwise those win.")
+@output.json_option
+def import_tasks(path: Path, namespace: str | None, replace: bool, as_json: bool) -> None:
+    """Import agent-diaries' export, JSON files, folder or SQLite file."""
+    from smithd.cli.diary_files import parsed, states_in
+
+    states = (
+        [(None, parsed(sys.stdin.buffer.read(), "the input"))] if str(path) == "-" else list(states_in(path))
+    )
+    if not states:
+        raise ValidationError(f"{path} holds no diary of agent-diaries")
+    results: dict[str, dict[str, int]] = {}
+    for agent, state in states:
+        name = namespace or agent or "default"
+        counts = wait("tasks.import", state=state, namespace=name, replace=replace and name not in results)
+        results[name] = {
+            field: count + results.get(name, {}).get(field, 0) for field, count in counts.items()
+        }
+    lines = [
+        f"{name}: imported {counted(one['imported'], 'task')}, kept {one['kept']:,}"
+        for name, one in results.items()
+    ]
+    _print({"namespaces": results}, as_json, map(paint, lines))
+
+
+@tasks.command()
+@output.json_option
+def locks(as_json: bool) -> None:
+    """List the locks that are held."""
+    result = call("locks.list")
+    lines = [
+        f"{one['name']}  {one['owner'] or 'held'} until {output.local_time(one['lease_until'], '%T')}, "
+        f"{one['waiting']} waiting"
+        for one in result["locks"]
+    ]
+    _print(result, as_json, map(paint, lines))
+    if not lines:
+        output.tell("No lock is held.")
+        sys.exit(1)

@@ -1,0 +1,151 @@
+"""`once`, and `with` blocks for claims and locks, on the blocking client."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, Any, Unpack
+
+from smithd.client.api import Blocking, LockMethods, TaskMethods
+from smithd.client.leases import ClaimOptions, HeldLock, HeldTask, Waiter, claim_request, is_fenced, wait_ms
+from smithd.errors import LeaseLost, LimitError, NotFoundError, SmithError, ValidationError
+from smithd.protocol.locks import AcquireLock
+from smithd.protocol.tasks import DEFAULT_LEASE_MS, TaskEvent
+
+if TYPE_CHECKING:
+    from smithd.client.blocking import Client
+
+log = logging.getLogger("smithd")
+
+
+class Tasks(TaskMethods[Blocking]):
+    def __init__(self, client: "Client") -> None:
+        super().__init__(client._request)
+        self._client = client
+
+    @contextmanager
+    def claiming(
+        self, title: str, *, on_lost: Callable[[], object] | None = None, **options: Unpack[ClaimOptions]
+    ) -> Iterator[HeldTask]:
+        """Try to claim a task for the block. Its end completes the task, and an exception fails it."""
+        # A connection of its own, whose closing frees the claim.
+        with self._client._another() as client:
+            held = HeldTask(client._request(claim_request(title, options)), on_lost)
+            if not held.claimed:
+                yield held
+                return
+            try:
+                with _renewing(client, held):
+                    yield held
+            except BaseException as error:
+                try:
+                    _end(client, held, error)
+                except SmithError as trouble:
+                    error.add_note(f"smith could not record this failure: {trouble}")
+                raise
+            try:
+                _end(client, held, None)
+            except (ValidationError, LimitError) as error:  # Its result cannot be stored.
+                _end(client, held, error)
+                raise
+
+    def once(
+        self,
+        title: str,
+        fn: Callable[[], Any],
+        *,
+        timeout: float | None = None,
+        **options: Unpack[ClaimOptions],
+    ) -> Any:
+        """Run `fn` once among all agents, and return its result as JSON gives it back.
+
+        The others wait for that, for at most `timeout` seconds, and take over if the holder fails or dies.
+        """
+        waiter = Waiter(timeout)
+        while True:
+            with self.claiming(title, **options) as held:
+                if held.claimed:
+                    held.result = fn()
+            if held.task.status == "done":
+                return held.task.result
+            with suppress(NotFoundError):  # It was deleted, so it is free.
+                if (task := self._send(waiter.request(held.task))).status == "done":
+                    return task.result
+
+    def subscribe(self, namespace: str | None = None) -> Iterator[TaskEvent]:
+        """The events from now on."""
+
+        def follow(after: int) -> Iterator[TaskEvent]:
+            while True:
+                page = self.events(namespace=namespace, after=after)
+                if page.missed:
+                    log.warning("some task events were missed, in a restart or by falling behind")
+                yield from page
+                after = page.after
+
+        return follow(self.events(wait_ms=0).after)
+
+
+class Locks(LockMethods[Blocking]):
+    def __init__(self, client: "Client") -> None:
+        super().__init__(client._request)
+        self._client = client
+
+    @contextmanager
+    def holding(
+        self,
+        name: str,
+        *,
+        timeout: float | None = None,
+        owner: str | None = None,
+        lease_ms: int = DEFAULT_LEASE_MS,
+        on_lost: Callable[[], object] | None = None,
+    ) -> Iterator[HeldLock]:
+        """Hold a lock for the block, after waiting at most `timeout` seconds for it."""
+        request = AcquireLock(name, owner, lease_ms, wait_ms(timeout), attached=True)
+        with self._client._another() as client:
+            held = HeldLock(request, client._request(request), on_lost)
+            try:
+                with _renewing(client, held):
+                    yield held
+            finally:
+                if held._is_own and not client._request(held._ending()).released:
+                    held._lose()
+            held.check()
+
+
+def _end(client: "Client", held: HeldTask, error: BaseException | None) -> None:
+    if held._is_own:
+        try:
+            held.task = client._request(held._ending(error))
+        except SmithError as refusal:
+            if not is_fenced(refusal):
+                raise
+            held._lose()
+            raise LeaseLost(f"the work's outcome was not stored: {refusal}") from refusal
+
+
+@contextmanager
+def _renewing(client: "Client", held: HeldTask | HeldLock) -> Iterator[None]:
+    done, renewal = threading.Event(), held._renewal()
+
+    def renew() -> None:
+        renewed_at = time.time()
+        while not held.lost and not done.wait(renewal.seconds):
+            try:
+                asked_at = time.time()
+                client._request(renewal.request)
+                renewed_at = asked_at
+            except SmithError as error:
+                log.info("a lease was not renewed: %s", error)
+                if renewal.is_lost(error, renewed_at):
+                    held._lose()
+
+    thread = threading.Thread(target=renew, name="smith lease", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()

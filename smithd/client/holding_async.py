@@ -1,0 +1,153 @@
+"""`once`, and `async with` blocks for claims and locks. They are `holding.py`'s, for asyncio."""
+
+import asyncio
+import inspect
+import logging
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from typing import TYPE_CHECKING, Any, Unpack
+
+from smithd.client.api import Awaiting, LockMethods, TaskMethods
+from smithd.client.leases import ClaimOptions, HeldLock, HeldTask, Waiter, claim_request, is_fenced, wait_ms
+from smithd.errors import LeaseLost, LimitError, NotFoundError, SmithError, ValidationError
+from smithd.protocol.locks import AcquireLock
+from smithd.protocol.tasks import DEFAULT_LEASE_MS, TaskEvent
+
+if TYPE_CHECKING:
+    from smithd.client.asynchronous import AsyncClient
+
+log = logging.getLogger("smithd")
+
+
+class AsyncTasks(TaskMethods[Awaiting]):
+    def __init__(self, client: "AsyncClient") -> None:
+        super().__init__(client._request)
+        self._client = client
+
+    @asynccontextmanager
+    async def claiming(
+        self, title: str, *, on_lost: Callable[[], object] | None = None, **options: Unpack[ClaimOptions]
+    ) -> AsyncIterator[HeldTask]:
+        """Try to claim a task for the block. Its end completes the task, and an exception fails it."""
+        # A connection of its own, whose closing frees the claim, also if this is cancelled on the way.
+        async with self._client._another() as client:
+            held = HeldTask(await client._request(claim_request(title, options)), on_lost)
+            if not held.claimed:
+                yield held
+                return
+            try:
+                async with _renewing(client, held):
+                    yield held
+            except BaseException as error:
+                try:
+                    await _end(client, held, error)
+                except SmithError as trouble:
+                    error.add_note(f"smith could not record this failure: {trouble}")
+                raise
+            try:
+                await _end(client, held, None)
+            except (ValidationError, LimitError) as error:  # Its result cannot be stored.
+                await _end(client, held, error)
+                raise
+
+    async def once(
+        self,
+        title: str,
+        fn: Callable[[], Any],
+        *,
+        timeout: float | None = None,
+        **options: Unpack[ClaimOptions],
+    ) -> Any:
+        """Run `fn` once among all agents, awaiting what it returns if that is awaitable.
+
+        The others wait for its result, for at most `timeout` seconds, and take over if it fails or dies.
+        """
+        waiter = Waiter(timeout)
+        while True:
+            async with self.claiming(title, **options) as held:
+                if held.claimed:
+                    result = fn()
+                    held.result = await result if inspect.isawaitable(result) else result
+            if held.task.status == "done":
+                return held.task.result
+            with suppress(NotFoundError):  # It was deleted, so it is free.
+                if (task := await self._send(waiter.request(held.task))).status == "done":
+                    return task.result
+
+    async def subscribe(self, namespace: str | None = None) -> AsyncIterator[TaskEvent]:
+        """The events from the moment that this is awaited."""
+
+        async def follow(after: int) -> AsyncIterator[TaskEvent]:
+            while True:
+                page = await self.events(namespace=namespace, after=after)
+                if page.missed:
+                    log.warning("some task events were missed, in a restart or by falling behind")
+                for event in page:
+                    yield event
+                after = page.after
+
+        return follow((await self.events(wait_ms=0)).after)
+
+
+class AsyncLocks(LockMethods[Awaiting]):
+    def __init__(self, client: "AsyncClient") -> None:
+        super().__init__(client._request)
+        self._client = client
+
+    @asynccontextmanager
+    async def holding(
+        self,
+        name: str,
+        *,
+        timeout: float | None = None,
+        owner: str | None = None,
+        lease_ms: int = DEFAULT_LEASE_MS,
+        on_lost: Callable[[], object] | None = None,
+    ) -> AsyncIterator[HeldLock]:
+        """Hold a lock for the block, after waiting at most `timeout` seconds for it."""
+        request = AcquireLock(name, owner, lease_ms, wait_ms(timeout), attached=True)
+        async with self._client._another() as client:
+            held = HeldLock(request, await client._request(request), on_lost)
+            try:
+                async with _renewing(client, held):
+                    yield held
+            finally:
+                if held._is_own and not (await client._request(held._ending())).released:
+                    held._lose()
+            held.check()
+
+
+async def _end(client: "AsyncClient", held: HeldTask, error: BaseException | None) -> None:
+    if held._is_own:
+        try:
+            held.task = await client._request(held._ending(error))
+        except SmithError as refusal:
+            if not is_fenced(refusal):
+                raise
+            held._lose()
+            raise LeaseLost(f"the work's outcome was not stored: {refusal}") from refusal
+
+
+@asynccontextmanager
+async def _renewing(client: "AsyncClient", held: HeldTask | HeldLock) -> AsyncIterator[None]:
+    renewal = held._renewal()
+
+    async def renew() -> None:
+        renewed_at = time.time()
+        while not held.lost:
+            await asyncio.sleep(renewal.seconds)
+            try:
+                asked_at = time.time()
+                await client._request(renewal.request)
+                renewed_at = asked_at
+            except SmithError as error:
+                log.info("a lease was not renewed: %s", error)
+                if renewal.is_lost(error, renewed_at):
+                    held._lose()
+
+    renewing = asyncio.create_task(renew())
+    try:
+        yield
+    finally:
+        renewing.cancel()

@@ -1,0 +1,155 @@
+"""Holding a claim or a lock while work goes on: what the blocking and the asyncio way have in common."""
+
+import os
+import time
+import traceback
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypedDict
+
+from smithd.errors import ConflictError, LeaseLost, NotFoundError, SmithError, TaskFailed, WaitTimeout
+from smithd.protocol.locks import AcquireLock, Acquisition, ReleaseLock, RenewLock
+from smithd.protocol.request import Request
+from smithd.protocol.tasks import (
+    DEFAULT_NAMESPACE,
+    Claim,
+    ClaimTask,
+    CompleteTask,
+    FailTask,
+    RenewTask,
+    Task,
+    WaitForTask,
+)
+
+# Renewing also ties a lease to its connection again after the daemon has restarted, so it is done often.
+_LONGEST_RENEWAL_SECONDS = 5.0
+# The longest wait that the protocol takes.
+_FOREVER_MS = 3_155_760_000_000
+
+
+class ClaimOptions(TypedDict, total=False):
+    namespace: str
+    # The key, or a function that makes it from the title.
+    key: str | Callable[[str], str]
+    owner: str
+    lease_ms: int
+    ttl_ms: int
+    force: bool
+    session: str
+
+
+class Lease:
+    """A claim or lock that is renewed in the background. If it has been `lost`, the work should stop."""
+
+    def __init__(self, token: int | None, on_lost: Callable[[], object] | None) -> None:
+        self.token = token
+        self.lost = False
+        self._on_lost = on_lost
+        self._pid = os.getpid()
+
+    def check(self) -> None:
+        """Raise `LeaseLost` if somebody else may be doing the work now."""
+        if self.lost:
+            raise LeaseLost("the lease has lapsed, and somebody else may have taken over")
+
+    def _lose(self) -> None:
+        if not self.lost:
+            self.lost = True
+            if self._on_lost:
+                self._on_lost()
+
+    @property
+    def _is_own(self) -> bool:
+        """A forked child leaves its parent's lease alone."""
+        return self.token is not None and self._pid == os.getpid()
+
+
+class HeldTask(Lease):
+    """If it was `claimed`, do the work and set `result`. Otherwise `task` tells who has it, or its result."""
+
+    def __init__(self, claim: Claim, on_lost: Callable[[], object] | None) -> None:
+        super().__init__(claim.token, on_lost)
+        self.claimed = claim.claimed
+        self.task = claim.task
+        self.result: Any = None if claim.claimed else claim.task.result
+        self._reason: str | None = None
+
+    def __bool__(self) -> bool:
+        return self.claimed
+
+    def fail(self, reason: str) -> None:
+        """Have the task end as failed, without an exception."""
+        self._reason = reason
+
+    def _renewal(self) -> "Renewal":
+        task = self.task
+        request = RenewTask(namespace=task.namespace, key=task.key, token=self.token or 0, attached=True)
+        return Renewal(request, task.lease_ms)
+
+    def _ending(self, error: BaseException | None) -> Request[Task]:
+        place: dict[str, Any] = {"namespace": self.task.namespace, "key": self.task.key, "token": self.token}
+        if error is not None:
+            return FailTask(**place, reason="".join(traceback.format_exception_only(error)).strip())
+        if self._reason is not None:
+            return FailTask(**place, reason=self._reason, result=self.result)
+        return CompleteTask(**place, result=self.result)
+
+
+class HeldLock(Lease):
+    def __init__(
+        self, request: AcquireLock, outcome: Acquisition, on_lost: Callable[[], object] | None
+    ) -> None:
+        if not outcome.acquired:
+            raise WaitTimeout(f"the lock {request.name!r} is still held by {outcome.holder or 'somebody'}")
+        super().__init__(outcome.token, on_lost)
+        self.name = request.name
+        self._lease_ms = request.lease_ms
+
+    def _renewal(self) -> "Renewal":
+        return Renewal(RenewLock(self.name, self.token or 0, attached=True), self._lease_ms)
+
+    def _ending(self) -> ReleaseLock:
+        return ReleaseLock(self.name, self.token or 0)
+
+
+class Renewal(NamedTuple):
+    request: Request[Any]
+    lease_ms: int
+
+    @property
+    def seconds(self) -> float:
+        return min(self.lease_ms / 3000, _LONGEST_RENEWAL_SECONDS)
+
+    def is_lost(self, error: SmithError, renewed_at: float) -> bool:
+        """A daemon that cannot be reached costs the lease only once that has run out."""
+        return is_fenced(error) or time.time() > renewed_at + self.lease_ms / 1000
+
+
+def is_fenced(error: SmithError) -> bool:
+    return isinstance(error, ConflictError | NotFoundError)
+
+
+def claim_request(title: str, options: ClaimOptions) -> ClaimTask:
+    given: dict[str, Any] = {"namespace": DEFAULT_NAMESPACE, **options}
+    if callable(given.get("key")):
+        given["key"] = given["key"](title)
+    return ClaimTask(title, attached=True, **given)
+
+
+def wait_ms(seconds: float | None) -> int:
+    return _FOREVER_MS if seconds is None else min(max(round(seconds * 1000), 0), _FOREVER_MS)
+
+
+class Waiter:
+    """What one who was refused a task does next."""
+
+    def __init__(self, timeout: float | None) -> None:
+        self._deadline = None if timeout is None else time.monotonic() + timeout
+
+    def request(self, task: Task) -> WaitForTask:
+        """The wait for a task that is not done. It raises if that will never be, or has taken too long."""
+        if task.status == "failed":
+            raise TaskFailed(f"{task.title or task.key!r} has failed {task.attempts} times: {task.reason}")
+        left = None if self._deadline is None else self._deadline - time.monotonic()
+        if left is not None and left <= 0:
+            raise WaitTimeout(f"{task.title or task.key!r} is still held by {task.owner or 'somebody'}")
+        return WaitForTask(namespace=task.namespace, key=task.key, wait_ms=wait_ms(left))

@@ -1,0 +1,1 @@
+"""Tasks and locks: each piece of work done once, among many agents."""

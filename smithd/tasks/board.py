@@ -1,0 +1,157 @@
+"""The methods that change tasks, or wait for that."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Callable, Coroutine
+from functools import partial
+from typing import Any, TypeVar
+
+from smithd.errors import LimitError
+from smithd.protocol import tasks
+from smithd.protocol.request import MAX_LIMIT
+from smithd.protocol.sessions import Deleted
+from smithd.store.handlers import CALLER, Handlers
+from smithd.store.store import Store
+from smithd.store.values import Where, now_micros, to_micros
+from smithd.store.writer import Transaction
+from smithd.tasks import diaries, listing, namespaces, rows, rules
+from smithd.tasks.events import EventLog, deadline, woken
+from smithd.tasks.rules import Step
+
+T = TypeVar("T")
+
+# Leases go by the wall clock, which runs on while a laptop sleeps and the loop's clock does not.
+LONGEST_SLEEP_SECONDS = 10.0
+
+
+class Board:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._log = EventLog(store.change)
+        self._next_end: int | None = None
+        self._timer: asyncio.TimerHandle | None = None
+        store.spawn(self._write(rules.sweep))
+
+    def handlers(self) -> Handlers:
+        return {
+            tasks.ClaimTask: ("write", self._claim),
+            tasks.ClaimTasks: ("write", self._claim_many),
+            tasks.RenewTask: ("write", self._renew),
+            tasks.CompleteTask: ("write", partial(self._with_request, rules.finish)),
+            tasks.FailTask: ("write", partial(self._with_request, rules.finish)),
+            tasks.DeleteTask: ("write", partial(self._with_request, _delete)),
+            tasks.PruneTasks: ("write", partial(self._with_request, _prune)),
+            tasks.ClearTasks: ("write", partial(self._with_request, _clear)),
+            tasks.ConfigureTasks: ("write", partial(self._with_request, _configure)),
+            tasks.ImportTasks: ("write", partial(self._with_request, diaries.import_tasks)),
+            tasks.GetTaskStats: ("read", self._stats),
+            tasks.WaitForTask: ("wait", self._wait),
+            tasks.GetTaskEvents: ("wait", self._log.follow),
+        }
+
+    def close(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+
+    def _write(self, work: Callable[[Step], T]) -> Coroutine[Any, Any, T]:
+        def job(tx: Transaction) -> tuple[Step, T]:
+            step = Step(tx)
+            return step, work(step)
+
+        return self._published(self._store.write(job))
+
+    async def _published(self, writing: Coroutine[Any, Any, tuple[Step, T]]) -> T:
+        step, result = await writing
+        self._log.publish(step.events)
+        if step.next_end is not None and (self._next_end is None or step.next_end < self._next_end):
+            self._next_end = step.next_end
+            self._look_at_the_time()
+        return result
+
+    def _look_at_the_time(self) -> None:
+        self.close()
+        if (left := ((self._next_end or 0) - now_micros()) / 1e6) > 0:
+            self._timer = asyncio.get_running_loop().call_later(
+                min(left, LONGEST_SLEEP_SECONDS), self._look_at_the_time
+            )
+        else:
+            self._next_end = None
+            self._store.spawn(self._write(rules.sweep))
+
+    def _with_request(self, work: Callable[[Step, Any], T], request: object) -> Coroutine[Any, Any, T]:
+        return self._write(lambda step: work(step, request))
+
+    def _connection(self, attached: bool) -> int:
+        caller = CALLER.get()
+        if attached:
+            caller.on_close[self] = lambda: self._store.spawn(
+                self._write(partial(rules.detach, connection=caller.id))
+            )
+        return caller.id
+
+    def _claim(self, request: tasks.ClaimTask) -> Coroutine[Any, Any, tasks.Claim]:
+        key, connection = rows.checked_key(request.title, request.key), self._connection(request.attached)
+        return self._write(
+            lambda step: rules.claim(step, request.namespace, key, request.title, request, connection)
+        )
+
+    def _claim_many(self, request: tasks.ClaimTasks) -> Coroutine[Any, Any, tasks.Claims]:
+        if len(request.titles) > MAX_LIMIT:
+            raise LimitError(f"`titles` may be at most {MAX_LIMIT}")
+        keys, connection = rows.checked_keys(request.titles, request.keys), self._connection(request.attached)
+
+        def claim_each(step: Step) -> tasks.Claims:
+            claims, first = [], dict[str, tasks.Claim]()
+            for key, title in zip(keys, request.titles, strict=True):
+                if key in first:
+                    claims.append(tasks.Claim(False, None, first[key].task))
+                else:
+                    first[key] = rules.claim(step, request.namespace, key, title, request, connection)
+                    claims.append(first[key])
+            return tasks.Claims(claims)
+
+        return self._write(claim_each)
+
+    def _renew(self, request: tasks.RenewTask) -> Coroutine[Any, Any, tasks.Task]:
+        connection = self._connection(request.attached)
+        return self._write(lambda step: rules.renew(step, request, connection))
+
+    async def _stats(self, request: tasks.GetTaskStats) -> tasks.TaskStats:
+        found = await self._store.read(partial(listing.task_stats, request=request))
+        waiting = Counter(namespace for namespace, _ in self._log.tasks.listeners())
+        for stats in found:
+            stats.waiting = waiting[stats.namespace]
+        return found
+
+    async def _wait(self, request: tasks.WaitForTask) -> tasks.Task:
+        key, until = rows.checked_key(request.title, request.key), deadline(request.wait_ms)
+        look = partial(listing.get_task, request=tasks.GetTask(namespace=request.namespace, key=key))
+        with self._log.tasks.listening((request.namespace, key)) as changed:
+            while True:
+                task = await self._store.read(look)
+                if task.status != "pending" or task.lapsed or not await woken(changed, until):
+                    return task
+
+
+def _delete(step: Step, request: tasks.DeleteTask) -> Deleted:
+    place = request.namespace, rows.checked_key(request.title, request.key)
+    return Deleted(bool(rules.remove(step, "namespace = ? AND key = ?", place)))
+
+
+def _prune(step: Step, request: tasks.PruneTasks) -> tasks.Pruned:
+    where = Where()
+    where.given("namespace = ?", request.namespace)
+    before = to_micros(request.before) if request.before else None
+    ended = "iif(status = 'pending', ends_at < min(?, ?), ends_at <= ? OR updated_at < ?)"
+    where.add(ended, step.now, before, step.now, before)
+    return tasks.Pruned(rules.remove(step, str(where), tuple(where.values)))
+
+
+def _clear(step: Step, request: tasks.ClearTasks) -> tasks.Pruned:
+    return tasks.Pruned(rules.clear(step, request.namespace))
+
+
+def _configure(step: Step, request: tasks.ConfigureTasks) -> tasks.Defaults:
+    defaults = namespaces.configure(step.tx, request)
+    rules.evict(step, request.namespace)
+    return defaults

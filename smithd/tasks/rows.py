@@ -1,0 +1,162 @@
+"""Tasks as they are stored."""
+
+from collections.abc import Sequence
+from typing import Any
+from urllib.parse import quote
+
+import apsw
+import msgspec
+from msgspec import Struct
+from msgspec.structs import astuple
+
+from smithd.errors import NotFoundError, ValidationError
+from smithd.protocol.tasks import Attempt, Status, Task, key_of
+from smithd.store import entries, sessions
+from smithd.store.values import from_json, from_micros
+from smithd.store.writer import Transaction
+
+# So much of a result is searchable.
+_INDEXED_CHARACTERS = 20_000
+
+
+class Row(Struct, gc=False):
+    id: int | None
+    namespace: str
+    key: str
+    title: str
+    status: Status
+    token: int
+    attempts: int
+    created_at: int
+    claimed_at: int
+    updated_at: int
+    lease_ms: int
+    ttl_ms: int | None = None
+    ends_at: int | None = None
+    told: int = 0
+    owner: str | None = None
+    request_id: str | None = None
+    session: str | None = None
+    attached: int | None = None
+    reason: str | None = None
+    earlier: str | None = None
+    result: str | None = None
+
+    def is_over(self, now: int) -> bool:
+        """Whether its lease has lapsed, or its result has expired."""
+        return self.ends_at is not None and self.ends_at <= now
+
+    def attempts_before(self) -> list[Attempt]:
+        return msgspec.json.decode(self.earlier, type=list[Attempt]) if self.earlier else []
+
+    def task(self, now: int) -> Task:
+        pending, over = self.status == "pending", self.is_over(now)
+        ends_at = None if self.ends_at is None else from_micros(self.ends_at)
+        updated_at = from_micros(self.updated_at)
+        return Task(
+            namespace=self.namespace,
+            key=self.key,
+            title=self.title,
+            status=self.status,
+            owner=self.owner,
+            attempts=self.attempts,
+            result=from_json(self.result),
+            reason=self.reason,
+            session=self.session,
+            created_at=from_micros(self.created_at),
+            claimed_at=from_micros(self.claimed_at),
+            updated_at=updated_at,
+            finished_at=None if pending else updated_at,
+            lease_ms=self.lease_ms,
+            lease_until=ends_at if pending else None,
+            ttl_ms=self.ttl_ms,
+            expires_at=None if pending else ends_at,
+            lapsed=pending and over,
+            expired=not pending and over,
+            # With its request id, anybody could ask for an attempt's token.
+            earlier=[msgspec.structs.replace(one, request_id=None) for one in self.attempts_before()],
+        )
+
+
+COLUMNS = ", ".join(Row.__struct_fields__)
+_FIND = f"SELECT {COLUMNS} FROM tasks WHERE namespace = ? AND key = ?"
+_INSERT = f"INSERT INTO tasks ({COLUMNS}) VALUES ({', '.join('?' * len(Row.__struct_fields__))})"
+# All but the id, the namespace and the key, whose index is then left alone.
+_CHANGING = list(enumerate(Row.__struct_fields__, 1))[3:]
+_UPDATE = f"UPDATE tasks SET {', '.join(f'{name} = ?{number}' for number, name in _CHANGING)} WHERE id = ?1"
+
+
+def checked_key(title: str, key: str | None) -> str:
+    if key is None and not (key := key_of(title)):
+        raise ValidationError("a task needs a `title` or a `key`")
+    return key
+
+
+def checked_keys(titles: list[str], keys: list[str] | None) -> list[str]:
+    if keys is not None and len(keys) != len(titles):
+        raise ValidationError("`keys` must be as many as `titles`")
+    return [checked_key(title, None) for title in titles] if keys is None else keys
+
+
+def find(db: apsw.Connection, namespace: str, key: str) -> Row | None:
+    row = db.execute(_FIND, (namespace, key)).get
+    return Row(*row) if row else None
+
+
+def existing(db: apsw.Connection, namespace: str, key: str) -> Row:
+    if (row := find(db, namespace, key)) is None:
+        raise NotFoundError(f"there is no task {key[:200]!r} in the namespace {namespace!r}")
+    return row
+
+
+def select(db: apsw.Connection, condition: str, values: Sequence[Any]) -> list[Row]:
+    return [Row(*row) for row in db.execute(f"SELECT {COLUMNS} FROM tasks WHERE {condition}", values)]
+
+
+def save(tx: Transaction, row: Row) -> None:
+    tx.db.execute(_INSERT if row.id is None else _UPDATE, astuple(row))
+
+
+def delete(tx: Transaction, rows: list[Row]) -> None:
+    unindex(tx, [row for row in rows if row.status != "pending"])
+    tx.db.executemany("DELETE FROM tasks WHERE id = ?", [(row.id,) for row in rows])
+
+
+def _entry_id(row: Row) -> str:
+    return f"task:{quote(row.namespace, safe='')}/{row.key}"
+
+
+def index(tx: Transaction, rows: list[Row]) -> None:
+    """Make finished tasks searchable. Their results are stored as given, but indexed masked."""
+    new: list[tuple[int | None, int | None, entries.Prepared]] = []
+    for row in rows:
+        result = from_json(row.result)
+        texts = [row.title or row.key, row.reason, *_texts(tx.masker.json(result))]
+        content = tx.masker.text("\n".join(filter(None, texts)))[:_INDEXED_CHARACTERS]
+        entry = entries.Entry(
+            "task", _entry_id(row), row.updated_at, entries.digest(content), content=content
+        )
+        entry.name, entry.success = row.namespace, int(row.status == "done")
+        new.append(
+            (sessions.key_of(tx.db, row.session) if row.session else None, None, entries.prepare(entry))
+        )
+    entries.insert(tx, new)
+
+
+def unindex(tx: Transaction, rows: list[Row]) -> None:
+    stored = []
+    for row in rows:
+        # Its session may have come into being since it was indexed.
+        for session in {None, sessions.key_of(tx.db, row.session) if row.session else None}:
+            stored += entries.select(
+                tx.db, "session IS ? AND id = ? AND type = 'task'", (session, _entry_id(row))
+            )
+    entries.remove(tx, stored)
+
+
+def _texts(value: Any) -> list[str]:
+    if isinstance(value, dict | list):
+        return [
+            text for item in (value.values() if isinstance(value, dict) else value) for text in _texts(item)
+        ]
+    return [] if value is None or isinstance(value, bool) else [str(value)]
