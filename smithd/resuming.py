@@ -46,6 +46,8 @@ def way_back(client: Client, session: Session) -> Here | Elsewhere | Impossible:
             return Impossible("it is a subagent, and the session that started it is not in the store")
     format = installed_formats().get(session.source or "")
     if format is None or format.resume is None:
+        if str(link := session.metadata.get("url")).startswith("https://"):
+            return Impossible(f"it is a web chat, which reopens at {link} in a browser")
         writer = format.title if format else session.source or "the program that wrote it"
         return Impossible(f"smith knows no way to reopen a session of {writer}")
     argv = format.resume(session)

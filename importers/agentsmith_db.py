@@ -1,0 +1,60 @@
+"""agentsmith's database: the same traces as in its JSONL, and the sessions' summaries."""
+
+from collections.abc import Iterator
+
+from smithd.formats import Format, NewSession, NewTrace, Record, Source, State
+from smithd.formats.source import parse_json
+from smithd.model import JsonObject
+
+from .agentsmith import _trace as trace_of_line
+from .fields import BadRecord, as_text, digest
+from .table_reader import TableReader
+
+_SOURCE = "agentsmith"
+_TRACE_COLUMNS = "id session_id role content metadata created_at"
+
+
+def detect(source: Source) -> bool:
+    if not source.tables >= {"sessions", "traces"}:
+        return False
+    with source.database() as db:
+        return TableReader(db).columns("traces") >= {*_TRACE_COLUMNS.split(), "embedding"}
+
+
+def read(source: Source, state: State) -> Iterator[Record]:
+    with source.database() as db:
+        tables = TableReader(db)
+        read_before = tables.advance("traces", state)
+        sessions: set[str] = set()
+        for row in tables.rows("traces", _TRACE_COLUMNS, "WHERE rowid > ? ORDER BY rowid", read_before):
+            try:
+                trace = _trace(source, row)
+            except BadRecord as error:
+                source.skip(f"the trace {row['id']}: {error}")
+                continue
+            if trace.session not in sessions:
+                sessions.add(trace.session)
+                yield NewSession(id=trace.session, source=_SOURCE)
+            yield trace
+        yield from _changed_summaries(tables, state)
+
+
+def _trace(source: Source, row: JsonObject) -> NewTrace:
+    try:
+        metadata = parse_json(as_text(row["metadata"]) or "{}")
+    except ValueError:
+        raise BadRecord("`metadata` is not JSON") from None
+    return trace_of_line(source, row | {"metadata": metadata})
+
+
+def _changed_summaries(tables: TableReader, state: State) -> Iterator[NewSession]:
+    """A summary is rewritten in place, so the state has a digest of each."""
+    before, state["summaries"] = set(state.get("summaries", ())), []
+    summarised = "WHERE summary != '' AND EXISTS (SELECT 1 FROM traces WHERE session_id = sessions.id)"
+    for row in tables.rows("sessions", "id summary", summarised):
+        state["summaries"].append(key := digest(f"{row['id']} {row['summary']}"))
+        if key not in before:
+            yield NewSession(id=row["id"], source=_SOURCE, summary=as_text(row["summary"]))
+
+
+FORMAT = Format(name="agentsmith-db", title="agentsmith", detect=detect, read=read, remembers=True)

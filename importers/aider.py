@@ -1,0 +1,166 @@
+"""aider: one Markdown file in each repository, to which every run is appended."""
+
+import re
+import shlex
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime
+from pathlib import Path
+
+from smithd.formats import Format, NewSession, NewTrace, Record, Source, State, Usage
+
+from .aider_markdown import RUN_START, TOKENS, Passage, passages, runs
+from .fields import digest
+from .tools import OpenCalls, tool_call
+
+_FILE_NAME = ".aider.chat.history.md"
+_COMMAND = re.compile(r"(!|/[a-z-]+(?=\s|$))\s*(.*)", re.DOTALL)
+_ASKING_COMMANDS = ("/architect", "/ask", "/code", "/context", "/help")
+_SHELL_COMMANDS = {"!": "", "/run": "", "/test": "", "/git": "git "}
+_LINT_PROMPT = "# Fix any errors below, if possible."
+_MODEL = re.compile(r"(?:Main model|Models?): (\S+) with ")
+_EDIT = re.compile(r"Applied edit to (.+)")
+_COMMIT = re.compile(r"Commit ([0-9a-f]{7,40}) (.+)")
+_COUNT = re.compile(r"(\d[\d,]{0,12}(?:\.\d+)?)(k?) (sent|received|cache write|cache hit)")
+_CHATTER = re.compile(r"\^C |Cost: \$|You can use /undo |Use /help |Added .* to the chat")
+
+
+def detect(source: Source) -> bool:
+    # Only at the start: further down, it is a document that quotes such a log.
+    return bool(RUN_START.match(source.text_head.lstrip()))
+
+
+def read(source: Source, state: State) -> Iterator[Record]:
+    cwd = str(source.path.parent) if source.path.name.startswith(_FILE_NAME) else None
+    same_second: Counter[str] = Counter()
+    for started, lines in runs(source.text_lines()):
+        same_second[started] += 1
+        run = _Run()
+        for passage in passages(lines):
+            run.add(passage)
+        if run.opening is None:
+            continue
+        try:
+            time = datetime.fromisoformat(started).astimezone(UTC)  # It is written in local time.
+        except (ValueError, OverflowError):
+            source.warn(f"a run has the impossible start time {started}, and gets the file's")
+            time = None
+        # What precedes the first message never changes, and tells apart runs in different repositories.
+        start = "\n".join(line.rstrip() for line in lines[: run.opening + 1])
+        session = "aider-" + digest(f"{started} {same_second[started]} {start}")
+        yield NewSession(id=session, cwd=cwd, created_at=time)
+        for trace in run.traces:
+            trace.session = session
+            yield trace
+
+
+class _Run:
+    """Gathers one run's traces. Their ids are line numbers, and their session is set later."""
+
+    def __init__(self) -> None:
+        self.traces: list[NewTrace] = []
+        # The line of the first prompt or answer.
+        self.opening: int | None = None
+        self._model: str | None = None
+        self._calls = OpenCalls({})
+        self._awaited_call: str | None = None
+        self._asked: str | None = None
+
+    def add(self, passage: Passage) -> None:
+        if passage.voice == "output":
+            self._output(passage)
+        elif passage.voice == "prompt":
+            self._prompt(passage.start, passage.text)
+        elif self.traces:  # Before any prompt, this is aider's own text that lost its marks.
+            self._message(passage.start, "assistant", passage.text)
+            self._asked = None
+        if passage.voice != "prompt":
+            self._awaited_call = None
+
+    def _message(self, line: int, role: str, text: str) -> None:
+        if not text.strip():
+            return
+        model = self._model if role == "assistant" else None
+        self.traces.append(
+            NewTrace(session="", id=str(line), role=role, kind="message", content=text, model=model)
+        )
+        if self.opening is None and role != "system":
+            self.opening = line
+
+    def _prompt(self, line: int, text: str) -> None:
+        asked, self._asked, self._awaited_call = self._asked, None, None
+        command = _COMMAND.fullmatch(text)
+        if command is None:
+            # aider writes the question of an `/ask` a second time, without the command.
+            if text.strip() not in ("<blank>", asked):
+                self._message(line, "system" if text.startswith(_LINT_PROMPT) else "user", text)
+        elif command[1] in _ASKING_COMMANDS:
+            self._asked = command[2]
+            self._message(line, "user", command[2])
+        elif command[1] in _SHELL_COMMANDS and command[2]:
+            call = self._call(line, "user", "shell", {"command": _SHELL_COMMANDS[command[1]] + command[2]})
+            self._awaited_call = call.call_id
+
+    def _output(self, passage: Passage) -> None:
+        rest: list[str] = []
+        for line, text in enumerate(passage.lines, passage.start):
+            if model := _MODEL.match(text):
+                self._model = model[1]
+            elif TOKENS.match(text):
+                self._count(text)
+            elif edit := _EDIT.match(text):
+                self._result(self._call(line, "system", "edit", {"path": edit[1]}).call_id, text)
+            elif commit := _COMMIT.match(text):
+                call = self._call(
+                    line, "system", "shell", {"command": f"git commit -m {shlex.quote(commit[2])}"}
+                )
+                self._result(call.call_id, f"{commit[1]} {commit[2]}")
+            elif not _CHATTER.match(text):
+                rest.append(text)
+        text = "\n".join(rest).strip("\n")
+        if self._awaited_call:
+            self._result(self._awaited_call, text)
+        # What comes before the first message is the banner, whose command line may hold keys.
+        elif self.opening is not None:
+            self._message(passage.start, "system", text)
+
+    def _call(self, line: int, role: str, name: str, arguments: dict[str, str]) -> NewTrace:
+        """The model calls no tools: the person runs commands, and aider edits and commits after an answer."""
+        call = tool_call("", f"{line}:call", None, name, str(line), arguments)
+        call.role = role
+        self.traces.append(self._calls.add(call))
+        return call
+
+    def _result(self, call_id: str | None, text: str) -> None:
+        self.traces.append(self._calls.result("", f"{call_id}:result", None, call_id, text))
+
+    def _count(self, text: str) -> None:
+        """Add a line of token counts to the answer above it. What was sent includes the cache's share."""
+        if not self.traces:
+            return
+        counts = Counter[str]()
+        for number, thousands, name in _COUNT.findall(text):
+            counts[name] = round(float(number.replace(",", "")) * (1000 if thousands else 1))
+        usage = self.traces[-1].usage = self.traces[-1].usage or Usage()
+        usage.input += max(counts["sent"] - counts["cache hit"] - counts["cache write"], 0)
+        usage.output += counts["received"]
+        usage.cache_read += counts["cache hit"]
+        usage.cache_write += counts["cache write"]
+
+
+def locations(environment: Mapping[str, str]) -> list[Path]:
+    """The logs that belong to no project. A relative name in the variable says nothing of where it is."""
+    named = Path(environment.get("AIDER_CHAT_HISTORY_FILE", ""))
+    return [Path(environment["HOME"], _FILE_NAME), *([named] if named.is_absolute() else [])]
+
+
+# There is no `resume`: aider can reload the whole file, but not one run of it.
+FORMAT = Format(
+    name="aider",
+    title="aider",
+    detect=detect,
+    read=read,
+    locations=locations,
+    variables=("AIDER_CHAT_HISTORY_FILE",),
+    project_files=(_FILE_NAME,),
+)

@@ -1,0 +1,137 @@
+"""Claude.ai's data export: conversations, each with a list of messages."""
+
+import mimetypes
+import re
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any
+from urllib.parse import quote
+
+from smithd.formats import Format, NewSession, NewTrace, Record, Source, State
+from smithd.model import JsonObject, Kind
+
+from .blocks import IMAGE, block_text, joined
+from .fields import BadRecord, as_flag, as_list, as_object, as_text, convert_each, digest
+from .times import parse_time
+from .tools import OpenCalls, tool_call
+
+_ROLES = {"human": "user", "user": "user", "assistant": "assistant"}
+_THINKING = re.compile(r"<antThinking>(.*?)</antThinking>", re.DOTALL)
+_ARTIFACT_TAG = re.compile(r'<antArtifact\b(?:[^<>]*?\btitle="([^"]*)")?[^<>]*>|</antArtifact>')
+
+
+def detect(source: Source) -> bool:
+    return any("chat_messages" in item and ("uuid" in item or "name" in item) for item in source.head)
+
+
+def read(source: Source, state: State) -> Iterator[Record]:
+    return convert_each(source, lambda conversation: _convert(conversation, source))
+
+
+def _convert(conversation: JsonObject, source: Source) -> list[Record]:
+    own_id, messages = as_text(conversation.get("uuid")), conversation.get("chat_messages")
+    if not isinstance(messages, list):
+        raise BadRecord(f"the conversation {own_id or 'with no id'} has no list of `chat_messages`")
+    session = own_id or f"claude-ai-{digest(str(messages[:1]))}"
+    reader = _Reader(session)
+    for number, message in _in_order([as_object(message) for message in messages]):
+        if role := _ROLES.get(str(message.get("sender")).lower()):
+            reader.add(message, as_text(message.get("uuid")) or str(number), role)
+        else:
+            source.skip(f"message {number} of the conversation {session} has no known `sender`")
+    if not reader.traces:
+        return []
+    described = NewSession(
+        id=session,
+        title=as_text(conversation.get("name")),
+        created_at=parse_time(conversation.get("created_at")),
+        metadata={"url": f"https://claude.ai/chat/{quote(own_id, safe='')}"} if own_id else None,
+    )
+    return [described, *reader.traces]
+
+
+def _in_order(messages: list[JsonObject]) -> list[tuple[int, JsonObject]]:
+    """Numbered messages by time. Exports shuffle them, and give a prompt and its answer the same time."""
+    numbered = list(enumerate(messages, 1))
+    times = [time for message in messages if (time := parse_time(message.get("created_at")))]
+    # With one time for more than an exchange, or with none, the list's own order is all there is.
+    if len(times) < len(messages) or len(set(times)) * 2 < len(times):
+        return numbered
+    return sorted(numbered, key=lambda each: (times[each[0] - 1], each[1].get("sender") == "assistant"))
+
+
+class _Reader:
+    def __init__(self, session: str) -> None:
+        self.traces: list[NewTrace] = []
+        self._session = session
+        self._calls = OpenCalls({})
+        self._last_call: str | None = None
+
+    def add(self, message: JsonObject, message_id: str, role: str) -> None:
+        time = parse_time(message.get("created_at"))
+        blocks = [as_object(block) for block in as_list(message.get("content"))]
+        # `text` repeats the blocks, where there are any.
+        plain = as_text(message.get("text")) or ""
+        if role == "user":
+            typed = joined(map(block_text, blocks)) or plain
+            self._say(message_id, time, role, "message", joined([typed, *_attached(message)]))
+            return
+        before = len(self.traces)
+        for number, block in enumerate(blocks):
+            self._block(block, f"{message_id}:{number}", time)
+        if len(self.traces) == before:
+            self._block({"text": plain}, f"{message_id}:0", time)
+
+    def _block(self, block: JsonObject, trace_id: str, time: datetime | None) -> None:
+        kind = block.get("type")
+        if kind == "tool_use":
+            self._last_call = as_text(block.get("id")) or trace_id
+            name, arguments = as_text(block.get("name")), block.get("input")
+            call = tool_call(self._session, trace_id, time, name, self._last_call, arguments)
+            self.traces.append(self._calls.add(call))
+        elif kind == "tool_result":
+            call_id = as_text(block.get("tool_use_id")) or self._last_call
+            text, failed = _result_text(block.get("content")), as_flag(block.get("is_error"))
+            self.traces.append(
+                self._calls.result(self._session, trace_id, time, call_id, text, failed=failed)
+            )
+        elif kind == "thinking":
+            self._say(trace_id, time, "assistant", "thinking", as_text(block.get("thinking")) or "")
+        else:
+            text = block_text(block)
+            self._say(f"{trace_id}:thinking", time, "assistant", "thinking", joined(_THINKING.findall(text)))
+            text = _ARTIFACT_TAG.sub(lambda tag: tag[1] or "", _THINKING.sub("", text))
+            self._say(trace_id, time, "assistant", "message", text.strip())
+
+    def _say(self, trace_id: str, time: datetime | None, role: str, kind: Kind, text: str) -> None:
+        if text.strip():
+            self.traces.append(
+                NewTrace(
+                    session=self._session, id=trace_id, created_at=time, role=role, kind=kind, content=text
+                )
+            )
+
+
+def _attached(message: JsonObject) -> Iterator[str]:
+    """The text of pasted documents, and a placeholder for each file that the export only names."""
+    pasted = set()
+    for attachment in map(as_object, as_list(message.get("attachments"))):
+        name = as_text(attachment.get("file_name"))
+        pasted.add(name)
+        yield joined([f"[document] {name or ''}".rstrip(), as_text(attachment.get("extracted_content"))])
+    for file in map(as_object, as_list(message.get("files"))):
+        if (name := as_text(file.get("file_name"))) not in pasted:
+            is_image = (mimetypes.guess_type(name or "")[0] or "").startswith("image/")
+            yield IMAGE if is_image else f"[document] {name or ''}".rstrip()
+
+
+def _result_text(content: Any) -> str:
+    """A search's results have a title and an address, and not always a text."""
+    return joined(
+        text
+        for block in (content if isinstance(content, list) else [content])
+        for text in (*(as_text(as_object(block).get(key)) for key in ("title", "url")), block_text(block))
+    )
+
+
+FORMAT = Format(name="claude-ai", title="Claude.ai", detect=detect, read=read)
