@@ -25,7 +25,7 @@ _TOOLS: dict[Action, str] = {
     " runinterminal runcommand executecommand executebash powershell writestdin bashoutput",
     "plan": "todowrite todoread writetodos updatetodo updatetodolist updateplan taskcreate taskupdate"
     " tasklist taskget",
-    "delegate": "task agent subagent spawnagent delegatetoagent newtask",
+    "delegate": "task agent subagent spawnagent delegatetoagent invokeagent newtask",
     "fetch": "webfetch websearch fetch googlewebsearch",
 }
 _ACTIONS = {name: action for action, names in _TOOLS.items() for name in names.split()}

@@ -27,9 +27,11 @@ def lines_of(name):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_phrases_are_found_under_their_role(name):
-    source = Source(SAMPLES / name)
+    # OpenCode's tree of files is read from its session's file.
+    path = next((SAMPLES / name).glob("session/*/*.json"), SAMPLES / name)
+    source = Source(path)
     assert next(each for each in installed_formats().values() if each.detect(source)) is format_of(name)
-    history = History().read(format_of(name), SAMPLES / name)
+    history = History().read(format_of(name), path)
     assert history.errors == []
     for expected in EXPECTED[name]:
         assert any(expected["phrase"] in text for text in history.texts(role=expected["role"])), expected

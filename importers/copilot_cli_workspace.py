@@ -1,0 +1,30 @@
+"""The workspace.yaml beside a Copilot CLI log. Its few flat fields are not worth a YAML library."""
+
+import re
+
+from smithd.formats import Source
+
+# A field's value runs on over the indented lines below it.
+_FIELD = re.compile(r"^(cwd|branch|name|summary):[ \t]*(?:[|>][-+\d]*$)?(.*(?:\n+[ \t].*)*)", re.MULTILINE)
+_ESCAPE = re.compile(r'\\([\\"nt])')
+
+
+def workspace_of(source: Source) -> dict[str, str]:
+    """Those of `cwd`, `branch`, `name` and `summary` that are set, each as one line."""
+    try:
+        text = source.path.with_name("workspace.yaml").read_text(encoding="utf-8-sig", errors="replace")
+    except FileNotFoundError:
+        return {}
+    except OSError as error:
+        source.warn(f"its title is unknown, as workspace.yaml cannot be read: {error.strerror}")
+        return {}
+    return {key: value for key, written in _FIELD.findall(text) if (value := _scalar(written))}
+
+
+def _scalar(written: str) -> str:
+    value = " ".join(line.strip() for line in written.split("\n") if line.strip())
+    if len(value) > 1 and value[0] == value[-1] == "'":
+        return value[1:-1].replace("''", "'")
+    if len(value) > 1 and value[0] == value[-1] == '"':
+        return _ESCAPE.sub(lambda escape: " " if escape[1] in "nt" else escape[1], value[1:-1])
+    return "" if value in ("null", "~") else value

@@ -1,0 +1,113 @@
+"""OpenCode: its database, the tree of JSON files that came before it, and `opencode export`."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+import apsw
+
+from smithd.errors import ValidationError
+from smithd.formats import Format, Record, Source, State
+from smithd.formats.source import parse_json
+from smithd.model import JsonObject
+
+from .fields import BadRecord, as_count, as_list, as_object, as_text
+from .opencode_database import is_database, read_database
+from .opencode_messages import Message, from_next_schema, records_of, session_of
+from .turns import resume_command, second_hand
+
+
+def detect(source: Source) -> bool:
+    return is_database(source) or any(_is_export(each) or _is_session(each) for each in source.head[:1])
+
+
+def _is_export(document: JsonObject) -> bool:
+    return "messages" in document and _is_session(as_object(document.get("info")))
+
+
+def _is_session(info: JsonObject) -> bool:
+    return "id" in info and "projectID" in info and isinstance(info.get("time"), dict)
+
+
+def read(source: Source, state: State) -> Iterator[Record]:
+    if is_database(source):
+        yield from read_database(source, state)
+        return
+    state.clear()
+    for document in source.records():
+        try:
+            if "messages" in document:
+                messages = map(_exported, map(as_object, as_list(document["messages"])))
+                yield from records_of(source, session_of(as_object(document.get("info"))), messages)
+            else:
+                yield from _read_tree(source, document)
+        except BadRecord as error:
+            source.skip(str(error))
+
+
+def _exported(message: JsonObject) -> Message:
+    if "type" in message:
+        return from_next_schema(message)
+    return as_object(message.get("info")), [as_object(part) for part in as_list(message.get("parts"))]
+
+
+def _read_tree(source: Source, info: JsonObject) -> Iterator[Record]:
+    """The session in storage/session/PROJECT/, with its files in storage/message/ and storage/part/."""
+    session = session_of(info)
+    storage = source.path.parent.parent.parent
+    if source.path.parent.parent.name != "session":
+        raise BadRecord("its messages are in other files: import OpenCode's whole storage folder")
+    infos = _files(source, storage / "message", info["id"])
+    infos.sort(key=lambda message: as_count(as_object(message.get("time")).get("created")))
+    messages = ((message, _files(source, storage / "part", message.get("id"))) for message in infos)
+    if _is_in_database(source, storage.parent / "opencode.db", info["id"]):
+        session.title = None
+        yield from map(second_hand, records_of(source, session, messages))
+    else:
+        yield from records_of(source, session, messages)
+
+
+def _files(source: Source, folder: Path, id: object) -> list[JsonObject]:
+    """The objects in the folder that an id names. An id comes from a log, and must not lead elsewhere."""
+    name = as_text(id)
+    if not name or name == ".." or "/" in name or "\0" in name:
+        return []
+    found = []
+    for path in sorted((folder / name).glob("*.json")):
+        try:
+            found.append(as_object(parse_json(path.read_bytes())))
+        except (OSError, ValueError) as error:
+            source.skip(f"{folder.name}/{name}/{path.name} cannot be read: {error}")
+    return found
+
+
+def _is_in_database(source: Source, path: Path, id: str) -> bool:
+    """The tree outlives the move to the database, where the session may have gone on."""
+    if not path.is_file():
+        return False
+    try:
+        with Source(path).database() as db:
+            return bool(db.execute("SELECT 1 FROM session WHERE id = ?", (id,)).get)
+    except (apsw.Error, OSError, ValidationError) as error:
+        source.warn(f"{path.name} may hold a newer copy, but cannot be read: {error}")
+        return False
+
+
+def locations(environment: Mapping[str, str]) -> list[Path]:
+    """Not the folder itself, which holds credentials."""
+    folder = Path(environment.get("XDG_DATA_HOME") or Path(environment["HOME"], ".local/share"), "opencode")
+    found = [folder / "opencode.db", *sorted(folder.glob("opencode-*.db")), folder / "storage" / "session"]
+    if named := environment.get("OPENCODE_DB"):
+        found.append(folder / named)
+    return found
+
+
+FORMAT = Format(
+    name="opencode",
+    title="OpenCode",
+    detect=detect,
+    read=read,
+    locations=locations,
+    variables=("XDG_DATA_HOME", "OPENCODE_DB"),
+    resume=lambda session: resume_command(session, "opencode", "--session"),
+    remembers=True,
+)

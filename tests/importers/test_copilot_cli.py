@@ -1,0 +1,45 @@
+import pytest
+
+from smithd.formats import PARENT_AGENT
+
+from .logs import copilot_cli as copilot
+
+
+def test_a_session_and_its_subagent(imported):
+    history = imported(copilot, *copilot.example())
+    helper = history.sessions["cop-1/c2"]
+    assert (helper.parent, helper.agent, helper.cwd, helper.branch) == (
+        "cop-1",
+        "explore",
+        "/src/kiln",
+        "main",
+    )
+    assert [(t.name, t.content) for t in history.traces(role="user")] == [
+        (None, "marmalade?"),
+        (PARENT_AGENT, "find marmalade"),
+    ]
+    assert [(t.success, t.stopped) for t in history.traces(role="tool")] == [(False, None), (None, "refused")]
+    assert {t.model for t in history.traces(role="assistant")} == {"m-1"}
+    assert history.tokens("cop-1") == (100, 30, 400, 0)
+    assert history.tokens("cop-1/c2") == (0, 10, 0, 0)
+
+
+def test_no_session_without_a_message(imported):
+    assert imported(copilot, *copilot.example()[:2], copilot.shutdown("e", 0, 0, 0)).sessions == {}
+
+
+@pytest.mark.parametrize("second", [(900, 10, 600), (1400, 20, 1000)], ids=["anew", "running on"])
+def test_the_totals_of_a_resumed_session(imported, second):
+    first_run = [copilot.reply("a", "One."), copilot.shutdown("b", 500, 10, 400)]
+    second_run = [copilot.reply("c", "Two."), copilot.shutdown("d", *second)]
+    assert imported(copilot, copilot.start(), *first_run, *second_run).tokens("cop-1") == (400, 20, 1000, 0)
+
+
+@pytest.mark.parametrize(
+    "written", ["Ada's jam", "'Ada''s jam'", '"Ada\'s\\njam"', "|-\n  Ada's\n\n  jam", "Ada's\n  jam\r"]
+)
+def test_the_title_and_an_old_log_s_folder_come_from_the_workspace(imported, tmp_path, written):
+    (tmp_path / "workspace.yaml").write_text(f"id: cop-1\nname: {written}\ncwd: /src/jam\nbranch: null\n")
+    start = copilot.event("e", "session.start", sessionId="cop-1")
+    session = imported(copilot, start, copilot.reply("a", "One.")).sessions["cop-1"]
+    assert (session.title, session.cwd, session.branch) == ("Ada's jam", "/src/jam", None)
