@@ -6,9 +6,11 @@ from smithd.formats import Format, NewSession, NewTrace, Record, Source, State
 from smithd.model import JsonObject
 
 from .fields import BadRecord, as_flag, convert_each, required_text
-from .times import parse_time
+from .messages import known_role
+from .times import time_or_warning
 
 _REQUIRED = ("id", "session_id", "role", "content", "created_at")
+_PLAIN_ROLES = ("user", "human", "assistant", "ai", "bot", "gpt", "system", "tool")
 
 
 def detect(source: Source) -> bool:
@@ -19,7 +21,7 @@ def read(source: Source, state: State) -> Iterator[Record]:
     sessions: set[str] = set()
 
     def convert(line: JsonObject) -> list[Record]:
-        trace = _trace(line)
+        trace = _trace(source, line)
         if trace.session in sessions:
             return [trace]
         sessions.add(trace.session)
@@ -28,26 +30,33 @@ def read(source: Source, state: State) -> Iterator[Record]:
     return convert_each(source, convert)
 
 
-def _trace(line: JsonObject) -> NewTrace:
-    trace_id, session, role, content, created_at = (required_text(line, key) for key in _REQUIRED)
+def _trace(source: Source, line: JsonObject) -> NewTrace:
+    trace_id, session, role, content = (required_text(line, key) for key in _REQUIRED[:-1])
     for key in ("id", "session_id", "role"):
         if not line[key]:
             raise BadRecord(f"`{key}` is empty")
-    time = parse_time(created_at)
-    if time is None:
-        raise BadRecord("`created_at` is not an RFC 3339 time")
+    if line.get("created_at") is None:
+        raise BadRecord("`created_at` is missing")
     metadata = line.get("metadata")
     if metadata is not None and not isinstance(metadata, dict):
         raise BadRecord("`metadata` is not an object")
+    time = time_or_warning(source, "created_at", line["created_at"])
+    if time is None:
+        metadata = {"created_at": line["created_at"]} | (metadata or {})
     return NewTrace(
         session=session,
         id=trace_id,
-        role=role,
+        role=_role(role),
         content=content,
         created_at=time,
         metadata=metadata or None,
         success=as_flag(metadata.get("success")) if metadata else None,
     )
+
+
+def _role(name: str) -> str:
+    """agentsmith's roles are free text, so only plain spellings of the four usual ones are changed."""
+    return (known_role(name) or name) if name.strip().lower() in _PLAIN_ROLES else name
 
 
 FORMAT = Format(name="agentsmith", title="agentsmith", detect=detect, read=read, appends=True)

@@ -35,6 +35,8 @@ def parse_json(data: bytes | str, exact: bool = False) -> Any:
         text = data.decode(errors="replace") if isinstance(data, bytes) else data
         try:
             return well_formed(_LENIENT.decode(text.strip(_TEXT_PADDING)))
+        except json.JSONDecodeError as error:
+            raise ValueError(f"{error.msg.removesuffix(' at')} at character {error.pos + 1}") from None
         except RecursionError:
             raise ValueError("it is nested too deeply") from None
 
@@ -50,6 +52,11 @@ def objects_in_a_row(data: bytes) -> list[Any]:
     except (ValueError, RecursionError):
         return []
     return objects if at == len(text) else []
+
+
+def is_blank(line: bytes) -> bool:
+    """Also a Markdown fence, which comes along when a log is copied from a page."""
+    return line.strip(PADDING) in (b"", b"```", b"```json", b"```jsonl")
 
 
 def as_record(value: Any) -> dict[str, Any] | None:

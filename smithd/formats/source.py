@@ -10,7 +10,7 @@ from typing import IO, TYPE_CHECKING, Any
 
 from smithd.errors import ValidationError
 from smithd.formats import streams
-from smithd.formats.lines import PADDING, Layout, as_record, layout_of, objects_in_a_row, pass_line
+from smithd.formats.lines import PADDING, Layout, as_record, is_blank, layout_of, objects_in_a_row, pass_line
 from smithd.formats.lines import parse_json as parse_json
 from smithd.formats.streams import ChunkFile, Damaged
 from smithd.model import JsonObject, Problem
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 MAX_PROBLEMS = 20
 # A longer line is skipped, and a longer item ends its document. Parsing takes twice the size or more.
 MAX_RECORD_BYTES = 256 << 20
+_TOO_LONG = f"the line is longer than smith's limit of {MAX_RECORD_BYTES >> 20} MB"
 
 _START_BYTES = 16 << 10
 # `head` holds only the beginning of a longer record, and stops once it has read this much.
@@ -111,11 +112,13 @@ class Source:
         """Each line not read before, without its ending."""
         with self._open_to_read() as file:
             while data := file.readline(MAX_RECORD_BYTES):
+                too_long = len(data) == MAX_RECORD_BYTES and not data.endswith(b"\n")
+                size = len(data) + (pass_line(file)[0] if too_long else 0)
                 self.line += 1
                 if self._is_plain:
-                    self.offset += len(data)
-                if len(data) == MAX_RECORD_BYTES and not data.endswith(b"\n"):
-                    self._skip_long_line(pass_line(file)[0])
+                    self.offset += size
+                if too_long:
+                    self.skip(_TOO_LONG)
                     continue
                 text = data.decode(errors="replace").removeprefix("\ufeff")
                 yield text.removesuffix("\n").removesuffix("\r")
@@ -216,11 +219,6 @@ class Source:
         place = f" after item {self._item}" if self._item else ""
         self.errors.append(Problem(self.name, f"{damage}; the rest{place} is left out"))
 
-    def _skip_long_line(self, more_bytes: int) -> None:
-        if self._is_plain:
-            self.offset += more_bytes
-        self.skip(f"the line is longer than smith's limit of {MAX_RECORD_BYTES >> 20} MB")
-
     def _first_lines(self, file: IO[bytes]) -> Iterator[Any]:
         lines = size = 0
         while lines < self._head_lines and (data := file.readline(_HEAD_BYTES)):
@@ -269,12 +267,12 @@ class Source:
                 if size == MAX_RECORD_BYTES and not finished:
                     more, finished = pass_line(file)
                     size += more
-                    problem = f"the line is longer than smith's limit of {MAX_RECORD_BYTES >> 20} MB"
+                    problem = _TOO_LONG
                 else:
                     try:
                         values = [parse_json(data, exact or size > _SHORT_LINE_BYTES)]
                     except ValueError as error:
-                        if data.strip(PADDING) and not (values := objects_in_a_row(data)):
+                        if not is_blank(data) and not (values := objects_in_a_row(data)):
                             if not finished:
                                 self.warn("the last line is unfinished; it is imported once it is complete")
                                 return

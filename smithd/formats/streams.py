@@ -34,8 +34,8 @@ def wide_encoding(start: bytes) -> str | None:
         return "utf-16"
     if 0 not in start[:2]:
         return None
-    zeros = tuple(byte == 0 for byte in start[:4])
-    return {(False, True, False, True): "utf-16-le", (True, False, True, False): "utf-16-be"}.get(zeros)
+    zeros = "".join("x" if byte else "0" for byte in start[:4])
+    return {"x0x0": "utf-16-le", "0x0x": "utf-16-be"}.get(zeros)
 
 
 def ends_lines_with_cr(start: bytes) -> bool:

@@ -40,6 +40,8 @@ class History:
         """Read what was appended to the file read last."""
         source, state = Source(path, self.offset, self.line), json.loads(self.state)
         for record in log_format.read(source, state):
+            if log_format.complete and isinstance(record, NewTrace):  # An export is passed on as it is.
+                self.sessions.setdefault(record.session, NewSession(id=record.session))
             self.add(record)
         self.state, self.offset, self.line = json.dumps(state), source.offset, source.line
         self.errors += source.errors

@@ -23,9 +23,21 @@ def test_a_missing_field_is_named(imported, key):
     assert list(history.by_id) == [("s1", "t2")]
 
 
-@pytest.mark.parametrize(
-    ("key", "value"), [("created_at", "soon"), ("metadata", []), ("id", 4), ("role", "")]
-)
+@pytest.mark.parametrize(("key", "value"), [("metadata", []), ("id", 4), ("role", "")])
 def test_a_wrong_field_is_named(imported, key, value):
     [error] = imported(log, log.trace("t1", **{key: value})).errors
     assert f"`{key}`" in error.message
+
+
+def test_plain_spellings_of_roles_are_changed_and_others_kept(imported):
+    roles = ["Human", "USER", "AI", "Tool", "agent", "Reviewer"]
+    history = imported(log, *(log.trace(role, role=role) for role in roles))
+    assert [t.role for t in history.traces()] == ["user", "user", "assistant", "tool", "agent", "Reviewer"]
+
+
+def test_an_unclear_time_costs_no_message(imported):
+    history = imported(log, log.trace("t1", created_at=1772359200), log.trace("t2", created_at="soon"))
+    first, second = history.traces()
+    assert first.created_at == datetime(2026, 3, 1, 10, tzinfo=UTC)
+    assert (second.created_at, second.metadata) == (None, {"created_at": "soon"})
+    assert [warning.line for warning in history.warnings] == [2]

@@ -5,7 +5,9 @@ JSON lines of a log, or its bytes. It has the word "marmalade" in its messages, 
 """
 
 import copy
+import gzip
 import importlib
+import json
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -109,6 +111,25 @@ def test_a_broken_line_costs_only_itself(log, tmp_path):
     history = History().read(log.FORMAT, saved(log, tmp_path, b"".join([first, b'{"cut\n', *rest])))
     assert [error.line for error in history.errors] == [2]
     assert history.contents == whole.contents
+
+
+@jsonl_formats
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda lines: gzip.compress(jsonl(lines)),
+        lambda lines: jsonl(lines).decode().replace("\n", "\r\n\r\n").encode("utf-16"),
+        lambda lines: json.dumps(lines).encode("utf-8-sig"),
+        lambda lines: "\n".join(json.dumps(line, indent=2) for line in lines).encode(),
+    ],
+    ids=["gzip", "windows", "array", "pretty"],
+)
+def test_every_way_of_saving_gives_the_same_traces(log, save, tmp_path):
+    clean = History().read(log.FORMAT, saved(log, tmp_path))
+    path = saved(log, tmp_path, save(log.example()))
+    assert next(each for each in installed_formats().values() if each.detect(Source(path))) is log.FORMAT
+    history = History().read(log.FORMAT, path)
+    assert (history.errors, history.traces()) == ([], clean.traces())
 
 
 def places(value, path=()):

@@ -1,0 +1,204 @@
+"""The reader of all generic logs, whose records are conversations or single messages.
+
+Such logs seldom have ids, so ids come from the content, and are the same however it was saved. A
+conversation with no id and no times is known only by all that it says, since many start alike. To let
+it grow in place, the state remembers how long it was.
+"""
+
+from collections.abc import Iterator
+from datetime import time
+from hashlib import blake2b
+from itertools import accumulate
+from typing import Any
+
+import msgspec
+
+from smithd.formats import NewSession, NewTrace, Record, Source, State
+from smithd.model import JsonObject
+
+from .fields import BadRecord, as_list, as_object, convert_each, digest, keep_newest
+from .messages import MESSAGE_LISTS, SESSION, Fields, Message, is_turn, read_message
+from .tools import OpenCalls, tool_call
+
+# How many of a conversation's messages tell it from others.
+_TELLING_MESSAGES = 1000
+# How many of a file's conversations can grow in place.
+_GROWING_CONVERSATIONS = 1000
+_REMEMBERED_SESSIONS = 5000
+# A conversation's id of this length, such as a UUID, is unique. Shorter ones recur in data sets.
+_UNIQUE_ID_LENGTH = 32
+_UNNAMED = "unnamed"
+
+_encode = msgspec.json.Encoder(order="sorted").encode
+
+
+def _listed(record: Any) -> list[Any]:
+    return Fields(as_object(record)).take(MESSAGE_LISTS, list) or []
+
+
+def has_turns(record: JsonObject) -> bool:
+    """Whether it is a message, a conversation or a list of conversations."""
+    return is_turn(record) or any(is_turn(one) or any(map(is_turn, _listed(one))) for one in _listed(record))
+
+
+def read(source: Source, state: State) -> Iterator[Record]:
+    reader = _Reader(source, state)
+    yield from convert_each(source, reader.convert)
+    yield from reader.unnamed_session()
+    keep_newest(state["last"], _REMEMBERED_SESSIONS)
+
+
+def _link(before: str, message: Message) -> str:
+    """A digest of a message and of those before it, so that one said twice has two ids."""
+    said = [(piece.kind, piece.content, piece.name) for piece in message.pieces]
+    data = _encode((before, message.id, message.time, message.role, said))
+    return blake2b(data, digest_size=8).hexdigest()
+
+
+def _names_sessions(messages: list[Any]) -> bool:
+    return all(Fields(as_object(message)).label(*SESSION) for message in messages)
+
+
+def _is_dated_prompt(message: Message) -> bool:
+    return message.role == "user" and message.time is not None and message.time.time() != time.min
+
+
+class _Reader:
+    def __init__(self, source: Source, state: State) -> None:
+        self._source = source
+        self._state = state
+        if not (source.resumable and source.offset and state):
+            # `last` has each session's last link and stamp, and `sizes` what each conversation was.
+            state.update(last={}, calls={}, count=0, suffixes={}, sizes=state.get("sizes", {}))
+        self._announced: set[str] = set()
+        # Messages that name no session, until they tell which one they are.
+        self._waiting: list[Message] = []
+
+    def convert(self, record: JsonObject) -> list[Record]:
+        fields = Fields(record)
+        if not fields.keys(MESSAGE_LISTS, list) or is_turn(record | {"choices": None}):
+            return self._single(read_message(self._source, record))
+        listed = _listed(record)
+        # A list of conversations, or of the messages of several, only wraps them.
+        if listed and ((_listed(listed[0]) and not is_turn(listed[0])) or _names_sessions(listed)):
+            return [each for item in listed for each in self._item(item)]
+        return self._conversation(fields)
+
+    def _item(self, item: Any) -> list[Record]:
+        try:
+            return self.convert(as_object(item))
+        except BadRecord as error:
+            self._source.skip(str(error))
+            return []
+
+    def _conversation(self, fields: Fields) -> list[Record]:
+        listed = fields.take(MESSAGE_LISTS, list)
+        if system := fields.take(("system", "systemprompt"), str | list):
+            listed = [{"role": "system", "content": system}, *listed]
+        response = fields.rest if as_list(fields.rest.get("choices")) else fields.rest.get("response")
+        if is_turn(response):  # A request, saved with its answer.
+            keys = ("choices", "usage") if response is fields.rest else ("response",)
+            answer = {key: fields.rest.pop(key, None) for key in keys}
+            listed = [*listed, answer.get("response", answer)]
+        messages = []
+        for item in listed:
+            try:
+                messages.append(read_message(self._source, item))
+            except BadRecord as error:
+                self._source.skip(str(error))
+        if not any(message.pieces for message in messages):
+            raise BadRecord("a conversation has no messages")
+        name = fields.label(*SESSION, "id", "uuid")
+        self._state["count"] += 1
+        if name and len(name) >= _UNIQUE_ID_LENGTH:
+            id = name
+        else:
+            id = f"{name or 'chat'}-{self._identity(self._state['count'], messages)}"
+        model, usage = fields.take(("model",), str), fields.usage()
+        messages[-1].usage = messages[-1].usage or usage
+        title, created_at = fields.label("title"), fields.time(self._source)
+        records: list[Record] = [
+            NewSession(id=id, title=title, created_at=created_at, metadata=fields.metadata())
+        ]
+        last, calls = ["", ""], dict[str, Any]()
+        for message in messages:
+            message.model = message.model or model
+            records += _traces(id, message, last, calls)
+        return records
+
+    def _single(self, message: Message) -> list[Record]:
+        if not message.pieces:
+            return []
+        suffixes, name = self._state["suffixes"], message.session
+        if name is None:
+            if _UNNAMED in suffixes:
+                return self._continue(f"chat-{suffixes[_UNNAMED]}", message)
+            self._waiting.append(message)
+            tells = _is_dated_prompt(message) or len(self._waiting) >= _TELLING_MESSAGES
+            return self.unnamed_session() if tells else []
+        if name.isdigit() or name == "default":  # Any other file may use these too.
+            name = f"{name}-{suffixes.setdefault(digest(name), _link('', message))}"
+        return self._continue(name, message)
+
+    def unnamed_session(self) -> list[Record]:
+        waiting, self._waiting = self._waiting, []
+        if not waiting:
+            return []
+        suffix = self._state["suffixes"][_UNNAMED] = self._identity(0, waiting)
+        return [record for message in waiting for record in self._continue(f"chat-{suffix}", message)]
+
+    def _continue(self, session: str, message: Message) -> list[Record]:
+        key = digest(session)
+        last = self._state["last"][key] = self._state["last"].pop(key, ["", ""])
+        records: list[Record] = [] if key in self._announced else [NewSession(id=session)]
+        self._announced.add(key)
+        calls = self._state["calls"].pop(key, {})
+        records += _traces(session, message, last, calls)
+        if calls:
+            self._state["calls"][key] = calls
+            keep_newest(self._state["calls"], _REMEMBERED_SESSIONS)
+        return records
+
+    def _identity(self, place: int, messages: list[Message]) -> str:
+        """The digest that names the conversation at this place in the file."""
+        telling = [message for message in messages if message.pieces][:_TELLING_MESSAGES]
+        end = next((n for n, message in enumerate(telling, 1) if _is_dated_prompt(message)), None)
+        links = list(accumulate(telling[:end], _link, initial=""))
+        size, link, identity = self._state["sizes"].get(str(place), (0, None, ""))
+        if links[size : size + 1] != [link]:
+            identity = links[-1]
+        if place <= _GROWING_CONVERSATIONS:
+            self._state["sizes"][str(place)] = [len(links) - 1, links[-1], identity]
+        return str(identity)
+
+
+def _traces(session: str, message: Message, last: list[str], calls: dict[str, Any]) -> list[NewTrace]:
+    """A message's traces. `last` and `calls` are what its session has seen so far, and are updated."""
+    if not message.pieces:
+        return []
+    # A message with an id or time of its own keeps its id when the lines before it are removed.
+    stamp = digest(f"{message.id} {message.time}") if message.id or message.time else ""
+    link = _link("" if stamp and stamp != last[1] else last[0], message)
+    last[:] = link, stamp
+    traces, open_calls = [], OpenCalls(calls)
+    for number, piece in enumerate(message.pieces):
+        id = f"{link}.{number}" if number else link
+        if piece.kind == "tool_call":
+            trace = tool_call(session, id, message.time, piece.name, piece.call_id or id, piece.content)
+            open_calls.add(trace)
+        elif piece.kind == "tool_result":
+            # With no id, a result answers the oldest open call of its tool.
+            waiting = (call for call, (name, _) in calls.items() if piece.name in (None, name))
+            call_id = piece.call_id or next(waiting, None)
+            trace = open_calls.result(session, id, message.time, call_id, piece.content, failed=piece.failed)
+            trace.name = trace.name or piece.name
+        else:
+            trace = NewTrace(
+                session=session, id=id, role=message.role, content=piece.content, created_at=message.time
+            )
+            trace.kind = None if piece.kind == "message" else piece.kind
+        trace.model = message.model if trace.role == "assistant" else None
+        traces.append(trace)
+    own_id = {"id": message.id} if message.id else {}
+    traces[0].usage, traces[0].metadata = message.usage, own_id | (message.metadata or {}) or None
+    return traces

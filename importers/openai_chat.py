@@ -1,0 +1,31 @@
+"""OpenAI's chat format: conversations as `messages` of `role` and `content`, and the API's responses."""
+
+from smithd.formats import Format, Source
+from smithd.model import JsonObject
+
+from . import chats
+from .fields import as_list, as_object
+
+_MESSAGE_KEYS = {"role", "content", "name", "tool_calls", "tool_call_id", "function_call", "refusal"}
+
+
+def api_messages(source: Source, record: JsonObject) -> list[JsonObject]:
+    """The messages of a request or of a bare list. Messages on lines are a log, which `jsonl` follows."""
+    if source.layout == "document" and record.keys() <= _MESSAGE_KEYS:
+        listed = [record]
+    else:
+        listed = as_list(record.get("messages"))
+    return [message for message in listed if "role" in as_object(message)]
+
+
+def detect(source: Source) -> bool:
+    return any(
+        ("choices" in record and chats.has_turns(record))
+        or any("content" in message for message in api_messages(source, record))
+        for record in source.head
+    )
+
+
+FORMAT = Format(
+    name="openai-chat", title="OpenAI chat", detect=detect, read=chats.read, remembers=True, looseness=30
+)

@@ -1,0 +1,16 @@
+"""ShareGPT: `conversations` of `from` and `value`."""
+
+from smithd.formats import Format, Source
+
+from . import chats
+from .fields import as_list, as_object
+
+
+def detect(source: Source) -> bool:
+    turns = (turn for record in source.head for turn in as_list(record.get("conversations")))
+    return any(as_object(turn).keys() >= {"from", "value"} for turn in turns)
+
+
+FORMAT = Format(
+    name="sharegpt", title="ShareGPT", detect=detect, read=chats.read, remembers=True, looseness=10
+)

@@ -1,0 +1,104 @@
+"""Files as people really save them, through the command line and the daemon."""
+
+import gzip
+import json
+import zipfile
+
+import pytest
+import zstandard
+from support import claude_line, contents, eventually, write
+
+
+def turns(*texts):
+    return [{"role": ("User", "AI")[n % 2], "content": text} for n, text in enumerate(texts)]
+
+
+def lines(messages):
+    return [json.dumps(message) + "\n" for message in messages]
+
+
+def test_half_an_emoji_and_a_bad_byte_cost_nothing(home, smith, client):
+    texts = ["before", "cut here \ud83d", "and \udcb2 here", "a BAD byte"]
+    log = write(home / "s.jsonl", *(claude_line("s", str(n), text, n) for n, text in enumerate(texts)))
+    log.write_bytes(log.read_bytes().replace(b"BAD", b"\xff"))
+    assert smith("import", log, "--json").json["errors"] == []
+    assert contents(client, "s") == ["before", "cut here \ufffd", "and \ufffd here", "a \ufffd byte"]
+    assert "cut here \ufffd" in smith("show", "s").stdout
+
+
+def test_no_read_boundary_hides_a_session(home, smith, client):
+    texts = {f"s{padding}": "x" * padding + "日本語" * 70_000 for padding in range(3)}
+    for session, text in texts.items():
+        write(home / f"logs/{session}.jsonl", claude_line(session, f"{session}-1", text))
+    assert smith("import", "logs", "--json").json["sessions"] == 3
+    assert all(contents(client, session) == [text] for session, text in texts.items())
+    log, line = home / "logs/s0.jsonl", claude_line("s0", "more", "続き", 1).encode()
+    cut = line.index("続".encode()) + 1
+    for piece, added in ((line[:cut], 0), (line[cut:], 1)):
+        with log.open("ab") as file:
+            file.write(piece)
+        smith("import", log)
+        assert contents(client, "s0")[1:] == ["続き"] * added
+
+
+def test_a_100_mb_line_does_not_cost_its_session(home, smith, client):
+    result = [{"type": "tool_result", "tool_use_id": "t", "content": "OUTPUT"}]
+    start, end = claude_line("s", "2", result, 1).split("OUTPUT")
+    answer = claude_line("s", "3", "short answer", 2, "assistant")
+    output = ["some output " * 100_000] * 84
+    write(home / "logs/s.jsonl", claude_line("s", "1", "short prompt"), start, *output, end, answer)
+    write(home / "logs/t.jsonl", claude_line("t", "4", "short neighbour"))
+    report = smith("import", "logs", "--json").json
+    [cut] = report["errors"]
+    assert (report["traces"], cut["line"], cut["message"][:4]) == (4, 2, "cut ")
+    assert all(client.search(f"short {word}") for word in ("prompt", "answer", "neighbour"))
+
+
+def test_packed_and_reshaped_copies_are_the_same_log(home, smith, client):
+    messages = turns("yes", "ok", "yes", "ok")
+    data = "".join(lines(messages)).encode()
+    (home / "a.jsonl.gz").write_bytes(gzip.compress(data))
+    (home / "b.jsonl.zst").write_bytes(zstandard.compress(data))
+    (home / "c.json").write_text(json.dumps(messages, indent=2), encoding="utf-16")
+    with zipfile.ZipFile(home / "d.zip", "w") as archive:
+        archive.writestr("photo.png", b"\x89PNG\0")
+        archive.writestr("logs/d.jsonl", data)
+    for name, added in (("d.zip", 4), ("a.jsonl.gz", 0), ("b.jsonl.zst", 0), ("c.json", 0)):
+        report = smith("import", name, "--json").json
+        assert (report["traces"], report["errors"]) == (added, [])
+    assert client.daemon.status().traces == 4
+
+
+def test_a_watched_log_that_gets_compressed_gives_each_message_once(home, client):
+    log = write(home / ".claude/projects/p/s.jsonl", claude_line("s", "1", "one"))
+    client.import_logs()
+    packed = zstandard.compress(log.read_bytes() + claude_line("s", "2", "two", 1).encode())
+    log.with_suffix(".jsonl.zst").write_bytes(packed)
+    log.unlink()
+    eventually(lambda: contents(client, "s") == ["one", "two"])
+    assert client.daemon.status().traces == 2
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [lines, lambda messages: [json.dumps(messages)], lambda messages: lines([{"messages": messages}])],
+    ids=["lines", "array", "conversation"],
+)
+def test_a_log_with_no_ids_grows_in_place_and_its_like_stays_apart(home, smith, saved):
+    def added(name, *texts):
+        report = smith("import", write(home / name, *saved(turns(*texts))), "--json").json
+        return report["sessions"], report["traces"]
+
+    assert added("a.json", "hi", "hello") == (1, 2)
+    assert added("a.json", "hi", "hello", "hi") == (0, 1)
+    assert added("b.json", "hi", "hello", "bye") == (1, 3)
+
+
+def test_what_is_cut_or_unclear_is_reported(home, smith):
+    dated = write(home / "dated.jsonl", *lines([{"role": "user", "text": "hi", "date": "01/02/2024"}]))
+    assert f"{dated}:1: `date` '01/02/2024' may have the day" in smith("import", dated).stderr
+    cut = write(home / "cut.json", json.dumps(turns("one", "two", "three"))[:-9])
+    done = smith("import", cut, "--json")
+    assert done.json["traces"] == 2 and "the rest after item 2" in done.stderr
+    (home / "cut.zip").write_bytes(b"PK\x03\x04 and no more")
+    assert "the zip is cut off" in smith("import", "cut.zip", status=1).stderr
