@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 
+from smithd.errors import ValidationError
 from smithd.formats import Source, installed_formats
 from smithd.model import Session
 
@@ -154,7 +155,11 @@ def test_any_field_may_be_missing_or_of_another_type(log, tmp_path):
                 del holder[keys[-1]]
             else:
                 holder[keys[-1]] = wrong
-            history = History().read(log.FORMAT, write(tmp_path / log.FILE_NAME, lines))
+            try:
+                history = History().read(log.FORMAT, write(tmp_path / log.FILE_NAME, lines))
+            except ValidationError:
+                assert number == 0, "only its header can make a format refuse a file"
+                continue
             assert last_text in history.texts() or (number == 0 and history.errors), (number, keys, wrong)
             # Later lines may depend on a file's header, and on no other line.
             assert number == 0 or {error.line for error in history.errors} <= {number + 1}
