@@ -5,12 +5,15 @@ JSON lines of a log, or its bytes. It has the word "marmalade" in its messages, 
 """
 
 import copy
+import gzip
 import importlib
+import json
 from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
 
+from smithd.errors import ValidationError
 from smithd.formats import Source, installed_formats
 from smithd.model import Session
 
@@ -111,6 +114,25 @@ def test_a_broken_line_costs_only_itself(log, tmp_path):
     assert history.contents == whole.contents
 
 
+@jsonl_formats
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda lines: gzip.compress(jsonl(lines)),
+        lambda lines: jsonl(lines).decode().replace("\n", "\r\n\r\n").encode("utf-16"),
+        lambda lines: json.dumps(lines).encode("utf-8-sig"),
+        lambda lines: "\n".join(json.dumps(line, indent=2) for line in lines).encode(),
+    ],
+    ids=["gzip", "windows", "array", "pretty"],
+)
+def test_every_way_of_saving_gives_the_same_traces(log, save, tmp_path):
+    clean = History().read(log.FORMAT, saved(log, tmp_path))
+    path = saved(log, tmp_path, save(log.example()))
+    assert next(each for each in installed_formats().values() if each.detect(Source(path))) is log.FORMAT
+    history = History().read(log.FORMAT, path)
+    assert (history.errors, history.traces()) == ([], clean.traces())
+
+
 def places(value, path=()):
     items = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
     for key, item in items:
@@ -133,7 +155,11 @@ def test_any_field_may_be_missing_or_of_another_type(log, tmp_path):
                 del holder[keys[-1]]
             else:
                 holder[keys[-1]] = wrong
-            history = History().read(log.FORMAT, write(tmp_path / log.FILE_NAME, lines))
+            try:
+                history = History().read(log.FORMAT, write(tmp_path / log.FILE_NAME, lines))
+            except ValidationError:
+                assert number == 0, "only its header can make a format refuse a file"
+                continue
             assert last_text in history.texts() or (number == 0 and history.errors), (number, keys, wrong)
             # Later lines may depend on a file's header, and on no other line.
             assert number == 0 or {error.line for error in history.errors} <= {number + 1}
