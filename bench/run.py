@@ -7,6 +7,7 @@ import platform
 import re
 from pathlib import Path
 
+import claims
 import screen
 import search
 import watching
@@ -24,8 +25,8 @@ def corpus_of(messages: int) -> Path:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--messages", type=int, nargs="+", default=[100_000, 1_000_000])
-    parser.add_argument("--without", nargs="+", default=[], choices=["screen", "watching"])
+    parser.add_argument("--messages", type=int, nargs="*", default=[100_000, 1_000_000])
+    parser.add_argument("--without", nargs="+", default=[], choices=["claims", "screen", "watching"])
     arguments = parser.parse_args()
     processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     machine = f"{os.cpu_count()} × {processor[1] if processor else platform.machine()}"
@@ -40,6 +41,8 @@ def main() -> None:
                 screen.run(home)
             if "watching" not in arguments.without:
                 watching.run(home)
+    if "claims" not in arguments.without:
+        claims.run()
 
 
 if __name__ == "__main__":

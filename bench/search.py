@@ -154,6 +154,7 @@ def run(home: Home, corpus: Path, truth: dict[str, Any]) -> None:
     planted_words(daemon, truth)
     exact = [timed(search, daemon, {"query": query, "mode": "exact"}) for query in (*QUERIES, word, "?!")]
     row("`exact` search, median and slowest", f"{ms(statistics.median(exact))}; {ms(max(exact))}")
+    row("`smith stats`", f"{home.run(SMITH, 'stats'):.1f} s")
     size = sum(path.stat().st_size for path in Path(home.places.home).iterdir())
     row(
         "store on disk",

@@ -215,7 +215,8 @@ def started(*arguments):
 
 @pytest.mark.parametrize("status", [0, 3])
 def test_once_shares_the_output_and_the_status(home, client, status):
-    script = f"echo run >> {home}/runs; until [ -e {home}/go ]; do sleep 0.05; done; printf 'a\\377'; echo b >&2; exit {status}"
+    script = f"echo run >> {home}/runs; until [ -e {home}/go ]; do sleep 0.05; done; "
+    script += f"printf 'a\\377'; echo b >&2; exit {status}"
     callers = [started("once", "build", "--", "sh", "-c", script) for _ in range(4)]
     eventually(lambda: client.tasks.stats("default")[0].waiting == 3)
     (home / "go").touch()

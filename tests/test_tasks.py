@@ -338,7 +338,8 @@ def test_the_rules_against_a_model(client):
                 assert use().status == status
                 task |= {"status": status, "brief": False}
             else:
-                pytest.raises(ConflictError if task else NotFoundError, use)
+                with pytest.raises(ConflictError if task else NotFoundError):
+                    use()
 
         @rule(title=some_title)
         def delete(self, title):

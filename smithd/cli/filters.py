@@ -14,7 +14,7 @@ from smithd.errors import ValidationError
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 
-class Duration(click.ParamType):
+class Duration(click.ParamType[int]):
     """Such as 30s or 2h, in milliseconds. A bare number is seconds."""
 
     name = "duration"

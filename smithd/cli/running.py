@@ -16,7 +16,7 @@ from smithd.errors import SmithError, WaitTimeout
 
 # As `timeout` and shells have them.
 TIMED_OUT, SMITH_FAILED, NOT_RUNNABLE, NOT_FOUND = 124, 125, 126, 127
-# So much of the end of each stream is kept for the others. Even if all of it needs escapes, both fit a result.
+# So much of the end of each stream is kept for the others. Escaped in full, both still fit a result.
 KEPT_BYTES = 320_000
 
 _PR_SET_PDEATHSIG = 1

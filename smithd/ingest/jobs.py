@@ -98,6 +98,8 @@ class Imports:
             )
             return
         env = {"HOME": os.path.expanduser("~")} | dict(request.env or os.environ)
+        if not request.dry_run:
+            await self._store.write(partial(sources.remember_environment, env=env))
         removed = await self._store.read(sources.removed)
         known = [path for path in discovery.known_locations(env) if path not in removed]
         added = [source for source in await self._store.read(sources.watched) if not source.known]

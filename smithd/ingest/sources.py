@@ -7,8 +7,10 @@ import apsw
 import msgspec
 
 from smithd.formats import installed_formats
+from smithd.ingest.discovery import known_locations
 from smithd.model import Problem
 from smithd.protocol.imports import Removed, Sources, WatchedSource
+from smithd.store.values import from_json, to_json
 from smithd.store.writer import Transaction
 
 # A file with such a name is probably meant to be a log, so it is worth telling that it is none.
@@ -43,6 +45,20 @@ def remove(tx: Transaction, path: str) -> Removed:
     same = [source.path for source in watched(tx.db) if os.path.realpath(source.path) == real]
     tx.db.executemany("UPDATE sources SET removed = 1 WHERE path = ?", [(each,) for each in same])
     return Removed(bool(same))
+
+
+def remember_environment(tx: Transaction, env: dict[str, str]) -> None:
+    """Keep what tells where the user's tools have their logs, for finding new places later."""
+    names = {"HOME", *(name for format in installed_formats().values() for name in format.variables)}
+    kept = to_json({name: value for name, value in env.items() if name in names})
+    tx.db.execute("INSERT OR REPLACE INTO state VALUES ('environment', ?)", (kept,))
+
+
+def new_places(db: apsw.Connection) -> list[str]:
+    """The known tools' places that are not sources yet, as those of a new project."""
+    env = from_json(db.execute("SELECT value FROM state WHERE name = 'environment'").get)
+    found = {*known_locations(env), *in_projects(db, [])} if env else set()
+    return sorted(found - {path for (path,) in db.execute("SELECT path FROM sources")})
 
 
 def in_projects(db: apsw.Connection, more: list[str]) -> list[str]:

@@ -64,12 +64,10 @@ class Watcher:
             if time.monotonic() - rescanned > (POLL_SECONDS if self.trouble else RESCAN_SECONDS):
                 rescanned = time.monotonic()
                 self._import([path for path, *_ in self._roots])
-                if any(source.known for source in self._sources):
-                    self._store.spawn(self._watch_projects())
+                self._store.spawn(self._watch_new_places())
 
-    async def _watch_projects(self) -> None:
-        found = await self._store.read(lambda db: sources.in_projects(db, []))
-        if new := sorted(set(found) - {source.path for source in self._sources}):
+    async def _watch_new_places(self) -> None:
+        if new := await self._store.read(sources.new_places):
             await self._store.write(lambda tx: sources.add(tx, new, None, known=True))
             await self.reload()
 

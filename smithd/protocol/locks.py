@@ -38,7 +38,7 @@ class Locks(Struct, Page[Lock]):
 class AcquireLock(Request[Acquisition]):
     """Take a lock, waiting up to `wait_ms` behind those who came first.
 
-    An `attached` lock is also freed when its connection closes. Repeating a `request_id` gives the same token.
+    An `attached` lock is also freed when its connection closes. A repeated `request_id` gets its token.
     """
 
     name: Id

@@ -94,7 +94,7 @@ class Defaults(Struct):
 
 
 class NamespaceStats(Struct, kw_only=True):
-    """`pending` tasks are held now, and `waiting` callers wait for them. `claims` counts all that were won."""
+    """`pending` tasks are held now, and `waiting` callers wait for them. `claims` counts all wins."""
 
     namespace: str
     pending: int = 0
@@ -124,7 +124,7 @@ class TaskEvent(Struct):
 
 
 class TaskEvents(Struct, Page[TaskEvent]):
-    """`after` is for the next call. Events were `missed` if the daemon restarted, or the caller fell behind."""
+    """`after` is for the next call. Events are `missed` in a restart, or by falling behind."""
 
     events: list[TaskEvent]
     after: int

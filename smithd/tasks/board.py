@@ -125,10 +125,11 @@ class Board:
 
     async def _wait(self, request: tasks.WaitForTask) -> tasks.Task:
         key, until = rows.checked_key(request.title, request.key), deadline(request.wait_ms)
-        look = partial(listing.get_task, request=tasks.GetTask(namespace=request.namespace, key=key))
         with self._log.tasks.listening((request.namespace, key)) as changed:
             while True:
-                task = await self._store.read(look)
+                task = await self._store.read(
+                    lambda db: rows.existing(db, request.namespace, key).task(now_micros())
+                )
                 if task.status != "pending" or task.lapsed or not await woken(changed, until):
                     return task
 

@@ -96,7 +96,8 @@ def _stats(db: apsw.Connection, name: str) -> NamespaceStats:
     stats = NamespaceStats(namespace=name, claims=claims, defaults=namespaces.defaults(db, name))
     stats.active_at = from_micros(active_at) if active_at else None
     query = """
-        SELECT iif(ends_at <= ?, iif(status = 'pending', 'lapsed', 'expired'), status), count(*), min(updated_at)
+        SELECT iif(ends_at <= ?, iif(status = 'pending', 'lapsed', 'expired'), status),
+            count(*), min(updated_at)
         FROM tasks WHERE namespace = ? GROUP BY 1"""
     counted = list(db.execute(query, (now_micros(), name)))
     for state, count, _ in counted:

@@ -111,7 +111,9 @@ class LockKeeper:
         )
 
     async def _detach(self, connection: int) -> None:
-        query = "UPDATE locks SET attached = NULL, lease_until = min(lease_until, ?) WHERE attached = ? RETURNING name"
+        query = """
+            UPDATE locks SET attached = NULL, lease_until = min(lease_until, ?)
+            WHERE attached = ? RETURNING name"""
         for (name,) in await self._store.write(
             lambda tx: list(tx.db.execute(query, (now_micros(), connection)))
         ):
