@@ -21,7 +21,7 @@ def read(source: Source, state: State) -> Iterator[Record]:
     sessions: set[str] = set()
 
     def convert(line: JsonObject) -> list[Record]:
-        trace = _trace(source, line)
+        trace = trace_of(source, line)
         if trace.session in sessions:
             return [trace]
         sessions.add(trace.session)
@@ -30,7 +30,7 @@ def read(source: Source, state: State) -> Iterator[Record]:
     return convert_each(source, convert)
 
 
-def _trace(source: Source, line: JsonObject) -> NewTrace:
+def trace_of(source: Source, line: JsonObject) -> NewTrace:
     trace_id, session, role, content = (required_text(line, key) for key in _REQUIRED[:-1])
     for key in ("id", "session_id", "role"):
         if not line[key]:

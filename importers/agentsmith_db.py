@@ -6,7 +6,7 @@ from smithd.formats import Format, NewSession, NewTrace, Record, Source, State
 from smithd.formats.source import parse_json
 from smithd.model import JsonObject
 
-from .agentsmith import _trace as trace_of_line
+from .agentsmith import trace_of as trace_of_line
 from .fields import BadRecord, as_text, digest
 from .table_reader import TableReader
 
@@ -28,7 +28,7 @@ def read(source: Source, state: State) -> Iterator[Record]:
         sessions: set[str] = set()
         for row in tables.rows("traces", _TRACE_COLUMNS, "WHERE rowid > ? ORDER BY rowid", read_before):
             try:
-                trace = _trace(source, row)
+                trace = trace_of(source, row)
             except BadRecord as error:
                 source.skip(f"the trace {row['id']}: {error}")
                 continue
@@ -39,7 +39,7 @@ def read(source: Source, state: State) -> Iterator[Record]:
         yield from _changed_summaries(tables, state)
 
 
-def _trace(source: Source, row: JsonObject) -> NewTrace:
+def trace_of(source: Source, row: JsonObject) -> NewTrace:
     try:
         metadata = parse_json(as_text(row["metadata"]) or "{}")
     except ValueError:

@@ -72,12 +72,14 @@ class _Reader:
         self.owed: dict[str, list[int]] = state.setdefault("owed", {})
         self.calls = OpenCalls(state.setdefault("calls", {}))
         # The lines that a fork copied may bear its parent's id, so the file's name comes first.
-        name = source.path.name.partition(".")[0]
+        name = source.filename.partition(".")[0]
         self.file_id = name if _UUID.fullmatch(name) else None
         self.described: tuple[Any, ...] = ()
 
     def convert(self, line: JsonObject) -> Sequence[Record]:
         kind = line.get("type")
+        if kind in ("User", "Human", "human", "Assistant"):  # As in a log that somebody has edited.
+            kind = "assistant" if kind == "Assistant" else "user"
         if kind == "assistant":
             read_traces = self.assistant
         elif kind == "user":

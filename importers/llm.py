@@ -185,5 +185,6 @@ FORMAT = Format(
     locations=locations,
     variables=("LLM_USER_PATH", "XDG_CONFIG_HOME"),
     resume=resume,
+    resumes_anywhere=True,
     remembers=True,
 )

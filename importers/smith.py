@@ -18,7 +18,7 @@ def detect(source: Source) -> bool:
 def read(source: Source, state: State) -> Iterator[Record]:
     for record in source.records(exact=True):
         version, kind = record.pop("smith", _NEWEST_VERSION), record.pop("type", None)
-        if not isinstance(version, int) or version > _NEWEST_VERSION:
+        if isinstance(version, int) and version > _NEWEST_VERSION:
             raise ValidationError(f"this export has format {version}, from a newer smith; upgrade this one")
         if not isinstance(kind, str) or kind not in _RECORDS:
             source.skip(f"`type` must be one of {', '.join(_RECORDS)}")

@@ -53,22 +53,23 @@ def way_back(client: Client, session: Session) -> Here | Elsewhere | Impossible:
     argv = format.resume(session)
     if not argv:
         return Impossible(f"{format.title} cannot reopen a session with this id")
-    if not session.cwd:
+    folder = session.cwd or ("." if format.resumes_anywhere else None)
+    if not folder:
         return Impossible("its log does not say which folder it ran in")
-    if not all(word.isprintable() for word in (*argv, session.cwd, session.host or "")):
+    if not all(word.isprintable() for word in (*argv, folder, session.host or "")):
         return Impossible("its id, folder or host holds control characters")
     has_log = bool(session.log and os.path.exists(session.log))
     # A laptop's name can change with its network, so a log that is here outranks the name.
     if session.host and session.host != socket.gethostname() and not has_log:
-        there = f"cd -- {command_line([session.cwd])} && {command_line(argv)}"
+        there = f"cd -- {command_line([folder])} && {command_line(argv)}"
         return Elsewhere(session.host, command_line(["ssh", "-t", "--", session.host, there]))
     if session.log and not has_log:
         return Impossible(f"{format.title} needs its log, and {session.log} is gone")
-    if not os.path.isdir(session.cwd):
-        return Impossible(f"its folder, {session.cwd}, is gone")
+    if not os.path.isdir(folder):
+        return Impossible(f"its folder, {folder}, is gone")
     if not (program := shutil.which(argv[0])):
         return Impossible(f"`{argv[0]}` is not on your PATH")
-    return Here([os.path.abspath(program), *argv[1:]], session.cwd)
+    return Here([os.path.abspath(program), *argv[1:]], folder)
 
 
 def command_line(argv: Iterable[str]) -> str:

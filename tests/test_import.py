@@ -209,9 +209,22 @@ def test_a_subfolder_a_worktree_and_a_clone_are_one_project(home, smith, client)
 def test_the_public_samples_are_found_under_the_right_roles(samples, client):
     expected = json.loads((samples / "logs/EXPECT.json").read_text())
     for name, phrases in expected.items():
-        if name.startswith(("claude-code", "codex")):
-            report = client.import_logs([samples / "logs" / name])
-            assert (report.errors, report.files > 0) == ([], True), name
-            for each in phrases:
-                hits = client.search(each["phrase"], role=each["role"])
-                assert hits and hits[0].match == "phrase", (name, each)
+        report = client.import_logs([samples / "logs" / name])
+        assert (report.failed, report.files > 0) == (0, True), name
+        for each in phrases:
+            hits = client.search(each["phrase"], role=each["role"])
+            assert hits and hits[0].match == "phrase", (name, each)
+
+
+def test_the_manuals_plug_in_works_and_a_broken_one_costs_nothing(home, smith, client, monkeypatch):
+    manual = (Path(__file__).parents[1] / "docs/importing.md").read_text()
+    write(home / "site/helpdesk_smith.py", manual.split("```python\n")[1].split("```")[0])
+    write(home / "site/helpdesk-1.dist-info/METADATA", "Name: helpdesk\nVersion: 1\n")
+    points = "[smith.importers]\nhelpdesk = helpdesk_smith:FORMAT\nbroken = nowhere:FORMAT\n"
+    write(home / "site/helpdesk-1.dist-info/entry_points.txt", points)
+    monkeypatch.setenv("PYTHONPATH", str(home / "site"))
+    lines = [json.dumps({"ticket": 7, "said": said}) + "\n" for said in ("printer on fire", 5, "never mind")]
+    report = smith("import", write(home / "tickets.jsonl", *lines), "--json").json
+    assert [error["line"] for error in report["errors"]] == [2]
+    assert contents(client, "helpdesk-7") == ["printer on fire", "never mind"]
+    assert "broken" in (home / ".smith/smithd.log").read_text()

@@ -99,6 +99,8 @@ def show(session: str, brief: bool, format: str, as_json: bool) -> None:
 
 
 def outcome(trace: dict[str, Any]) -> str:
+    if trace["metadata"].get("other_branch"):
+        return "another branch"
     return trace["stopped"] or ("failed" if trace["success"] is False else "")
 
 

@@ -40,6 +40,7 @@ _CHECK_SECONDS = 1.0
 class Daemon:
     def __init__(self, places: Places, settings: Settings) -> None:
         self._places = places
+        self._lock = file_identity(places.lock)
         self._started_at = datetime.now(UTC)
         self._stopping = asyncio.Event()
         self._peers: set[Peer] = set()
@@ -73,9 +74,8 @@ class Daemon:
             await self._store.close()
 
     async def _stay(self) -> None:
-        lock = file_identity(self._places.lock)
         while not self._stopping.is_set():
-            if file_identity(self._places.lock) != lock:
+            if file_identity(self._places.lock) != self._lock:
                 # The lock no longer keeps a second daemon away.
                 log.warning("%s was deleted, so the daemon stops", self._places.lock)
                 return

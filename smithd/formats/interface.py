@@ -63,6 +63,8 @@ class Format(Struct, kw_only=True, frozen=True):
     project_files: tuple[str, ...] = ()
     # The program and arguments that reopen a session in its folder.
     resume: Callable[[Session], list[str] | None] | None = None
+    # Whether that works in any folder.
+    resumes_anywhere: bool = False
     # Whether the program only appends. Then a later reading gets just the new records, and the state.
     appends: bool = False
     # Whether it gets its state back although the file was changed in place, as a database is.

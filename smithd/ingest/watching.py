@@ -89,7 +89,7 @@ class Watcher:
         self._import([path for path, *_ in roots])
 
     async def _listen(self, folders: set[str], recursive: bool, stop: asyncio.Event) -> None:
-        from watchfiles import awatch
+        from watchfiles import Change, awatch
 
         events = awatch(
             *folders,
@@ -108,6 +108,8 @@ class Watcher:
             self._note({path for path, is_folder, *_ in self._roots if is_folder == recursive}, again=False)
             async for batch in events:
                 self._note({path for _, path in batch})
+                if any((Change.deleted, folder) in batch for folder in folders):
+                    self._roots = []  # Its watch is gone, even if a new folder has its name and inode.
         except FileNotFoundError:
             self._roots = []  # One went away meanwhile, so they are looked at again.
         except (OSError, RuntimeError) as error:

@@ -52,7 +52,9 @@ def duration(milliseconds: int) -> str:
 def _setting(session: Session, summary: Summary) -> str:
     folder = session.cwd or session.project
     where = [
-        f"A {session.source} session" if session.source else "A session",
+        f"{'An' if session.source[0] in 'aeiou' else 'A'} {session.source} session"
+        if session.source
+        else "A session",
         f"in {folder}" if folder else "",
         f"on {session.branch}" if session.branch not in (None, "", "HEAD") else "",
     ]
