@@ -49,6 +49,7 @@ CREATE TABLE entries (
     session INTEGER,
     position INTEGER,
     change INTEGER NOT NULL,
+    id_digest INTEGER NOT NULL,
     type TEXT NOT NULL,
     id TEXT NOT NULL,
     created_at INTEGER NOT NULL,
@@ -73,7 +74,8 @@ CREATE TABLE entries (
     parts TEXT
 ) STRICT;
 
-CREATE UNIQUE INDEX entries_by_id ON entries (session, id, position IS NULL);
+-- A third the size of an index of the ids. The one writer looks here before it adds an id to a session.
+CREATE INDEX entries_by_id ON entries (session, id_digest);
 CREATE INDEX entries_in_order ON entries (session, created_at, position);
 CREATE INDEX messages_by_time ON entries (created_at) WHERE kind = 'message';
 
@@ -117,6 +119,7 @@ CREATE TABLE log_files (
 CREATE TABLE title_hints (
     folder TEXT NOT NULL,
     trace TEXT NOT NULL,
+    id_digest INTEGER NOT NULL,
     title TEXT NOT NULL,
     PRIMARY KEY (folder, trace)
 ) STRICT, WITHOUT ROWID;

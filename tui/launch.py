@@ -1,6 +1,7 @@
 """Starting the screen."""
 
 import asyncio
+import gc
 import sys
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
 def run(query: str, mode: str, filters: dict[str, Any], inline: bool | None, widget: bool) -> "Choice | None":
     given = {name: value for name, value in filters.items() if value is not None and value is not False}
     question = Question(query, mode, given)
+    # A full collection stalls the screen for longer than a frame.
+    gc.set_threshold(100_000)
     # The daemon starts and answers while Textual loads.
     with ThreadPoolExecutor(1) as thread:
         first = thread.submit(asyncio.run, _first_listing(question))

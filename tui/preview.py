@@ -21,6 +21,8 @@ from .wording import counted
 MAX_CHARS = 20_000
 # Long enough for the rows to be drawn first, and for a held key to skip the rows that it passes.
 _PAUSE_SECONDS = 0.06
+# Laying a preview out would delay the next key's rows, so it waits for a pause in the typing.
+_TYPING_SECONDS = 0.15
 
 
 class Preview(Widget):
@@ -34,18 +36,23 @@ class Preview(Widget):
         yield self.heading
         yield self.reader
 
-    def follow(self, row: Row | None, words: list[str]) -> None:
+    def follow(self, row: Row | None, words: list[str], typing: bool = False) -> None:
         if self._shown != (row, words):
             self._shown = (row, list(words))
-            load = partial(self._load, row, pattern_of(words))
+            load = partial(self._load, row, pattern_of(words), _TYPING_SECONDS if typing else _PAUSE_SECONDS)
             self.run_worker(load, exclusive=True)  # type: ignore[arg-type]
 
-    async def _load(self, row: Row | None, pattern: re.Pattern[str] | None) -> None:
+    def hold(self) -> None:
+        """Drop a preview that is still loading, as its row is about to be replaced."""
+        if self.workers.cancel_group(self, "default"):
+            self._shown = None
+
+    async def _load(self, row: Row | None, pattern: re.Pattern[str] | None, pause: float) -> None:
         if row is None or row.session is None:
             self.heading.show(Text())
             self.reader.show([text_block(Text(flat(row.text)))] if row else [])
             return
-        await asyncio.sleep(_PAUSE_SECONDS)
+        await asyncio.sleep(pause)
         try:
             session = await self._client.sessions.get(row.session)
             traces = await traces_near(self._client, row.session, row.trace, 8, MAX_CHARS)

@@ -62,7 +62,7 @@ class SearchScreen(BaseScreen):
 
     def compose(self) -> ComposeResult:
         self.preview, self.rows = Preview(self.smith.client), Rows()
-        self.box = Box(self.question.query, self.smith.keymap, self.take_key)
+        self.box = Box(self.question.query, self.smith.keymap, self.take_key, self.on_input_changed)
         self.label, self.tally = Bar("label"), Bar("tally")
         yield Container(self.preview, self.rows, id="panes")
         yield Horizontal(self.label, self.box, self.tally, id="line")
@@ -82,6 +82,7 @@ class SearchScreen(BaseScreen):
     def _ask(self, **changes: Any) -> None:
         self.question = question = replace(self.question, query=self.box.value, **changes)
         self._answered.clear()
+        self.preview.hold()
         self._moved = False
         label = Text.assemble((f" {question.scope} ", "reverse bold"), (f" {question.mode} ❯", "blue"))
         if self.smith.label:
@@ -97,8 +98,10 @@ class SearchScreen(BaseScreen):
 
     async def _search(self, question: Question, again: bool = False) -> None:
         first, self._first = self._first, None
-        # New rows push the selected one further up.
-        limit = min(max(self.rows.index + PAGE, len(self.rows.rows)), MAX_LIMIT) if again else PAGE
+        # A key fetches only what is in sight. New rows push the selected one further up.
+        limit = self.rows.size.height + 1 if self.rows.size.height else PAGE
+        if again:
+            limit = min(max(self.rows.index + PAGE, len(self.rows.rows)), MAX_LIMIT)
         try:
             listing = await (
                 asyncio.wrap_future(first) if first else fetch(self.smith.client, question, limit)
@@ -138,7 +141,7 @@ class SearchScreen(BaseScreen):
             why = wording.why_empty(self.listing, self._status, self._importing, self.smith.keymap)
             self.rows.explanation = [self._trouble] if self._trouble else why
             self.rows.refresh()
-        self.preview.follow(self.rows.selected, self.listing.words)
+        self.preview.follow(self.rows.selected, self.listing.words, typing=True)
         self.draw_footer()
 
     def hints(self) -> dict[str, str]:

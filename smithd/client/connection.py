@@ -103,7 +103,7 @@ class Connection:
 
     def _receive(self) -> dict[str, Any]:
         while (line := self._lines.pop()) is None:
-            if not (data := self.socket.recv(1 << 18)):
+            if not (data := self.socket.recv(1 << 16)):
                 raise ConnectionResetError
             self._lines.feed(data)
         try:

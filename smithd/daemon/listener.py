@@ -33,7 +33,7 @@ def file_identity(path: str) -> tuple[int, int] | None:
 class Listener:
     """Only the holder of the home's lock may make one."""
 
-    def __init__(self, places: Places, guests: list[int], peer: Callable[[], asyncio.Protocol]) -> None:
+    def __init__(self, places: Places, guests: list[int], peer: Callable[[], asyncio.BaseProtocol]) -> None:
         self._places = places
         self._guests = guests
         self._peer = peer

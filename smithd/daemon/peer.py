@@ -22,11 +22,14 @@ MAX_IN_FLIGHT = 64
 # Waits are not among those, since the request that ends one may be behind it.
 MAX_WAITS = 10_000
 
+# All connections read into this, as allocating it for each read costs more than the read.
+_BUFFER = memoryview(bytearray(1 << 18))
+
 # Gives a request's effect, and a function that starts it.
 Route = Callable[[Request[Any], int], tuple[Effect, Callable[[], Awaitable[Any]]]]
 
 
-class Peer(asyncio.Protocol):
+class Peer(asyncio.BufferedProtocol):
     def __init__(self, route: Route, admit: Callable[[Any], int], peers: set["Peer"]) -> None:
         self._route = route
         self._admit = admit
@@ -49,7 +52,11 @@ class Peer(asyncio.Protocol):
             self._send(error_reply(None, error))
             transport.close()
 
-    def data_received(self, data: bytes) -> None:
+    def get_buffer(self, size: int) -> memoryview:
+        return _BUFFER
+
+    def buffer_updated(self, size: int) -> None:
+        data = bytes(_BUFFER[:size])
         if self._discarding:
             _, newline, data = data.partition(b"\n")
             self._discarding = not newline

@@ -3,7 +3,7 @@
 from typing import Any
 
 from smithd.store import entries, sessions
-from smithd.store.values import to_json
+from smithd.store.values import from_json, to_json
 from smithd.store.writer import Transaction
 
 # Sessions of the same source that hold one of this session's messages, by the time of the first.
@@ -18,7 +18,7 @@ _RELATED = """
 
 _SHARED = """
     SELECT json_group_array(ours.id), max(ours.created_at)
-    FROM entries ours CROSS JOIN entries theirs INDEXED BY entries_by_id USING (id, created_at)
+    FROM entries ours CROSS JOIN entries theirs INDEXED BY entries_by_id USING (id_digest, id, created_at)
     WHERE ours.session = ? AND theirs.session = ?"""
 
 _STANDING = """
@@ -38,8 +38,7 @@ def settle_forks(tx: Transaction, id: str, since: int, modified_at: int) -> tupl
         our_standing, their_standing = (tx.db.execute(_STANDING, (key, last)).get for key in (ours, theirs))
         our_rank = _rank((*our_standing[:-1], modified_at), their_standing[0])
         loser = theirs if our_rank < _rank(their_standing, id) else ours
-        condition = "session = ? AND id IN (SELECT value FROM json_each(?)) AND position NOT NULL"
-        copies = entries.select(tx.db, condition, (loser, ids))
+        copies = entries.with_ids(tx.db, loser, from_json(ids), traces=True)
         entries.remove(tx, copies)
         sessions.refresh(tx, loser, -len(copies))
         traces += len(copies)

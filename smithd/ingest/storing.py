@@ -62,8 +62,9 @@ def store_batch(tx: Transaction, encoded: bytes, restore: bool) -> Outcome:
             outcome.lost_sessions |= lost_sessions
         if not done.file.transient:
             tx.db.execute(_SAVE_PROGRESS, astuple(done.progress))
-        hints = [(os.path.dirname(done.file.path), *hint) for hint in done.title_hints]
-        tx.db.executemany("INSERT OR REPLACE INTO title_hints VALUES (?, ?, ?)", hints)
+        folder = os.path.dirname(done.file.path)
+        hints = [(folder, trace, entries.digest(trace), title) for trace, title in done.title_hints]
+        tx.db.executemany("INSERT OR REPLACE INTO title_hints VALUES (?, ?, ?, ?)", hints)
     return outcome
 
 
@@ -128,7 +129,9 @@ def apply_title_hints(tx: Transaction, paths: list[str]) -> None:
         SELECT hint.trace, hint.title, sessions.key, sessions.title IS NULL OR sessions.title IS opening
         FROM sessions
         CROSS JOIN title_hints hint ON folder = ?1
-        CROSS JOIN entries ON entries.session = sessions.key AND entries.id = hint.trace
+        CROSS JOIN entries INDEXED BY entries_by_id
+            ON entries.session = sessions.key
+            AND entries.id_digest = hint.id_digest AND entries.id = hint.trace
         WHERE substr(log, 1, length(?1) + 1) = ?1 || '/'
         ORDER BY entries.created_at"""
     for folder in set(map(os.path.dirname, paths)):

@@ -25,15 +25,16 @@ def open_writer(path: str) -> apsw.Connection:
         steps = _migrations()
         version = _checked_version(db, len(steps))
         # Larger pages waste less around long texts, and make each small commit larger.
-        db.pragma("page_size", 16384)
+        db.pragma("page_size", 8192)
         db.pragma("journal_mode", "wal")
         # A reply means that the write survives a power cut. On macOS that takes fullfsync.
         db.pragma("synchronous", "full")
         db.pragma("fullfsync", True)
         db.pragma("temp_store", "memory")
         db.pragma("cache_size", -32_000)
-        db.pragma("wal_autocheckpoint", 4000)
-        db.pragma("journal_size_limit", 4 << 20)
+        # The WAL is reused and not cut back, since syncing a file that has grown takes far longer.
+        db.pragma("wal_autocheckpoint", 2000)
+        db.pragma("journal_size_limit", 48 << 20)
         db.transaction_mode = "IMMEDIATE"
         for number, sql in enumerate(steps[version:], version + 1):
             with db:
@@ -57,7 +58,7 @@ def open_reader(path: str) -> apsw.Connection:
 
 
 def tidy(db: apsw.Connection) -> None:
-    """Empty the WAL, unless a reader holds on to it, and hand free memory back to the system."""
+    """Empty the caches, and the WAL unless a reader holds on to it."""
     db.set_busy_timeout(200)
     try:
         db.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
@@ -65,6 +66,11 @@ def tidy(db: apsw.Connection) -> None:
         log.info("the WAL stays for a later checkpoint: %s", error)
     db.set_busy_timeout(BUSY_MS)
     db.release_memory()
+    trim_memory()
+
+
+def trim_memory() -> None:
+    """Hand the memory that has been freed back to the system."""
     # Only glibc has this, and only it needs asking.
     if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
         trim(0)

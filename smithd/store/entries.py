@@ -63,8 +63,8 @@ class Stored(Struct, gc=False):
 
 COLUMNS = ", ".join(Entry.__struct_fields__)
 _INSERT = (
-    f"INSERT INTO entries (key, session, position, change, {COLUMNS}) "
-    f"VALUES (?, ?, ?, ?{', ?' * len(Entry.__struct_fields__)})"
+    f"INSERT INTO entries (key, session, position, change, id_digest, {COLUMNS}) "
+    f"VALUES (?, ?, ?, ?, ?{', ?' * len(Entry.__struct_fields__)})"
 )
 _INDEX = "INSERT INTO words (rowid, text) VALUES (?, ?)"
 _UNINDEX = "INSERT INTO words (words, rowid, text) VALUES ('delete', ?, ?)"
@@ -119,7 +119,10 @@ def insert(
     changes = range(tx.next_change(len(new)), tx.change + 1)
     # Both tables are quickest, and FTS5 makes a single segment, when keys ascend.
     placed = sorted(zip(free, changes, new, strict=True), key=itemgetter(0))
-    rows = ((key, session, place, change, *astuple(p.entry)) for key, change, (session, place, p) in placed)
+    rows = (
+        (key, session, place, change, digest(p.entry.id), *astuple(p.entry))
+        for key, change, (session, place, p) in placed
+    )
     tx.db.executemany(_INSERT, rows)
     tx.db.executemany(_INDEX, ((key, p.words + tags[session]) for key, _, (session, _, p) in placed))
     if bulk:
@@ -131,6 +134,16 @@ def insert(
 def select(db: apsw.Connection, condition: str, values: Sequence[Any]) -> list[Stored]:
     query = f"SELECT key, session, position, {COLUMNS} FROM entries WHERE {condition}"
     return [Stored(row[0], row[1], row[2], Entry(*row[3:])) for row in db.execute(query, values)]
+
+
+def with_ids(db: apsw.Connection, session: int | None, ids: Iterable[str], traces: bool) -> list[Stored]:
+    """A session's traces with these ids, or else its documents."""
+    wanted = set(ids)
+    condition = """key IN (
+        SELECT key FROM entries INDEXED BY entries_by_id
+        WHERE session IS ? AND id_digest IN (SELECT value FROM json_each(?)))"""
+    found = select(db, condition, (session, to_json([digest(id) for id in wanted])))
+    return [one for one in found if one.entry.id in wanted and (one.position is not None) == traces]
 
 
 def _replay(tx: Transaction, statement: str, stored: list[Stored]) -> None:

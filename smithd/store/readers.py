@@ -3,17 +3,20 @@
 import asyncio
 import queue
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 import apsw
 
-from smithd.store.connection import open_reader
+from smithd.store.connection import open_reader, trim_memory
 
 T = TypeVar("T")
 
 READERS = 4
+# A read that took longer has probably sorted or built something large.
+_LONG_SECONDS = 0.5
 
 
 class Readers:
@@ -34,6 +37,7 @@ class Readers:
             except queue.Empty:
                 db = open_reader(self._path)
             running.append(db)
+            began = time.monotonic()
             try:
                 db.execute("BEGIN")
                 result = job(db)
@@ -47,6 +51,8 @@ class Readers:
                 db.close(True)
                 raise
             self._idle.put(db)
+            if time.monotonic() - began > _LONG_SECONDS:
+                trim_memory()
             return result
 
         def interrupt() -> None:

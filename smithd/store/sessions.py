@@ -139,7 +139,7 @@ def _index_documents(tx: Transaction, key: int) -> None:
         (f"{id}#title", "title"): None if title == opening else title,
         (id, "summary"): summary,
     }
-    old = entries.select(tx.db, "session = ? AND id IN (?, ?) AND position IS NULL", (key, id, f"{id}#title"))
+    old = entries.with_ids(tx.db, key, [name for name, _ in texts], traces=False)
     new = [
         entries.Entry(
             "summary", name, updated_at, entries.digest(text), kind=kind, metadata=metadata, content=text

@@ -6,6 +6,7 @@ from copy import copy
 from typing import Any
 
 import apsw
+from msgspec.structs import astuple
 
 from smithd.errors import NotFoundError
 from smithd.masking import Masker
@@ -117,8 +118,7 @@ def from_row(session: str, row: tuple[Any, ...], max_chars: int | None = None) -
 
 
 def stored_among(db: apsw.Connection, session: int, ids: Iterable[str]) -> dict[str, Stored]:
-    condition = "session = ? AND id IN (SELECT value FROM json_each(?)) AND position IS NOT NULL"
-    return {one.entry.id: one for one in entries.select(db, condition, (session, to_json(list(ids))))}
+    return {one.entry.id: one for one in entries.with_ids(db, session, ids, traces=True)}
 
 
 def append(tx: Transaction, new: dict[int, list[Prepared]], bulk: bool = False) -> None:
@@ -142,12 +142,9 @@ def in_order(db: apsw.Connection, session: str) -> Iterator[Trace]:
 
 
 def _row(db: apsw.Connection, session: str, id: str) -> tuple[Any, ...]:
-    row: tuple[Any, ...] | None = db.execute(
-        f"{_SELECT} AND id = ?", (sessions.existing_key(db, session), id)
-    ).get
-    if row is None:
-        raise NotFoundError(f"the session {session!r} has no trace {id!r}")
-    return row
+    for one in entries.with_ids(db, sessions.existing_key(db, session), [id], traces=True):
+        return one.position, *astuple(one.entry)
+    raise NotFoundError(f"the session {session!r} has no trace {id!r}")
 
 
 def _add(tx: Transaction, traces: Iterable[NewTrace]) -> int:

@@ -4,12 +4,13 @@ import asyncio
 import queue
 import threading
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any, TypeVar
 
 import apsw
 
 from smithd.config import Settings
-from smithd.errors import UnavailableError
+from smithd.errors import SmithError, UnavailableError
 from smithd.masking import masker_for
 from smithd.store.connection import tidy
 from smithd.store.keys import KeyAllocator
@@ -17,6 +18,9 @@ from smithd.store.values import now_micros
 from smithd.store.vocabulary import Vocabulary
 
 T = TypeVar("T")
+
+# The turns of the event loop from a commit until its clients' next jobs are queued.
+_TURNS = 3
 
 
 class Transaction:
@@ -58,22 +62,35 @@ Job = tuple[Callable[[Transaction], Any], asyncio.Future[Any]]
 Outcome = tuple[Any, BaseException | None]
 
 
+class _HalfDone(Exception):
+    """A job has failed after it wrote something."""
+
+
 class Writer:
     def __init__(self, transaction: Transaction, on_commit: Callable[[int], None]) -> None:
         self._tx = transaction
         self._on_commit = on_commit
         self._loop = asyncio.get_running_loop()
-        self._jobs: queue.SimpleQueue[Job | None] = queue.SimpleQueue()
+        self._waiting: list[Job] = []
+        self._groups: queue.SimpleQueue[list[Job] | None] = queue.SimpleQueue()
+        self._idle = asyncio.Event()
+        self._idle.set()
         self._closed = self._untidy = False
         self._thread = threading.Thread(target=self._serve, name="writer", daemon=True)
         self._thread.start()
 
     def submit(self, job: Callable[[Transaction], T]) -> asyncio.Future[T]:
-        """Queue a job. Jobs run in the order of these calls, and the future ends after the commit."""
+        """Queue a job. Jobs run in the order of these calls, and the future ends after the commit.
+
+        A job may be run a second time, after its first run has been undone.
+        """
         if self._closed:
             raise UnavailableError("the daemon is stopping")
         future: asyncio.Future[T] = self._loop.create_future()
-        self._jobs.put((job, future))
+        self._waiting.append((job, future))
+        if self._idle.is_set():
+            self._idle.clear()
+            self._loop.call_soon(self._hand_over)
         return future
 
     def tidy(self) -> asyncio.Future[None]:
@@ -87,55 +104,63 @@ class Writer:
     async def close(self) -> None:
         """Finish the queued jobs, and close the database."""
         self._closed = True
-        self._jobs.put(None)
-        await asyncio.to_thread(self._thread.join)
+        await self._idle.wait()
+        self._groups.put(None)
+        self._thread.join()
         self._tx.db.close()
 
-    def _serve(self) -> None:
-        while self._serve_group():
-            pass
+    def _hand_over(self, turns: int = 0) -> None:
+        if turns:
+            self._loop.call_soon(self._hand_over, turns - 1)
+        elif self._waiting:
+            self._groups.put(self._waiting)
+            self._waiting = []
+        else:
+            self._idle.set()
 
-    def _serve_group(self) -> bool:
-        waiting = [self._jobs.get()]
-        while not self._jobs.empty():
-            waiting.append(self._jobs.get())
-        jobs = [job for job in waiting if job is not None]
-        if jobs:
+    def _serve(self) -> None:
+        while jobs := self._groups.get():
             outcomes = self._commit(jobs)
             if self._untidy:
                 self._untidy = False
                 tidy(self._tx.db)
-            futures = [future for _, future in jobs]
-            self._loop.call_soon_threadsafe(self._deliver, futures, outcomes, self._tx.change)
-        return len(jobs) == len(waiting)
+            self._loop.call_soon_threadsafe(self._deliver, [future for _, future in jobs], outcomes)
+            del jobs, outcomes  # They may be large, and the next group may be long in coming.
 
-    def _commit(self, jobs: list[Job]) -> list[Outcome]:
+    def _commit(self, jobs: list[Job], careful: bool = False) -> list[Outcome]:
+        """A savepoint copies each page that its job touches, so they are used only once one is needed."""
         tx = self._tx
-        outcomes: list[Outcome]
         try:
             tx.masker = masker_for(tx.settings.current().masking)
             with tx.db:
-                # A lone job needs no savepoint, which would copy every page that it touches.
-                outcomes = [self._guarded(job) for job, _ in jobs] if jobs[1:] else [(jobs[0][0](tx), None)]
+                outcomes = [self._run(job, careful) for job, _ in jobs]
                 tx.save_counters()
         except Exception as error:
             tx.ended(committed=False)
-            return [(None, error)] * len(jobs)
+            return (
+                self._commit(jobs, careful=True)
+                if isinstance(error, _HalfDone)
+                else [(None, error)] * len(jobs)
+            )
         tx.ended(committed=True)
         return outcomes
 
-    def _guarded(self, job: Callable[[Transaction], Any]) -> Outcome:
+    def _run(self, job: Callable[[Transaction], Any], careful: bool) -> Outcome:
+        db = self._tx.db
+        changes = db.total_changes()
         try:
-            with self._tx.db:
+            with db if careful else nullcontext():
                 result = job(self._tx)
         except Exception as error:
-            if not self._tx.db.in_transaction:
+            if not db.in_transaction:
                 raise  # SQLite has undone the whole group, as it may for a full disk.
+            if not careful and (db.total_changes() != changes or not isinstance(error, SmithError)):
+                raise _HalfDone from error
             return None, error
         return result, None
 
-    def _deliver(self, futures: list[asyncio.Future[Any]], outcomes: list[Outcome], change: int) -> None:
-        self._on_commit(change)
+    def _deliver(self, futures: list[asyncio.Future[Any]], outcomes: list[Outcome]) -> None:
+        self._on_commit(self._tx.change)
         for future, (result, error) in zip(futures, outcomes, strict=True):
             if future.cancelled():
                 continue
@@ -143,3 +168,6 @@ class Writer:
                 future.set_result(result)
             else:
                 future.set_exception(error)
+        # The replies go out, and the next requests come in, before the thread goes on. If both ran at once,
+        # they would hand the interpreter back and forth at each statement.
+        self._hand_over(turns=_TURNS)

@@ -148,9 +148,7 @@ def unindex(tx: Transaction, rows: list[Row]) -> None:
     for row in rows:
         # Its session may have come into being since it was indexed.
         for session in {None, sessions.key_of(tx.db, row.session) if row.session else None}:
-            stored += entries.select(
-                tx.db, "session IS ? AND id = ? AND type = 'task'", (session, _entry_id(row))
-            )
+            stored += entries.with_ids(tx.db, session, [_entry_id(row)], traces=False)
     entries.remove(tx, stored)
 
 
