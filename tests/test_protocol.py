@@ -2,6 +2,7 @@
 
 import socket
 
+import apsw
 import pytest
 from support import Wire, request
 
@@ -77,6 +78,20 @@ def test_a_failing_write_does_not_undo_those_committed_with_it(wire, client):
     replies = [wire.read() for _ in range(60)]
     assert sorted(reply["id"] for reply in replies if "error" in reply) == list(range(1, 60, 2))
     assert client.daemon.status().sessions == 30
+
+
+def test_a_write_that_fails_halfway_leaves_nothing_of_itself(wire, client):
+    db = apsw.Connection(client.daemon.status().database)
+    db.set_busy_timeout(5000)
+    db.execute(
+        "CREATE TRIGGER refuse BEFORE INSERT ON entries WHEN new.content = 'bad' "
+        "BEGIN SELECT raise(ABORT, 'refused'); END"
+    )
+    db.close()
+    wire.send(*(add(session=f"s{n}", content=text) for n, text in enumerate(["good", "bad", "good"])))
+    assert ["error" in wire.read() for _ in range(3)] == [False, True, False]
+    assert sorted(session.id for session in client.sessions.list()) == ["s0", "s2"]
+    assert len(client.search("good")) == 2
 
 
 def test_a_client_that_only_stops_sending_gets_its_reply(wire):

@@ -2,14 +2,12 @@
 
 import asyncio
 import json
-import os
 from itertools import count
 from typing import Any, Self, cast
 
 from smithd.client.api import AllMethods, Awaiting, is_slow, params_of, result_from
-from smithd.client.blocking import ATTEMPTS
+from smithd.client.base import ATTEMPTS, BaseClient
 from smithd.client.connection import (
-    TIMEOUT_SECONDS,
     Connection,
     Disconnected,
     check_alive,
@@ -19,9 +17,7 @@ from smithd.client.connection import (
     timed_out,
 )
 from smithd.client.holding_async import AsyncLocks, AsyncTasks
-from smithd.client.temporary import TemporaryHome
 from smithd.errors import LimitError
-from smithd.places import Places
 from smithd.protocol.framing import MAX_REQUEST_BYTES, Lines, request_line, result_of
 from smithd.protocol.request import Request
 
@@ -87,36 +83,14 @@ class _Channel(asyncio.Protocol):
         await asyncio.shield(self._check)
 
 
-class AsyncClient(AllMethods[Awaiting]):
+class AsyncClient(BaseClient, AllMethods[Awaiting]):
     """`Client` for asyncio. Tasks may share it, and cancelling a call interrupts its search."""
 
-    def __init__(
-        self,
-        home: str | os.PathLike[str] | None = None,
-        *,
-        socket: str | os.PathLike[str] | None = None,
-        timeout: float | None = TIMEOUT_SECONDS,
-    ) -> None:
-        super().__init__(self._request)
-        self.places = Places(home, socket)
-        self.timeout = timeout
+    def _set_up(self) -> None:
+        AllMethods.__init__(self, self._request)
         self.tasks, self.locks = AsyncTasks(self), AsyncLocks(self)
         # By loop and lane. The requests behind an import wait for it, so that has a lane of its own.
         self._channels: dict[tuple[asyncio.AbstractEventLoop, bool], asyncio.Task[_Channel]] = {}
-        self._temporary: TemporaryHome | None = None
-
-    @classmethod
-    def temporary(cls) -> Self:
-        """A client on an empty store of its own, which `close` removes."""
-        home = TemporaryHome()
-        client = cls(home.path)
-        client._temporary = home
-        return client
-
-    def _another(self) -> Self:
-        """A client of the same daemon, with connections of its own."""
-        socket = self.places.socket if self.places.external else None
-        return type(self)(self.places.home, socket=socket, timeout=self.timeout)
 
     async def call(self, method: str, /, **params: Any) -> Any:
         """Call any method by name, with plain JSON in and out."""

@@ -1,53 +1,22 @@
 """The client for ordinary code."""
 
-import os
 from typing import Any, Self
 
 from smithd.client.api import AllMethods, Blocking, is_slow, params_of, result_from
-from smithd.client.connection import TIMEOUT_SECONDS, Connection, Disconnected, connect
+from smithd.client.base import ATTEMPTS, BaseClient
+from smithd.client.connection import Connection, Disconnected, connect
 from smithd.client.holding import Locks, Tasks
-from smithd.client.temporary import TemporaryHome
-from smithd.places import Places
 from smithd.protocol.request import Request
 
-# A restart closes each connection, and a request may meet a few of those before a fresh one.
-ATTEMPTS = 3
 
+class Client(BaseClient, AllMethods[Blocking]):
+    """Finds or starts the daemon, and reconnects when that restarts. Threads and forks may share it."""
 
-class Client(AllMethods[Blocking]):
-    """Finds or starts the daemon, and reconnects when that restarts. Threads and forks may share it.
-
-    `home` names another store than `$SMITH_HOME`, and `socket` a daemon that somebody else runs.
-    `timeout` is how many seconds a reply may take; an import or a wait may take any time.
-    """
-
-    def __init__(
-        self,
-        home: str | os.PathLike[str] | None = None,
-        *,
-        socket: str | os.PathLike[str] | None = None,
-        timeout: float | None = TIMEOUT_SECONDS,
-    ) -> None:
-        super().__init__(self._request)
-        self.places = Places(home, socket)
-        self.timeout = timeout
+    def _set_up(self) -> None:
+        AllMethods.__init__(self, self._request)
         self.tasks, self.locks = Tasks(self), Locks(self)
         # Each call has a connection to itself, so a slow one holds up no other thread.
         self._idle: list[Connection] = []
-        self._temporary: TemporaryHome | None = None
-
-    @classmethod
-    def temporary(cls) -> Self:
-        """A client on an empty store of its own, which `close` removes."""
-        home = TemporaryHome()
-        client = cls(home.path)
-        client._temporary = home
-        return client
-
-    def _another(self) -> Self:
-        """A client of the same daemon, with connections of its own."""
-        socket = self.places.socket if self.places.external else None
-        return type(self)(self.places.home, socket=socket, timeout=self.timeout)
 
     def call(self, method: str, /, **params: Any) -> Any:
         """Call any method by name, with plain JSON in and out."""

@@ -28,7 +28,9 @@ _SEEK_COST = 200
 # Beyond this many words, as in a pasted stack trace, the rest must match as typed.
 _MAX_LOOSE_WORDS = 16
 
-_LETTER = f"[^ {UNSPACED}]"
+# What goes on a word: in the index's words, and near enough in a text's shadow, where Chinese has no spaces.
+# A class of all letters would take longer to compile than the search takes.
+_IN_WORDS, _IN_SHADOW = "[^ ]", "[0-9a-z]"
 _IS_UNSPACED = re.compile(f"[{UNSPACED}]").match
 # Words that stay the same whatever stands beside them, which marks and Hangul letters may not.
 _IS_STABLE = re.compile("[a-z0-9\u0370-\u052f\u4e00-\u9fff]+").fullmatch
@@ -49,32 +51,32 @@ class Tier:
     def patterns(self) -> list[re.Pattern[str]]:
         """For each clause, what it matches in folded text."""
         if self.match == "phrase" and self.query.words:
-            return [re.compile(_whole(self.query.words))]
-        loose = self.match != "words"
-        return [
-            re.compile("|".join(_loose(term, self.typos) if loose else _whole(term.words) for term in clause))
-            for clause in self.query.clauses
-        ]
+            return [re.compile(_whole(self.query.words, _IN_SHADOW))]
+        if self.match == "words":
+            clauses = [[_whole(term.words, _IN_SHADOW) for term in clause] for clause in self.query.clauses]
+        else:
+            clauses = [
+                [_loose(term, self.typos, _IN_SHADOW) for term in clause] for clause in self.query.clauses
+            ]
+        return [re.compile("|".join(terms)) for terms in clauses]
 
 
-def _starting(word: str) -> str:
+def _starting(word: str, letter: str) -> str:
     # The look behind comes last, so that the search can skip to the word.
-    return word if _IS_UNSPACED(word) else f"{word}(?<!{_LETTER}{word})"
+    return word if _IS_UNSPACED(word) else f"{word}(?<!{letter}{word})"
 
 
-def _whole(words: list[str]) -> str:
-    ending = "" if _IS_UNSPACED(words[-1]) else f"(?!{_LETTER})"
-    return " *".join([_starting(words[0]), *words[1:]]) + ending
+def _whole(words: list[str], letter: str) -> str:
+    ending = "" if _IS_UNSPACED(words[-1]) else f"(?!{letter})"
+    return " *".join([_starting(words[0], letter), *words[1:]]) + ending
 
 
-def _loose(term: Term, typos: Typos) -> str:
+def _loose(term: Term, typos: Typos, letter: str) -> str:
     if term.quoted:
-        return _whole(term.words)
+        return _whole(term.words, letter)
     options = [
-        [
-            *(_whole([other]) for other in typos.get(word, ())),
-            _starting(word) if len(word) < MIN_PART else word,
-        ]
+        [_whole([other], letter) for other in typos.get(word, ())]
+        + [_starting(word, letter) if len(word) < MIN_PART else word]
         for word in term.words
     ]
     return " *".join(f"(?:{'|'.join(each)})" for each in options)
@@ -181,7 +183,9 @@ class _LooseLookup:
             if any(
                 not term.quoted and (term.words[1:] or chosen.get(term.words[0]) == []) for term in clause
             ):
-                check.add(f"words_match({TEXT}, ?)", "|".join(_loose(term, typos) for term in clause))
+                check.add(
+                    f"words_match({TEXT}, ?)", "|".join(_loose(term, typos, _IN_WORDS) for term in clause)
+                )
         return Tier(match, self._expression(chosen, typos), self.query, check, typos)
 
     def _expression(self, chosen: dict[str, list[str]], typos: Typos) -> str | None:
