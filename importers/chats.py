@@ -2,7 +2,8 @@
 
 Such logs seldom have ids, so ids come from the content, and are the same however it was saved. A
 conversation with no id and no times is known only by all that it says, since many start alike. To let
-it grow in place, the state remembers how long it was.
+it grow in place, the state remembers how long it was. A file of single messages, which is made to
+grow, is known by its opening exchange.
 """
 
 from collections.abc import Iterator
@@ -46,6 +47,7 @@ def read(source: Source, state: State) -> Iterator[Record]:
     yield from convert_each(source, reader.convert)
     yield from reader.unnamed_session()
     keep_newest(state["last"], _REMEMBERED_SESSIONS)
+    keep_newest(state["spans"], _REMEMBERED_SESSIONS)
 
 
 def _link(before: str, message: Message) -> str:
@@ -59,18 +61,37 @@ def _names_sessions(messages: list[Any]) -> bool:
     return all(Fields(as_object(message)).label(*SESSION) for message in messages)
 
 
-def _is_dated_prompt(message: Message) -> bool:
-    return message.role == "user" and message.time is not None and message.time.time() != time.min
+def _instant(message: Message) -> float | None:
+    """Its time, unless that is only a day."""
+    return message.time.timestamp() if message.time and message.time.time() != time.min else None
+
+
+def _is_reply(message: Message) -> bool:
+    return message.role == "assistant" and any(piece.kind == "message" for piece in message.pieces)
+
+
+def _opening(messages: list[Message]) -> int | None:
+    """How many messages there are up to the first reply to a prompt, if that has come."""
+    asked = False
+    for number, message in enumerate(messages, 1):
+        if asked and _is_reply(message):
+            return number
+        asked = asked or message.role == "user"
+    return None
 
 
 class _Reader:
     def __init__(self, source: Source, state: State) -> None:
         self._source = source
         self._state = state
+        # The suffix and the first and last time of each session that a rewritten file had before.
+        self._earlier: dict[str, list[Any]] = {}
         if not (source.resumable and source.offset and state):
+            self._earlier = state.pop("spans", {})
             # `last` has each session's last link and stamp, and `sizes` what each conversation was.
             state.update(last={}, calls={}, count=0, suffixes={}, sizes=state.get("sizes", {}))
-        self._announced: set[str] = set()
+        state.setdefault("spans", {})
+        self._announced: dict[str, dict[str, Any]] = {}
         # Messages that name no session, until they tell which one they are.
         self._waiting: list[Message] = []
 
@@ -116,14 +137,16 @@ class _Reader:
             id = f"{name or 'chat'}-{self._identity(self._state['count'], messages)}"
         model, usage = fields.take(("model",), str), fields.usage()
         messages[-1].usage = messages[-1].usage or usage
-        title, created_at = fields.label("title"), fields.time(self._source)
+        about, created_at = fields.about_session(), fields.time(self._source)
         records: list[Record] = [
-            NewSession(id=id, title=title, created_at=created_at, metadata=fields.metadata())
+            NewSession(id=id, created_at=created_at, metadata=fields.metadata(), **about)
         ]
         last, calls = ["", ""], dict[str, Any]()
         for message in messages:
             message.model = message.model or model
-            records += _traces(id, message, last, calls)
+            if message.about:  # In a list, these are the message's own.
+                message.metadata = message.about | (message.metadata or {})
+            records += _traces(id, message, last, calls, named=True)
         return records
 
     def _single(self, message: Message) -> list[Record]:
@@ -132,28 +155,50 @@ class _Reader:
         suffixes, name = self._state["suffixes"], message.session
         if name is None:
             if _UNNAMED in suffixes:
-                return self._continue(f"chat-{suffixes[_UNNAMED]}", message)
+                return self._continue(self._suffixed("chat", _UNNAMED, message), message)
             self._waiting.append(message)
-            tells = _is_dated_prompt(message) or len(self._waiting) >= _TELLING_MESSAGES
+            tells = (_is_reply(message) and _opening(self._waiting)) or len(
+                self._waiting
+            ) >= _TELLING_MESSAGES
             return self.unnamed_session() if tells else []
         if name.isdigit() or name == "default":  # Any other file may use these too.
-            name = f"{name}-{suffixes.setdefault(digest(name), _link('', message))}"
+            if (key := digest(name)) not in suffixes:
+                suffixes[key] = self._earlier_suffix(key, message) or _link("", message)
+            name = self._suffixed(name, key, message)
         return self._continue(name, message)
 
     def unnamed_session(self) -> list[Record]:
         waiting, self._waiting = self._waiting, []
         if not waiting:
             return []
-        suffix = self._state["suffixes"][_UNNAMED] = self._identity(0, waiting)
-        return [record for message in waiting for record in self._continue(f"chat-{suffix}", message)]
+        suffix = self._earlier_suffix(_UNNAMED, waiting[0]) or self._identity(0, waiting)
+        self._state["suffixes"][_UNNAMED] = suffix
+        return [record for message in waiting for record in self._single(message)]
+
+    def _earlier_suffix(self, key: str, first: Message) -> str | None:
+        """A session that now starts within the times it had before has only lost its head."""
+        if key not in self._earlier or (instant := _instant(first)) is None:
+            return None
+        suffix, start, end = self._earlier[key]
+        return str(suffix) if start <= instant <= end else None
+
+    def _suffixed(self, name: str, key: str, message: Message) -> str:
+        """The id of a session whose name alone is not unique. Its span of times takes the message in."""
+        suffix, spans = self._state["suffixes"][key], self._state["spans"]
+        if (instant := _instant(message)) is not None:
+            _, start, end = spans.pop(key, (suffix, instant, instant))
+            spans[key] = [suffix, min(start, instant), max(end, instant)]
+        return f"{name}-{suffix}"
 
     def _continue(self, session: str, message: Message) -> list[Record]:
         key = digest(session)
         last = self._state["last"][key] = self._state["last"].pop(key, ["", ""])
-        records: list[Record] = [] if key in self._announced else [NewSession(id=session)]
-        self._announced.add(key)
+        records: list[Record] = []
+        if key not in self._announced or (message.about and message.about != self._announced[key]):
+            records.append(NewSession(id=session, **message.about))
+            self._announced[key] = message.about
         calls = self._state["calls"].pop(key, {})
-        records += _traces(session, message, last, calls)
+        records += _traces(session, message, last, calls, named=message.session is not None)
         if calls:
             self._state["calls"][key] = calls
             keep_newest(self._state["calls"], _REMEMBERED_SESSIONS)
@@ -162,7 +207,8 @@ class _Reader:
     def _identity(self, place: int, messages: list[Message]) -> str:
         """The digest that names the conversation at this place in the file."""
         telling = [message for message in messages if message.pieces][:_TELLING_MESSAGES]
-        end = next((n for n, message in enumerate(telling, 1) if _is_dated_prompt(message)), None)
+        dated = any(message.role == "user" and _instant(message) for message in telling)
+        end = _opening(telling) if dated else None
         links = list(accumulate(telling[:end], _link, initial=""))
         size, link, identity = self._state["sizes"].get(str(place), (0, None, ""))
         if links[size : size + 1] != [link]:
@@ -172,13 +218,22 @@ class _Reader:
         return str(identity)
 
 
-def _traces(session: str, message: Message, last: list[str], calls: dict[str, Any]) -> list[NewTrace]:
+def _traces(
+    session: str, message: Message, last: list[str], calls: dict[str, Any], named: bool
+) -> list[NewTrace]:
     """A message's traces. `last` and `calls` are what its session has seen so far, and are updated."""
     if not message.pieces:
         return []
     # A message with an id or time of its own keeps its id when the lines before it are removed.
     stamp = digest(f"{message.id} {message.time}") if message.id or message.time else ""
-    link = _link("" if stamp and stamp != last[1] else last[0], message)
+    stands_alone, dated = stamp and stamp != last[1], _instant(message) is not None
+    # The store keeps a trace once among sessions that share its id and time. That is right only for
+    # files with no session field, whose copies can get another session's id.
+    scope = session if message.time and (named or not dated) else ""
+    if stands_alone and message.id and dated:  # Ids alone may recur. The text is left out, to be revised.
+        link = digest(f"{session if named else ''} {stamp} {message.role}")
+    else:
+        link = _link(scope + ("" if stands_alone else last[0]), message)
     last[:] = link, stamp
     traces, open_calls = [], OpenCalls(calls)
     for number, piece in enumerate(message.pieces):

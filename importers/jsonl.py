@@ -19,5 +19,6 @@ FORMAT = Format(
     read=chats.read,
     appends=True,
     remembers=True,
+    forks_repeat=True,
     looseness=100,
 )

@@ -105,6 +105,14 @@ class Fields:
         self.take(("usage",), dict)
         return usage
 
+    def about_session(self) -> dict[str, Any]:
+        """The session's title, folder and project, as far as they are given."""
+        about = {"title": self.label("title"), "cwd": self.take(("cwd",), str)}
+        project = self.take(("project",), str)
+        # A path is looked up like a folder, to find its repository.
+        about["cwd" if project and project.startswith("/") and not about["cwd"] else "project"] = project
+        return {key: value for key, value in about.items() if value}
+
     def metadata(self) -> JsonObject | None:
         own = self.take(("metadata",), dict) or {}
         rest = {key: value for key, value in self.rest.items() if value is not None}
@@ -130,6 +138,8 @@ class Message(Struct, kw_only=True):
     model: str | None = None
     usage: Usage | None = None
     metadata: JsonObject | None = None
+    # What it says of its session: see `Fields.about_session`.
+    about: dict[str, Any] = {}
 
 
 def is_turn(record: Any) -> bool:
@@ -169,6 +179,7 @@ def read_message(source: Source, record: Any) -> Message:
         time=fields.time(source),
         model=fields.take(("model",), str),
         usage=fields.usage(),
+        about=fields.about_session(),
         metadata=fields.metadata(),
     )
 

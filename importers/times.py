@@ -11,6 +11,8 @@ _LARGEST_SECONDS = 1e11
 # A smaller number, before 1973, is more likely a duration or a spreadsheet's count of days.
 _SMALLEST_SECONDS = 1e8
 _LONGEST_TEXT = 100
+# Beyond these, a year is more likely a placeholder or a misread number.
+_PLAUSIBLE_YEARS = range(1971, 2100)
 
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH_NUMBERS = {
@@ -50,9 +52,12 @@ def time_or_warning(source: Source, key: str, value: Any) -> datetime | None:
     """The time in a field of the record read last. If it is unclear, a warning says so."""
     try:
         time = _instant(value)
-        if time.timestamp() >= _SMALLEST_SECONDS or (isinstance(value, str) and not _NUMBER.fullmatch(value)):
+        if time.timestamp() < _SMALLEST_SECONDS and _NUMBER.fullmatch(str(value)):
+            problem = "is too small for a Unix time"
+        elif time.year not in _PLAUSIBLE_YEARS:
+            problem = f"would be in the year {time.year}"
+        else:
             return time
-        problem = "is too small for a Unix time"
     except UnclearTime as error:
         problem = str(error)
     except (ValueError, OverflowError, OSError):
@@ -67,7 +72,10 @@ def time_or_warning(source: Source, key: str, value: Any) -> datetime | None:
 
 def _instant(value: Any) -> datetime:
     if type(value) in (int, float):
-        return _unix(value)
+        # As Unix times, the digits of a compact date would be before 1977 or after 2500.
+        if not _COMPACT.fullmatch(digits := str(value).removesuffix(".0")):
+            return _unix(value)
+        value = digits
     if not isinstance(value, str) or len(value) > _LONGEST_TEXT:
         raise ValueError(value)
     if value[4:5] != "-":

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import tarfile
 import zipfile
 
 import pytest
@@ -91,7 +92,66 @@ def test_a_log_with_no_ids_grows_in_place_and_its_like_stays_apart(home, smith, 
 
     assert added("a.json", "hi", "hello") == (1, 2)
     assert added("a.json", "hi", "hello", "hi") == (0, 1)
-    assert added("b.json", "hi", "hello", "bye") == (1, 3)
+    assert added("b.json", "hi", "good day", "bye") == (1, 3)
+
+
+def dated(*texts, start=0, **more):
+    return [turn | {"ts": 1700005000 + n} | more for n, turn in enumerate(turns(*texts))][start:]
+
+
+def import_lines(smith, path, messages):
+    report = smith("import", write(path, *lines(messages)), "--json").json
+    return report["sessions"], report["traces"]
+
+
+@pytest.mark.parametrize(("made", "first_read"), [(turns, 2), (dated, 2), (dated, 1)])
+def test_a_log_that_grew_and_was_packed_gives_each_message_once(home, smith, client, made, first_read):
+    messages = made("one", "two", "three")
+    import_lines(smith, home / "n.jsonl", messages[:first_read])
+    import_lines(smith, home / "n.jsonl", messages)
+    (home / "moved.gz").write_bytes(gzip.compress((home / "n.jsonl").read_bytes()))
+    smith("import", "moved.gz")
+    status = client.daemon.status()
+    assert (status.sessions, status.traces) == (1, 3)
+
+
+@pytest.mark.parametrize("more", [{}, {"session": 1}])
+def test_a_dated_log_may_lose_its_head(home, smith, more):
+    assert import_lines(smith, home / "r.jsonl", dated("r1", "r2", "r3", **more)) == (1, 3)
+    assert import_lines(smith, home / "r.jsonl", dated("r1", "r2", "r3", "r4", start=1, **more)) == (0, 1)
+
+
+def test_logs_that_start_in_the_same_second_stay_apart(home, smith):
+    assert import_lines(smith, home / "d1.jsonl", dated("hello", "from bot A")) == (1, 2)
+    assert import_lines(smith, home / "d2.jsonl", dated("hello", "from bot B"))[0] == 1
+    for name in "ab":
+        assert import_lines(smith, home / f"{name}.jsonl", dated("hello", "hi", session=name)) == (1, 2)
+
+
+def test_an_edited_line_with_an_id_is_revised_and_describes_its_session(home, smith, client):
+    for text in ("frist", "the first"):
+        import_lines(smith, home / "e.jsonl", dated(text, session="e", id=7, title="Jam", cwd="/srv/jam"))
+    assert contents(client, "e") == ["the first"]
+    shown = smith("show", "e", "--json").stdout
+    assert '"title":"Jam"' in shown.replace(" ", "") and '"project":"/srv/jam"' in shown.replace(" ", "")
+
+
+@pytest.mark.parametrize("broken", range(3))
+def test_a_broken_pretty_object_costs_no_other(home, smith, broken):
+    objects = [json.dumps(turn, indent=2) + "\n" for turn in turns("one", "two", "three")]
+    objects[broken] = objects[broken].replace('"content":', '"content"')
+    report = smith("import", write(home / "p.json", *objects), "--json").json
+    assert (report["traces"], [error["line"] for error in report["errors"]]) == (2, [broken * 4 + 3])
+
+
+def test_packed_files_get_advice_that_fits(home, smith):
+    log = write(home / "n.jsonl", *lines(turns(*map(str, range(500)))))
+    (home / "cut.jsonl.gz").write_bytes(gzip.compress(log.read_bytes(), 0)[:-500])
+    said = smith("import", "cut.jsonl.gz").stderr
+    assert "cut off" in said and "unfinished" not in said
+    with tarfile.open(home / "logs.tar.gz", "w:gz") as archive:
+        archive.add(log, "n.jsonl")
+    assert "zip is the only archive" in smith("import", "logs.tar.gz", status=1).stderr
 
 
 def test_what_is_cut_or_unclear_is_reported(home, smith):

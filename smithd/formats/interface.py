@@ -41,7 +41,8 @@ class TitleHint(Struct, kw_only=True):
 Record = NewSession | NewTrace | Amendment | TitleHint
 
 # JSON that a format keeps from one reading of a growing file to the next. It changes it in place, and
-# finds it empty when the file is read from its start. It is not masked, so it must hold no log text.
+# finds it empty when the file is read from its start, unless it `remembers`. It is not masked, so it
+# must hold no log text.
 State = dict[str, Any]
 
 

@@ -3,6 +3,7 @@
 import codecs
 import json
 import re
+from collections.abc import Iterator
 from itertools import pairwise
 from typing import IO, Any, Literal
 
@@ -52,6 +53,48 @@ def objects_in_a_row(data: bytes) -> list[Any]:
     except (ValueError, RecursionError):
         return []
     return objects if at == len(text) else []
+
+
+def objects_by_margin(file: IO[bytes], longest: int) -> Iterator[tuple[int, dict[str, Any] | str]]:
+    """Pretty-printed objects, or what is wrong with each, with a line's number.
+
+    Each `{` in the first column starts anew, so that a broken object costs no other.
+    """
+    block, start, number = bytearray(), 1, 1
+    while True:
+        line = file.readline(longest)
+        if not line or line.startswith(b"{"):
+            if len(block) > longest:
+                yield start, f"an item is longer than smith's limit of {longest >> 20} MB"
+            else:
+                yield from _objects_in(block.decode(errors="replace"), start)
+            block, start = bytearray(), number
+        if not line:
+            return
+        if len(block) <= longest:
+            block += line
+        number += line.endswith(b"\n")
+
+
+def _objects_in(text: str, line: int) -> Iterator[tuple[int, dict[str, Any] | str]]:
+    at = 0
+    while (gap := _BETWEEN_VALUES.match(text, at)) and gap.end() < len(text):
+        line += text.count("\n", at, gap.end())
+        try:
+            value, end = _LENIENT.raw_decode(text, gap.end())
+            record = as_record(well_formed(value))
+        except json.JSONDecodeError as error:
+            line += text.rstrip().count("\n", gap.end(), error.pos)
+            yield (
+                line,
+                f"the JSON is broken or cut off ({error.msg.removesuffix(' at')}); its object is left out",
+            )
+            return
+        except (ValueError, RecursionError):
+            yield line, "the JSON cannot be read; its object is left out"
+            return
+        yield line, "not a JSON object" if record is None else record
+        line, at = line + text.count("\n", gap.end(), end), end
 
 
 def is_blank(line: bytes) -> bool:

@@ -5,12 +5,22 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, suppress
 from datetime import UTC, datetime
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
 from smithd.errors import ValidationError
 from smithd.formats import streams
-from smithd.formats.lines import PADDING, Layout, as_record, is_blank, layout_of, objects_in_a_row, pass_line
+from smithd.formats.lines import (
+    PADDING,
+    Layout,
+    as_record,
+    is_blank,
+    layout_of,
+    objects_by_margin,
+    objects_in_a_row,
+    pass_line,
+)
 from smithd.formats.lines import parse_json as parse_json
 from smithd.formats.streams import ChunkFile, Damaged
 from smithd.model import JsonObject, Problem
@@ -52,6 +62,7 @@ class Source:
         self._member = member
         self._head_lines = 200
         self._item = 0
+        self._damaged = False
 
     @cached_property
     def filename(self) -> str:
@@ -77,6 +88,11 @@ class Source:
     def members(self) -> Iterator["Source"]:
         """The sources in a zip, or else this one."""
         if not self._raw_start.startswith(b"PK\x03\x04"):
+            if self._start[257:263] in (b"ustar\0", b"ustar "):
+                raise ValidationError(
+                    "it is a tar archive, and zip is the only archive that smith reads; "
+                    "unpack it and import the folder"
+                )
             yield self
             return
         from smithd.formats.archives import members_of
@@ -216,6 +232,7 @@ class Source:
 
     def _report_damage(self, damage: Damaged) -> None:
         self.skipped += 1
+        self._damaged = True
         place = f" after item {self._item}" if self._item else ""
         self.errors.append(Problem(self.name, f"{damage}; the rest{place} is left out"))
 
@@ -252,7 +269,10 @@ class Source:
         if found:
             return found
         begun = beginning(start)
-        return begun[:1] if isinstance(begun, list) else [begun]
+        if isinstance(begun, list):
+            return begun[:1]
+        later = islice(objects_by_margin(io.BytesIO(start), _HEAD_BYTES), self._head_lines)
+        return [begun, *(value for _, value in later)]
 
     @property
     def _is_array(self) -> bool:
@@ -273,7 +293,9 @@ class Source:
                         values = [parse_json(data, exact or size > _SHORT_LINE_BYTES)]
                     except ValueError as error:
                         if not is_blank(data) and not (values := objects_in_a_row(data)):
-                            if not finished:
+                            if not finished and self._damaged:
+                                return  # The damage that cut it is reported.
+                            if not finished and not (self._member or streams.is_packed(self._raw_start)):
                                 self.warn("the last line is unfinished; it is imported once it is complete")
                                 return
                             problem = f"not JSON: {error}"
@@ -305,4 +327,17 @@ class Source:
                     else:
                         yield record
             except Damaged as damage:
-                self._report_damage(damage)
+                if self._is_array:
+                    self._report_damage(damage)
+                else:
+                    yield from self._records_after_damage()
+
+    def _records_after_damage(self) -> Iterator[JsonObject]:
+        """The streaming parser can neither go on nor name a line, so the file is gone through again."""
+        given, self._item = self._item, 0
+        with self._open() as file:
+            for self.line, value in islice(objects_by_margin(file, MAX_RECORD_BYTES), given, None):
+                if isinstance(value, str):
+                    self.skip(value)
+                else:
+                    yield value

@@ -121,14 +121,16 @@ class Parser:
         file, before = done.file, done.file.before
         if before is None or before.format != format.name or not (before.offset or format.remembers):
             return {}
+        # A log that is read again from its start may still need to know what it was.
+        rewritten: State = from_json(before.state) if format.remembers and before.offset else {}
         if before.offset:
             # A file that was written to and has not grown was changed somewhere inside.
             if before.offset > file.size or before.stamp.startswith(f"{file.size}:") or not source.resumable:
-                return {}
+                return rewritten
             source.offset, source.line = before.offset, before.line
         if before.fingerprint != self._fingerprint(file.path, before.offset):
             source.offset = source.line = 0
-            return {}
+            return rewritten
         state: State = from_json(before.state)
         done.resumed = bool(before.offset or state)
         return state

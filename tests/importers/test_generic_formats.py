@@ -80,14 +80,14 @@ def test_conversations_that_start_alike_stay_apart_and_repeats_are_kept(imported
     assert [len(history.traces(session=session)) for session in history.sessions] == [4, 3]
 
 
-def test_a_conversation_has_the_same_ids_as_lines(imported):
-    conversation = chat("yes", "ok", "yes")
+def test_an_exchange_has_the_same_ids_as_lines(imported):
+    conversation = chat("yes", "ok")
     assert imported(jsonl, *conversation["messages"]).traces() == imported(openai_chat, conversation).traces()
 
 
 def test_a_dated_log_keeps_its_ids_as_it_grows(imported):
-    lines = [{"role": "user", "text": "yes", "time": 1772359200 + n // 2} for n in range(4)]
-    assert list(imported(jsonl, *lines).by_id)[:1] == list(imported(jsonl, lines[0]).by_id)
+    lines = [{"role": ("user", "ai")[n == 1], "text": "yes", "time": 1772359200 + n // 2} for n in range(4)]
+    assert list(imported(jsonl, *lines).by_id)[:2] == list(imported(jsonl, *lines[:2]).by_id)
     assert len(imported(jsonl, *lines).traces()) == 4
 
 
