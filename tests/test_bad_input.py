@@ -162,3 +162,9 @@ def test_what_is_cut_or_unclear_is_reported(home, smith):
     assert done.json["traces"] == 2 and "the rest after item 2" in done.stderr
     (home / "cut.zip").write_bytes(b"PK\x03\x04 and no more")
     assert "the zip is cut off" in smith("import", "cut.zip", status=1).stderr
+
+
+def test_whole_conversations_that_open_alike_stay_apart(home, smith):
+    for last in ("more", "bye"):
+        conversation = {"messages": turns("hi", "hello", last)}
+        assert import_lines(smith, home / f"{last}.json", [conversation]) == (1, 3)
