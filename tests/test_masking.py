@@ -63,6 +63,49 @@ PLACED = [
     ("-H 'Authorization: Bearer {}'", made_up(30)),
     ("Authorization: Basic {}", "dXNlcjpmYWtlcGFzcw=="),
     ("curl -s -u admin:{} https://ci.invalid", "fakepw99"),
+    *(
+        ("DB_PASSWORD={}\n", password)
+        for password in (
+            "$ecretP4ss99",
+            "@dmin12345!",
+            "xK9(mP2qL7vN",
+            "ab#9;Kq2LmZ",
+            "pässwörd1234",
+            "Tr0ub4dor&3xyzzy",
+        )
+    ),
+    ("DB_PASSWORD={}&USER2=bob", "hunter22"),
+    ("DB_PASSWORD={};python3 run.py", "hunter22"),
+    ("API_KEY={}", "-k9Xq2LmZ8vB4nT7wY1s"),
+    ("AWS_SECRET_ACCESS_KEY={}", "/Jalr1XUtnFEMI/K7MDENG/bPxRfiCYzEXAMPLEK"),
+    ("postgres://admin:{}@db/x", "$up3rS3cret"),
+    ("postgres://admin:{}@db/x", "%40bc12XYZ9"),
+    ("Server=x;Password={};", "Summer2024"),
+    ("spring.datasource.password={}", "Winter2024"),
+    ('"password": "{}"', "SuperSecret"),
+    ("POSTGRES_PASSWORD: {}", "supersecretpw"),
+    ("mysql -p{}", "S3cr3tPass9"),
+    *(
+        (frame, "Xk29dLq8zAb3Cd4Ef")
+        for frame in (
+            'password          = "{}"',
+            "DB_PASSWORD_PROD={}",
+            "API_KEY_2={}",
+            "GITHUB_TOKEN_CI={}",
+            'api_key = b"{}"',
+            "**Password:** {}",
+            "**Password**: {}",
+            "curl -s \\\n  -u admin:{} https://ci.invalid",
+            "- name: DB_PASSWORD\n  value: {}\n",
+            "define('DB_PASSWORD', '{}')",
+            "CREATE ROLE shop WITH PASSWORD '{}';",
+            "<password>{}</password>",
+            "mysqldump -u root -p{} shop",
+            "aws configure set aws_secret_access_key {}",
+            '"password": ["{}"]',
+            '"password": ["required", "{}"]',
+        )
+    ),
     ("https://hooks.slack.com/services/T000/B000/{}", made_up(24)),
     ("-----BEGIN RSA PRIVATE KEY-----{}-----END RSA PRIVATE KEY-----", f"\n{KEY_BODY}\n"),
     ('"-----BEGIN PRIVATE KEY-----{}-----END PRIVATE KEY-----"', f"\n{KEY_BODY}\n".replace("\n", "\\n")),
@@ -96,6 +139,38 @@ HARMLESS = [
     "Use Bearer authentication-tokens here. The password is wrong.",
     "if password == expected_password_1: pass",
     "tests pass: 123456 ok",
+    "--- PASS: TestS3Upload (0.00s)",
+    "--- PASS: TestParseV2Config/case_1a",
+    "PASS: test_x86_64.sh",
+    "PASS: tests/t1-basic.sh",
+    "pass: tests/t1-basic.sh",
+    "pass: 120/125",
+    "first_pass: 12ms/op",
+    'PASSWORD = r"^(?=.*[A-Z]).{8,}$"',
+    "**Token:** `tokenizer_v2a` **Password:** minimum-8",
+    "<token>IDENTIFIER_V2</token>",
+    "LOGINDISABLED AUTH=CRAM-MD5",
+    "<password>${env.DB_PW2}</password>",
+    "SERVER_AUTH = '1.3.6.1.5.5.7.3.1'",
+    "arn:aws:secretsmanager:*:*:secret:aws/ssm/3p/*",
+    "password = args.p2a",
+    "token = tokens_v2a.next",
+    "first_pass = x1y2+z3",
+    '"password": "Contraseña"',
+    '"password": "パスワードを入力"',
+    '"password": "パスワードは8文字以上"',
+    '"password": "PasswordInput"',
+    'CACHE_KEY="user:v2:profile"',
+    "docker://alpine:3.18@sha256:abc",
+    *(f"DB_PASSWORD={value}" for value in ("$db_password", "${X}", "$k8sV2Token", "@password1", "%DB_PW2%")),
+    *(f"DB_PASSWORD={value}" for value in ("/run/secrets/db1", "b64decode(x1y2)", "config[env2]")),
+    *(f"DB_PASSWORD_{suffix}=Xk29dLq8zAb3Cd4Ef" for suffix in ("FILE", "URL", "ID", "NAME", "HASH", "CI_ID")),
+    "DB_PASSWORD: SecretStr",
+    "DB_PASSWORD: unconfigured",
+    "postgres://admin:%24%7BPASSWORD%7D@db/x",
+    "docker run --name mysql -p3306:3306 mysql",
+    'fields = ("password", "address1")',
+    "'password' => ['required', 'between:8,64']",
 ]
 
 
@@ -117,6 +192,12 @@ def test_only_the_value_is_masked_in_a_telling_place(frame, secret):
 @pytest.mark.parametrize("text", HARMLESS)
 def test_code_hashes_and_placeholders_stay(text):
     assert mask(text) == text
+
+
+def test_a_field_names_the_items_of_its_list_and_may_have_a_suffix():
+    fields = {"password": ["Xk29dLq8z", "min:8,max:64"], "DB_PASSWORD_PROD": "Xk29dLq8z"}
+    marker = "[masked:password]"
+    assert Masker().json(fields) == {"password": [marker, "min:8,max:64"], "DB_PASSWORD_PROD": marker}
 
 
 @given(

@@ -19,6 +19,7 @@ _SCANS = {
     "/api/webhooks/": shapes.webhooks,
     "://": contexts.url_passwords,
     "curl ": contexts.curl_passwords,
+    **dict.fromkeys(("mysql -", "mysqldump -", "mysqladmin -", "mariadb -"), contexts.mysql_passwords),
     "bearer ": contexts.authorizations,
     "authorization": contexts.authorizations,
 }
@@ -60,14 +61,21 @@ class Masker:
             text = "".join([*pieces, text[place:]])
         return text
 
-    def json(self, value: Any, fields: dict[str, str] | None = None, name: str = "") -> Any:
+    def json(
+        self, value: Any, fields: dict[str, str] | None = None, name: str = "", listed: bool = False
+    ) -> Any:
         """A JSON value without its secrets. A field's name counts as in an assignment.
 
         `fields` gets each secret that only its field's name gave away, with its marker.
         """
         if isinstance(value, str):
             masked = self.text(value)
-            if self._enabled and masked is value and name and (kind := contexts.field_kind(name, value)):
+            if (
+                self._enabled
+                and masked is value
+                and name
+                and (kind := contexts.field_kind(name, value, listed))
+            ):
                 masked = f"[masked:{kind}]"
                 if fields is not None:
                     fields[value] = masked
@@ -75,7 +83,7 @@ class Masker:
         if isinstance(value, dict):
             return {self.text(key): self.json(item, fields, key) for key, item in value.items()}
         if isinstance(value, list):
-            return [self.json(item, fields) for item in value]
+            return [self.json(item, fields, name, listed=True) for item in value]
         return value
 
     def _secrets(self, text: str) -> list[Span]:
@@ -96,9 +104,9 @@ def _built_in(text: str) -> Iterator[Span]:
         if clue in _SCANS:
             scans.add(_SCANS[clue])
         elif clue in contexts.NAME_ENDINGS:
-            if end >= value_end and (span := contexts.assigned(text, end)):
-                value_end = span[1]
-                yield span
+            if end >= value_end and (spans := contexts.assigned(text, end)):
+                value_end = spans[-1][1]
+                yield from spans
         elif start >= token_end and (span := shapes.token(text, start, end)):
             token_end = span[1]
             yield span
