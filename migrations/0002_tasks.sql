@@ -28,6 +28,8 @@ CREATE TABLE tasks (
     ends_at INTEGER,
     -- Whether that has passed and been told as an event.
     told INTEGER NOT NULL,
+    -- Since it was last done, or expired.
+    failures INTEGER NOT NULL,
     owner TEXT,
     request_id TEXT,
     session TEXT,
@@ -54,3 +56,13 @@ CREATE TABLE locks (
     acquired_at INTEGER NOT NULL,
     lease_until INTEGER NOT NULL
 ) STRICT, WITHOUT ROWID;
+
+-- The requests that have had a lock in the last hour, so that a late repeat does not win it again.
+CREATE TABLE spent_requests (
+    name TEXT NOT NULL,
+    request_id TEXT NOT NULL,
+    spent_at INTEGER NOT NULL,
+    PRIMARY KEY (name, request_id)
+) STRICT, WITHOUT ROWID;
+
+CREATE INDEX spent_requests_by_time ON spent_requests (spent_at);

@@ -228,3 +228,18 @@ def test_the_manuals_plug_in_works_and_a_broken_one_costs_nothing(home, smith, c
     assert [error["line"] for error in report["errors"]] == [2]
     assert contents(client, "helpdesk-7") == ["printer on fire", "never mind"]
     assert "broken" in (home / ".smith/smithd.log").read_text()
+
+
+def test_a_settled_fork_stays_settled(home, client):
+    def lines(session, *turns):
+        return [claude_line(session, str(turn), f"turn {turn}", turn) for turn in turns]
+
+    parent, fork = write(home / "p.jsonl", *lines("p", 1, 2)), write(home / "f.jsonl", *lines("f", 1, 2, 5))
+    client.import_logs([parent, fork])
+    client.import_logs([write(parent, *lines("p", 9), mode="a")])
+    fork.touch()
+    client.import_logs([fork])
+    assert [ids(client.traces.list(session)) for session in "pf"] == [["1", "2", "9"], ["5"]]
+    client.sessions.delete("p")
+    fork.touch()
+    assert client.import_logs([fork]).traces == 0

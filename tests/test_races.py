@@ -6,6 +6,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import time
 from collections import Counter
 from pathlib import Path
@@ -13,7 +14,7 @@ from pathlib import Path
 import pytest
 from support import eventually
 
-from smithd import AsyncClient, LeaseLost, TaskFailed, UnavailableError, ValidationError, WaitTimeout
+from smithd import AsyncClient, Client, LeaseLost, TaskFailed, UnavailableError, ValidationError, WaitTimeout
 from smithd.client import launch
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
@@ -196,7 +197,7 @@ async def test_cancelling_frees_a_claim_and_a_lock(home):
         await inside.wait()
         holding.cancel()
         await asyncio.wait([holding])
-        assert "CancelledError" in (await smith.tasks.get("t")).reason
+        assert (await smith.tasks.wait("t", wait_ms=20_000)).lapsed
         assert (await smith.locks.acquire("l")).acquired
 
 
@@ -253,6 +254,51 @@ def test_lock_runs_one_command_at_a_time(home, client, smith):
     client.locks.acquire("l", "somebody")
     assert "somebody" in smith("lock", "l", "--timeout", "0", "--", "true", status=124).stderr
     assert "somebody" in smith("tasks", "locks").stdout
+
+
+def test_a_terminated_caller_ends_all_of_its_work_and_counts_as_no_failure(home, client, smith):
+    script = f"sh -c 'echo $$ > {home}/child; exec sleep 60'; true"
+    caller = started("once", "t", "--", "sh", "-c", script)
+    child = eventually(lambda: (home / "child").exists() and (home / "child").read_text().strip())
+    caller.terminate()
+    caller.communicate()
+    state = subprocess.run(["ps", "-o", "stat=", "-p", child], capture_output=True, text=True).stdout
+    assert caller.returncode == 143
+    assert state.strip()[:1] in ("", "Z") or sys.platform != "linux"
+    for _ in range(3):
+        smith("once", "t", "--", "false", status=1)
+    assert "--force" in smith("once", "t", "--", "true", status=1).stderr
+
+
+def test_finished_work_outlasts_an_outage_of_a_daemon_that_it_cannot_start(client):
+    shared = Client(socket=client.daemon.status().socket)
+    with shared.tasks.claiming("t") as claim:
+        launch.stop(client.places)
+        restart = threading.Timer(0.3, client.daemon.status)
+        restart.start()
+        claim.result = "kept"
+    restart.join()
+    assert client.tasks.get("t").result == "kept"
+
+
+def test_a_waiter_outlives_many_restarts(client):
+    token = client.locks.acquire("l").token
+    waiter = started("lock", "l", "--", "echo", "got it")
+    for _ in range(4):
+        eventually(lambda: client.locks.list()[0].waiting)
+        launch.stop(client.places)
+    client.locks.release("l", token)
+    assert waiter.communicate()[0] == b"got it\n"
+
+
+async def test_a_lock_won_just_before_a_cancellation_is_given_back(client):
+    async with AsyncClient() as smith:
+        await smith.daemon.status()
+        acquiring = asyncio.create_task(smith.locks.acquire("l", wait_ms=1000))
+        await asyncio.sleep(0)
+        eventually(client.locks.list)
+        acquiring.cancel()
+        assert (await smith.locks.acquire("l", wait_ms=20_000)).acquired
 
 
 def test_a_script_can_manage_tasks(smith):

@@ -73,6 +73,9 @@ def texts():
         ("Downloads/transcripts", "path", "Downloads/transcripts"),
         ("src/ap", "path", "src/ap"),
         ("TODO: fix", "todo", "TODO: fix"),
+        ("invoce totals", "camel", None),
+        ("adrinfo", "dns", "getaddrinfo"),
+        ("color: red !important", "css", "color: red !important"),
         ("v2.1", "todo", "v2.1"),
         ("C++", "todo", "C++"),
         ("9fceb02", "hash", "9fceb02"),
@@ -110,6 +113,10 @@ def test_it_finds(texts, query, expected, highlight):
 )
 def test_nonsense_finds_nothing(texts, query):
     assert ids(texts.search(query)) == []
+
+
+def test_a_letter_with_punctuation_is_no_prefix(texts):
+    assert ids(texts.search("C++")) == ["todo"]
 
 
 def test_corrections_are_told(texts):

@@ -1,6 +1,7 @@
 """The rules of tasks and locks, through the socket."""
 
 import json
+import socket
 import sqlite3
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -219,6 +220,49 @@ def test_a_lapsed_lock_is_taken_over_and_its_holder_fenced(client):
     assert not client.locks.release("l", old.token).released
 
 
+def test_a_pipelined_wait_for_a_lock_keeps_its_place_and_its_request_is_spent(client):
+    wire = Wire(client.daemon.status().socket)
+    first = request(1, "locks.acquire", name="l", owner="first", wait_ms=500, request_id="r")
+    wire.send(request(0, "sessions.create"), first, request(2, "locks.acquire", name="l", owner="second"))
+    replies = {reply["id"]: reply["result"] for reply in (wire.read() for _ in range(3))}
+    assert (replies[1]["acquired"], replies[2]["holder"]) == (True, "first")
+    client.locks.release("l", replies[1]["token"])
+    wire.send(first)
+    assert wire.read()["error"]["data"]["type"] == "conflict"
+    wire.close()
+
+
+def test_a_close_after_a_half_close_is_noticed(client):
+    wire = Wire(client.daemon.status().socket)
+    wire.send(
+        request(1, "tasks.claim", title="t", attached=True), request(2, "tasks.events", namespace="quiet")
+    )
+    wire.socket.shutdown(socket.SHUT_WR)
+    wire.read()
+    wire.close()
+    assert client.tasks.wait("t", wait_ms=20_000).lapsed
+
+
+def test_a_waiter_gets_the_result_of_a_task_that_is_evicted_at_once(client):
+    client.tasks.configure(max_finished=1)
+    tokens = {title: client.tasks.claim(title).token for title in "ab"}
+    waiter, holder = (Wire(client.daemon.status().socket) for _ in range(2))
+    waiter.send(request(1, "tasks.wait", title="a"))
+    eventually(lambda: client.tasks.stats()[0].waiting)
+    holder.send(
+        *(request(1, "tasks.complete", title=t, token=token, result=t) for t, token in tokens.items())
+    )
+    assert waiter.read()["result"]["result"] == "a"
+    waiter.close()
+    holder.close()
+
+
+def test_keywords_are_found_inside_results_and_a_titles_secret_is_in_no_hit(client):
+    finish(client, "use ghp_" + "a1B2" * 9, {"stdout": 'say "hi"'})
+    assert (len(client.tasks.list(keyword='"hi"')), len(client.tasks.list(keyword="stdout"))) == (1, 0)
+    assert "a1b2" not in repr(client.search("hi")[0]).lower()
+
+
 STATE = {
     "lastRun": 1700000000900,
     "seenSignatures": ["h:1", "stuck", "broken"],
@@ -262,6 +306,7 @@ def test_its_files_and_its_database_import_by_agent(home, smith, client):
     smith("tasks", "import", "d.db")
     assert client.tasks.get("no status", "one").status == "done"
     assert len(client.tasks.list(namespace="a/b")) == 3
+    smith("tasks", "import", "-", "--replace", input="[]", status=1)
     assert "not JSON" in smith("tasks", "import", write(home / "half.json", '{"history": ['), status=1).stderr
     assert (
         "timestamp" in smith("tasks", "import", "-", input='{"history": [{"title": "t"}]}', status=1).stderr
@@ -307,7 +352,7 @@ def test_the_rules_against_a_model(client):
                 not old
                 or expired
                 or (old["brief"] if old["status"] == "pending" else force)
-                or (old["status"] == "failed" and old["attempts"] < 3)
+                or (old["status"] == "failed" and old["failures"] < 3)
             )
             assert claim.claimed == bool(free)
             if free:
@@ -324,6 +369,7 @@ def test_the_rules_against_a_model(client):
                     "ids": ids,
                 }
                 self.model[title] |= {"brief": brief, "expires": expires}
+                self.model[title]["failures"] = old["failures"] if old and not expired else 0
 
         @rule(title=some_title, age=st.integers(1, 3), action=st.sampled_from(["renew", "complete", "fail"]))
         def use_a_token(self, title, age, action):
@@ -336,6 +382,8 @@ def test_the_rules_against_a_model(client):
 
             if task and task["token"] == token and task["status"] in ("pending", status):
                 assert use().status == status
+                if task["status"] != status:
+                    task["failures"] = task["failures"] + 1 if status == "failed" else 0
                 task |= {"status": status, "brief": False}
             else:
                 with pytest.raises(ConflictError if task else NotFoundError):

@@ -64,6 +64,8 @@ class Row:
     highlights: list[tuple[int, int]] = field(default_factory=list)
     title: str | None = None
     failed: bool = False
+    # The namespace and key, if it is a task.
+    task: tuple[str, str] | None = None
     # What a tool call does, for where its name is too long.
     action: str | None = None
 
@@ -140,5 +142,6 @@ def _hit_row(hit: Hit, by_session: bool) -> Row:
         highlights=hit.highlights,
         title=hit.title if by_session and hit.kind != "title" else None,
         failed=hit.success is False,
+        task=(hit.name or "", hit.id.partition("/")[2]) if hit.type == "task" else None,
         action=hit.action if hit.kind == "tool_call" else None,
     )

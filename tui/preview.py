@@ -1,6 +1,7 @@
 """The turns around the selected row."""
 
 import asyncio
+import json
 import re
 from functools import partial
 
@@ -11,6 +12,7 @@ from textual.widget import Widget
 from smithd.client.asynchronous import AsyncClient
 from smithd.errors import SmithError
 from smithd.model import Session, Trace
+from smithd.text import printable
 
 from .bar import Bar
 from .listing import Row, folder_name
@@ -47,7 +49,28 @@ class Preview(Widget):
         if self.workers.cancel_group(self, "default"):
             self._shown = None
 
+    async def _task_text(self, row: Row, namespace: str, key: str) -> Text:
+        try:
+            task = await self._client.tasks.get(namespace=namespace, key=key)
+        except SmithError:  # It has gone, or its key is withheld for a secret in it.
+            return Text(flat(row.text))
+        result = task.result
+        if isinstance(result, dict) and "exit_code" in result:
+            result = f"{result.get('stdout') or ''}{result.get('stderr') or ''}"
+        elif not isinstance(result, str):
+            result = "" if result is None else json.dumps(result, indent=2, ensure_ascii=False)
+        state = (
+            f"{'expired' if task.expired else task.status} · {task.owner or 'no owner'} · {task.reason or ''}"
+        )
+        title = (f"\n{flat(task.title or task.key)}\n", "bold")
+        return Text.assemble(title, (flat(state).rstrip(" ·"), FAINT), "\n\n", printable(result[:MAX_CHARS]))
+
     async def _load(self, row: Row | None, pattern: re.Pattern[str] | None, pause: float) -> None:
+        if row and row.task:
+            await asyncio.sleep(pause)
+            self.heading.show(Text(f" Task in {flat(row.task[0])}", "bold"))
+            self.reader.show([text_block(await self._task_text(row, *row.task))])
+            return
         if row is None or row.session is None:
             self.heading.show(Text())
             self.reader.show([text_block(Text(flat(row.text)))] if row else [])

@@ -60,9 +60,11 @@ def smith(context: click.Context) -> None:
 
 
 def main() -> None:
-    for stream in (sys.stdout, sys.stderr):
+    for name in ("stdout", "stderr"):
+        if (stream := getattr(sys, name)) is None:  # The shell has closed it.
+            setattr(sys, name, stream := open(os.devnull, "w"))  # noqa: SIM115
         # A terminal that lacks a character must not cost the whole output.
-        stream.reconfigure(errors="replace")  # type: ignore[union-attr]
+        stream.reconfigure(errors="replace")
     try:
         smith(prog_name="smith")
     except SmithError as error:

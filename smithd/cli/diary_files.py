@@ -29,9 +29,10 @@ def states_in(path: Path) -> Iterator[tuple[str | None, Any]]:
 
 def parsed(text: str | bytes, where: str) -> Any:
     try:
-        return json.loads(text) or {"history": []}  # An emptied diary holds just `null`.
+        state = json.loads(text)
     except ValueError as error:
         raise ValidationError(f"{where} is not JSON: {error}") from error
+    return {"history": []} if state is None else state  # An emptied diary holds just `null`.
 
 
 def _in_database(path: Path) -> Iterator[tuple[str, Any]]:

@@ -51,10 +51,16 @@ def once(title: str, command: tuple[str, ...], timeout: int | None, **options: A
             with smith.tasks.claiming(title, on_lost=run.stop, **given) as held:
                 if held.claimed:
                     held.result = run.run(held.token, record=True)
+                    if run.signal and not held.lost:
+                        sys.exit(held.result["exit_code"])  # It has no outcome, so the task is free again.
                     if held.result["exit_code"]:
                         held.fail(f"exit status {held.result['exit_code']}")
             if held.claimed:
                 sys.exit(held.result["exit_code"])
+            if held.task.status == "failed":
+                output.tell(
+                    f"smith: not run, as it has failed {held.task.failures} times; --force runs it again"
+                )
             if held.task.status != "pending":
                 _exit_as(held.task)
             if sys.stderr.isatty():
@@ -62,8 +68,7 @@ def once(title: str, command: tuple[str, ...], timeout: int | None, **options: A
             with suppress(NotFoundError):  # It was deleted, so it is free.
                 wait = waiter.request(held.task)
                 task = smith.tasks.wait(namespace=wait.namespace, key=wait.key, wait_ms=wait.wait_ms)
-                # A command that a signal ended has no outcome to share, so this caller takes over.
-                if task.status == "done" or (task.status == "failed" and 0 < _exit_code(task) <= 128):
+                if task.status == "done" or (task.status == "failed" and _exit_code(task) > 0):
                     _exit_as(task)
 
 
@@ -78,7 +83,7 @@ def _exit_as(task: Task) -> None:
         replay(task.result)
         sys.exit(code)
     if task.status == "failed":
-        output.tell(f"smith: it has failed {task.attempts} times, and --force runs it again: {task.reason}")
+        output.tell(f"smith: {task.reason}")
         sys.exit(SMITH_FAILED)
     if task.result is not None:
         click.echo(output.paint(task.result if isinstance(task.result, str) else json.dumps(task.result)))
@@ -104,7 +109,12 @@ def lock(
       smith lock deploy -- ./deploy.sh
     """
     run, seconds = Command(command), None if timeout is None else timeout / 1000
-    terms: dict[str, Any] = {"timeout": seconds, "owner": owner, "lease_ms": lease_ms or DEFAULT_LEASE_MS}
-    with own_exit_codes(), Client() as smith, smith.locks.holding(name, on_lost=run.stop, **terms) as held:
-        outcome = run.run(held.token, record=False)
-    sys.exit(outcome["exit_code"])
+    terms: dict[str, Any] = {
+        "timeout": seconds,
+        "owner": owner,
+        "lease_ms": DEFAULT_LEASE_MS if lease_ms is None else lease_ms,
+    }
+    with own_exit_codes(), Client() as smith:
+        with smith.locks.holding(name, on_lost=run.stop, **terms) as held:
+            outcome = run.run(held.token, record=False)
+        sys.exit(outcome["exit_code"])

@@ -7,12 +7,15 @@ import selectors
 import signal
 import subprocess
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, BinaryIO
 
 from smithd.cli import output
+from smithd.cli.processes import end_tree
 from smithd.errors import SmithError, WaitTimeout
+from smithd.text import well_formed
 
 # As `timeout` and shells have them.
 TIMED_OUT, SMITH_FAILED, NOT_RUNNABLE, NOT_FOUND = 124, 125, 126, 127
@@ -30,6 +33,12 @@ def own_exit_codes() -> Iterator[None]:
     except SmithError as error:
         output.tell(f"smith: {error}")
         sys.exit(TIMED_OUT if isinstance(error, WaitTimeout) else SMITH_FAILED)
+    except SystemExit as end:
+        # A shell ends its loop only for a program that the signal itself has ended.
+        if end.code == 128 + signal.SIGINT:
+            signal.signal(signal.SIGINT, signal.SIG_DFL)
+            signal.raise_signal(signal.SIGINT)
+        raise
 
 
 class Command:
@@ -37,10 +46,16 @@ class Command:
         self._arguments = arguments
         self._process: subprocess.Popen[bytes] | None = None
         self._prctl = getattr(ctypes.CDLL(None), "prctl", None)
+        self._stopper: threading.Thread | None = None
+        # The signal that ended it, if one did.
+        self.signal: int | None = None
 
     def stop(self, number: int = signal.SIGTERM, frame: object = None) -> None:
-        if self._process:
-            self._process.send_signal(number)
+        """End it and what it has started, so that none of it runs on beside the next holder."""
+        if self._process and not self._stopper:
+            self.signal = number
+            self._stopper = threading.Thread(target=end_tree, args=(self._process.pid, number))
+            self._stopper.start()
 
     def run(self, token: int | None, record: bool) -> dict[str, Any]:
         """Run it to its end. Return its `exit_code`, and with `record` what it printed."""
@@ -51,18 +66,29 @@ class Command:
                 stdout=pipe,
                 stderr=pipe,
                 env=os.environ | {"SMITH_TOKEN": str(token)},
+                close_fds=False,  # It gets what the shell passed. Python's own are never inherited.
                 preexec_fn=self._die_with_parent,
             )
         except OSError as error:
             status = NOT_FOUND if isinstance(error, FileNotFoundError) else NOT_RUNNABLE
-            outcome = {"exit_code": status, "stderr": f"smith: {self._arguments[0]}: {error.strerror}\n"}
+            outcome = {
+                "exit_code": status,
+                "stderr": well_formed(f"smith: {self._arguments[0]}: {error.strerror}\n"),
+            }
             replay(outcome)
             return outcome
         for number in (signal.SIGTERM, signal.SIGHUP):
             signal.signal(number, self.stop)
-        signal.signal(signal.SIGINT, lambda *_: None if os.isatty(0) else self.stop(signal.SIGINT))
+        # A terminal sends Ctrl-C to the command too, which may well carry on.
+        signal.signal(signal.SIGINT, (lambda *_: None) if os.isatty(0) else self.stop)
         with process:
             printed = _pass_on(process) if record else {}
+        if self._stopper:
+            self._stopper.join()
+        if process.returncode < 0:
+            self.signal = -process.returncode
+        elif not process.returncode:
+            self.signal = None
         return {
             "exit_code": process.returncode if process.returncode >= 0 else 128 - process.returncode
         } | printed
@@ -87,10 +113,12 @@ def _pass_on(process: subprocess.Popen[bytes]) -> dict[str, Any]:
     with selectors.DefaultSelector() as selector:
         for name in kept:
             selector.register(getattr(process, name), selectors.EVENT_READ, name)
-        # A server that it has left running may keep the pipes open.
-        while selector.get_map() and ((ready := selector.select(0.2)) or process.poll() is None):
-            for pipe, _ in ready:
-                if not (data := os.read(pipe.fd, 1 << 16)):
+        ended = False
+        # A server that it has left running may keep the pipes open, so they are emptied once after its end.
+        while selector.get_map() and not ended:
+            ended = process.poll() is not None
+            for pipe, _ in selector.select(0.1):
+                if not (data := os.read(pipe.fd, 1 << 20)):
                     selector.unregister(pipe.fileobj)
                 _write(streams[pipe.data], data)
                 sizes[pipe.data] += len(data)
@@ -111,8 +139,10 @@ def _write(stream: BinaryIO, data: bytes) -> None:
     try:
         stream.write(data)
         stream.flush()
-    except BrokenPipeError:
-        # Its reader has left, but others still wait for the outcome.
+    except OSError as error:
+        # Others still wait for the outcome, so the command goes on.
+        if not isinstance(error, BrokenPipeError) and stream is not sys.stderr.buffer:
+            output.tell(f"smith: cannot pass the output on: {error.strerror}")
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
@@ -120,4 +150,7 @@ def replay(outcome: dict[str, Any]) -> None:
     for name, stream in _streams().items():
         if cut := outcome.get(f"{name}_cut"):
             output.tell(f"smith: the first {cut:,} bytes of the command's {name} were not kept")
-        _write(stream, outcome.get(name, "").encode() or base64.b64decode(outcome.get(f"{name}_base64", "")))
+        _write(
+            stream,
+            str(outcome.get(name) or "").encode() or base64.b64decode(outcome.get(f"{name}_base64", "")),
+        )

@@ -97,6 +97,8 @@ def _line(task: dict[str, Any]) -> str:
 
 
 def _text(result: Any) -> str:
+    if isinstance(result, dict) and "exit_code" in result and isinstance(result.get("stdout"), str):
+        result = result["stdout"]
     return (
         ""
         if result is None

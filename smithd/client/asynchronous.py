@@ -6,7 +6,7 @@ from itertools import count
 from typing import Any, Self, cast
 
 from smithd.client.api import AllMethods, Awaiting, is_slow, params_of, result_from
-from smithd.client.base import ATTEMPTS, BaseClient
+from smithd.client.base import Attempts, BaseClient
 from smithd.client.connection import (
     Connection,
     Disconnected,
@@ -70,12 +70,23 @@ class _Channel(asyncio.Protocol):
                 if (await asyncio.wait([answer], timeout=seconds))[0]:
                     break
                 await self._check_alive()
-        finally:
-            if self._waiting.pop(id, None) and self.usable:
-                self._transport.write(request_line(None, "rpc.cancel", {"id": id}))
+        except BaseException:
+            self._notify("rpc.cancel", id=id)
+            if method == "locks.acquire":
+                answer.add_done_callback(lambda _: self._give_back(params["name"], answer.result()))
+            raise
         if (reply := answer.result()) is None:
             raise lost(self._connection.places, method, sent=True)
         return result_of(reply)
+
+    def _notify(self, method: str, **params: Any) -> None:
+        if self.usable:
+            self._transport.write(request_line(None, method, params))
+
+    def _give_back(self, name: str, reply: dict[str, Any] | None) -> None:
+        """A lock may have been won just before the cancellation, and nobody has its token."""
+        if token := (reply or {}).get("result", {}).get("token"):
+            self._notify("locks.release", name=name, token=token)
 
     async def _check_alive(self) -> None:
         if self._check is None or self._check.done():  # One check serves all that wait.
@@ -101,7 +112,7 @@ class AsyncClient(BaseClient, AllMethods[Awaiting]):
         return result_from(request, result)
 
     async def _call(self, method: str, params: dict[str, Any], repeatable: bool, slow: bool) -> Any:
-        attempts = ATTEMPTS
+        attempts = Attempts(repeatable, method)
         while True:
             channel = await self._channel(apart=method == "import")
             try:
@@ -110,8 +121,7 @@ class AsyncClient(BaseClient, AllMethods[Awaiting]):
             except TimeoutError:
                 raise timed_out(method, self.timeout) from None
             except Disconnected as error:
-                attempts -= 1
-                if not attempts or (error.sent and not repeatable):
+                if not attempts.allow_another(error):
                     raise
 
     async def _channel(self, apart: bool) -> _Channel:

@@ -1,14 +1,29 @@
 """What both clients are made from."""
 
+import math
 import os
 from typing import Self
 
-from smithd.client.connection import TIMEOUT_SECONDS
+from smithd.client.connection import TIMEOUT_SECONDS, Disconnected
 from smithd.client.temporary import TemporaryHome
 from smithd.places import Places
 
 # A restart closes each connection, and a request may meet a few of those before a fresh one.
-ATTEMPTS = 3
+_ATTEMPTS = 3
+_WAITS = ("locks.acquire", "tasks.events", "tasks.wait", "traces.follow")
+
+
+class Attempts:
+    """Decides whether to send a request again after its connection was lost."""
+
+    def __init__(self, repeatable: bool, method: str) -> None:
+        self._repeatable = repeatable
+        # A long wait may outlive any number of daemons.
+        self._left = math.inf if method in _WAITS else _ATTEMPTS
+
+    def allow_another(self, error: Disconnected) -> bool:
+        self._left -= 1
+        return self._left > 0 and (self._repeatable or not error.sent)
 
 
 class BaseClient:

@@ -1,9 +1,10 @@
 """The client for ordinary code."""
 
+from contextlib import suppress
 from typing import Any, Self
 
 from smithd.client.api import AllMethods, Blocking, is_slow, params_of, result_from
-from smithd.client.base import ATTEMPTS, BaseClient
+from smithd.client.base import Attempts, BaseClient
 from smithd.client.connection import Connection, Disconnected, connect
 from smithd.client.holding import Locks, Tasks
 from smithd.protocol.request import Request
@@ -17,6 +18,8 @@ class Client(BaseClient, AllMethods[Blocking]):
         self.tasks, self.locks = Tasks(self), Locks(self)
         # Each call has a connection to itself, so a slow one holds up no other thread.
         self._idle: list[Connection] = []
+        # Apart from those, since an interrupted call closes its connection, which frees what is attached.
+        self._attached: list[Connection] = []
 
     def call(self, method: str, /, **params: Any) -> Any:
         """Call any method by name, with plain JSON in and out."""
@@ -29,34 +32,33 @@ class Client(BaseClient, AllMethods[Blocking]):
         )
 
     def _call(self, method: str, params: dict[str, Any], repeatable: bool, timeout: float | None) -> Any:
-        attempts = ATTEMPTS
+        attempts = Attempts(repeatable, method)
+        pool = self._attached if params.get("attached") else self._idle
         while True:
-            connection = self._take()
+            connection = self._take(pool)
             try:
                 return connection.call(method, params, timeout)
             except Disconnected as error:
                 self._disconnect()
-                attempts -= 1
-                if not attempts or (error.sent and not repeatable):
+                if not attempts.allow_another(error):
                     raise
             finally:
                 if not connection.closed:
-                    self._idle.append(connection)
+                    pool.append(connection)
 
-    def _take(self) -> Connection:
+    def _take(self, pool: list[Connection]) -> Connection:
         try:
-            while (connection := self._idle.pop()).closed:
+            while (connection := pool.pop()).closed:
                 pass  # It was the parent's, before a fork.
         except IndexError:
             return connect(self.places)
         return connection
 
     def _disconnect(self) -> None:
-        while True:
-            try:
-                self._idle.pop().close()
-            except IndexError:
-                return
+        for pool in (self._idle, self._attached):
+            with suppress(IndexError):  # Another thread may take the last one.
+                while True:
+                    pool.pop().close()
 
     def close(self) -> None:
         self._disconnect()

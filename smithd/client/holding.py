@@ -5,16 +5,29 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any, TypeVar, Unpack, cast
 
 from smithd.client.api import Blocking, LockMethods, TaskMethods
-from smithd.client.leases import ClaimOptions, HeldLock, HeldTask, Waiter, claim_request, is_fenced, wait_ms
-from smithd.errors import LeaseLost, LimitError, NotFoundError, SmithError, ValidationError
+from smithd.client.leases import (
+    RETRY_SECONDS,
+    ClaimOptions,
+    HeldLock,
+    HeldTask,
+    Lease,
+    Waiter,
+    claim_request,
+    is_fenced,
+    wait_ms,
+)
+from smithd.errors import LeaseLost, LimitError, NotFoundError, SmithError, UnavailableError, ValidationError
 from smithd.protocol.locks import AcquireLock
+from smithd.protocol.request import Request
 from smithd.protocol.tasks import DEFAULT_LEASE_MS, TaskEvent
 
 if TYPE_CHECKING:
     from smithd.client.blocking import Client
+
+R = TypeVar("R")
 
 log = logging.getLogger("smithd")
 
@@ -38,7 +51,7 @@ class Tasks(TaskMethods[Blocking]):
             try:
                 with _renewing(client, held):
                     yield held
-            except BaseException as error:
+            except Exception as error:  # An interruption is no failure: it frees the task as a crash does.
                 try:
                     _end(client, held, error)
                 except SmithError as trouble:
@@ -110,15 +123,26 @@ class Locks(LockMethods[Blocking]):
                 with _renewing(client, held):
                     yield held
             finally:
-                if held._is_own and not client._request(held._ending()).released:
+                if held._is_own and not _insist(client, held, held._ending()).released:
                     held._lose()
             held.check()
+
+
+def _insist(client: "Client", held: Lease, request: Request[R]) -> R:
+    """Finished work is not given up because the daemon is away, while the lease runs."""
+    while True:
+        try:
+            return cast(R, client._request(request))
+        except UnavailableError as error:
+            if held._is_gone(error):
+                raise
+        time.sleep(RETRY_SECONDS)
 
 
 def _end(client: "Client", held: HeldTask, error: BaseException | None) -> None:
     if held._is_own:
         try:
-            held.task = client._request(held._ending(error))
+            held.task = _insist(client, held, held._ending(error))
         except SmithError as refusal:
             if not is_fenced(refusal):
                 raise
@@ -131,15 +155,14 @@ def _renewing(client: "Client", held: HeldTask | HeldLock) -> Iterator[None]:
     done, renewal = threading.Event(), held._renewal()
 
     def renew() -> None:
-        renewed_at = time.time()
         while not held.lost and not done.wait(renewal.seconds):
             try:
                 asked_at = time.time()
                 client._request(renewal.request)
-                renewed_at = asked_at
+                held._renewed_at = asked_at
             except SmithError as error:
                 log.info("a lease was not renewed: %s", error)
-                if renewal.is_lost(error, renewed_at):
+                if held._is_gone(error):
                     held._lose()
 
     thread = threading.Thread(target=renew, name="smith lease", daemon=True)

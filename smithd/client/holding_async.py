@@ -6,16 +6,29 @@ import logging
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any, TypeVar, Unpack, cast
 
 from smithd.client.api import Awaiting, LockMethods, TaskMethods
-from smithd.client.leases import ClaimOptions, HeldLock, HeldTask, Waiter, claim_request, is_fenced, wait_ms
-from smithd.errors import LeaseLost, LimitError, NotFoundError, SmithError, ValidationError
+from smithd.client.leases import (
+    RETRY_SECONDS,
+    ClaimOptions,
+    HeldLock,
+    HeldTask,
+    Lease,
+    Waiter,
+    claim_request,
+    is_fenced,
+    wait_ms,
+)
+from smithd.errors import LeaseLost, LimitError, NotFoundError, SmithError, UnavailableError, ValidationError
 from smithd.protocol.locks import AcquireLock
+from smithd.protocol.request import Request
 from smithd.protocol.tasks import DEFAULT_LEASE_MS, TaskEvent
 
 if TYPE_CHECKING:
     from smithd.client.asynchronous import AsyncClient
+
+R = TypeVar("R")
 
 log = logging.getLogger("smithd")
 
@@ -39,7 +52,7 @@ class AsyncTasks(TaskMethods[Awaiting]):
             try:
                 async with _renewing(client, held):
                     yield held
-            except BaseException as error:
+            except Exception as error:  # An interruption is no failure: it frees the task as a crash does.
                 try:
                     await _end(client, held, error)
                 except SmithError as trouble:
@@ -113,15 +126,26 @@ class AsyncLocks(LockMethods[Awaiting]):
                 async with _renewing(client, held):
                     yield held
             finally:
-                if held._is_own and not (await client._request(held._ending())).released:
+                if held._is_own and not (await _insist(client, held, held._ending())).released:
                     held._lose()
             held.check()
+
+
+async def _insist(client: "AsyncClient", held: Lease, request: Request[R]) -> R:
+    """Finished work is not given up because the daemon is away, while the lease runs."""
+    while True:
+        try:
+            return cast(R, await client._request(request))
+        except UnavailableError as error:
+            if held._is_gone(error):
+                raise
+        await asyncio.sleep(RETRY_SECONDS)
 
 
 async def _end(client: "AsyncClient", held: HeldTask, error: BaseException | None) -> None:
     if held._is_own:
         try:
-            held.task = await client._request(held._ending(error))
+            held.task = await _insist(client, held, held._ending(error))
         except SmithError as refusal:
             if not is_fenced(refusal):
                 raise
@@ -134,16 +158,15 @@ async def _renewing(client: "AsyncClient", held: HeldTask | HeldLock) -> AsyncIt
     renewal = held._renewal()
 
     async def renew() -> None:
-        renewed_at = time.time()
         while not held.lost:
             await asyncio.sleep(renewal.seconds)
             try:
                 asked_at = time.time()
                 await client._request(renewal.request)
-                renewed_at = asked_at
+                held._renewed_at = asked_at
             except SmithError as error:
                 log.info("a lease was not renewed: %s", error)
-                if renewal.is_lost(error, renewed_at):
+                if held._is_gone(error):
                     held._lose()
 
     renewing = asyncio.create_task(renew())

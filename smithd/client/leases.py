@@ -22,6 +22,7 @@ from smithd.protocol.tasks import (
 
 # Renewing also ties a lease to its connection again after the daemon has restarted, so it is done often.
 _LONGEST_RENEWAL_SECONDS = 5.0
+RETRY_SECONDS = 0.1
 # The longest wait that the protocol takes.
 _FOREVER_MS = 3_155_760_000_000
 
@@ -45,11 +46,19 @@ class Lease:
         self.lost = False
         self._on_lost = on_lost
         self._pid = os.getpid()
+        self._renewed_at = time.time()
 
     def check(self) -> None:
         """Raise `LeaseLost` if somebody else may be doing the work now."""
         if self.lost:
             raise LeaseLost("the lease has lapsed, and somebody else may have taken over")
+
+    def _is_gone(self, error: SmithError) -> bool:
+        """A daemon that cannot be reached costs the lease only once that has run out."""
+        return is_fenced(error) or time.time() > self._renewed_at + self._renewal().lease_ms / 1000
+
+    def _renewal(self) -> "Renewal":
+        raise NotImplementedError
 
     def _lose(self) -> None:
         if not self.lost:
@@ -119,10 +128,6 @@ class Renewal(NamedTuple):
     def seconds(self) -> float:
         return min(self.lease_ms / 3000, _LONGEST_RENEWAL_SECONDS)
 
-    def is_lost(self, error: SmithError, renewed_at: float) -> bool:
-        """A daemon that cannot be reached costs the lease only once that has run out."""
-        return is_fenced(error) or time.time() > renewed_at + self.lease_ms / 1000
-
 
 def is_fenced(error: SmithError) -> bool:
     return isinstance(error, ConflictError | NotFoundError)
@@ -148,7 +153,7 @@ class Waiter:
     def request(self, task: Task) -> WaitForTask:
         """The wait for a task that is not done. It raises if that will never be, or has taken too long."""
         if task.status == "failed":
-            raise TaskFailed(f"{task.title or task.key!r} has failed {task.attempts} times: {task.reason}")
+            raise TaskFailed(f"{task.title or task.key!r} has failed {task.failures} times: {task.reason}")
         left = None if self._deadline is None else self._deadline - time.monotonic()
         if left is not None and left <= 0:
             raise WaitTimeout(f"{task.title or task.key!r} is still held by {task.owner or 'somebody'}")

@@ -13,7 +13,7 @@ from smithd.protocol.daemon import Cancel, Done
 from smithd.protocol.decoding import Envelope, decode
 from smithd.protocol.framing import MAX_REQUEST_BYTES, Lines, error_reply
 from smithd.protocol.request import Request
-from smithd.store.handlers import CALLER, Caller, Effect
+from smithd.store.handlers import CALLER, QUEUED, Caller, Effect
 
 log = logging.getLogger(__name__)
 
@@ -25,6 +25,8 @@ MAX_WAITS = 10_000
 # All connections read into this, as allocating it for each read costs more than the read.
 _BUFFER = memoryview(bytearray(1 << 18))
 
+_LOOK_SECONDS = 0.1
+
 # Gives a request's effect, and a function that starts it.
 Route = Callable[[Request[Any], int], tuple[Effect, Callable[[], Awaitable[Any]]]]
 
@@ -35,8 +37,8 @@ class Peer(asyncio.BufferedProtocol):
         self._admit = admit
         self._peers = peers
         self._lines = Lines()
-        self._running: dict[asyncio.Task[None], tuple[object, Effect]] = {}
-        self._waits: dict[asyncio.Task[None], object] = {}
+        self._running: dict[asyncio.Future[None], tuple[object, Effect]] = {}
+        self._waits: dict[asyncio.Future[None], object] = {}
         self._caller: Caller | None = None
         self._gone = self._stopping = False
         self._writable = True
@@ -67,12 +69,19 @@ class Peer(asyncio.BufferedProtocol):
         """A client that has only stopped sending, as `nc` does, still gets its replies."""
         self._ended = True
         self._lines.feed(b"\n")
+        self._advance()
+        self._look_for_close()
+        return True
+
+    def _look_for_close(self) -> None:
+        """After the end of its input, a socket gives no further event."""
+        if self._transport.is_closing():
+            return
         poll = select.poll()
         poll.register(self._transport.get_extra_info("socket"), select.POLLHUP)
         if poll.poll(0):
             self._abandon_reads()
-        self._advance()
-        return True
+        asyncio.get_running_loop().call_later(_LOOK_SECONDS, self._look_for_close)
 
     def connection_lost(self, error: Exception | None) -> None:
         self._peers.discard(self)
@@ -128,22 +137,38 @@ class Peer(asyncio.BufferedProtocol):
             self._succeed(envelope, Done())
         elif self._caller:
             effect, begin = self._route(envelope.request, self._caller.uid)
-            if effect == "wait" and len(self._waits) >= MAX_WAITS:
+            if effect in ("wait", "queue") and len(self._waits) >= MAX_WAITS:
                 self._fail(envelope, LimitError(f"a connection may have at most {MAX_WAITS} waits at once"))
                 return
             # Each request sees the writes before it. Plain writes keep their order in the writer's queue.
             passes = ("read", "write") if effect == "write" else ("read",)
             earlier = [task for task, (_, other) in self._running.items() if other not in passes]
             CALLER.set(self._caller)
+            queued = self._barrier() if effect == "queue" else None
             task = asyncio.create_task(self._answer(envelope, earlier, begin))
-            if effect == "wait":
+            if queued:
+                task.add_done_callback(lambda _: queued())
+            if effect in ("wait", "queue"):
                 self._waits[task] = envelope.id
             else:
                 self._running[task] = (envelope.id, "update" if earlier and effect == "write" else effect)
             task.add_done_callback(lambda task: self._finished(task, envelope))
 
+    def _barrier(self) -> Callable[[], None]:
+        """Make later requests wait until the function that this returns is called."""
+        barrier = asyncio.get_running_loop().create_future()
+        self._running[barrier] = (None, "update")
+
+        def lift() -> None:
+            if self._running.pop(barrier, None):
+                barrier.set_result(None)
+                self._advance()
+
+        QUEUED.set(lift)
+        return lift
+
     async def _answer(
-        self, envelope: Envelope, earlier: list[asyncio.Task[None]], begin: Callable[[], Awaitable[Any]]
+        self, envelope: Envelope, earlier: list[asyncio.Future[None]], begin: Callable[[], Awaitable[Any]]
     ) -> None:
         try:
             if earlier:

@@ -40,6 +40,11 @@ def settle_forks(tx: Transaction, id: str, since: int, modified_at: int) -> tupl
         loser = theirs if our_rank < _rank(their_standing, id) else ours
         copies = entries.with_ids(tx.db, loser, from_json(ids), traces=True)
         entries.remove(tx, copies)
+        # So that a later reading neither brings them back nor decides anew.
+        buried = [(loser, copy.entry.id, tx.change) for copy in copies]
+        tx.db.executemany(
+            "INSERT OR IGNORE INTO tombstones SELECT id, ?2, ?3 FROM sessions WHERE key = ?1", buried
+        )
         sessions.refresh(tx, loser, -len(copies))
         traces += len(copies)
         losers.add(loser)

@@ -44,10 +44,12 @@ def store_batch(tx: Transaction, encoded: bytes, restore: bool) -> Outcome:
     for id, part in batch.sessions.items():
         if id in outcome.left_out:
             continue
+        had_traces = bool(part.traces)
+        _drop_buried(tx.db, id, part)
         if (key := sessions.key_of(tx.db, id)) is not None:
             sessions.update(tx, key, part.given, part.defaults)
             outcome.revised += _revise(tx, key, part)
-        elif part.traces or part.given:
+        elif part.traces or (part.given and not had_traces):
             key = sessions.create(tx, id, part.defaults | part.given)
             outcome.new_sessions.add(id)
         if key is not None and part.traces:
@@ -76,12 +78,18 @@ def preview_batch(db: apsw.Connection, encoded: bytes, restore: bool) -> Outcome
     for id, part in batch.sessions.items():
         if id not in outcome.left_out:
             key = sessions.key_of(db, id)
+            _drop_buried(db, id, part)
             outcome.traces += len(part.traces) - (
                 len(traces.stored_among(db, key, part.traces)) if key else 0
             )
             if key is None:
                 outcome.new_sessions.add(id)
     return outcome
+
+
+def _drop_buried(db: apsw.Connection, session: str, part: SessionPart) -> None:
+    for (trace,) in db.execute("SELECT trace FROM tombstones WHERE session = ?", (session,)):
+        part.traces.pop(trace, None)
 
 
 def _left_out(tx: Transaction, batch: Batch, restore: bool) -> set[str]:

@@ -37,6 +37,7 @@ class Task(Struct, kw_only=True):
     """A piece of work. A pending one is held until `lease_until`, and after that it has `lapsed`.
 
     A finished one counts until `expires_at`, if it has a `ttl_ms`, and after that it has `expired`.
+    `failures` are those since it was last done or expired.
     """
 
     namespace: str
@@ -45,6 +46,7 @@ class Task(Struct, kw_only=True):
     status: Status
     owner: str | None = None
     attempts: int
+    failures: int = 0
     result: Any = None
     reason: str | None = None
     session: str | None = None

@@ -34,6 +34,8 @@ class Query:
     excluded: list[Term] = field(default_factory=list)
     # The text without filters and exclusions, as it would stand in an entry.
     literal: str = ""
+    # The same with the exclusions, which may be pasted code, as in `red !important`.
+    pasted: str = ""
 
     @property
     def terms(self) -> list[Term]:
@@ -46,21 +48,25 @@ class Query:
 
 def parse(text: str, take_filter: Callable[[str, str], bool]) -> Query:
     """Parse a query. `take_filter` gets each name and value, and tells whether they made a filter."""
-    query, pieces = Query(), list[str]()
+    query, pieces, pasted = Query(), list[str](), list[str]()
     filtered = alternative = False
     for piece in _PIECE.finditer(text):
         if piece["name"] and take_filter(piece["name"], piece["quoted_value"] or piece["value"]):
             filtered = True
         elif (unwanted := piece["excluded"] or (piece["negated"] and piece["phrase"])) and split(unwanted):
             query.excluded.append(Term(split(unwanted)))
+            pasted.append(piece[0])
         else:
             pieces.append(piece[0])
+            pasted.append(piece[0])
             if piece[0] == "|":
                 alternative = bool(query.clauses)
             elif words := split(piece[0]):
                 if not alternative:
                     query.clauses.append([])
-                query.clauses[-1].append(Term(words, quoted=piece["phrase"] is not None))
+                # `C++` is a whole word, and not the start of every word with a c.
+                whole = len(words) == 1 and len(words[0]) < 3 and not piece[0][-1].isalnum()
+                query.clauses[-1].append(Term(words, quoted=whole or piece["phrase"] is not None))
                 alternative = False
     if query.excluded and not pieces and not filtered:
         # There is nothing to exclude from, so it is text, as in `!important`.
@@ -70,6 +76,9 @@ def parse(text: str, take_filter: Callable[[str, str], bool]) -> Query:
         pieces.pop()
     if query.clauses and pieces[0].startswith('"') and "".join(pieces).count('"') == 1:
         pieces[0] = pieces[0][1:]
-    alone = len(pieces) == 1 and query.terms and query.terms[0].quoted
+    alone = (
+        len(pieces) == 1 and query.terms and query.terms[0].quoted and pieces[0][0] == '"' == pieces[0][-1]
+    )
     query.literal = pieces[0][1:-1] if alone else " ".join(pieces)
+    query.pasted = " ".join(pasted) if query.excluded and query.clauses else ""
     return query

@@ -64,7 +64,9 @@ class Ranking:
             if tier.match != previous and tier.match in ("part", "typo"):
                 yield from self._release(copies=tier.match == "typo")
             previous = tier.match
-            rows = self._scope.rows("e.key, e.session, e.digest", tier.expression, tier.check, ranges)
+            rows = self._scope.rows(
+                "e.key, e.session, e.digest", tier.expression, tier.check, ranges, tier.excluding
+            )
             while window := list(islice(rows, WINDOW)):
                 yield from self._admit(tier, [row for row in window if row[0] not in self._seen])
                 self._seen.update(row[0] for row in window)

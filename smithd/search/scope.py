@@ -146,10 +146,15 @@ class Scope:
         return keys.key_ranges(self.db, self.since, self.until)
 
     def rows(
-        self, columns: str, match: str | None, check: Where, ranges: list[tuple[int, int]]
+        self,
+        columns: str,
+        match: str | None,
+        check: Where,
+        ranges: list[tuple[int, int]],
+        excluding: bool = True,
     ) -> Iterator[tuple[Any, ...]]:
         """In the order of their keys, the entries in scope that the index matches and that pass the check."""
-        wanted, excluded = [match, *self.tags] if match else self.tags, self.excluded
+        wanted, excluded = [match, *self.tags] if match else self.tags, self.excluded if excluding else []
         if wanted:
             tables, key = "words CROSS JOIN entries e ON e.key = words.rowid", "words.rowid"
             found, values = (

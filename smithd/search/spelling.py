@@ -22,8 +22,8 @@ MAX_TYPOS = 24
 ONE_TYPO, TWO_TYPOS = 4, 8
 # A word that this many entries hold is no typo.
 COMMON = 200
-# From this length on, a word that is still being typed may have a typo too.
-_UNFINISHED_TYPO = 6
+# From this length on, a part of a word may have a typo too. Shorter parts would let nonsense match.
+_PART_WITH_TYPO = 7
 
 _IS_UNSPACED = re.compile(f"[{UNSPACED}]").match
 _DIGITS = re.compile(r"\d+").findall
@@ -63,7 +63,7 @@ class Speller:
         words = list(dict.fromkeys([word, *(other for each in found for other in each.words)]))
         return Around(words, all(each.complete for each in found), sum(each.cost for each in found))
 
-    def typos(self, word: str, unfinished: bool) -> dict[str, int]:
+    def typos(self, word: str) -> dict[str, int]:
         """The likeliest words that this one is a misspelling of, each with the number of typos."""
         if len(word) < MIN_PART or not has_spelling(word.encode()):
             return {}
@@ -72,8 +72,8 @@ class Speller:
         near = [one for each in self._each(_near, word) for one in each]
         if count:
             near = [one for one in near if one[0] == 1]  # It may well be meant as it is.
-        elif unfinished and len(word) >= _UNFINISHED_TYPO and len(self.around(word).words) == 1:
-            near += [one for each in self._each(_near_start, word) for one in each]
+        elif len(word) + 1 >= _PART_WITH_TYPO and len(self.around(word).words) == 1:
+            near += [one for each in self._each(_near_part, word) for one in each]
         return {other: typos for typos, _, other in reversed(sorted(near)[:MAX_TYPOS])}
 
 
@@ -99,10 +99,22 @@ def _near(words: WordList, word: str) -> list[tuple[int, int, str]]:
     return found
 
 
-def _near_start(words: WordList, word: str) -> list[tuple[int, int, str]]:
-    """Words whose start has one typo, after the first two letters. What is missing counts as a second."""
-    others = words.commonest(words.starting(word[:2]), MAX_AROUND)
-    starts = [other[:length] for other in others for length in range(len(word) - 1, len(word) + 2)]
-    found = process.extract(word, starts, scorer=OSA.distance, score_cutoff=1, limit=None)
-    near = {others[index // 3] for start, _, index in found if _DIGITS(start) == _DIGITS(word)}
+def _near_part(words: WordList, word: str) -> list[tuple[int, int, str]]:
+    """Words with a part that has one typo. What is missing around it counts as a second."""
+    # One typo leaves one of the two ends whole.
+    half = len(word) // 2
+    head, tail = word[:half], word[-max(len(word) - half - 1, MIN_PART) :]
+    lengths = range(max(len(word) - 1, _PART_WITH_TYPO), len(word) + 2)
+    parts: list[tuple[str, str]] = []
+    for end in (head, tail):
+        for other in words.commonest(words.holding(end, MAX_AROUND), MAX_AROUND // 2):
+            if len(other) >= lengths.start:
+                after, before = other[other.find(end) :], other[: other.rfind(end) + len(end)]
+                parts += [(after[:length] if end is head else before[-length:], other) for length in lengths]
+    found = process.extract(
+        word, [part for part, _ in parts], scorer=OSA.distance, score_cutoff=1, limit=None
+    )
+    near = {
+        parts[index][1] for part, _, index in found if len(part) in lengths and _DIGITS(part) == _DIGITS(word)
+    }
     return [(2, -words.count(other.encode()), other) for other in near]

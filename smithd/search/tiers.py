@@ -46,6 +46,7 @@ class Tier:
     typos: Typos = field(default_factory=dict)
     # Text that each of its entries holds, but for case.
     literal: str | None = None
+    excluding: bool = True
 
     @cached_property
     def patterns(self) -> list[re.Pattern[str]]:
@@ -113,6 +114,15 @@ def fuzzy_tiers(query: Query, scope: Scope, speller: Callable[[], Speller]) -> I
             "phrase", None, query, holding(query.literal) if query.literal else Where(), literal=query.literal
         )
         return
+    if query.pasted:
+        yield Tier(
+            "phrase",
+            quoted(split(query.pasted)),
+            query,
+            holding(query.pasted),
+            literal=query.pasted,
+            excluding=False,
+        )
     if not query.literal.replace(" ", "").isalnum():
         # The index knows no punctuation: `C++` is `c` to it.
         yield Tier("phrase", quoted(words), query, holding(query.literal), literal=query.literal)
@@ -126,7 +136,7 @@ def fuzzy_tiers(query: Query, scope: Scope, speller: Callable[[], Speller]) -> I
         return
     lookup = _LooseLookup(query, scope, speller(), loose[:_MAX_LOOSE_WORDS])
     yield from lookup.tiers("part", {})
-    found = {word: lookup.speller.typos(word, unfinished=word == words[-1]) for word in lookup.around}
+    found = {word: lookup.speller.typos(word) for word in lookup.around}
     for most in sorted({count for each in found.values() for count in each.values()}):
         yield from lookup.tiers(
             "typo", {word: [o for o in each if each[o] <= most] for word, each in found.items()}

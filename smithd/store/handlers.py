@@ -17,8 +17,9 @@ T = TypeVar("T")
 
 # A `write` is queued by the call itself, so the next one can follow at once. An `update` writes at some
 # later point, so the connection's next requests wait for it. Nothing waits for a `read`, nor for a
-# `wait`, which may take any time. Both end when their client leaves.
-Effect = Literal["read", "write", "update", "wait"]
+# `wait`, which may take any time. Both end when their client leaves. A `queue` is an `update` until it calls
+# `QUEUED`, and a `wait` from then on.
+Effect = Literal["read", "write", "update", "wait", "queue"]
 # The methods of a capability that keeps state of its own. An effect may depend on the request.
 Handlers = dict[type[Request[Any]], tuple[Effect | Callable[[Any], Effect], Callable[[Any], Awaitable[Any]]]]
 
@@ -35,6 +36,7 @@ class Caller:
 
 
 CALLER: ContextVar[Caller] = ContextVar("caller")
+QUEUED: ContextVar[Callable[[], None]] = ContextVar("queued")
 
 
 class Handler(NamedTuple):

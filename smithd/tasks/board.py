@@ -4,7 +4,7 @@ import asyncio
 from collections import Counter
 from collections.abc import Callable, Coroutine
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from smithd.errors import LimitError
 from smithd.protocol import tasks
@@ -63,6 +63,9 @@ class Board:
     async def _published(self, writing: Coroutine[Any, Any, tuple[Step, T]]) -> T:
         step, result = await writing
         self._log.publish(step.events)
+        if task := step.finished:
+            # By the time that a waiter looked, the task might be evicted, or claimed again.
+            self._log.tasks.wake((task.namespace, task.key), task)
         if step.next_end is not None and (self._next_end is None or step.next_end < self._next_end):
             self._next_end = step.next_end
             self._look_at_the_time()
@@ -126,12 +129,15 @@ class Board:
     async def _wait(self, request: tasks.WaitForTask) -> tasks.Task:
         key, until = rows.checked_key(request.title, request.key), deadline(request.wait_ms)
         with self._log.tasks.listening((request.namespace, key)) as changed:
-            while True:
-                task = await self._store.read(
-                    lambda db: rows.existing(db, request.namespace, key).task(now_micros())
-                )
-                if task.status != "pending" or task.lapsed or not await woken(changed, until):
-                    return task
+            while not (finished := changed.news):
+                row = await self._store.read(lambda db: rows.find(db, request.namespace, key))
+                if row is None and not changed.news:
+                    raise rows.missing(request.namespace, key)
+                if row and (
+                    row.status != "pending" or row.is_over(now_micros()) or not await woken(changed, until)
+                ):
+                    return row.task(now_micros())
+            return cast(tasks.Task, finished)
 
 
 def _delete(step: Step, request: tasks.DeleteTask) -> Deleted:

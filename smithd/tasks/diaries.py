@@ -80,5 +80,6 @@ def _row(step: Step, namespace: str, key: str, record: DiaryRecord, claimed_at: 
     row.result = None if record.result is None else to_json(record.result)
     lasts = lease_ms if status == "pending" and record.ttl_ms is None else record.ttl_ms
     row.ends_at = None if lasts is None else time + lasts * 1000
+    row.failures = int(status == "failed")
     row.told = int(row.is_over(step.now))
     return row

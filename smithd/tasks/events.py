@@ -12,16 +12,21 @@ from smithd.protocol.tasks import GetTaskEvents, TaskEvent, TaskEvents
 KEPT_EVENTS = 10_000
 
 
+class Signal(asyncio.Event):
+    # What it was first woken with, if anything.
+    news: Any = None
+
+
 class Signals:
     """Wakes those who wait on a name."""
 
     def __init__(self) -> None:
-        self._waiting: dict[Hashable, set[asyncio.Event]] = {}
+        self._waiting: dict[Hashable, set[Signal]] = {}
 
     @contextmanager
-    def listening(self, name: Hashable) -> Iterator[asyncio.Event]:
+    def listening(self, name: Hashable) -> Iterator[Signal]:
         """Listen before looking, so that nothing is missed in between."""
-        event = asyncio.Event()
+        event = Signal()
         self._waiting.setdefault(name, set()).add(event)
         try:
             yield event
@@ -34,8 +39,9 @@ class Signals:
         """Each name, once for each who waits on it."""
         return [name for name, events in self._waiting.items() for _ in events]
 
-    def wake(self, name: Hashable) -> None:
+    def wake(self, name: Hashable, news: object = None) -> None:
         for event in self._waiting.get(name, ()):
+            event.news = event.news or news
             event.set()
 
     def wake_all(self) -> None:

@@ -59,7 +59,8 @@ def list_tasks(db: apsw.Connection, request: ListTasks) -> Tasks:
     where.given("updated_at >= ?", request.since)
     where.given("updated_at < ?", request.until)
     if keyword := (request.keyword or "").strip().casefold():
-        where.add("holds(concat_ws(char(10), title, result ->> '$', reason), ?)", keyword)
+        texts = "title, reason, (SELECT group_concat(atom, char(10)) FROM json_tree(result))"
+        where.add(f"holds(concat_ws(char(10), {texts}), ?)", keyword)
     if not request.include_expired:
         where.add("(status = 'pending' OR ends_at IS NULL OR ends_at > ?)", now)
     if request.cursor:

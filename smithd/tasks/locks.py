@@ -19,7 +19,7 @@ from smithd.protocol.locks import (
     ReleaseLock,
     RenewLock,
 )
-from smithd.store.handlers import CALLER, Handlers
+from smithd.store.handlers import CALLER, QUEUED, Handlers
 from smithd.store.store import Store
 from smithd.store.values import from_micros, now_micros, to_micros
 from smithd.store.writer import Transaction
@@ -27,6 +27,7 @@ from smithd.tasks.board import LONGEST_SLEEP_SECONDS
 from smithd.tasks.events import deadline, woken
 
 _LOCK = "name, owner, acquired_at, lease_until"
+_REMEMBERED_MICROS = 3600 * 10**6
 
 
 class LockKeeper:
@@ -36,7 +37,7 @@ class LockKeeper:
 
     def handlers(self) -> Handlers:
         return {
-            AcquireLock: (lambda request: "wait" if request.wait_ms else "write", self._acquire),
+            AcquireLock: (lambda request: "queue" if request.wait_ms else "write", self._acquire),
             RenewLock: ("write", self._renew),
             ReleaseLock: ("write", self._release),
             ListLocks: ("read", self._list),
@@ -70,6 +71,7 @@ class LockKeeper:
                 now = asyncio.get_running_loop().time()
                 if outcome.acquired or now >= until:
                     return outcome
+                QUEUED.get()()
                 # Only the first in line watches the lease. The others wake when they move up.
                 lease = (to_micros(outcome.lock.lease_until) - now_micros()) / 1e6 if outcome.lock else 0
                 await woken(turn, min(until, now + min(lease, LONGEST_SLEEP_SECONDS)) if first else until)
@@ -90,7 +92,7 @@ class LockKeeper:
 
     async def _give_back(self, name: str, writing: Awaitable[Acquisition]) -> None:
         if (token := (await writing).token) is not None:
-            await self._release(ReleaseLock(name, token))
+            await self._release(ReleaseLock(name, token), spent=False)
 
     async def _renew(self, request: RenewLock) -> Lock:
         lock = await self._store.write(
@@ -99,16 +101,13 @@ class LockKeeper:
         self._wake_first(request.name)  # The lease may have become shorter.
         return lock
 
-    def _release(self, request: ReleaseLock) -> Coroutine[Any, Any, Released]:
-        async def then_wake(writing: Awaitable[Any]) -> Released:
+    def _release(self, request: ReleaseLock, spent: bool = True) -> Coroutine[Any, Any, Released]:
+        async def then_wake(writing: Awaitable[bool]) -> Released:
             released = await writing
             self._wake_first(request.name)
-            return Released(bool(released))
+            return Released(released)
 
-        query = "DELETE FROM locks WHERE name = ? AND token = ? RETURNING 1"
-        return then_wake(
-            self._store.write(lambda tx: tx.db.execute(query, (request.name, request.token)).get)
-        )
+        return then_wake(self._store.write(lambda tx: _free(tx, request.name, request.token, spent)))
 
     async def _detach(self, connection: int) -> None:
         query = """
@@ -147,14 +146,30 @@ def _acquire(tx: Transaction, request: AcquireLock, attached: int | None, first:
             return Acquisition(True, token, renewed.owner, renewed)
         if lock[-1] > now:
             return Acquisition(False, None, lock[1], _lock(*lock))
+    spent = "SELECT 1 FROM spent_requests WHERE name = ? AND request_id = ?"
+    if tx.db.execute(spent, (request.name, request.request_id)).get:
+        raise ConflictError(f"this `request_id` has had the lock {request.name!r} already")
     if not first:
         return Acquisition(False, None, None, None)
+    if row:
+        _free(tx, request.name, row[0], spent=True)
     token, until = tx.next_token(), now + request.lease_ms * 1000
     tx.db.execute(
-        "INSERT OR REPLACE INTO locks VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+        "INSERT INTO locks VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
         (request.name, token, request.owner, request.request_id, attached, request.lease_ms, now, until),
     )
     return Acquisition(True, token, request.owner, _lock(request.name, request.owner, now, until))
+
+
+def _free(tx: Transaction, name: str, token: int, spent: bool) -> bool:
+    freed = list(
+        tx.db.execute("DELETE FROM locks WHERE name = ? AND token = ? RETURNING request_id", (name, token))
+    )
+    if spent and freed and freed[0][0]:
+        now = now_micros()
+        tx.db.execute("DELETE FROM spent_requests WHERE spent_at < ?", (now - _REMEMBERED_MICROS,))
+        tx.db.execute("INSERT INTO spent_requests VALUES (?, ?, ?)", (name, freed[0][0], now))
+    return bool(freed)
 
 
 def _renew(tx: Transaction, request: RenewLock, attached: int | None) -> Lock:

@@ -1,5 +1,6 @@
 """Tasks as they are stored."""
 
+import hashlib
 from collections.abc import Sequence
 from typing import Any
 from urllib.parse import quote
@@ -10,6 +11,7 @@ from msgspec import Struct
 from msgspec.structs import astuple
 
 from smithd.errors import NotFoundError, ValidationError
+from smithd.masking import MARKER
 from smithd.protocol.tasks import Attempt, Status, Task, key_of
 from smithd.store import entries, sessions
 from smithd.store.values import from_json, from_micros
@@ -34,6 +36,7 @@ class Row(Struct, gc=False):
     ttl_ms: int | None = None
     ends_at: int | None = None
     told: int = 0
+    failures: int = 0
     owner: str | None = None
     request_id: str | None = None
     session: str | None = None
@@ -60,6 +63,7 @@ class Row(Struct, gc=False):
             status=self.status,
             owner=self.owner,
             attempts=self.attempts,
+            failures=self.failures,
             result=from_json(self.result),
             reason=self.reason,
             session=self.session,
@@ -103,9 +107,13 @@ def find(db: apsw.Connection, namespace: str, key: str) -> Row | None:
     return Row(*row) if row else None
 
 
+def missing(namespace: str, key: str) -> NotFoundError:
+    return NotFoundError(f"there is no task {key[:200]!r} in the namespace {namespace!r}")
+
+
 def existing(db: apsw.Connection, namespace: str, key: str) -> Row:
     if (row := find(db, namespace, key)) is None:
-        raise NotFoundError(f"there is no task {key[:200]!r} in the namespace {namespace!r}")
+        raise missing(namespace, key)
     return row
 
 
@@ -123,7 +131,9 @@ def delete(tx: Transaction, rows: list[Row]) -> None:
 
 
 def _entry_id(row: Row) -> str:
-    return f"task:{quote(row.namespace, safe='')}/{row.key}"
+    # A key that was made from a title holds the title's secrets.
+    key = hashlib.sha256(row.key.encode()).hexdigest() if MARKER.search(row.title) else row.key
+    return f"task:{quote(row.namespace, safe='')}/{key}"
 
 
 def index(tx: Transaction, rows: list[Row]) -> None:
@@ -131,7 +141,11 @@ def index(tx: Transaction, rows: list[Row]) -> None:
     new: list[tuple[int | None, int | None, entries.Prepared]] = []
     for row in rows:
         result = from_json(row.result)
-        texts = [row.title or row.key, row.reason, *_texts(tx.masker.json(result))]
+        texts = [
+            row.title or row.key,
+            row.reason,
+            *_texts(tx.masker.json(result), numbers=not _is_of_a_command(result)),
+        ]
         content = tx.masker.text("\n".join(filter(None, texts)))[:_INDEXED_CHARACTERS]
         entry = entries.Entry(
             "task", _entry_id(row), row.updated_at, entries.digest(content), content=content
@@ -152,9 +166,15 @@ def unindex(tx: Transaction, rows: list[Row]) -> None:
     entries.remove(tx, stored)
 
 
-def _texts(value: Any) -> list[str]:
+def _is_of_a_command(result: Any) -> bool:
+    return isinstance(result, dict) and "exit_code" in result
+
+
+def _texts(value: Any, numbers: bool) -> list[str]:
     if isinstance(value, dict | list):
         return [
-            text for item in (value.values() if isinstance(value, dict) else value) for text in _texts(item)
+            text
+            for item in (value.values() if isinstance(value, dict) else value)
+            for text in _texts(item, numbers)
         ]
-    return [] if value is None or isinstance(value, bool) else [str(value)]
+    return [str(value)] if isinstance(value, str) or (numbers and type(value) in (int, float)) else []

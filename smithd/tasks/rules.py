@@ -40,6 +40,7 @@ class Step:
         self.tx = tx
         self.now = now_micros()
         self.events: list[TaskEvent] = []
+        self.finished: Task | None = None
         # The earliest lease or result that this job has given an end.
         self.next_end: int | None = None
 
@@ -60,7 +61,7 @@ def is_open(row: Row | None, now: int, defaults: Defaults, force: bool = False) 
         return True
     if row.status == "pending":
         return False
-    return force or (row.status == "failed" and row.attempts < defaults.max_attempts)
+    return force or (row.status == "failed" and row.failures < defaults.max_attempts)
 
 
 def claim(step: Step, namespace: str, key: str, title: str, terms: Terms, connection: int) -> Claim:
@@ -103,6 +104,7 @@ def _succeed(step: Step, old: Row, row: Row) -> None:
     expired = old.status != "pending" and old.is_over(step.now)
     row.id, row.created_at, row.title = old.id, old.created_at, row.title or old.title
     row.attempts = 1 if expired else old.attempts + 1
+    row.failures = 0 if expired else old.failures
     attempt = Attempt(
         status="lapsed" if old.status == "pending" else old.status,
         owner=old.owner,
@@ -164,12 +166,14 @@ def finish(step: Step, request: CompleteTask | FailTask) -> Task:
     row.ttl_ms = (isinstance(request, CompleteTask) and request.ttl_ms) or row.ttl_ms
     row.updated_at, row.ends_at = step.now, row.ttl_ms and step.now + row.ttl_ms * 1000
     row.told, row.attached = 0, None
+    row.failures = row.failures + 1 if row.status == "failed" else 0
     step.save(row)
     rows.index(tx, [row])
     namespaces.count(tx, row.namespace, 0, step.now)
     step.tell(row.status, row)
     evict(step, row.namespace)
-    return row.task(step.now)
+    step.finished = row.task(step.now)
+    return step.finished
 
 
 def evict(step: Step, namespace: str) -> None:

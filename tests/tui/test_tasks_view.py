@@ -11,4 +11,4 @@ async def test_it_follows_tasks_and_locks_and_shows_their_text_as_text(client, s
         client.tasks.fail(key="[b]crawl\x1b[2j", token=token, reason="no route")
         await driver.sees("failed", "no route", "0 unfinished")
         await driver.press("f2", *"route")
-        await driver.sees("everywhere", "task", "no route")
+        await driver.sees("everywhere", "Task in default", "failed · worker-1 · no route")
