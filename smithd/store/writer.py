@@ -20,7 +20,7 @@ from smithd.store.vocabulary import Vocabulary
 T = TypeVar("T")
 
 # The turns of the event loop from a commit until its clients' next jobs are queued.
-_TURNS = 3
+_TURNS = 8
 
 
 class Transaction:
