@@ -74,16 +74,14 @@ class Daemon:
             await self._store.close()
 
     async def _stay(self) -> None:
-        while not self._stopping.is_set():
+        stopping = asyncio.create_task(self._stopping.wait())
+        while not stopping.done():
             if file_identity(self._places.lock) != self._lock:
                 # The lock no longer keeps a second daemon away.
                 log.warning("%s was deleted, so the daemon stops", self._places.lock)
                 return
             await self._listener.ensure_bound()
-            try:
-                await asyncio.wait_for(self._stopping.wait(), _CHECK_SECONDS)
-            except TimeoutError:
-                continue
+            await asyncio.wait([stopping], timeout=_CHECK_SECONDS)
 
     def _new_peer(self) -> Peer:
         return Peer(self._route, self._listener.admit, self._peers)

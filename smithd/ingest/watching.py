@@ -16,7 +16,7 @@ RESCAN_SECONDS = 120.0
 # Where the system gives no events, as when it has run out of watches.
 POLL_SECONDS = 10.0
 # How often to look whether a source has appeared, or has been made anew.
-_ROOTS_SECONDS = 1.0
+_ROOTS_SECONDS = 2.0
 # A file that is written into a new folder before that is watched gives no event.
 _NEW_FOLDER_SECONDS = 0.2
 _DATABASE_SIDE_FILES = ("-wal", "-journal")
@@ -41,7 +41,7 @@ class Watcher:
         self.trouble: str | None = None
 
     async def reload(self) -> None:
-        """Take up the stored sources, and catch up with those that were not watched until now."""
+        """Take up the stored sources, and begin to catch up with them."""
         self._sources = await self._store.read(sources.watched)
         if self._sources and not self._tasks:
             self._tasks = [
@@ -49,6 +49,9 @@ class Watcher:
                 asyncio.create_task(self._import_changes()),
             ]
         self._renew_roots()
+        # The listeners' catching up must count as pending before this no longer does.
+        for _ in range(3):
+            await asyncio.sleep(0)
 
     async def close(self) -> None:
         self._stop_listening.set()
@@ -86,7 +89,6 @@ class Watcher:
             for paths, recursive in ((folders, True), (parents, False))
             if paths
         ]
-        self._import([path for path, *_ in roots])
 
     async def _listen(self, folders: set[str], recursive: bool, stop: asyncio.Event) -> None:
         from watchfiles import Change, awatch
@@ -94,18 +96,18 @@ class Watcher:
         events = awatch(
             *folders,
             watch_filter=None,
-            debounce=100,
-            step=50,
+            debounce=150,
+            step=100,
             stop_event=stop,
             recursive=recursive,
-            rust_timeout=200,
-            yield_on_timeout=True,
+            rust_timeout=0,
             ignore_permission_denied=True,
         )
+        # The watches stand once the loop below first waits. What changed before that gave no event.
+        asyncio.get_running_loop().call_soon(
+            self._import, [path for path, is_folder, *_ in self._roots if is_folder == recursive]
+        )
         try:
-            # The first batch, empty or not, shows that the watches stand. Until then, changes gave no event.
-            self._note({path for _, path in await anext(events, set())})
-            self._note({path for path, is_folder, *_ in self._roots if is_folder == recursive}, again=False)
             async for batch in events:
                 self._note({path for _, path in batch})
                 if any((Change.deleted, folder) in batch for folder in folders):
