@@ -2,11 +2,12 @@
 
 import json
 import multiprocessing
+import selectors
 import socket
 import statistics
 import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import apsw
@@ -19,6 +20,11 @@ SECONDS = 3
 ROUNDS = 3
 FINISHED = 1_000_000
 
+SCHEMA = """
+    PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;
+    CREATE TABLE IF NOT EXISTS tasks (key TEXT PRIMARY KEY, owner TEXT, claimed_at REAL)"""
+INSERT = "INSERT OR IGNORE INTO tasks VALUES (?, 'bench', ?) RETURNING 1"
+
 # Connects, and gives a function that claims a title and tells whether it won.
 Contender = Callable[[], Callable[[str], bool]]
 
@@ -28,15 +34,34 @@ forks = multiprocessing.get_context("fork")
 def own_sqlite(home: Home) -> Callable[[str], bool]:
     db = apsw.Connection(str(home.path / "direct.db"))
     db.set_busy_timeout(60_000)
-    db.execute("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL").fetchall()
-    db.execute("CREATE TABLE IF NOT EXISTS tasks (key TEXT PRIMARY KEY, owner TEXT, claimed_at REAL)")
-    insert = "INSERT OR IGNORE INTO tasks VALUES (?, 'bench', ?) RETURNING 1"
-    return lambda title: bool(db.execute(insert, (title, time.time())).get)
+    db.execute(SCHEMA).fetchall()
+    return lambda title: bool(db.execute(INSERT, (title, time.time())).get)
 
 
-def over_the_socket(home: Home) -> Callable[[str], bool]:
+def bare_server(listener: socket.socket, home: Home) -> None:
+    """The least that a daemon could do: the baseline's one insert, group commit, and a fixed reply."""
+    db = apsw.Connection(str(home.path / "bare.db"))
+    db.execute(SCHEMA).fetchall()
+    selector = selectors.DefaultSelector()
+    selector.register(listener, selectors.EVENT_READ)
+    while True:
+        waiting = []
+        with db:
+            for (connection, *_), _ in selector.select():
+                if connection is listener:
+                    selector.register(listener.accept()[0], selectors.EVENT_READ)
+                elif line := connection.recv(4096):
+                    db.execute(INSERT, (json.loads(line)["params"]["title"], time.time())).fetchall()
+                    waiting.append(connection)
+                else:
+                    selector.unregister(connection).fileobj.close()
+        for connection in waiting:
+            connection.sendall(b'{"result": {"claimed": true}}\n')
+
+
+def over_the_socket(home: Home, path: str | None = None) -> Callable[[str], bool]:
     connection = socket.socket(socket.AF_UNIX)
-    connection.connect(home.places.socket)
+    connection.connect(path or home.places.socket)
     replies = connection.makefile("rb")
 
     def claim(title: str) -> bool:
@@ -89,13 +114,26 @@ def rate(contender: Contender, processes: int = PROCESSES) -> float:
     return sum(won) / seconds
 
 
-def compare(home: Home, title: str) -> None:
-    contenders = [partial(way, home) for way in (own_sqlite, over_the_socket, with_the_client)]
+def medians(contenders: Sequence[Contender]) -> list[float]:
     rounds = [[rate(contender) for contender in contenders] for _ in range(ROUNDS)]
-    direct, *ours = map(statistics.median, zip(*rounds, strict=True))
+    return [statistics.median(rates) for rates in zip(*rounds, strict=True)]
+
+
+def compare(home: Home, title: str) -> None:
+    direct, *ours = medians([partial(way, home) for way in (own_sqlite, over_the_socket, with_the_client)])
     for way, measured in zip(("plain socket", "`Client`"), ours, strict=True):
         figures = f"{measured:,.0f} a second; own SQLite {direct:,.0f}; {measured / direct:.1f} ×"
         row(f"{PROCESSES} processes, {title}, {way}", figures, "3 ×", measured >= 3 * direct)
+
+
+def ceiling(home: Home) -> None:
+    with socket.create_server(str(home.path / "bare.sock"), family=socket.AF_UNIX) as listener:
+        server = forks.Process(target=bare_server, args=(listener, home), daemon=True)
+        server.start()
+        contenders = partial(own_sqlite, home), partial(over_the_socket, home, listener.getsockname())
+        direct, bare = medians(contenders)
+        server.kill()
+    row("a bare server, for scale", f"{bare:,.0f} a second; own SQLite {direct:,.0f}; {bare / direct:.1f} ×")
 
 
 def run() -> None:
@@ -104,6 +142,7 @@ def run() -> None:
         daemon = home.connect()
         own_sqlite(home)
         compare(home, "empty store")
+        ceiling(home)
         client = partial(with_the_client, home)
         row("one process, `Client`", f"{rate(client, 1):,.0f} a second")
         races = [together(client, PROCESSES, lambda claim, n=n: claim(f"race {n}")) for n in range(5)]

@@ -37,8 +37,8 @@ class Peer(asyncio.BufferedProtocol):
         self._admit = admit
         self._peers = peers
         self._lines = Lines()
-        self._running: dict[asyncio.Future[None], tuple[object, Effect]] = {}
-        self._waits: dict[asyncio.Future[None], object] = {}
+        self._running: dict[asyncio.Future[Any], tuple[object, Effect]] = {}
+        self._waits: dict[asyncio.Future[Any], object] = {}
         self._caller: Caller | None = None
         self._gone = self._stopping = False
         self._writable = True
@@ -145,7 +145,13 @@ class Peer(asyncio.BufferedProtocol):
             earlier = [task for task, (_, other) in self._running.items() if other not in passes]
             CALLER.set(self._caller)
             queued = self._barrier() if effect == "queue" else None
-            task = asyncio.create_task(self._answer(envelope, earlier, begin))
+            try:
+                # A plain write is only a future of the writer's, which costs far less than a task.
+                plain = effect == "write" and not earlier
+                task = asyncio.ensure_future(begin() if plain else _after(earlier, begin))
+            except Exception as error:
+                self._fail(envelope, error)
+                return
             if queued:
                 task.add_done_callback(lambda _: queued())
             if effect in ("wait", "queue"):
@@ -167,21 +173,15 @@ class Peer(asyncio.BufferedProtocol):
         QUEUED.set(lift)
         return lift
 
-    async def _answer(
-        self, envelope: Envelope, earlier: list[asyncio.Future[None]], begin: Callable[[], Awaitable[Any]]
-    ) -> None:
-        try:
-            if earlier:
-                await asyncio.wait(earlier)
-            self._succeed(envelope, await begin())
-        except Exception as error:
-            self._fail(envelope, error)
-
-    def _finished(self, task: asyncio.Task[None], envelope: Envelope) -> None:
+    def _finished(self, task: asyncio.Future[Any], envelope: Envelope) -> None:
         self._running.pop(task, None)
         self._waits.pop(task, None)
-        # A client that gets no reply from a stopping daemon asks the next one.
-        if task.cancelled() and not self._stopping:
+        if not task.cancelled():
+            try:
+                self._succeed(envelope, task.result())
+            except Exception as error:
+                self._fail(envelope, error)
+        elif not self._stopping:  # A client that gets no reply from a stopping daemon asks the next one.
             self._fail(envelope, UnavailableError("the request was cancelled"))
         self._advance()
 
@@ -207,3 +207,9 @@ class Peer(asyncio.BufferedProtocol):
     def _send(self, reply: object) -> None:
         if not self._transport.is_closing():
             self._transport.write(msgspec.json.encode(reply) + b"\n")
+
+
+async def _after(earlier: list[asyncio.Future[Any]], begin: Callable[[], Awaitable[Any]]) -> Any:
+    if earlier:
+        await asyncio.wait(earlier)
+    return await begin()

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any, TypeVar
 
@@ -20,6 +20,7 @@ from smithd.store.writer import Transaction, Writer
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
+U = TypeVar("U")
 
 # While writes keep the vocabulary stale, scanning it may take one part in this many of the time.
 _SCAN_SHARE = 20
@@ -31,48 +32,52 @@ class Store:
         self.settings = settings
         self.vocabulary = Vocabulary()
         self.damage: str | None = None
-        self.background: set[asyncio.Task[Any]] = set()
+        self.background: set[asyncio.Future[Any]] = set()
         try:
             transaction = Transaction(open_writer(path), settings, self.vocabulary)
         except apsw.Error as error:
             raise explained(error, path) from error
         self.change = transaction.change
         self._next_commit = asyncio.Event()
-        self._writer = Writer(transaction, self._committed)
+        self._writer = Writer(transaction, self._committed, self._explain)
         self._readers = Readers(path)
         self._scanning = asyncio.Lock()
         self._scan_planned = False
         self._next_scan = 0.0
         # Before any other write, since a delete must replay the words that the index holds.
-        self.spawn(self._explaining(self._writer.submit(entries.refresh_index)))
+        self.spawn(self.write(entries.refresh_index))
         # Before any search, since those wait for it, and could take all the readers.
         self.spawn(self.learn_words())
 
-    def write(self, job: Callable[[Transaction], T]) -> Coroutine[Any, Any, T]:
+    def write(self, job: Callable[[Transaction], T]) -> asyncio.Future[T]:
         """Queue a job at once. Awaiting the result waits for its commit."""
-        return self._explaining(self._writer.submit(job))
+        return self._writer.submit(job)
+
+    def write_then(self, job: Callable[[Transaction], T], then: Callable[[T], U]) -> asyncio.Future[U]:
+        """The same, with a step on the event loop that follows the commit even if nobody waits for it."""
+        return self._writer.submit(job, then)
 
     async def read(self, job: Callable[[apsw.Connection], T]) -> T:
-        return await self._explaining(self._readers.run(job))
-
-    async def _explaining(self, work: Awaitable[T]) -> T:
         try:
-            return await work
+            return await self._readers.run(job)
         except apsw.Error as error:
-            problem = explained(error, self.path)
-            log.error("%s", problem)
-            if is_damage(error):
-                self.damage = str(problem)
-            raise problem from error
+            raise self._explain(error) from error
 
-    def spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+    def _explain(self, error: apsw.Error) -> SmithError:
+        problem = explained(error, self.path)
+        log.error("%s", problem)
+        if is_damage(error):
+            self.damage = str(problem)
+        return problem
+
+    def spawn(self, work: Awaitable[T]) -> asyncio.Future[T]:
         """Run background work. It counts as pending, and ends when the store closes."""
-        task = asyncio.create_task(work)
+        task = asyncio.ensure_future(work)
         self.background.add(task)
         task.add_done_callback(self._ended)
         return task
 
-    def _ended(self, task: asyncio.Task[Any]) -> None:
+    def _ended(self, task: asyncio.Future[Any]) -> None:
         self.background.discard(task)
         if not task.cancelled() and (error := task.exception()):
             log.error(
@@ -120,7 +125,7 @@ class Store:
         begin = True
         while await self.write(partial(entries.merge_index, begin=begin)):
             begin = False
-        await self._explaining(self._writer.tidy())
+        await self._writer.tidy()
 
     async def close(self) -> None:
         while self.background:

@@ -1,6 +1,7 @@
 """Turning Python values into columns, and back."""
 
 import base64
+import time
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any, TypeVar
 
@@ -31,7 +32,7 @@ def from_micros(micros: int) -> datetime:
 
 
 def now_micros() -> int:
-    return to_micros(datetime.now(UTC))
+    return time.time_ns() // 1000
 
 
 def to_json(value: object) -> str:

@@ -5,7 +5,7 @@ import queue
 import threading
 from collections.abc import Callable
 from contextlib import nullcontext
-from typing import Any, TypeVar
+from typing import Any, NamedTuple
 
 import apsw
 
@@ -17,10 +17,8 @@ from smithd.store.keys import KeyAllocator
 from smithd.store.values import now_micros
 from smithd.store.vocabulary import Vocabulary
 
-T = TypeVar("T")
-
-# The turns of the event loop from a commit until its clients' next jobs are queued.
-_TURNS = 8
+# How long the event loop stands aside for a group's jobs. Longer ones must share the interpreter.
+_HEAD_START_SECONDS = 0.005
 
 
 class Transaction:
@@ -58,7 +56,12 @@ class Transaction:
         return self.change - count + 1
 
 
-Job = tuple[Callable[[Transaction], Any], asyncio.Future[Any]]
+class Job(NamedTuple):
+    run: Callable[[Transaction], Any]
+    then: Callable[[Any], Any] | None
+    future: asyncio.Future[Any]
+
+
 Outcome = tuple[Any, BaseException | None]
 
 
@@ -67,7 +70,13 @@ class _HalfDone(Exception):
 
 
 class Writer:
-    def __init__(self, transaction: Transaction, on_commit: Callable[[int], None]) -> None:
+    def __init__(
+        self,
+        transaction: Transaction,
+        on_commit: Callable[[int], None],
+        explain: Callable[[apsw.Error], Exception],
+    ) -> None:
+        self._explain = explain
         self._tx = transaction
         self._on_commit = on_commit
         self._loop = asyncio.get_running_loop()
@@ -75,19 +84,23 @@ class Writer:
         self._groups: queue.SimpleQueue[list[Job] | None] = queue.SimpleQueue()
         self._idle = asyncio.Event()
         self._idle.set()
+        self._jobs_done = threading.Event()
         self._closed = self._untidy = False
         self._thread = threading.Thread(target=self._serve, name="writer", daemon=True)
         self._thread.start()
 
-    def submit(self, job: Callable[[Transaction], T]) -> asyncio.Future[T]:
+    def submit(
+        self, job: Callable[[Transaction], Any], then: Callable[[Any], Any] | None = None
+    ) -> asyncio.Future[Any]:
         """Queue a job. Jobs run in the order of these calls, and the future ends after the commit.
 
-        A job may be run a second time, after its first run has been undone.
+        A job may be run a second time, after its first run has been undone. `then` gets its result on
+        the event loop once that is committed, even if nobody waits any more, and gives the future's.
         """
         if self._closed:
             raise UnavailableError("the daemon is stopping")
-        future: asyncio.Future[T] = self._loop.create_future()
-        self._waiting.append((job, future))
+        future = self._loop.create_future()
+        self._waiting.append(Job(job, then, future))
         if self._idle.is_set():
             self._idle.clear()
             self._loop.call_soon(self._hand_over)
@@ -109,14 +122,16 @@ class Writer:
         self._thread.join()
         self._tx.db.close()
 
-    def _hand_over(self, turns: int = 0) -> None:
-        if turns:
-            self._loop.call_soon(self._hand_over, turns - 1)
-        elif self._waiting:
-            self._groups.put(self._waiting)
-            self._waiting = []
-        else:
+    def _hand_over(self) -> None:
+        if not self._waiting:
             self._idle.set()
+            return
+        jobs, self._waiting = self._waiting, []
+        self._jobs_done.clear()
+        self._groups.put(jobs)
+        # If both threads ran at once, they would hand the interpreter back and forth at each statement.
+        # The commit needs no interpreter, so the loop answers the group before this one meanwhile.
+        self._jobs_done.wait(_HEAD_START_SECONDS)
 
     def _serve(self) -> None:
         while jobs := self._groups.get():
@@ -124,7 +139,7 @@ class Writer:
             if self._untidy:
                 self._untidy = False
                 tidy(self._tx.db)
-            self._loop.call_soon_threadsafe(self._deliver, [future for _, future in jobs], outcomes)
+            self._loop.call_soon_threadsafe(self._deliver, jobs, outcomes)
             del jobs, outcomes  # They may be large, and the next group may be long in coming.
 
     def _commit(self, jobs: list[Job], careful: bool = False) -> list[Outcome]:
@@ -133,8 +148,9 @@ class Writer:
         try:
             tx.masker = masker_for(tx.settings.current().masking)
             with tx.db:
-                outcomes = [self._run(job, careful) for job, _ in jobs]
+                outcomes = [self._run(job.run, careful) for job in jobs]
                 tx.save_counters()
+                self._jobs_done.set()
         except Exception as error:
             tx.ended(committed=False)
             return (
@@ -159,15 +175,20 @@ class Writer:
             return None, error
         return result, None
 
-    def _deliver(self, futures: list[asyncio.Future[Any]], outcomes: list[Outcome]) -> None:
+    def _deliver(self, jobs: list[Job], outcomes: list[Outcome]) -> None:
         self._on_commit(self._tx.change)
-        for future, (result, error) in zip(futures, outcomes, strict=True):
-            if future.cancelled():
+        self._hand_over()
+        for job, (result, error) in zip(jobs, outcomes, strict=True):
+            if error is None and job.then:
+                try:
+                    result = job.then(result)
+                except Exception as fault:
+                    error = fault
+            if isinstance(error, apsw.Error):
+                error = self._explain(error)
+            if job.future.cancelled():
                 continue
             if error is None:
-                future.set_result(result)
+                job.future.set_result(result)
             else:
-                future.set_exception(error)
-        # The replies go out, and the next requests come in, before the thread goes on. If both ran at once,
-        # they would hand the interpreter back and forth at each statement.
-        self._hand_over(turns=_TURNS)
+                job.future.set_exception(error)

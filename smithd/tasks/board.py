@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Callable, Coroutine
+from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any, TypeVar, cast
 
@@ -53,15 +53,15 @@ class Board:
         if self._timer:
             self._timer.cancel()
 
-    def _write(self, work: Callable[[Step], T]) -> Coroutine[Any, Any, T]:
+    def _write(self, work: Callable[[Step], T]) -> Awaitable[T]:
         def job(tx: Transaction) -> tuple[Step, T]:
             step = Step(tx)
             return step, work(step)
 
-        return self._published(self._store.write(job))
+        return self._store.write_then(job, self._publish)
 
-    async def _published(self, writing: Coroutine[Any, Any, tuple[Step, T]]) -> T:
-        step, result = await writing
+    def _publish(self, done: tuple[Step, T]) -> T:
+        step, result = done
         self._log.publish(step.events)
         if task := step.finished:
             # By the time that a waiter looked, the task might be evicted, or claimed again.
@@ -81,7 +81,7 @@ class Board:
             self._next_end = None
             self._store.spawn(self._write(rules.sweep))
 
-    def _with_request(self, work: Callable[[Step, Any], T], request: object) -> Coroutine[Any, Any, T]:
+    def _with_request(self, work: Callable[[Step, Any], T], request: object) -> Awaitable[T]:
         return self._write(lambda step: work(step, request))
 
     def _connection(self, attached: bool) -> int:
@@ -92,13 +92,13 @@ class Board:
             )
         return caller.id
 
-    def _claim(self, request: tasks.ClaimTask) -> Coroutine[Any, Any, tasks.Claim]:
+    def _claim(self, request: tasks.ClaimTask) -> Awaitable[tasks.Claim]:
         key, connection = rows.checked_key(request.title, request.key), self._connection(request.attached)
         return self._write(
             lambda step: rules.claim(step, request.namespace, key, request.title, request, connection)
         )
 
-    def _claim_many(self, request: tasks.ClaimTasks) -> Coroutine[Any, Any, tasks.Claims]:
+    def _claim_many(self, request: tasks.ClaimTasks) -> Awaitable[tasks.Claims]:
         if len(request.titles) > MAX_LIMIT:
             raise LimitError(f"`titles` may be at most {MAX_LIMIT}")
         keys, connection = rows.checked_keys(request.titles, request.keys), self._connection(request.attached)
@@ -115,7 +115,7 @@ class Board:
 
         return self._write(claim_each)
 
-    def _renew(self, request: tasks.RenewTask) -> Coroutine[Any, Any, tasks.Task]:
+    def _renew(self, request: tasks.RenewTask) -> Awaitable[tasks.Task]:
         connection = self._connection(request.attached)
         return self._write(lambda step: rules.renew(step, request, connection))
 
