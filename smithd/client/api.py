@@ -9,7 +9,7 @@ from typing import Any, Generic, ParamSpec, TypeVar, overload
 import msgspec
 
 from smithd.errors import ValidationError
-from smithd.protocol import activity, daemon, imports, locks, search, sessions, tasks, traces
+from smithd.protocol import activity, daemon, imports, locks, recall, search, sessions, tasks, traces
 from smithd.protocol.request import METHODS, Request
 
 P = ParamSpec("P")
@@ -61,6 +61,7 @@ class SessionMethods(Methods[Style]):
     get = Remote(sessions.GetSession)
     find = Remote(sessions.FindSession)
     list = Remote(sessions.ListSessions)
+    update = Remote(sessions.UpdateSession)
     delete = Remote(sessions.DeleteSession)
     summarize = Remote(sessions.Summarize)
 
@@ -72,6 +73,16 @@ class TraceMethods(Methods[Style]):
     list = Remote(traces.ListTraces)
     around = Remote(traces.TracesAround)
     follow = Remote(activity.FollowTraces)
+
+
+class SemanticMethods(Methods[Style]):
+    enable = Remote(recall.EnableSemantic)
+    disable = Remote(recall.DisableSemantic)
+    status = Remote(recall.GetSemantic)
+
+
+class VectorMethods(Methods[Style]):
+    add = Remote(recall.AddVectors)
 
 
 class SourceMethods(Methods[Style]):
@@ -108,6 +119,7 @@ class LockMethods(Methods[Style]):
 
 class AllMethods(Methods[Style]):
     search = Remote(search.Search)
+    recall = Remote(recall.Recall)
     import_logs = Remote(imports.Import)
     export = Remote(imports.Export)
     digest = Remote(activity.GetDigest)
@@ -116,6 +128,8 @@ class AllMethods(Methods[Style]):
     def __init__(self, send: Callable[[Request[Any]], Any]) -> None:
         super().__init__(send)
         self.daemon: DaemonMethods[Style] = DaemonMethods(send)
+        self.semantic: SemanticMethods[Style] = SemanticMethods(send)
+        self.vectors: VectorMethods[Style] = VectorMethods(send)
         self.sessions: SessionMethods[Style] = SessionMethods(send)
         self.sources: SourceMethods[Style] = SourceMethods(send)
         self.traces: TraceMethods[Style] = TraceMethods(send)

@@ -1,6 +1,17 @@
 """The table of methods. Importing this module fills it."""
 
-from smithd.protocol import activity, daemon, imports, locks, search, sessions, tasks, traces
+from smithd.protocol import activity, daemon, imports, locks, recall, search, sessions, tasks, traces
 from smithd.protocol.request import METHODS
 
-__all__ = ["METHODS", "activity", "daemon", "imports", "locks", "search", "sessions", "tasks", "traces"]
+__all__ = [
+    "METHODS",
+    "activity",
+    "daemon",
+    "imports",
+    "locks",
+    "recall",
+    "search",
+    "sessions",
+    "tasks",
+    "traces",
+]

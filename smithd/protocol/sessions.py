@@ -3,9 +3,9 @@
 from datetime import datetime
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
-from smithd.model import Count, Id, Instant, NewSession, Session, Usage
+from smithd.model import Count, Id, Instant, JsonObject, NewSession, Session, Usage
 from smithd.protocol.request import Limit, Page, Request, method
 
 
@@ -83,6 +83,23 @@ class CreateSession(NewSession, Request[Session], kw_only=True):
     """Create a session. It is a `conflict` if the id exists."""
 
 
+@method("sessions.update")
+class UpdateSession(Request[Session]):
+    """Set the fields that are given. Null clears one, and `metadata` is replaced whole."""
+
+    id: Id
+    title: str | UnsetType | None = UNSET
+    summary: str | UnsetType | None = UNSET
+    metadata: JsonObject | UnsetType | None = UNSET
+    source: str | UnsetType | None = UNSET
+    project: str | UnsetType | None = UNSET
+    branch: str | UnsetType | None = UNSET
+    host: str | UnsetType | None = UNSET
+    user: str | UnsetType | None = UNSET
+    agent: str | UnsetType | None = UNSET
+    mask: bool = True
+
+
 @method("sessions.get")
 class GetSession(Request[Session]):
     """Return a session by its exact id."""
@@ -126,6 +143,7 @@ class DeleteSession(Request[Deleted]):
 
 @method("sessions.summarize")
 class Summarize(Request[Summary]):
-    """Write a hand-over note from the session's own traces, and store its text on the session."""
+    """Write a hand-over note from the session's own traces, and `store` its text on the session."""
 
     id: Id
+    store: bool = True

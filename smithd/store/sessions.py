@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from typing import Any, Literal
 
 import apsw
+from msgspec import UNSET
+from msgspec.structs import asdict
 
 from smithd.errors import ConflictError, NotFoundError, ValidationError
 from smithd.masking import Masker
@@ -17,6 +19,7 @@ from smithd.protocol.sessions import (
     GetSession,
     ListSessions,
     Sessions,
+    UpdateSession,
 )
 from smithd.store import entries
 from smithd.store.handlers import reads, writes
@@ -214,6 +217,14 @@ def create_session(tx: Transaction, request: CreateSession) -> Session:
         raise ConflictError(f"the session {id!r} exists already")
     create(tx, id, {"created_at": now_micros()} | columns(request, tx.masker))
     return get(tx.db, id)
+
+
+@writes(UpdateSession)
+def update_session(tx: Transaction, request: UpdateSession) -> Session:
+    given = {name: value for name, value in asdict(request).items() if value is not UNSET}
+    cleared = {name: None for name, value in given.items() if value is None}
+    update(tx, existing_key(tx.db, request.id), cleared | columns(NewSession(**given), tx.masker))
+    return get(tx.db, request.id)
 
 
 @reads(GetSession)

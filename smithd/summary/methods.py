@@ -23,7 +23,7 @@ async def summarize_session(store: Store, request: Summarize) -> Summary:
         return note
 
     note = await store.read(write_note)
-    await store.write(
-        lambda tx: sessions.update(tx, sessions.existing_key(tx.db, request.id), {"summary": note.summary})
-    )
+    if request.store:
+        given = {"summary": note.summary}
+        await store.write(lambda tx: sessions.update(tx, sessions.existing_key(tx.db, request.id), given))
     return note

@@ -1,0 +1,1 @@
+"""What puts smith inside an agent. All of it is a client of the daemon."""

@@ -1,0 +1,92 @@
+"""Recall, and the vectors that let it go by meaning."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from smithd.model import Count, Hit, Id
+from smithd.protocol.request import Limit, Page, Request, method
+from smithd.protocol.search import Filtered
+from smithd.protocol.traces import Added
+
+Vector = Annotated[list[float], Meta(min_length=1, max_length=8192)]
+
+
+class Piece(Hit, kw_only=True):
+    """A hit with its text. `omitted` is how many characters the budget left out of `content`."""
+
+    content: str
+    omitted: int = 0
+
+
+class Recalled(Struct, Page[Piece]):
+    """`text` is ready for a prompt, and empty when nothing is relevant.
+
+    `warning` says why meaning was left out, if it is turned on and could not be used.
+    """
+
+    hits: list[Piece]
+    text: str
+    warning: str | None = None
+
+
+class Semantic(Struct):
+    """`model` is null while smith makes no vectors itself. `problem` is why embedding has stopped."""
+
+    model: str | None
+    dimensions: int | None
+    embedded: int
+    waiting: int
+    problem: str | None = None
+
+
+class TraceVector(Struct, forbid_unknown_fields=True):
+    session: Id
+    id: Id
+    vector: Vector
+
+
+@method("recall")
+class Recall(Filtered[Recalled]):
+    """Find the pieces of the past that bear on a question, best first.
+
+    `text` has at most `budget` characters. `exclude_session` leaves out a session and its subagents.
+    `vector` is the question's own, for callers who bring their vectors.
+    """
+
+    query: str
+    limit: Limit = 4
+    budget: Count = 6000
+    exclude_session: str | None = None
+    vector: Vector | None = None
+
+
+@method("semantic.enable", owner_only=True)
+class EnableSemantic(Request[Semantic]):
+    """Embed what people and agents said, with the ONNX model in `folder`. Another model starts afresh.
+
+    The daemon downloads nothing: `smith semantic enable` fetches a model by its name. `name` is for display.
+    Some models want a prefix before each question, or before each stored text.
+    """
+
+    folder: str
+    name: str | None = None
+    query_prefix: str = ""
+    text_prefix: str = ""
+
+
+@method("semantic.disable", owner_only=True)
+class DisableSemantic(Request[Semantic]):
+    """Stop embedding, and delete all vectors."""
+
+
+@method("semantic.status")
+class GetSemantic(Request[Semantic]):
+    """Tell the model, and how far embedding has come."""
+
+
+@method("vectors.add")
+class AddVectors(Request[Added]):
+    """Store your own vectors for traces, all or none. All vectors of a store have one length."""
+
+    vectors: list[TraceVector]

@@ -1,0 +1,1 @@
+"""The pieces of the past that bear on a question."""
