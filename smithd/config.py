@@ -4,10 +4,10 @@ import logging
 import os
 import re
 import tomllib
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
-from msgspec import Struct, field
+from msgspec import Meta, Struct, field
 
 from smithd.errors import ValidationError
 
@@ -37,10 +37,40 @@ class ImportConfig(Struct, forbid_unknown_fields=True):
     exclude: list[str] = []
 
 
+class ModelConfig(Struct, forbid_unknown_fields=True):
+    """The model of `smith chat` and `smith summary --model`. There is none until the user names one."""
+
+    # An OpenAI-compatible endpoint, the model's name there, and the variable that holds the key.
+    url: str | None = None
+    name: str | None = None
+    key_variable: str | None = None
+    max_output_tokens: Annotated[int, Meta(ge=1)] = 2048
+    retries: Annotated[int, Meta(ge=0, le=10)] = 2
+    # Or a program and its arguments.
+    command: tuple[str, ...] = ()
+    timeout_seconds: Annotated[float, Meta(gt=0, le=86_400)] = 120
+    # How much of a session one call gets, and what one run of a summary may spend.
+    piece_chars: Annotated[int, Meta(ge=1000)] = 12_000
+    max_calls: Annotated[int, Meta(ge=1)] = 10
+    max_input_chars: Annotated[int, Meta(ge=1)] = 150_000
+
+    def __post_init__(self) -> None:
+        if self.url is not None and self.command:
+            raise ValueError("give `url` or `command`, not both")
+        if self.url is not None and not re.match(r"https?://[^/\s]", self.url):
+            raise ValueError("`url` must start with http:// or https:// and a host")
+        if self.url and not self.name:
+            raise ValueError("`url` needs the model's `name`")
+        # The value is not repeated, since it may be the key.
+        if self.key_variable is not None and not self.key_variable.isidentifier():
+            raise ValueError("`key_variable` takes the name of an environment variable, not the key")
+
+
 class Config(Struct, forbid_unknown_fields=True):
     daemon: DaemonConfig = field(default_factory=DaemonConfig)
     masking: MaskingConfig = MaskingConfig()
     importing: ImportConfig = field(default_factory=ImportConfig, name="import")
+    model: ModelConfig = field(default_factory=ModelConfig)
     # The screen checks its own section.
     screen: dict[str, Any] = {}
 

@@ -1,7 +1,5 @@
 """The method that summarises a session."""
 
-from itertools import chain
-
 import apsw
 
 from smithd.masking import masker_for
@@ -9,21 +7,28 @@ from smithd.protocol.sessions import Summarize, Summary
 from smithd.store import sessions, traces
 from smithd.store.handlers import serves
 from smithd.store.store import Store
+from smithd.store.writer import Transaction
 from smithd.summary.note import summarize
 
 
 @serves(Summarize, "update")
 async def summarize_session(store: Store, request: Summarize) -> Summary:
-    def write_note(db: apsw.Connection) -> Summary:
+    def write_note(db: apsw.Connection) -> tuple[Summary, str | None, bool]:
         session = sessions.get(db, request.id)
         family = sessions.family(db, request.id)
-        note = summarize(session, chain.from_iterable(traces.in_order(db, id) for _, id in family))
+        everything = [trace for _, id in family for trace in traces.in_order(db, id)]
+        note = summarize(session, everything)
         # Traces that were written with `mask: false` must not spread their secrets.
         note.summary = masker_for(store.settings.current().masking).text(note.summary)
-        return note
+        # A model's summary is also a trace. It was paid for, and the note can be made again at any time.
+        by_model = any(trace.kind == "summary" and trace.content == session.summary for trace in everything)
+        return note, session.summary, by_model
 
-    note = await store.read(write_note)
-    if request.store:
-        given = {"summary": note.summary}
-        await store.write(lambda tx: sessions.update(tx, sessions.existing_key(tx.db, request.id), given))
+    def store_note(tx: Transaction) -> None:
+        if sessions.get(tx.db, request.id).summary == earlier:  # Or else a newer one came meanwhile.
+            sessions.update(tx, sessions.existing_key(tx.db, request.id), {"summary": note.summary})
+
+    note, earlier, by_model = await store.read(write_note)
+    if request.store and not by_model:
+        await store.write(store_note)
     return note
