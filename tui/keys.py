@@ -28,7 +28,7 @@ MOVING = (
 )
 SEARCHING = (
     Action("scope", "ctrl+r", "next scope: everywhere, project, folder, session"),
-    Action("mode", "ctrl+s", "next mode: fuzzy, exact"),
+    Action("mode", "ctrl+s", "next mode: fuzzy, exact, recall"),
     Action("view", "ctrl+t", "switch between messages and sessions"),
     Action("tasks", "f2", "the live view of tasks and locks"),
     Action("pick", " ".join(f"alt+{number}" for number in range(1, 10)), "resume the row with that number"),

@@ -9,16 +9,22 @@ from contextlib import contextmanager, nullcontext
 from typing import TYPE_CHECKING, Any
 
 from smithd.client.asynchronous import AsyncClient
+from smithd.config import load_config
 from smithd.errors import SmithError
 
-from .listing import Listing, Question, fetch
+from .listing import MODES, Listing, Question, fetch
 
 if TYPE_CHECKING:
     from .choosing import Choice
 
 
-def run(query: str, mode: str, filters: dict[str, Any], inline: bool | None, widget: bool) -> "Choice | None":
+def run(
+    query: str, mode: str | None, filters: dict[str, Any], inline: bool | None, widget: bool
+) -> "Choice | None":
     given = {name: value for name, value in filters.items() if value is not None and value is not False}
+    client = AsyncClient()
+    # The settings need Textual, and are checked once that has loaded.
+    mode = mode or load_config(client.places.config).screen.get("mode", MODES[0])
     question = Question(query, mode, given)
     # A full collection stalls the screen for longer than a frame.
     gc.set_threshold(100_000)
@@ -29,7 +35,6 @@ def run(query: str, mode: str, filters: dict[str, Any], inline: bool | None, wid
         from .app import SmithApp
         from .settings import load_settings
 
-        client = AsyncClient()
         settings = load_settings(client.places.config)
         if inline is None:
             inline = widget if settings.inline is None else settings.inline

@@ -1,7 +1,7 @@
 """What the screen asks the daemon, and the rows that come back. It can start before Textual loads."""
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any, get_args
 
@@ -9,12 +9,14 @@ import msgspec
 
 from smithd.client.asynchronous import AsyncClient
 from smithd.model import PARENT_AGENT, Hit, Session
+from smithd.protocol.recall import Recalled
+from smithd.protocol.request import MAX_LIMIT
 from smithd.protocol.search import Hits, Mode
 from smithd.protocol.sessions import ListSessions, Sessions
 from smithd.repository import project_of
 
 PAGE = 60
-MODES: tuple[str, ...] = get_args(Mode)
+MODES: tuple[str, ...] = (*get_args(Mode), "recall")
 # Each scope's name, and the filter that it sets.
 SCOPES = {"everywhere": None, "this project": "project", "this folder": "cwd", "this session": "session"}
 
@@ -36,6 +38,15 @@ class Question:
         if self.sessions_chosen is not None:
             return self.sessions_chosen
         return not self.query.strip() and "session" not in self.all_filters()
+
+    @property
+    def recalls(self) -> bool:
+        """An empty box asks nothing, and shows the newest in every mode."""
+        return self.mode == "recall" and bool(self.query.strip())
+
+    @property
+    def search_mode(self) -> Mode:
+        return "exact" if self.mode == "exact" else "fuzzy"
 
     def all_filters(self) -> dict[str, Any]:
         name = SCOPES[self.scope]
@@ -78,27 +89,67 @@ class Listing:
     words: list[str] = field(default_factory=list)
     corrections: dict[str, list[str]] = field(default_factory=dict)
     narrowed: list[str] = field(default_factory=list)
+    warning: str | None = None
 
 
 async def fetch(
     client: AsyncClient, question: Question, limit: int = PAGE, cursor: str | None = None
 ) -> Listing:
+    if question.recalls:
+        # The method has no cursor, so ours is the number of rows given so far.
+        return await _recalled_listing(client, question, int(cursor or 0) + limit)
     filters = question.all_filters()
     params = {**filters, "limit": limit, "cursor": cursor}
     query = question.query if question.query.strip() else ""
     if question.by_session and not query and filters.keys() <= set(ListSessions.__struct_fields__):
         found = await client.call("sessions.list", by="updated", subagents=False, **params)
         sessions = msgspec.convert(found, Sessions)
-        narrowed = [f"{name}:{value}" for name, value in filters.items()]
-        return Listing(question, list(map(_session_row, sessions)), sessions.cursor, narrowed=narrowed)
+        return Listing(question, list(map(_session_row, sessions)), sessions.cursor, narrowed=_named(filters))
     found = await client.call(
-        "search", query=query, mode=question.mode, per_session=question.by_session, **params
+        "search", query=query, mode=question.search_mode, per_session=question.by_session, **params
     )
     hits = msgspec.convert(found, Hits)
     rows = [_hit_row(hit, question.by_session) for hit in hits]
     # Below true matches, a near miss is no news.
     corrections = hits.corrections if hits and hits[0].match == "typo" else {}
     return Listing(question, rows, hits.cursor, hits.words, corrections, hits.narrowed)
+
+
+async def recall(client: AsyncClient, query: str, limit: int, **filters: Any) -> Recalled:
+    # The screen shows snippets, which the budget does not cut.
+    return msgspec.convert(
+        await client.call("recall", query=query, limit=limit, budget=0, **filters), Recalled
+    )
+
+
+async def _recalled_listing(client: AsyncClient, question: Question, wanted: int) -> Listing:
+    filters = question.all_filters()
+    limit = min(wanted, MAX_LIMIT)
+    while True:
+        hits = await recall(client, question.query, limit, **filters)
+        rows = [_hit_row(hit, question.by_session) for hit in hits]
+        if question.by_session:
+            rows = _best_of_each_session(rows)
+        more = len(hits) == limit < MAX_LIMIT
+        if len(rows) >= wanted or not more:
+            break
+        limit = min(limit * 4, MAX_LIMIT)  # Folding left too few rows.
+    words = sorted({hit.snippet[start:end] for hit in hits for start, end in hit.highlights})
+    cursor = str(len(rows)) if more else None
+    return Listing(question, rows, cursor, words, narrowed=_named(filters), warning=hits.warning)
+
+
+def _best_of_each_session(rows: list[Row]) -> list[Row]:
+    """Keyed by session, since a later page may bring another best hit. A task may have no session."""
+    best: dict[tuple[str | None, ...], Row] = {}
+    for row in rows:
+        key = ("session", row.session) if row.session else row.key
+        best.setdefault(key, replace(row, key=key))
+    return list(best.values())
+
+
+def _named(filters: dict[str, Any]) -> list[str]:
+    return [f"{name}:{value}" for name, value in filters.items()]
 
 
 def speaker(role: str | None, kind: str | None, name: str | None) -> str:

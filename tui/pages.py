@@ -72,7 +72,7 @@ class HelpPage(Page):
             for title, actions in GROUPS.items()
         }
         table = Table.grid(padding=(0, 2))
-        for title, lines in (sections | {"In a query": list(_QUERIES.items())}).items():
+        for title, lines in (sections | {"In a fuzzy query": list(_QUERIES.items())}).items():
             table.add_row()
             table.add_row(Text(title, "bold"))
             for keys, help in lines:

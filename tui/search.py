@@ -150,7 +150,9 @@ class SearchScreen(BaseScreen):
     def standing_notice(self) -> Text | None:
         if trouble := self._trouble or (self._status and self._status.damage):
             return Text(f" {flat(trouble)}", "red")
-        return wording.progress(self._status.imports) if self._status and self._status.imports else None
+        if self._status and self._status.imports:
+            return wording.progress(self._status.imports)
+        return Text(f" {flat(self.listing.warning)}", "yellow") if self.listing.warning else None
 
     async def _watch(self) -> None:
         """Follow the store's changes. Asking also brings back a daemon that has died."""

@@ -12,6 +12,7 @@ from smithd.config import load_config
 from smithd.errors import ValidationError
 
 from .keys import Keymap
+from .listing import MODES
 
 # Other names for Textual's themes. The first leaves every colour to the terminal.
 THEMES = {"terminal": "ansi-dark", "dark": "tokyo-night", "light": "catppuccin-latte"}
@@ -21,6 +22,7 @@ _MODIFIERS = re.compile(r"(?:(?:alt|ctrl|shift|super)\+)*")
 
 class Settings(Struct, forbid_unknown_fields=True):
     theme: str = "terminal"
+    mode: str = MODES[0]
     # By default the shell's key opens the screen inline, and a command opens it full screen.
     inline: bool | None = None
     height: Annotated[int, Meta(ge=8)] = 30
@@ -39,6 +41,8 @@ def load_settings(path: str) -> Settings:
         refuse(str(error).replace("`$.", "`"))
     if settings.theme not in (themes := [*THEMES, *BUILTIN_THEMES]):
         refuse(f"there is no theme {settings.theme!r}; choose from {', '.join(themes)}")
+    if settings.mode not in MODES:
+        refuse(f"there is no mode {settings.mode!r}; choose from {', '.join(MODES)}")
     actions, named_keys = Keymap({}).keys, {key.value for key in Keys}
     for action, keys in settings.keys.items():
         if action not in actions:

@@ -1,6 +1,7 @@
 """A whole session. It holds a stretch of traces, which grows as either end comes near."""
 
 import asyncio
+from collections.abc import Sequence
 from functools import partial
 from typing import ClassVar
 
@@ -9,7 +10,7 @@ from rich.text import Text
 from smithd.model import Hit, Session, Trace
 
 from .keys import CHOOSING, MOVING, READING
-from .listing import Listing
+from .listing import Listing, recall
 from .look import pattern_of
 from .pages import Page, SummaryPage
 from .preview import MAX_CHARS, heading_of, traces_near
@@ -49,24 +50,27 @@ class Transcript(Page):
 
     async def _survey(self) -> None:
         """Find the session's subagents, and the matches in all of them."""
-        client, question = self.smith.client, self._question
+        client = self.smith.client
         try:
             self._family = [self.session.parent or self.session.id]
             for parent in self._family:  # It grows on the way.
                 children = (await client.sessions.list(parent=parent))[::-1]
                 self._family += [child.id for child in children if child.id not in self._family]
-            if self._words:
-                hits = await client.search(
-                    question.query,
-                    mode="exact" if question.mode == "exact" else "fuzzy",
-                    limit=_MAX_MATCHES,
-                    session=self._family[0],
-                    type="trace",
-                )
-                self._matches = sorted(hits, key=lambda hit: hit.created_at)
+            self._matches = sorted(await self._hits_in(self._family[0]), key=lambda hit: hit.created_at)
             self._draw_heading()
         finally:
             self._ready.set()
+
+    async def _hits_in(self, session: str) -> Sequence[Hit]:
+        client, question = self.smith.client, self._question
+        if question.recalls:
+            return (await recall(client, question.query, _MAX_MATCHES, session=session, type="trace")).hits
+        if not self._words:
+            return []
+        found = await client.search(
+            question.query, mode=question.search_mode, limit=_MAX_MATCHES, session=session, type="trace"
+        )
+        return found.hits
 
     def _open(self, session: str, trace: str | None, from_start: bool = False) -> None:
         self._place = (session, trace)
@@ -180,7 +184,7 @@ class Transcript(Page):
 
     def action_summary(self) -> None:
         async def show() -> None:
-            summary = await self.smith.client.sessions.summarize(self.session.id)
+            summary = await self.smith.client.sessions.summarize(self.session.id, store=False)
             self.app.push_screen(SummaryPage(self.session, summary))
 
         self.attempt(show, "choice")

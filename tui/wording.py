@@ -35,8 +35,8 @@ def why_empty(listing: Listing, status: Status | None, importing: bool, keymap: 
         lines.append(f"Narrowed by {', '.join(listing.narrowed)}")
     if SCOPES[question.scope]:
         lines.append(f"The scope is {question.scope}; {keymap.label('scope')} changes it.")
-    if question.mode == "exact" and question.query:
-        lines.append(f"The mode is exact; {keymap.label('mode')} changes it.")
+    if question.mode != "fuzzy" and question.query:
+        lines.append(f"The mode is {question.mode}; {keymap.label('mode')} changes it.")
     if importing:
         lines.append("The import is still going on.")
     return lines

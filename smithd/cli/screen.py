@@ -10,8 +10,13 @@ from typing import Any
 from smithd.errors import ValidationError
 
 
-def open_screen(query: str, mode: str, filters: dict[str, Any], inline: bool | None, widget: bool) -> None:
-    """With `widget`, it prints `edit` or `run` and then the shell's new line, or nothing to leave that be."""
+def open_screen(
+    query: str, mode: str | None, filters: dict[str, Any], inline: bool | None, widget: bool
+) -> None:
+    """With `widget`, it prints `edit` or `run` and then the shell's new line, or nothing to leave that be.
+
+    With no `mode`, config.toml chooses.
+    """
     # Textual reads stdin and draws on stderr. Without a terminal there it would wait for ever.
     if not (os.isatty(0) and os.isatty(2)):
         raise ValidationError(

@@ -19,9 +19,8 @@ from smithd.cli.output import paint
 @click.option("--widget", is_flag=True, hidden=True)
 @click.option(
     "--mode",
-    type=click.Choice(["fuzzy", "exact"]),
-    default="fuzzy",
-    help="exact: a substring, ignoring case only.",
+    type=click.Choice(["fuzzy", "exact", "recall"]),
+    help="fuzzy is the default. exact: a substring, ignoring case only. recall: a question, with -i.",
 )
 @click.option(
     "-n", "--limit", type=click.IntRange(1, 10_000), default=20, metavar="N", help="At most N hits."
@@ -34,7 +33,7 @@ def search(
     interactive: bool,
     inline: bool | None,
     widget: bool,
-    mode: str,
+    mode: str | None,
     limit: int,
     cursor: str | None,
     as_json: bool,
@@ -56,7 +55,9 @@ def search(
 
         open_screen(text, mode, given(filters), inline, widget)
         return
-    result = call("search", query=text, mode=mode, limit=limit, cursor=cursor, **given(filters))
+    if mode == "recall":
+        raise click.UsageError("--mode recall is for the screen (-i); to print, use `smith recall QUESTION`")
+    result = call("search", query=text, mode=mode or "fuzzy", limit=limit, cursor=cursor, **given(filters))
     if as_json:
         output.print_json(result)
     else:

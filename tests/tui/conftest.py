@@ -76,8 +76,8 @@ class Driver:
 @pytest.fixture
 def screen(home):
     @asynccontextmanager
-    async def open(query="", size=(100, 40), imports=False, filters=None, **settings):
-        question = Question(query, filters=filters or {})
+    async def open(query="", size=(100, 40), imports=False, filters=None, mode="fuzzy", **settings):
+        question = Question(query, mode, filters=filters or {})
         app = SmithApp(AsyncClient(), question, Settings(**settings), imports=imports)
         async with app.run_test(size=size) as pilot:
             await app.search.selection()

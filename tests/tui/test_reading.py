@@ -73,3 +73,13 @@ async def test_a_huge_trace_opens_at_its_match_and_unfolds(client, screen):
         await s.sees("the tapir")
         await s.press("pagedown", "pagedown")
         await s.sees("line 150080 ")
+
+
+async def test_looking_at_a_summary_stores_nothing(client, screen):
+    client.traces.add(session="s", role="user", content="count the ibises")
+    async with screen("ibises") as s:
+        await s.press("ctrl+o")
+        await s.sees("match 1 of 1")
+        await s.press("s")
+        await s.sees("Summary", "Traces")
+    assert client.sessions.get("s").summary is None

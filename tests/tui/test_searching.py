@@ -137,6 +137,7 @@ async def test_keys_can_be_changed_and_the_help_shows_them(screen):
     ("setting", "problem"),
     [
         ('theme = "pink"', "no theme 'pink'"),
+        ('mode = "vague"', "no mode 'vague'; choose from fuzzy, exact, recall"),
         ("hight = 3", "unknown field `hight`"),
         ('keys.fly = "f2"', "no action 'fly'"),
         ('keys.scope = "Ctrl-T"', "'Ctrl-T' is no key"),
