@@ -4,6 +4,9 @@ from smithd.version import VERSION as __version__
 
 TYPE_CHECKING = False  # Importing `typing` would slow every command's start.
 if TYPE_CHECKING:
+    from smithd.agents.history import AgentHistory
+    from smithd.agents.history_async import AsyncAgentHistory
+    from smithd.agents.smart import AsyncSmartAgent, Reply, SmartAgent
     from smithd.client.asynchronous import AsyncClient
     from smithd.client.blocking import Client
     from smithd.errors import (
@@ -22,7 +25,10 @@ if TYPE_CHECKING:
     from smithd.protocol.tasks import Task
 
 __all__ = [
+    "AgentHistory",
+    "AsyncAgentHistory",
     "AsyncClient",
+    "AsyncSmartAgent",
     "Client",
     "ConflictError",
     "Hit",
@@ -30,7 +36,9 @@ __all__ = [
     "LimitError",
     "NewTrace",
     "NotFoundError",
+    "Reply",
     "Session",
+    "SmartAgent",
     "SmithError",
     "StorageError",
     "Task",
@@ -45,6 +53,8 @@ __all__ = [
 
 _MODULES = {"AsyncClient": "client.asynchronous", "Client": "client.blocking", "Task": "protocol.tasks"}
 _MODULES |= dict.fromkeys(("Hit", "NewTrace", "Session", "Trace", "Usage"), "model")
+_MODULES |= {"AgentHistory": "agents.history", "AsyncAgentHistory": "agents.history_async"}
+_MODULES |= dict.fromkeys(("AsyncSmartAgent", "Reply", "SmartAgent"), "agents.smart")
 
 
 def __getattr__(name: str) -> object:
