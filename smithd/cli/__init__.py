@@ -14,7 +14,7 @@ from smithd.version import VERSION
 COMMANDS = {
     "Find and read": {"search": "search", "sessions": "sessions", "show": "sessions", "summary": "summary"},
     "See the activity": {"stats": "stats", "tail": "tail"},
-    "Go back": {"resume": "resume", "handoff": "resume"},
+    "Go back": {"resume": "resume", "handoff": "resume", "chat": "chat"},
     "Bring history in and out": {"import": "imports", "sources": "sources", "export": "export"},
     "Share work among agents": {"once": "once", "lock": "once", "tasks": "tasks"},
     "Set up and look after": {"init": "init", "daemon": "daemon"},
