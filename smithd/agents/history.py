@@ -95,10 +95,12 @@ class AgentHistory:
         return self.client.recall(query, limit=limit, **self._scope(this_session, filters))
 
     def summarize(self, model: Callable[[list[Message]], str] | None = None) -> str:
-        """Write the session's summary, and store it. If `model` fails, that raises, and a plain one stays."""
-        self.open()
+        """Write the session's summary, and store it. If `model` fails, that raises, and a summary stays."""
+        session = self.open()
         if model is None:
             return self.client.sessions.summarize(self.session).summary
+        if session.summary is None:
+            self.client.sessions.summarize(self.session)
         from smithd.agents.summarizing import summarize_with
 
         return summarize_with(self.client, self.session, model).summary

@@ -10,7 +10,7 @@ from smithd.agents.history import AgentHistory
 from smithd.agents.prompt import Said
 from smithd.errors import ConflictError, LimitError, SmithError, UnavailableError, ValidationError
 from smithd.model import NewTrace
-from smithd.protocol.recall import Piece
+from smithd.protocol.recall import Recalled
 
 log = logging.getLogger("smithd")
 
@@ -41,14 +41,14 @@ class Journal:
             self._known = self._known[max(0, len(self._known) - n) :]
             return list(self._known)
 
-    def recall(self, query: str, limit: int, budget: int) -> list[Piece]:
+    def recall(self, query: str, limit: int, budget: int) -> Recalled:
         if not self._resting:
             with self._tolerating("recall"):
                 recalled = self._history.recall(query, limit, budget=budget)
                 if recalled.warning:
                     log.warning("smith: %s", recalled.warning)
-                return recalled.hits
-        return []
+                return recalled
+        return Recalled([], "")
 
     def write(self, trace: NewTrace) -> bool:
         """Return whether all that was written so far is stored."""

@@ -18,7 +18,7 @@ from smithd.agents.journal import Journal
 from smithd.agents.periodic import PeriodicSummaries, reply_times
 from smithd.errors import ValidationError
 from smithd.model import NewTrace, Usage
-from smithd.protocol.recall import Piece
+from smithd.protocol.recall import Piece, Recalled
 
 # Of a longer message, recall gets both ends: a question stands before or after what is pasted.
 _QUERY_CHARACTERS = 4000
@@ -87,21 +87,22 @@ class _Agent(Generic[History]):
         if not isinstance(text, str):
             raise ValidationError(f"a message must be text, not {type(text).__name__}")
         recent = prompt.recent_turns(self._journal.recent(2 * self.recent_turns), self.recent_budget)
-        self.recalled = pieces = self._recall(text, {(said.session, said.id) for said, _ in recent})
-        self._log("user", text, metadata={"recalled_traces": len(pieces)})
-        return prompt.messages_of(self.system, prompt.record_of(pieces, self.recall_budget), recent, text)
+        recalled = self._recall(text, {(said.session, said.id) for said, _ in recent})
+        self.recalled = recalled.hits
+        self._log("user", text, metadata={"recalled_traces": len(recalled)})
+        return prompt.messages_of(self.system, recalled.text, recent, text)
 
-    def _recall(self, text: str, sent_anyway: set[tuple[str, str | None]]) -> list[Piece]:
+    def _recall(self, text: str, sent_anyway: set[tuple[str, str | None]]) -> Recalled:
         if not (self.recall_top_k and self.recall_budget and text.strip()):
-            return []
+            return Recalled([], "")
         if len(text) > _QUERY_CHARACTERS:
             text = f"{text[: _QUERY_CHARACTERS // 2]}\n{text[-_QUERY_CHARACTERS // 2 :]}"
-        # Any of the recent turns may be among the best, so ask for that many more.
-        limit = self.recall_top_k + len(sent_anyway)
-        pieces = self._journal.recall(text, limit, self.recall_budget * limit // self.recall_top_k)
-        return [piece for piece in pieces if (piece.session, piece.id) not in sent_anyway][
-            : self.recall_top_k
-        ]
+        best = self._journal.recall(text, self.recall_top_k, self.recall_budget)
+        if not any((piece.session, piece.id) in sent_anyway for piece in best):
+            return best
+        if len(best) == self.recall_top_k:  # Others may move up.
+            best = self._journal.recall(text, self.recall_top_k + len(sent_anyway), self.recall_budget)
+        return prompt.without(best, sent_anyway, self.recall_top_k)
 
     def _end(self, outcome: Reply | BaseException, started: float) -> None:
         metadata: dict[str, Any] = {"duration_ms": round((time.monotonic() - started) * 1000)}
@@ -215,7 +216,12 @@ def _as_reply(answer: Any) -> Reply:
 
 
 def _text_only(model: Callable[[list[Message]], str | Reply]) -> Callable[[list[Message]], str]:
-    return lambda messages: _as_reply(model(messages)).text
+    def text_of(messages: list[Message]) -> str:
+        return _as_reply(model(messages)).text
+
+    # A summary records which model wrote it.
+    text_of.__name__ = str(getattr(model, "name", None) or getattr(model, "__name__", type(model).__name__))
+    return text_of
 
 
 async def _awaited(answer: Awaitable[str | Reply]) -> str | Reply:

@@ -1,0 +1,42 @@
+"""The examples for agents run, and show what they promise."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+
+def run(name, *arguments):
+    example = Path(__file__).parents[1] / "examples" / name
+    done = subprocess.run([sys.executable, example, *arguments], capture_output=True, text=True, timeout=120)
+    assert (done.returncode, done.stderr) == (0, "")
+    return done.stdout
+
+
+def test_basic_use(home):
+    traces, summary = run("basic.py").split("\n\n", 1)
+    assert "tool (tool_result): error: expected u8, found i8" in traces
+    assert "Why does the build fail on arm64?" in summary and "Use c_char." in summary
+
+
+def test_the_chat_remembers_after_a_restart(smith):
+    assert run("chat.py", "My staging server is called heron.") == "Noted.\n"
+    smith("daemon", "stop")
+    answer = run("chat.py", "What is my staging server called?")
+    assert answer == "I remember: My staging server is called heron.\n"
+
+
+def test_searching(home):
+    typo, successes, own, recalled = run("searching.py").split("\n\n", 3)
+    assert typo.count("invoices") == 3
+    assert "lxml" in successes and "regex" not in successes
+    assert "today:" in own and "monday:" not in own
+    assert "lxml" in recalled
+
+
+def test_importing(home):
+    assert run("importing.py").splitlines() == [
+        "Imported 2 traces.",
+        "Imported 0 traces the second time.",
+        "Found: To the bucket in Oslo, every night.",
+        "Exported 3 traces.",
+    ]
