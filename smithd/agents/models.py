@@ -54,9 +54,8 @@ class EndpointModel:
         try:
             self._client = openai.OpenAI(
                 base_url=config.url,
-                # Without one, the library would send OPENAI_API_KEY to whatever the URL names.
                 api_key=self._key or "none",
-                default_headers={"OpenAI-Organization": openai.Omit(), "OpenAI-Project": openai.Omit()},  # type: ignore[dict-item]
+                default_headers=_own_headers(self._key or "none", openai.Omit()),
                 timeout=config.timeout_seconds,
                 max_retries=config.retries,
                 # A redirect would take the history to a place that the user did not name.
@@ -107,12 +106,20 @@ class EndpointModel:
             if choice.finish_reason == "length":
                 raise self._failure("gave an empty reply: it used up `max_output_tokens` first")
             raise self._failure(f"gave an empty reply ({choice.message.refusal or choice.finish_reason})")
-        return text
+        return f"{text} […]" if choice.finish_reason == "length" else text
 
     def _failure(self, problem: str) -> ModelError:
         if self._key:  # Some servers repeat a key that they refuse.
             problem = problem.replace(self._key, "[masked:key]")
         return ModelError(f"the model {self.name} {one_line(problem, _DETAIL_WIDTH)}")
+
+
+def _own_headers(key: str, omit: object) -> dict[str, Any]:
+    """The library would send what OPENAI_* variables hold of an account to whatever the URL names."""
+    custom = os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines()
+    names = ["OpenAI-Organization", "OpenAI-Project", *(line.partition(":")[0].strip() for line in custom)]
+    unwanted = [name for name in names if name.lower() != "authorization"]
+    return dict.fromkeys(unwanted, omit) | {"Authorization": f"Bearer {key}"}
 
 
 def _key_in(variable: str) -> str:

@@ -32,7 +32,7 @@ _INSTRUCTIONS = (
 _REQUEST = (
     "Summarise the record above in at most 250 words: what was asked, decided and done, what failed, and "
     "what is still open. Keep what still holds of any earlier summary. Keep names, paths and figures exact, "
-    "and invent nothing. Reply with the summary alone."
+    "and invent nothing. Reply with the summary alone, in plain sentences, not JSON."
 )
 
 

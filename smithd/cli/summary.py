@@ -5,6 +5,7 @@ import re
 import sys
 import textwrap
 from collections.abc import Iterator
+from datetime import UTC, datetime
 from typing import Any
 
 import click
@@ -13,7 +14,7 @@ from smithd.cli import output
 from smithd.cli.daemon_link import call
 from smithd.cli.filters import filter_options, given
 from smithd.cli.output import paint
-from smithd.errors import NotFoundError
+from smithd.errors import NotFoundError, SmithError
 from smithd.repository import project_of
 
 
@@ -24,8 +25,11 @@ from smithd.repository import project_of
 @click.option(
     "-n", "--limit", type=click.IntRange(1, 10_000), metavar="N", help="Digest the latest N sessions (200)."
 )
+@click.option("--model", "by_model", is_flag=True, help="Have the model of config.toml write it.")
 @output.json_option
-def summary(session: str | None, form: str, limit: int | None, as_json: bool, **filters: Any) -> None:
+def summary(
+    session: str | None, form: str, limit: int | None, by_model: bool, as_json: bool, **filters: Any
+) -> None:
     """Sum up a session, or with --since a period.
 
     By default it is the latest session in this project. With --since, it is a digest of all projects by
@@ -34,21 +38,51 @@ def summary(session: str | None, form: str, limit: int | None, as_json: bool, **
     \b
     Examples:
       smith summary 3f2a
+      smith summary 3f2a --model
       smith summary --since 'last week' --until 'this week' --format markdown
     """
     if filters["since"]:
+        if by_model:
+            raise click.UsageError("--model is for one session, not for a digest with --since")
+        until = datetime.fromisoformat(filters["until"]) if filters["until"] else datetime.now(UTC)
+        if datetime.fromisoformat(filters["since"]) >= until:
+            raise click.UsageError(f"--since must be before {'--until' if filters['until'] else 'now'}")
         _digest(given(filters | {"session": session, "limit": limit}), form, as_json)
         return
     if filters["until"] or limit:
         raise click.UsageError("--until and --limit are for a digest, which needs --since")
     id = call("sessions.find", id=session)["id"] if session else _latest(given(filters))
     note = call("sessions.summarize", id=id)
+    if by_model:
+        note |= _written_by_model(id)
     if as_json:
         output.print_json(note)
     elif form == "markdown":
         click.echo(paint(note["summary"]))
     else:
-        output.print_lines(note_lines(note["summary"]))
+        output.print_lines(note_lines(note["summary"], titled="model" not in note))
+    if "error" in note:
+        output.tell(f"smith: {note['error']['message']}\nThis is the plain summary instead.")
+        sys.exit(1)
+
+
+def _written_by_model(session: str) -> dict[str, Any]:
+    """The fields to lay over the plain note: the model's text, or why there is none."""
+    from msgspec.structs import asdict
+
+    from smithd.agents.models import configured_model
+    from smithd.agents.summarizing import summarize_with
+    from smithd.client.blocking import Client
+
+    try:
+        with Client() as client:
+            written = summarize_with(client, session, configured_model())
+    except SmithError as error:
+        return {"error": {"type": error.type, "message": str(error)}}
+    if written.left:
+        left = output.counted(written.left, "trace")
+        output.tell(f"The cap on spending left out the last {left}. Run this again to go on.")
+    return asdict(written)
 
 
 def _digest(params: dict[str, Any], form: str, as_json: bool) -> None:
@@ -75,11 +109,11 @@ def _latest(filters: dict[str, Any]) -> str:
     )
 
 
-def note_lines(note: str) -> Iterator[str]:
+def note_lines(note: str, titled: bool = True) -> Iterator[str]:
     """A note with its headings in bold, wrapped to the terminal."""
     size = output.terminal_size()
     for number, line in enumerate(paint(note).split("\n")):
-        heading = number == 0 or (line.endswith(":") and line[0] not in " -")
+        heading = (titled and number == 0) or (line.endswith(":") and line[0] not in " -")
         indent = " " * len(re.split(r"[^ \d.-]", line, maxsplit=1)[0][:6])
         rows = (
             textwrap.wrap(line, min(size.columns, 110), subsequent_indent=indent) if size and line else [line]
