@@ -1,5 +1,7 @@
 PYTHON ?= python3
 PREFIX ?= $(HOME)/.local
+# Such as semantic,openai.
+EXTRAS ?=
 BIN := .venv/bin
 APP := $(PREFIX)/share/smith
 
@@ -35,7 +37,7 @@ format: .venv/.ready-dev
 install:
 	$(PYTHON) -m venv "$(APP)"
 	rm -rf build
-	"$(APP)/bin/pip" install --quiet --constraint constraints.txt .
+	"$(APP)/bin/pip" install --quiet --constraint constraints.txt '.$(if $(EXTRAS),[$(EXTRAS)])'
 	mkdir -p "$(PREFIX)/bin"
 	ln -sf "$(APP)/bin/smith" "$(APP)/bin/smithd" "$(PREFIX)/bin/"
 	@echo "Installed $(PREFIX)/bin/smith"

@@ -8,11 +8,12 @@ import re
 from pathlib import Path
 
 import claims
+import recall
 import screen
 import search
 import watching
 from corpus import write_logs
-from harness import WORK, heading, scratch_home
+from harness import SMITH, WORK, heading, scratch_home, wait_until_idle
 
 
 def corpus_of(messages: int) -> Path:
@@ -26,7 +27,9 @@ def corpus_of(messages: int) -> Path:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--messages", type=int, nargs="*", default=[100_000, 1_000_000])
-    parser.add_argument("--without", nargs="+", default=[], choices=["claims", "screen", "watching"])
+    parser.add_argument(
+        "--without", nargs="+", default=[], choices=["claims", "recall", "screen", "search", "watching"]
+    )
     arguments = parser.parse_args()
     processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     machine = f"{os.cpu_count()} × {processor[1] if processor else platform.machine()}"
@@ -36,11 +39,17 @@ def main() -> None:
         truth = json.loads((corpus / "truth.json").read_text())
         heading(f"{messages:,} messages")
         with scratch_home(corpus) as home:
-            search.run(home, corpus, truth)
+            if "search" in arguments.without:
+                home.run(SMITH, "import")
+                wait_until_idle(home.connect())
+            else:
+                search.run(home, corpus, truth)
             if "screen" not in arguments.without:
                 screen.run(home)
             if "watching" not in arguments.without:
                 watching.run(home)
+            if "recall" not in arguments.without:
+                recall.run(home, truth)
     if "claims" not in arguments.without:
         claims.run()
 

@@ -10,7 +10,7 @@ from smithd.agents.history import AgentHistory
 from smithd.agents.prompt import Said
 from smithd.errors import ConflictError, LimitError, SmithError, UnavailableError, ValidationError
 from smithd.model import NewTrace
-from smithd.protocol.recall import Recalled
+from smithd.protocol.recall import Recalled, TraceName
 
 log = logging.getLogger("smithd")
 
@@ -41,10 +41,10 @@ class Journal:
             self._known = self._known[max(0, len(self._known) - n) :]
             return list(self._known)
 
-    def recall(self, query: str, limit: int, budget: int) -> Recalled:
+    def recall(self, query: str, limit: int, budget: int, but: list[TraceName]) -> Recalled:
         if not self._resting:
             with self._tolerating("recall"):
-                recalled = self._history.recall(query, limit, budget=budget)
+                recalled = self._history.recall(query, limit, budget=budget, exclude_traces=but)
                 if recalled.warning:
                     log.warning("smith: %s", recalled.warning)
                 return recalled

@@ -1,18 +1,13 @@
 """What an agent sends to its model: recalled pieces, the recent turns, and the new message."""
 
-import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
-from smithd import quoting
 from smithd.agents.history import Message
 from smithd.model import NewTrace, Trace
-from smithd.protocol.recall import Recalled
 
 Said = Trace | NewTrace
 
 _CUT = " […]"
-# A piece in recall's text: a heading, and quoted lines.
-_BLOCK = re.compile(r"^\[.*(?:\n>.*)+", re.MULTILINE)
 
 
 def recent_turns(said: Sequence[Said], budget: int) -> list[tuple[Said, str]]:
@@ -36,13 +31,6 @@ def recent_turns(said: Sequence[Said], budget: int) -> list[tuple[Said, str]]:
     if len(fitting) > 1 and fitting[0][0].role == "assistant":
         del fitting[0]
     return fitting
-
-
-def without(recalled: Recalled, unwanted: Collection[tuple[str, str | None]], limit: int) -> Recalled:
-    """The best pieces but for these sessions' traces, and recall's text for them alone."""
-    kept = [n for n, piece in enumerate(recalled) if (piece.session, piece.id) not in unwanted][:limit]
-    blocks = _BLOCK.findall(recalled.text)
-    return Recalled([recalled[n] for n in kept], quoting.record([blocks[n] for n in kept if n < len(blocks)]))
 
 
 def messages_of(system: str | None, record: str, recent: list[tuple[Said, str]], text: str) -> list[Message]:

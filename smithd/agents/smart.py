@@ -18,10 +18,7 @@ from smithd.agents.journal import Journal
 from smithd.agents.periodic import PeriodicSummaries, reply_times
 from smithd.errors import ValidationError
 from smithd.model import NewTrace, Usage
-from smithd.protocol.recall import Piece, Recalled
-
-# Of a longer message, recall gets both ends: a question stands before or after what is pasted.
-_QUERY_CHARACTERS = 4000
+from smithd.protocol.recall import Piece, Recalled, TraceName
 
 
 @dataclass(frozen=True)
@@ -87,22 +84,15 @@ class _Agent(Generic[History]):
         if not isinstance(text, str):
             raise ValidationError(f"a message must be text, not {type(text).__name__}")
         recent = prompt.recent_turns(self._journal.recent(2 * self.recent_turns), self.recent_budget)
-        recalled = self._recall(text, {(said.session, said.id) for said, _ in recent})
+        recalled = self._recall(text, [TraceName(said.session, said.id) for said, _ in recent if said.id])
         self.recalled = recalled.hits
         self._log("user", text, metadata={"recalled_traces": len(recalled)})
         return prompt.messages_of(self.system, recalled.text, recent, text)
 
-    def _recall(self, text: str, sent_anyway: set[tuple[str, str | None]]) -> Recalled:
+    def _recall(self, text: str, sent_anyway: list[TraceName]) -> Recalled:
         if not (self.recall_top_k and self.recall_budget and text.strip()):
             return Recalled([], "")
-        if len(text) > _QUERY_CHARACTERS:
-            text = f"{text[: _QUERY_CHARACTERS // 2]}\n{text[-_QUERY_CHARACTERS // 2 :]}"
-        best = self._journal.recall(text, self.recall_top_k, self.recall_budget)
-        if not any((piece.session, piece.id) in sent_anyway for piece in best):
-            return best
-        if len(best) == self.recall_top_k:  # Others may move up.
-            best = self._journal.recall(text, self.recall_top_k + len(sent_anyway), self.recall_budget)
-        return prompt.without(best, sent_anyway, self.recall_top_k)
+        return self._journal.recall(text, self.recall_top_k, self.recall_budget, sent_anyway)
 
     def _end(self, outcome: Reply | BaseException, started: float) -> None:
         metadata: dict[str, Any] = {"duration_ms": round((time.monotonic() - started) * 1000)}

@@ -13,11 +13,12 @@ from smithd.version import VERSION
 # Under each heading of the help: a command's name, and its module.
 COMMANDS = {
     "Find and read": {"search": "search", "sessions": "sessions", "show": "sessions", "summary": "summary"},
+    "Ask the history": {"recall": "recall"},
     "See the activity": {"stats": "stats", "tail": "tail"},
     "Go back": {"resume": "resume", "handoff": "resume", "chat": "chat"},
     "Bring history in and out": {"import": "imports", "sources": "sources", "export": "export"},
     "Share work among agents": {"once": "once", "lock": "once", "tasks": "tasks"},
-    "Set up and look after": {"init": "init", "daemon": "daemon"},
+    "Set up and look after": {"init": "init", "semantic": "semantic", "daemon": "daemon"},
 }
 _MODULES = {name: module for group in COMMANDS.values() for name, module in group.items()}
 
@@ -56,7 +57,7 @@ def smith(context: click.Context) -> None:
     if context.invoked_subcommand is None:
         from smithd.cli.screen import open_screen
 
-        open_screen("", "fuzzy", {}, None, False)
+        open_screen("", None, {}, None, False)
 
 
 def main() -> None:

@@ -26,6 +26,7 @@ from smithd.places import Places
 from smithd.protocol import openrpc
 from smithd.protocol.daemon import Discover, Done, GetStatus, Greeting, Hello, Status, Stop
 from smithd.protocol.request import Request
+from smithd.recall.methods import Recaller
 from smithd.store.handlers import HANDLERS, Effect, Handlers
 from smithd.store.store import Store
 from smithd.tasks.board import Board
@@ -47,6 +48,7 @@ class Daemon:
         self._store = Store(places.database, settings)
         self._imports = Imports(self._store)
         self._board = Board(self._store)
+        self._recaller = Recaller(self._store)
         self._listener = Listener(places, settings.current().daemon.allow_uids, self._new_peer)
         # Methods that need more than the store.
         self._own: Handlers = {
@@ -56,6 +58,7 @@ class Daemon:
             Stop: ("update", self._stop),
             **self._imports.handlers(),
             **self._board.handlers(),
+            **self._recaller.handlers(),
             **LockKeeper(self._store).handlers(),
         }
 
@@ -70,6 +73,7 @@ class Daemon:
             self._listener.close()
             await asyncio.gather(*(peer.close() for peer in list(self._peers)))
             self._board.close()
+            self._recaller.meaning.close()
             await self._imports.close()
             await self._store.close()
 

@@ -40,9 +40,12 @@ class Semantic(Struct):
     problem: str | None = None
 
 
-class TraceVector(Struct, forbid_unknown_fields=True):
+class TraceName(Struct, forbid_unknown_fields=True):
     session: Id
     id: Id
+
+
+class TraceVector(TraceName):
     vector: Vector
 
 
@@ -50,7 +53,8 @@ class TraceVector(Struct, forbid_unknown_fields=True):
 class Recall(Filtered[Recalled]):
     """Find the pieces of the past that bear on a question, best first.
 
-    `text` has at most `budget` characters. `exclude_session` leaves out a session and its subagents.
+    `text` has at most `budget` characters. `exclude_session` leaves out a session and its subagents,
+    and `exclude_traces` what the prompt has anyway.
     `vector` is the question's own, for callers who bring their vectors.
     """
 
@@ -58,6 +62,7 @@ class Recall(Filtered[Recalled]):
     limit: Limit = 4
     budget: Count = 6000
     exclude_session: str | None = None
+    exclude_traces: Annotated[list[TraceName], Meta(max_length=10_000)] = []
     vector: Vector | None = None
 
 

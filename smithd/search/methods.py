@@ -1,5 +1,6 @@
 """The search method."""
 
+from collections.abc import Iterator
 from functools import partial
 from itertools import islice
 
@@ -13,7 +14,7 @@ from smithd.search.ranking import Found, Ranking, newest
 from smithd.search.scope import Scope, quoted
 from smithd.search.snippets import snippet
 from smithd.search.spelling import Speller
-from smithd.search.tiers import TEXT, exact_tiers, fuzzy_tiers
+from smithd.search.tiers import TEXT, Typos, exact_tiers, fuzzy_tiers
 from smithd.store.handlers import serves
 from smithd.store.store import Store
 from smithd.store.values import (
@@ -83,19 +84,24 @@ def _search(request: Search, vocabulary: Vocabulary, db: apsw.Connection) -> Hit
 
 def _page(db: apsw.Connection, found: list[Found]) -> Hits:
     result, words = Hits([]), dict[str, None]()
+    for hit, _, corrections in hits_with_texts(db, found):
+        words.update((hit.snippet[start:end].lower(), None) for start, end in hit.highlights)
+        for typed, others in corrections.items():
+            known = result.corrections.setdefault(typed, [])
+            known += [other for other in others if other not in known]
+        result.hits.append(hit)
+    result.words = list(words)[:100]
+    return result
+
+
+def hits_with_texts(db: apsw.Connection, found: list[Found]) -> Iterator[tuple[Hit, str, Typos]]:
+    """Each as a hit, with its whole text and the words that stand in it for mistyped ones."""
     rows = db.execute(_HITS, (to_json([one.key for one in found]),))
     for one, (text, *row) in zip(found, rows, strict=True):
         shown = snippet(text, one.tier)
-        words.update((shown.text[start:end].lower(), None) for start, end in shown.highlights)
-        for typed, others in shown.corrections.items():
-            known = result.corrections.setdefault(typed, [])
-            known += [other for other in others if other not in known]
         fields = dict(zip(_FIELDS, row, strict=True))
         fields["created_at"] = from_micros(fields["created_at"])
         fields["success"] = None if fields["success"] is None else bool(fields["success"])
         fields["match"] = one.tier.match if one.tier else None
-        result.hits.append(
-            Hit(snippet=shown.text, highlights=shown.highlights, score=round(one.score, 4), **fields)
-        )
-    result.words = list(words)[:100]
-    return result
+        hit = Hit(snippet=shown.text, highlights=shown.highlights, score=round(one.score, 4), **fields)
+        yield hit, text, shown.corrections

@@ -11,7 +11,7 @@ import apsw
 
 from smithd.errors import ValidationError
 from smithd.protocol.search import Filtered
-from smithd.store import keys, sessions
+from smithd.store import entries, keys, sessions
 from smithd.store.projects import project_names
 from smithd.store.values import Where, to_json, to_micros
 from smithd.store.words import ascii_lower, tag
@@ -51,6 +51,8 @@ class Scope:
         self.since: int | None = None
         self.until: int | None = None
         self.one_session = False
+        # Whether the index alone would let many entries through that the filters drop.
+        self.needs_sql = bool(filters.metadata)
         for name in _NAMED_FILTERS:
             if (value := getattr(filters, name)) is not None:
                 self._narrow(name, value, self._meant(name, value))
@@ -120,6 +122,7 @@ class Scope:
         # Traces, being nearly everything, have no tag for their type.
         if len(values) <= _MAX_TAGS and (name, shown) != ("type", "trace"):
             self.tags.append(any_of([quoted([tag(field, value)]) for value in values]))
+        self.needs_sql |= len(values) > _MAX_TAGS
 
     def _bound(self, name: str, shown: str, instant: datetime) -> None:
         self.narrowed.append(f"{name}:{shown}")
@@ -141,6 +144,33 @@ class Scope:
         self.where.add(
             "instr(e.metadata, ?) AND metadata_is(e.metadata, ?, ?)", to_json(key), key, to_json(value)
         )
+
+    def leave_out(self, session: str) -> None:
+        """Drop a session and its subagents."""
+        if family := sessions.family(self.db, session):
+            query = "(e.session IS NULL OR e.session NOT IN (SELECT value FROM json_each(?)))"
+            self.where.add(query, to_json([key for key, _ in family]))
+            self.excluded += [quoted([tag("id", id)]) for _, id in family[:_MAX_TAGS]]
+
+    def leave_out_traces(self, traces: list[tuple[str, str]]) -> None:
+        """Drop traces, each named by its session and its id."""
+        known = [(key, id) for session, id in traces if (key := sessions.key_of(self.db, session))]
+        stored = [one.key for key, id in known for one in entries.with_ids(self.db, key, [id], traces=True)]
+        self.where.add("e.key NOT IN (SELECT value FROM json_each(?))", to_json(stored))
+
+    def size(self) -> tuple[int, float]:
+        """How many traces the sessions in scope have, and their share of all."""
+        query = f"SELECT total(iif({self.of_sessions}, trace_count, 0)), total(trace_count) FROM sessions s"
+        inside, everywhere = self.db.execute(query, self.of_sessions.values).get
+        return int(inside), inside / (everywhere or 1)
+
+    def among(self, columns: str, wanted: list[int]) -> Iterator[tuple[Any, ...]]:
+        """Those of the entries with these keys that are in scope, in the given order."""
+        tables = "json_each(?) CROSS JOIN entries e ON e.key = value"
+        if self.of_sessions.conditions:
+            tables += " CROSS JOIN sessions s ON s.key = e.session"
+        query = f"SELECT {columns} FROM {tables} WHERE {self.of_sessions} AND {self.where}"
+        return self.db.execute(query, [to_json(wanted), *self.of_sessions.values, *self.where.values])
 
     def key_ranges(self) -> list[tuple[int, int]]:
         return keys.key_ranges(self.db, self.since, self.until)

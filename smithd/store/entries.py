@@ -125,6 +125,10 @@ def insert(
     )
     tx.db.executemany(_INSERT, rows)
     tx.db.executemany(_INDEX, ((key, p.words + tags[session]) for key, _, (session, _, p) in placed))
+    if tx.db.execute("SELECT 1 FROM state WHERE name = 'model'").get:
+        tx.db.executemany(
+            "INSERT INTO unembedded VALUES (?)", [(key,) for key in free if key < keys.SAID_END]
+        )
     if bulk:
         tx.vocabulary.mark_stale()
     else:
@@ -155,7 +159,9 @@ def _replay(tx: Transaction, statement: str, stored: list[Stored]) -> None:
 def remove(tx: Transaction, stored: list[Stored]) -> None:
     if stored:
         _replay(tx, _UNINDEX, stored)
-        tx.db.executemany("DELETE FROM entries WHERE key = ?", [(one.key,) for one in stored])
+        gone = to_json([one.key for one in stored])
+        for table in ("entries", "vectors", "unembedded"):
+            tx.db.execute(f"DELETE FROM {table} WHERE key IN (SELECT value FROM json_each(?))", (gone,))
 
 
 def replace(tx: Transaction, pairs: list[tuple[Stored, Prepared]]) -> None:

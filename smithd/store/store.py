@@ -33,6 +33,7 @@ class Store:
         self.vocabulary = Vocabulary()
         self.damage: str | None = None
         self.background: set[asyncio.Future[Any]] = set()
+        self.on_commit: list[Callable[[], None]] = []
         try:
             transaction = Transaction(open_writer(path), settings, self.vocabulary)
         except apsw.Error as error:
@@ -98,6 +99,8 @@ class Store:
         self.change = change
         self._next_commit.set()
         self._next_commit = asyncio.Event()
+        for listener in self.on_commit:
+            listener()
         if self.vocabulary.wants_scan and not self._scan_planned:
             self._scan_planned = True
             self.spawn(self._learn_words_later())

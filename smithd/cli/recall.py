@@ -1,0 +1,55 @@
+"""`smith recall`."""
+
+import sys
+from typing import Any
+
+import click
+
+from smithd.cli import output
+from smithd.cli.daemon_link import call
+from smithd.cli.filters import filter_options, given
+
+
+@click.command()
+@click.argument("question", nargs=-1, required=True)
+@click.option("-n", "--limit", type=click.IntRange(1, 10_000), metavar="N", help="At most N pieces (4).")
+@click.option("--budget", type=click.IntRange(0), metavar="N", help="At most N characters (6000).")
+@click.option("--exclude-session", metavar="ID", help="Leave out this session and its subagents.")
+@filter_options()
+@output.json_option
+def recall(
+    question: tuple[str, ...],
+    limit: int | None,
+    budget: int | None,
+    exclude_session: str | None,
+    as_json: bool,
+    **filters: Any,
+) -> None:
+    """Ask a question, and get the pieces of the past that bear on it.
+
+    What it prints is ready for a prompt. With - it reads the question from stdin.
+
+    \b
+    Examples:
+      smith recall 'why did we drop the redis cache?'
+      smith recall --project . what did we do yesterday
+    """
+    text = sys.stdin.buffer.read().decode(errors="replace") if question == ("-",) else " ".join(question)
+    if exclude_session:
+        exclude_session = given({"session": exclude_session})["session"]
+    result = call(
+        "recall", query=text, limit=limit, budget=budget, exclude_session=exclude_session, **given(filters)
+    )
+    if result["warning"]:
+        output.tell(result["warning"])
+    if as_json:
+        output.print_json(result)
+    elif result["text"]:
+        output.print_lines(
+            output.paint(line, dim=not line.startswith(">")) for line in result["text"].split("\n")
+        )
+    elif result["hits"]:
+        output.tell("The budget has no room for any piece.")
+    if not result["hits"]:
+        output.tell("Nothing in the history bears on that.")
+        sys.exit(1)

@@ -1,0 +1,97 @@
+"""The entries that hold a question's words, found with a bounded amount of work.
+
+A rare word is looked up whole, so that age hides no telling match. A common one is looked up only
+together with others.
+"""
+
+import math
+from collections import defaultdict
+from itertools import islice
+
+from smithd.recall.question import Question, Term
+from smithd.search.scope import Scope, all_of, any_of
+from smithd.store import keys
+from smithd.store.values import Where
+
+# A word that more entries in scope hold is common.
+RARE = 1500
+# Common words are added to a lookup until it gives no more than this.
+_FEW = 150
+# How many of the index's records the common words may cost. Walking 50,000 takes about 3 ms.
+_WALKED = 250_000
+
+
+class Lookup:
+    def __init__(self, scope: Scope, question: Question) -> None:
+        self._scope = scope
+        self._ranges = scope.key_ranges()
+        self.size, self._share = scope.size()
+        # For each entry, the terms that it is known to hold, a bit each.
+        self.held: defaultdict[int, int] = defaultdict(int)
+        self._terms = terms = question.terms
+        common = []
+        for number, term in enumerate(terms):
+            found = self._keys(term.expression, RARE)
+            count = len(found)
+            if count == RARE:
+                common.append(number)
+                count, found = max(RARE, round(term.count * self._share)), found[:_FEW]
+            term.found = bool(count)
+            term.weight = self.weight(count) * (term.trust if count else 1)
+            self._note(found, [number])
+        if common:
+            self._combine(sorted(common, key=lambda number: terms[number].count))
+            for period in question.periods[:2]:
+                within = keys.key_ranges(scope.db, *period)
+                for number in common:
+                    self._note(self._keys(terms[number].expression, RARE // 3, within), [number])
+
+    def weight(self, count: int) -> float:
+        """BM25's worth of a word that this many entries hold. A small store counts as a larger one."""
+        return math.log(1 + (max(self.size - count, 0) + 20) / (count + 0.5))
+
+    def best_first(self) -> list[int]:
+        worth = {
+            held: sum(term.weight for number, term in enumerate(self._terms) if held >> number & 1)
+            for held in set(self.held.values())
+        }
+        return [key for _, key in sorted((-worth[held], key) for key, held in self.held.items())]
+
+    def _note(self, found: list[int], numbers: list[int]) -> None:
+        held, bits = self.held, sum(1 << number for number in numbers)
+        for key in found:
+            held[key] |= bits
+
+    def _combine(self, common: list[int]) -> None:
+        terms, left = self._terms, _WALKED
+        # Entries that hold several common words.
+        together = common[:1]
+        for number in common[1:6]:
+            found = self._keys(_all([terms[each] for each in (*together, number)]), _FEW)
+            self._note(found, [*together, number])
+            if len(found) == _FEW:
+                together.append(number)
+        # The common words of the entries that hold a rare one.
+        rare = [term.expression for number, term in enumerate(terms) if number not in common and term.count]
+        for number in common if rare else ():
+            left -= terms[number].count
+            if left > 0:
+                self._note(self._keys(all_of([any_of(rare), terms[number].expression]), RARE), [number])
+
+    def _keys(self, expression: str, most: int, ranges: list[tuple[int, int]] | None = None) -> list[int]:
+        scope = self._scope
+        if scope.needs_sql:
+            rows = scope.rows("e.key", expression, Where(), ranges or self._ranges)
+            return [key for (key,) in islice(rows, most)]
+        match = all_of([expression, *scope.tags])
+        if scope.excluded:
+            match += f" NOT {any_of(scope.excluded)}"
+        found: list[int] = []
+        for low, high in ranges or self._ranges:
+            query = "SELECT rowid FROM words(?) WHERE rowid BETWEEN ? AND ? LIMIT ?"
+            found += [key for (key,) in scope.db.execute(query, (match, low, high, most - len(found)))]
+        return found
+
+
+def _all(terms: list[Term]) -> str:
+    return all_of([term.expression for term in terms])

@@ -1,0 +1,130 @@
+"""Recalled entries as hits, and as a text for a prompt that keeps to a budget."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from itertools import islice
+
+import apsw
+from msgspec.structs import asdict
+
+from smithd import quoting
+from smithd.model import Hit
+from smithd.protocol.recall import Piece, Recalled
+from smithd.recall.candidates import Candidate
+from smithd.recall.question import Question
+from smithd.search.methods import hits_with_texts
+from smithd.search.query import Query, Term
+from smithd.search.ranking import Found
+from smithd.search.tiers import Tier
+from smithd.store.words import fold, shadow
+from smithd.text import one_line, printable
+
+# Texts that share this much of their words say the same.
+_ALIKE = 0.8
+# A piece is left out of the prompt rather than cut shorter than this.
+_SHORTEST = 60
+_MAX_MATCHES = 200
+
+
+def distinct(ranked: Iterable[Candidate], limit: int) -> list[Candidate]:
+    kept: list[Candidate] = []
+    said: list[set[bytes]] = []
+    for candidate in ranked:
+        if len(kept) == limit:
+            break
+        words = set(fold(candidate.text).split())
+        if words and not any(len(words & other) >= _ALIKE * len(words | other) for other in said[-100:]):
+            kept.append(candidate)
+            said.append(words)
+    return kept
+
+
+def present(db: apsw.Connection, found: list[Candidate], question: Question, budget: int) -> Recalled:
+    clauses = [[Term(form.split()) for form in term.forms] for term in question.terms]
+    tier = Tier("words", None, Query(clauses=clauses)) if clauses else None
+    rows = list(hits_with_texts(db, [Found(one.key, one.score, tier) for one in found]))
+    texts = [printable(text).strip() for _, text, _ in rows]
+    heads = [_heading(hit) for hit, _, _ in rows]
+    rooms = _shares([len(quoting.quote(text)) for text in texts], heads, quoting.room(budget))
+    weighed = list(zip(tier.patterns, (term.weight for term in question.terms), strict=True)) if tier else []
+    pieces, blocks = [], []
+    for number, (hit, text, _) in enumerate(rows):
+        if number < len(rooms):
+            content = _excerpt(texts[number], weighed, rooms[number])
+            blocks.append(f"{heads[number]}\n{quoting.quote(content)}")
+        else:
+            content = _excerpt(texts[number], weighed, 200)
+        omitted = 0 if content is texts[number] else max(len(text) - len(content), 1)
+        hit.match = None
+        pieces.append(Piece(**asdict(hit), content=content if omitted else text, omitted=omitted))
+    return Recalled(pieces, quoting.record(blocks))
+
+
+def _heading(hit: Hit) -> str:
+    if hit.type != "trace":
+        who = f"session {hit.kind}" if hit.type == "summary" else hit.type
+    elif hit.kind == "message":
+        who = f"{hit.name} ({hit.role})" if hit.name else f"{hit.role}"
+    else:
+        who = f"{hit.name or hit.role} {hit.kind}".replace("_", " ")
+    facts = [
+        f"{hit.created_at.astimezone():%Y-%m-%d %H:%M} {who}{' (failed)' if hit.success is False else ''}",
+        hit.project and f"in {hit.project.rstrip('/').rpartition('/')[2]}",
+        hit.session and f"session {hit.session}",
+    ]
+    return f"[{', '.join(one_line(fact, 100) for fact in facts if fact)}]"
+
+
+def _shares(sizes: list[int], heads: list[str], room: int) -> list[int]:
+    """The room for each of the first texts. What the short ones leave over goes to the long ones."""
+    count = needed = 0
+    for size, head in zip(sizes, heads, strict=True):
+        cost = len(head) + 2 + min(size, _SHORTEST)
+        if needed + cost > room:
+            break
+        count, needed = count + 1, needed + cost
+    room -= sum(len(head) + 2 for head in heads[:count])
+    shares = [0] * count
+    for done, number in enumerate(sorted(range(count), key=sizes.__getitem__)):
+        shares[number] = min(sizes[number], room // (count - done))
+        room -= shares[number]
+    return shares
+
+
+def _excerpt(text: str, weighed: list[tuple[re.Pattern[str], float]], room: int) -> str:
+    """The text, or else its stretch with the most telling matches, that fits the room when it is quoted."""
+    if len(quoting.quote(text)) <= room:
+        return text
+    first, last = _densest(text, weighed, room // 2)
+    width = room
+    while True:
+        start = max(min(first - max(width - (last - first), 0) // 3, len(text) - width), 0)
+        end = start + width
+        # Whole words, where that costs little.
+        if start:
+            start = text.find(" ", start, min(first, start + 20)) + 1 or start
+        if end < len(text) and (space := text.rfind(" ", max(last, end - 20), end)) > 0:
+            end = space
+        cut = f"{'…' if start else ''}{text[start:end].strip()}{'…' if end < len(text) else ''}"
+        if (size := len(quoting.quote(cut))) <= room:
+            return cut
+        width = min(width - 1, width * room // size)
+
+
+def _densest(text: str, weighed: list[tuple[re.Pattern[str], float]], width: int) -> tuple[int, int]:
+    folded, place = shadow(text)
+    matches = sorted(
+        (match.start(), match.end(), number)
+        for number, (pattern, _) in enumerate(weighed)
+        for match in islice(pattern.finditer(folded), _MAX_MATCHES)
+    )
+    best, most, left, inside = (0, 0), 0.0, 0, Counter[int]()
+    for right, (_, end, number) in enumerate(matches):
+        inside[number] += 1
+        while left < right and end - matches[left][0] > width:
+            inside[matches[left][2]] -= 1
+            left += 1
+        if (worth := sum(weighed[each][1] for each, count in inside.items() if count)) > most:
+            best, most = (place(matches[left][0]), place(end - 1) + 1), worth
+    return best
