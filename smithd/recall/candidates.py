@@ -1,9 +1,7 @@
 """The entries that may answer a question: what each says of it, and which stand beside it."""
 
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from itertools import pairwise
 
 from smithd.recall.question import Question
 from smithd.search.scope import Scope
@@ -30,7 +28,7 @@ class Candidate:
     # How often it holds each term, by the term's number.
     counts: dict[int, float] = field(default_factory=dict)
     # The terms that stand right before the question's next one, as they do there.
-    pairs: list[int] = field(default_factory=list)
+    pairs: set[int] = field(default_factory=set)
     score: float = 0.0
 
 
@@ -52,16 +50,17 @@ class Candidates:
             self._read(candidate)
 
     def _read(self, candidate: Candidate) -> None:
-        words = fold(candidate.text).split()
-        counts = candidate.counts
-        counts.update(Counter(map(self._forms.__getitem__, filter(self._forms.__contains__, words))))
-        if len(counts) > 1:
-            neighbours = set(pairwise(map(self._forms.get, words)))
-            candidate.pairs = [number for number in counts if (number, number + 1) in neighbours]
-        if self._spaced:
-            text = b" ".join(words)
+        words, counts, forms = fold(candidate.text).split(), candidate.counts, self._forms
+        present = [(form, forms[form]) for form in sorted(forms.keys() & words)]
+        for form, number in present:
+            counts[number] = counts.get(number, 0) + words.count(form)
+        pairs = [(n, b" %s %s " % (form, after)) for form, n in present for after, m in present if m == n + 1]
+        if pairs or self._spaced:
+            text = b" %s " % b" ".join(words)
+            candidate.pairs = {number for number, pair in pairs if pair in text}
             counts.update((number, text.count(form)) for form, number in self._spaced if form in text)
-        held = self._held.get(candidate.key, 0)
+        # In a text that was read whole, the index has found nothing more.
+        held = self._held.get(candidate.key, 0) if len(candidate.text) == _READ_CHARACTERS else 0
         for number in range(held.bit_length()):
             if held >> number & 1:
                 counts.setdefault(number, 1)

@@ -9,16 +9,17 @@ from collections import defaultdict
 from itertools import islice
 
 from smithd.recall.question import Question, Term
-from smithd.search.scope import Scope, all_of, any_of
+from smithd.search.scope import Scope, all_of, any_of, quoted
 from smithd.store import keys
 from smithd.store.values import Where
+from smithd.store.words import tag
 
 # A word that more entries in scope hold is common.
-RARE = 1500
+RARE = 1200
 # Common words are added to a lookup until it gives no more than this.
 _FEW = 150
 # How many of the index's records the common words may cost. Walking 50,000 takes about 3 ms.
-_WALKED = 250_000
+_WALKED = 200_000
 
 
 class Lookup:
@@ -84,8 +85,8 @@ class Lookup:
             rows = scope.rows("e.key", expression, Where(), ranges or self._ranges)
             return [key for (key,) in islice(rows, most)]
         match = all_of([expression, *scope.tags])
-        if scope.excluded:
-            match += f" NOT {any_of(scope.excluded)}"
+        if unwanted := scope.excluded + ([quoted([tag("failed", "yes")])] if scope.success_only else []):
+            match += f" NOT {any_of(unwanted)}"
         found: list[int] = []
         for low, high in ranges or self._ranges:
             query = "SELECT rowid FROM words(?) WHERE rowid BETWEEN ? AND ? LIMIT ?"

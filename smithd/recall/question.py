@@ -122,12 +122,18 @@ def _term(word: str, stem: str, lists: tuple[WordList, ...]) -> Term:
     return Term(kept, sum(forms[form] for form in kept))
 
 
+def _kindred(word: str, lists: tuple[WordList, ...]) -> list[str]:
+    """Words that start with its stem, as "parser" does with that of "parsing"."""
+    (stem,) = english.stems([word])
+    return [other for words in lists for other in words.commonest(words.starting(stem), 3) if len(stem) > 3]
+
+
 def _guess(term: Term, lists: tuple[WordList, ...]) -> None:
     """Let a word that nobody wrote stand for those that hold it, or else for those it may be a typo of."""
     word, speller = term.forms[0], Speller(lists)
     if len(word) < 5 or " " in word:
         return
     typos = speller.typos(word)
-    if others := speller.around(word).words[1:] or [*reversed(typos)][:3]:
+    if others := speller.around(word).words[1:] or [*reversed(typos)][:3] or _kindred(word, lists):
         term.forms += others[:_MAX_FORMS]
         term.count, term.trust = sum(_count(form, lists) for form in term.forms), _GUESSED

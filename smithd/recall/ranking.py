@@ -25,14 +25,14 @@ _TO_EARLIER, _TO_LATER, _TO_ANSWER = (0.25, 0.15), (0.4, 0.25), (0.7, 0.25)
 # Beside the best match's 1: words that stand together, the session, and meaning.
 _PAIR, _SESSION, _MEANING = 0.3, 0.4, 0.6
 # Meaning counts from the entry of this rank on, and never below this similarity.
-_SIMILAR, _LEAST_SIMILARITY = 150, 0.1
+_SIMILAR, _LEAST_SIMILARITY = 150, 0.15
 # People tell of a thing some days after it.
 _GRACE_MICROS = 5 * 86_400 * 10**6
 _IN_PERIOD = 0.2
 _BY_BAND = {keys.SAID: 1.0, keys.WORK: 0.9, keys.READ: 0.7}
 # Nothing is relevant unless a passage has this share of the question's weight, or that of this many
-# unique words, or this similarity.
-_ENOUGH_SHARE, _ENOUGH_WORDS, _ENOUGH_SIMILARITY = 0.35, 1.75, 0.35
+# unique words, or is near in meaning.
+_ENOUGH_SHARE, _ENOUGH_WORDS = 0.35, 1.75
 # What scores less than this share of the best is left out.
 _TAIL = 0.2
 
@@ -134,13 +134,14 @@ class _Ranking:
 
     def _is_answered(self, anchors: list[int], context: dict[int, Density]) -> bool:
         """Whether anything is relevant, and not merely the best of what shares a word."""
-        question = self._question
-        if max(self._similar.values(), default=0) >= _ENOUGH_SIMILARITY:
+        question, digits = self._question, math.log10(self._lookup.size + 1)
+        # The more entries, the nearer the nearest is by chance.
+        if max(self._similar.values(), default=0) >= min(0.22 + digits / 20, 0.45):
             return True
         if not question.terms:
             return bool(question.periods)
         # In a small store, a word that nobody wrote is often just another way to put it.
-        absent = min(math.log10(self._lookup.size + 1) / 4, 0.9)
+        absent = min(digits / 4, 0.9)
         asked = sum(term.weight * (1 if term.found else absent) for term in question.terms)
         if question.speakers:  # Then it is surely about this history.
             asked /= 3
@@ -184,8 +185,8 @@ def _prior(candidate: Candidate, question: Question) -> float:
         factor *= 0.6
     elif candidate.text.rstrip().endswith("?"):
         factor *= 0.85
-    if candidate.success is not None and not question.asks_of_failure:
-        factor *= 1.05 if candidate.success else 0.75
+    if candidate.success is not None:
+        factor *= 1.05 if candidate.success else 1.15 if question.asks_of_failure else 0.75
     if question.role and candidate.role == question.role:
         factor *= 1.3
     if question.speakers and candidate.name and question.speakers.intersection(split(candidate.name)):

@@ -70,10 +70,11 @@ def _shortlist(scope: Scope, vector: Packed, of_entries: Where, count: int) -> l
     if scope.of_sessions.conditions:
         chosen = f"v.session IN (SELECT key FROM sessions s WHERE {scope.of_sessions})"
         where.add(chosen, *scope.of_sessions.values)
-    if of_entries.conditions:
-        tables += " CROSS JOIN entries e ON e.key = v.key"
+    if scope.since is not None or scope.until is not None:
         ranges = scope.key_ranges()
         where.add(f"({' OR '.join(['v.key BETWEEN ? AND ?'] * len(ranges))})", *sum(ranges, ()))
+    if of_entries.conditions:
+        tables += " CROSS JOIN entries e ON e.key = v.key"
         where.add(str(of_entries), *of_entries.values)
     query = f"""
         SELECT v.key FROM {tables} WHERE {where}

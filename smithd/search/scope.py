@@ -61,6 +61,7 @@ class Scope:
                 self._bound(name, instant.isoformat(), instant)
         if filters.failed_only:
             self._only_failed()
+        self.success_only = filters.success_only
         if filters.success_only:
             self.narrowed.append("is:successful")
             self.where.add("e.success IS NOT 0")
