@@ -22,6 +22,7 @@ CREATE TABLE sessions (
     parent TEXT,
     created_at INTEGER NOT NULL,
     updated_at INTEGER NOT NULL,
+    touched_at INTEGER,  -- of the last edit, which updated_at follows too
     start_given INTEGER NOT NULL,  -- else created_at follows the earliest trace
     unmasked INTEGER NOT NULL DEFAULT 0,  -- written with `mask: false`
     trace_count INTEGER NOT NULL DEFAULT 0,
@@ -68,6 +69,9 @@ CREATE TABLE entries (
     cache_write_tokens INTEGER,
     command TEXT,
     paths TEXT,
+    run TEXT,
+    updated_at INTEGER,  -- set by an edit, which no import then undoes
+    labels TEXT,  -- the project, user and agent of a document that has no session to take them from
     metadata TEXT,
     masked TEXT,  -- what is indexed, where the content is stored with its secrets
     content TEXT NOT NULL,

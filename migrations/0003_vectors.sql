@@ -2,7 +2,7 @@
 -- A plain table and not vec0, which applies most conditions only after it has chosen the nearest.
 CREATE TABLE vectors (
     key INTEGER PRIMARY KEY,  -- the entry's
-    session INTEGER,
+    session INTEGER NOT NULL,  -- 0 for none
     signs BLOB NOT NULL,  -- a bit a dimension, for a first quick scan
     vector BLOB NOT NULL  -- a signed byte a dimension
 ) STRICT;

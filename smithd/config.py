@@ -10,6 +10,7 @@ import msgspec
 from msgspec import Meta, Struct, field
 
 from smithd.errors import ValidationError
+from smithd.model import Count
 
 log = logging.getLogger(__name__)
 
@@ -66,11 +67,20 @@ class ModelConfig(Struct, forbid_unknown_fields=True):
             raise ValueError("`key_variable` takes the name of an environment variable, not the key")
 
 
+class MemoryConfig(Struct, forbid_unknown_fields=True):
+    # For each user. 0 is no limit.
+    max_working: Count = 1000
+    max_episodic: Count = 100_000
+    max_semantic: Count = 100_000
+    idle_minutes: Annotated[float, Meta(gt=0, le=10**7)] = 60
+
+
 class Config(Struct, forbid_unknown_fields=True):
     daemon: DaemonConfig = field(default_factory=DaemonConfig)
     masking: MaskingConfig = MaskingConfig()
     importing: ImportConfig = field(default_factory=ImportConfig, name="import")
     model: ModelConfig = field(default_factory=ModelConfig)
+    memory: MemoryConfig = field(default_factory=MemoryConfig)
     # The screen checks its own section.
     screen: dict[str, Any] = {}
 

@@ -48,6 +48,8 @@ class NewSession(Struct, kw_only=True, forbid_unknown_fields=True, omit_defaults
     summary: str | None = None
     log: str | None = None
     created_at: Instant | None = None
+    # Its `updated_at` is never before this.
+    touched_at: Instant | None = None
     mask: bool = True
 
 
@@ -56,7 +58,8 @@ class Session(Struct, kw_only=True):
 
     `cwd` is the folder that the agent ran in, `project` the repository around it (or any label), and
     `remote` that repository's origin. `log` is the file that the session was imported from, and
-    `opening` the start of its first prompt.
+    `opening` the start of its first prompt. `updated_at` is the time of its latest trace, or else
+    `touched_at`, that of its last edit.
     """
 
     id: str
@@ -76,6 +79,7 @@ class Session(Struct, kw_only=True):
     opening: str | None = None
     created_at: datetime
     updated_at: datetime
+    touched_at: datetime | None = None
     trace_count: int = 0
     subagent_count: int = 0
 
@@ -100,6 +104,8 @@ class NewTrace(Struct, kw_only=True, forbid_unknown_fields=True, omit_defaults=T
     stopped: Stopped | None = None
     model: str | None = None
     usage: Usage | None = None
+    run: Id | None = None
+    updated_at: Instant | None = None
     mask: bool = True
 
 
@@ -109,6 +115,7 @@ class Trace(Struct, kw_only=True):
     A call and its result share `call_id`, `name` and `action`. The call also has the shell `command`
     that it runs and the `paths` that it reads or edits. `position` counts the session's traces in the
     order of their arrival. `omitted` is how many characters of `content` a `max_chars` left out.
+    `updated_at` is null until it is edited.
     """
 
     id: str
@@ -129,6 +136,8 @@ class Trace(Struct, kw_only=True):
     stopped: Stopped | None = None
     model: str | None = None
     usage: Usage | None = None
+    run: str | None = None
+    updated_at: datetime | None = None
     omitted: int = 0
 
 

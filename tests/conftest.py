@@ -6,10 +6,12 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+from support import eventually
 
 from smithd import Client
 from smithd.client import launch
@@ -74,3 +76,29 @@ def samples():
     if not path.is_dir():
         pytest.skip("the public samples are not beside this checkout")
     return path
+
+
+class Clock:
+    def __init__(self, file):
+        self._file, self._ahead = file, 0
+        self.advance(0)
+
+    def advance(self, seconds):
+        self._ahead += seconds
+        self._file.with_suffix(".new").write_text(str(self._ahead))
+        self._file.with_suffix(".new").replace(self._file)
+
+    def after(self, seconds):
+        return datetime.now(UTC) + timedelta(seconds=self._ahead + seconds)
+
+
+@pytest.fixture
+def clock(home):
+    """The daemon's clock. Ask for it before `client`."""
+    clock = Clock(home / "ahead")
+    with subprocess.Popen(
+        [sys.executable, Path(__file__).with_name("clocked_daemon.py"), home / "ahead"]
+    ) as daemon:
+        eventually(lambda: os.path.exists(Places().socket))
+        yield clock
+        daemon.terminate()

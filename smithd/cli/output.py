@@ -102,6 +102,8 @@ def speaker(trace: Mapping[str, Any]) -> str:
     kind, name = trace["kind"], one_line(trace["name"] or "", 40)
     if kind in ("tool_call", "tool_result"):
         return (name or "tool") + (" result" if kind == "tool_result" else "")
+    if kind is None and trace["type"] == "memory":
+        return name
     if kind is None:
         return f"{trace['type']} in {name}" if name else str(trace["type"])
     return name or str(trace["role"] if kind == "message" else kind)

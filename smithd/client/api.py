@@ -9,7 +9,19 @@ from typing import Any, Generic, ParamSpec, TypeVar, overload
 import msgspec
 
 from smithd.errors import ValidationError
-from smithd.protocol import activity, daemon, imports, locks, recall, search, sessions, tasks, traces
+from smithd.protocol import (
+    activity,
+    daemon,
+    imports,
+    locks,
+    memory,
+    recall,
+    runs,
+    search,
+    sessions,
+    tasks,
+    traces,
+)
 from smithd.protocol.request import METHODS, Request
 
 P = ParamSpec("P")
@@ -70,9 +82,47 @@ class TraceMethods(Methods[Style]):
     add = Remote(traces.AddTrace)
     add_many = Remote(traces.AddTraces)
     get = Remote(traces.GetTrace)
+    update = Remote(traces.UpdateTrace)
+    delete = Remote(traces.DeleteTrace)
     list = Remote(traces.ListTraces)
     around = Remote(traces.TracesAround)
     follow = Remote(activity.FollowTraces)
+
+
+class RunMethods(Methods[Style]):
+    create = Remote(runs.CreateRun)
+    get = Remote(runs.GetRun)
+    update = Remote(runs.UpdateRun)
+    list = Remote(runs.ListRuns)
+    traces = Remote(runs.ListRunTraces)
+    delete = Remote(runs.DeleteRun)
+
+
+class WorkingMethods(Methods[Style]):
+    update = Remote(memory.UpdateWorking)
+    get = Remote(memory.GetWorking)
+    observe = Remote(memory.Observe)
+    act = Remote(memory.Act)
+    finish = Remote(memory.Finish)
+
+
+class EpisodeMethods(Methods[Style]):
+    add = Remote(memory.AddEpisode)
+
+
+class FactMethods(Methods[Style]):
+    add = Remote(memory.AddFact)
+
+
+class MemoryMethods(Methods[Style]):
+    get = Remote(memory.GetMemory)
+    update = Remote(memory.UpdateMemory)
+    delete = Remote(memory.DeleteMemory)
+    clear = Remote(memory.ClearMemory)
+    list = Remote(memory.ListMemory)
+    search = Remote(memory.SearchMemory)
+    context = Remote(memory.GetContext)
+    stats = Remote(memory.GetMemoryStats)
 
 
 class SemanticMethods(Methods[Style]):
@@ -128,6 +178,11 @@ class AllMethods(Methods[Style]):
     def __init__(self, send: Callable[[Request[Any]], Any]) -> None:
         super().__init__(send)
         self.daemon: DaemonMethods[Style] = DaemonMethods(send)
+        self.runs: RunMethods[Style] = RunMethods(send)
+        self.working: WorkingMethods[Style] = WorkingMethods(send)
+        self.episodes: EpisodeMethods[Style] = EpisodeMethods(send)
+        self.facts: FactMethods[Style] = FactMethods(send)
+        self.memory: MemoryMethods[Style] = MemoryMethods(send)
         self.semantic: SemanticMethods[Style] = SemanticMethods(send)
         self.vectors: VectorMethods[Style] = VectorMethods(send)
         self.sessions: SessionMethods[Style] = SessionMethods(send)

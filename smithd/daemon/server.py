@@ -21,6 +21,8 @@ from smithd.daemon.listener import Listener, file_identity
 from smithd.daemon.peer import Peer
 from smithd.errors import SmithError, UnavailableError
 from smithd.ingest.jobs import Imports
+from smithd.memory.methods import Keeper
+from smithd.memory.working import task_ended
 from smithd.model import JsonObject
 from smithd.places import Places
 from smithd.protocol import openrpc
@@ -47,8 +49,9 @@ class Daemon:
         self._peers: set[Peer] = set()
         self._store = Store(places.database, settings)
         self._imports = Imports(self._store)
-        self._board = Board(self._store)
+        self._board = Board(self._store, on_finish=task_ended)
         self._recaller = Recaller(self._store)
+        self._keeper = Keeper(self._store, self._recaller)
         self._listener = Listener(places, settings.current().daemon.allow_uids, self._new_peer)
         # Methods that need more than the store.
         self._own: Handlers = {
@@ -59,6 +62,7 @@ class Daemon:
             **self._imports.handlers(),
             **self._board.handlers(),
             **self._recaller.handlers(),
+            **self._keeper.handlers(),
             **LockKeeper(self._store).handlers(),
         }
 
@@ -73,6 +77,7 @@ class Daemon:
             self._listener.close()
             await asyncio.gather(*(peer.close() for peer in list(self._peers)))
             self._board.close()
+            self._keeper.close()
             self._recaller.meaning.close()
             await self._imports.close()
             await self._store.close()

@@ -123,7 +123,9 @@ def _revise(tx: Transaction, session: int, part: SessionPart) -> int:
             entry = new.entry
             if id in part.undated:
                 entry.created_at = old.entry.created_at
-        if entry != old.entry:
+        # An edit stands, unless an export brings a later one.
+        undoes = old.entry.updated_at is not None and (entry.updated_at or 0) <= old.entry.updated_at
+        if entry != old.entry and not undoes:
             revised.append((old, entries.prepare(entry)))
     if revised:
         entries.replace(tx, revised)

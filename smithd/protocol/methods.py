@@ -1,6 +1,18 @@
 """The table of methods. Importing this module fills it."""
 
-from smithd.protocol import activity, daemon, imports, locks, recall, search, sessions, tasks, traces
+from smithd.protocol import (
+    activity,
+    daemon,
+    imports,
+    locks,
+    memory,
+    recall,
+    runs,
+    search,
+    sessions,
+    tasks,
+    traces,
+)
 from smithd.protocol.request import METHODS
 
 __all__ = [
@@ -9,7 +21,9 @@ __all__ = [
     "daemon",
     "imports",
     "locks",
+    "memory",
     "recall",
+    "runs",
     "search",
     "sessions",
     "tasks",

@@ -136,14 +136,17 @@ class ListSessions(Request[Sessions], kw_only=True):
 
 @method("sessions.delete", repeatable=False)
 class DeleteSession(Request[Deleted]):
-    """Delete a session with its traces and subagents. No import brings it back unless told to."""
+    """Delete a session with its traces, runs and subagents. No import brings it back unless told to."""
 
     id: Id
 
 
 @method("sessions.summarize")
 class Summarize(Request[Summary]):
-    """Write a hand-over note from the session's own traces, and `store` its text on the session."""
+    """Write a hand-over note from the session's own traces, and `store` its text on the session.
+
+    It is not stored over a summary that a model wrote.
+    """
 
     id: Id
     store: bool = True

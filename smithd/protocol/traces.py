@@ -1,11 +1,12 @@
 """Methods on traces."""
 
-from typing import Literal
+from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
-from smithd.model import Count, Id, Instant, NewTrace, Trace
+from smithd.model import Count, Id, Instant, JsonObject, Kind, NewTrace, Trace, Usage
 from smithd.protocol.request import Limit, Page, Request, method
+from smithd.protocol.sessions import Deleted
 
 
 class Traces(Struct, Page[Trace]):
@@ -30,6 +31,34 @@ class AddTraces(Request[Added]):
     mask: bool = True
 
 
+@method("traces.update")
+class UpdateTrace(Request[Trace]):
+    """Set the fields that are given. Its time and place stay, and no import undoes the edit."""
+
+    session: Id
+    id: Id
+    role: Id | UnsetType = UNSET
+    kind: Kind | UnsetType = UNSET
+    content: str | UnsetType = UNSET
+    name: str | UnsetType | None = UNSET
+    parts: Any = UNSET
+    metadata: JsonObject | UnsetType | None = UNSET
+    success: bool | UnsetType | None = UNSET
+    call_id: str | UnsetType | None = UNSET
+    model: str | UnsetType | None = UNSET
+    usage: Usage | UnsetType | None = UNSET
+    run: Id | UnsetType | None = UNSET
+    mask: bool | UnsetType = UNSET
+
+
+@method("traces.delete", repeatable=False)
+class DeleteTrace(Request[Deleted]):
+    """Delete a trace. No import brings it back."""
+
+    session: Id
+    id: Id
+
+
 @method("traces.get")
 class GetTrace(Request[Trace]):
     """Return one trace."""
@@ -52,6 +81,7 @@ class ListTraces(Request[Traces]):
     order: Literal["asc", "desc"] = "asc"
     cursor: str | None = None
     max_chars: Count | None = None
+    run: Id | None = None
 
 
 @method("traces.around")

@@ -20,6 +20,7 @@ class Candidate:
     session: int | None
     position: int | None
     created_at: int
+    type: str
     kind: str | None
     role: str | None
     name: str | None
@@ -43,7 +44,7 @@ class Candidates:
 
     def load(self, wanted: Iterable[int]) -> None:
         """Add those of these entries that pass the filters."""
-        columns = f"""e.key, e.session, e.position, e.created_at, e.kind, e.role, e.name, e.success,
+        columns = f"""e.key, e.session, e.position, e.created_at, e.type, e.kind, e.role, e.name, e.success,
             substr({TEXT}, 1, {_READ_CHARACTERS})"""
         for row in self._scope.among(columns, [key for key in wanted if key not in self.by_key]):
             self.by_key[row[0]] = candidate = Candidate(*row)

@@ -26,6 +26,9 @@ _ALIKE = 0.8
 _SHORTEST = 60
 _MAX_MATCHES = 200
 
+# What each term matches in folded text, and its weight.
+Weighed = list[tuple[re.Pattern[str], float]]
+
 
 def distinct(ranked: Iterable[Candidate], limit: int) -> list[Candidate]:
     kept: list[Candidate] = []
@@ -46,23 +49,32 @@ def present(db: apsw.Connection, found: list[Candidate], question: Question, bud
     rows = list(hits_with_texts(db, [Found(one.key, one.score, tier) for one in found]))
     texts = [printable(text).strip() for _, text, _ in rows]
     heads = [_heading(hit) for hit, _, _ in rows]
-    rooms = _shares([len(quoting.quote(text)) for text in texts], heads, quoting.room(budget))
     weighed = list(zip(tier.patterns, (term.weight for term in question.terms), strict=True)) if tier else []
-    pieces, blocks = [], []
-    for number, (hit, text, _) in enumerate(rows):
-        if number < len(rooms):
-            content = _excerpt(texts[number], weighed, rooms[number])
-            blocks.append(f"{heads[number]}\n{quoting.quote(content)}")
-        else:
-            content = _excerpt(texts[number], weighed, 200)
-        omitted = 0 if content is texts[number] else max(len(text) - len(content), 1)
+    shown = fitted(texts, heads, weighed, budget)
+    # A hit that has no room in the text still gets a little.
+    contents = shown + [_excerpt(text, weighed, 200) for text in texts[len(shown) :]]
+    pieces = []
+    for (hit, stored, _), text, content in zip(rows, texts, contents, strict=True):
+        omitted = 0 if content is text else max(len(stored) - len(content), 1)
         hit.match = None
-        pieces.append(Piece(**asdict(hit), content=content if omitted else text, omitted=omitted))
-    return Recalled(pieces, quoting.record(blocks))
+        pieces.append(Piece(**asdict(hit), content=content if omitted else stored, omitted=omitted))
+    return Recalled(pieces, quoting.record(blocks(heads, shown)))
+
+
+def fitted(texts: list[str], heads: list[str], weighed: Weighed, budget: int) -> list[str]:
+    """The first texts, cut so that a record of them under their headings keeps to the budget."""
+    rooms = _shares([len(quoting.quote(text)) for text in texts], heads, quoting.room(budget))
+    return [_excerpt(text, weighed, room) for text, room in zip(texts, rooms, strict=False)]
+
+
+def blocks(heads: list[str], texts: list[str]) -> list[str]:
+    return [f"{head}\n{quoting.quote(text)}" for head, text in zip(heads, texts, strict=False)]
 
 
 def _heading(hit: Hit) -> str:
-    if hit.type != "trace":
+    if hit.type == "memory":
+        who = f"{hit.name} {hit.id}"
+    elif hit.type != "trace":
         who = f"session {hit.kind}" if hit.type == "summary" else hit.type
     elif hit.kind == "message":
         who = f"{hit.name} ({hit.role})" if hit.name else f"{hit.role}"
@@ -92,7 +104,7 @@ def _shares(sizes: list[int], heads: list[str], room: int) -> list[int]:
     return shares
 
 
-def _excerpt(text: str, weighed: list[tuple[re.Pattern[str], float]], room: int) -> str:
+def _excerpt(text: str, weighed: Weighed, room: int) -> str:
     """The text, or else its stretch with the most telling matches, that fits the room when it is quoted."""
     if len(quoting.quote(text)) <= room:
         return text
@@ -112,7 +124,7 @@ def _excerpt(text: str, weighed: list[tuple[re.Pattern[str], float]], room: int)
         width = min(width - 1, width * room // size)
 
 
-def _densest(text: str, weighed: list[tuple[re.Pattern[str], float]], width: int) -> tuple[int, int]:
+def _densest(text: str, weighed: Weighed, width: int) -> tuple[int, int]:
     folded, place = shadow(text)
     matches = sorted(
         (match.start(), match.end(), number)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from smithd.recall import english
-from smithd.recall.periods import Period, looks_back, take_periods
+from smithd.recall.periods import DATE_NAMES, Period, looks_back, take_periods
 from smithd.search.scope import Scope, all_of, any_of, quoted
 from smithd.search.spelling import Speller
 from smithd.store.vocabulary import WordList
@@ -45,6 +45,8 @@ class Term:
 @dataclass
 class Question:
     terms: list[Term]
+    # Those of them that are not part of a date.
+    subject: list[Term]
     speakers: set[str]
     role: str | None
     periods: list[Period]
@@ -57,9 +59,11 @@ class Question:
 
 
 def understand(text: str, scope: Scope, lists: tuple[WordList, ...], now: datetime) -> Question:
-    rest, periods = take_periods(text, now)
+    # A memory has no speaker, and when it was made says little of what it is about.
+    spoken = scope.type != "memory"
+    rest, periods = take_periods(text, now) if spoken else (text, [])
     words = list(dict.fromkeys(_telling(split(rest))))[:_MAX_WORDS]
-    speakers = {word for word in words[:MAX_TERMS] if _speaks(word, scope)}
+    speakers = {word for word in words[:MAX_TERMS] if spoken and _speaks(word, scope)}
     # People seldom say their own name, so it would find the turns of whoever talks to them.
     words = [word for word in words if word not in speakers] or words
     terms: dict[str, Term] = {}
@@ -72,9 +76,14 @@ def understand(text: str, scope: Scope, lists: tuple[WordList, ...], now: dateti
     for term in kept:
         if not term.count:
             _guess(term, lists)
+    # "On Friday" may also be what somebody wrote.
+    dated = [
+        word for word in dict.fromkeys(split(text)) if periods and word in DATE_NAMES and word not in words
+    ]
     asked = _ASKS_OF_ROLE.search(text)
     role = asked and {"i": "user"}.get(asked[1].lower(), "assistant")
     return Question(
+        kept + [Term([word], _count(word, lists), _GUESSED) for word in dated],
         kept,
         speakers,
         role or None,

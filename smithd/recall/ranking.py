@@ -12,6 +12,7 @@ from smithd.recall.periods import TELLS_A_TIME
 from smithd.recall.question import Question
 from smithd.search.scope import Scope
 from smithd.store import keys
+from smithd.store.entries import OUTDATED
 from smithd.store.values import Where
 from smithd.store.words import split
 
@@ -43,9 +44,15 @@ _SECOND_PERSON = re.compile(r"\byour?\b")
 Density = dict[int, float]
 
 
-def rank(scope: Scope, question: Question, similar: dict[int, float], limit: int) -> list[Candidate]:
-    """`similar` has the nearest entries first, from 0 for unrelated texts to 1."""
-    return _Ranking(scope, question, similar, min(max(_POOL, 2 * limit), _MAX_POOL)).best_first()
+def rank(
+    scope: Scope, question: Question, similar: dict[int, float], limit: int, any_match: bool = False
+) -> list[Candidate]:
+    """`similar` has the nearest entries first, from 0 for unrelated texts to 1.
+
+    With `any_match`, one word in common is enough.
+    """
+    pool = _POOL // 2 if scope.type == "memory" else _POOL  # They have no neighbours to make up.
+    return _Ranking(scope, question, similar, min(max(pool, 2 * limit), _MAX_POOL)).best_first(any_match)
 
 
 class _Ranking:
@@ -57,16 +64,22 @@ class _Ranking:
         self._lookup = Lookup(scope, question)
         self._weights = [term.weight for term in question.terms]
         self._candidates = Candidates(scope, question, self._lookup.held)
-        self._near = _rescaled(similar)
+        self._digits = math.log10(self._lookup.size + 1)
+        # The more entries, the nearer the nearest is by chance.
+        self._enough_similarity = min(0.22 + self._digits / 20, 0.45)
+        # A memory has no neighbours, so meaning alone would let it in.
+        self._near = _rescaled(
+            similar, self._enough_similarity if scope.type == "memory" else _LEAST_SIMILARITY
+        )
 
-    def best_first(self) -> list[Candidate]:
+    def best_first(self, any_match: bool) -> list[Candidate]:
         self._gather()
         found, near = self._candidates.by_key, self._near
         own = {key: _density(candidate) for key, candidate in found.items()}
         alone = _relative({key: self._bm25(density) for key, density in own.items()})
         anchors = heapq.nlargest(_ANCHORS, found, key=lambda key: alone[key] + _MEANING * near.get(key, 0))
         context, meaning = self._with_neighbours(own, anchors)
-        if not self._is_answered(anchors, context):
+        if not (any_match or self._is_answered(anchors, context)):
             return []
         words = _relative({key: self._bm25(each) + self._pairs(key) for key, each in context.items()})
         evidence = {key: score + _MEANING * meaning[key] for key, score in words.items()}
@@ -134,15 +147,14 @@ class _Ranking:
 
     def _is_answered(self, anchors: list[int], context: dict[int, Density]) -> bool:
         """Whether anything is relevant, and not merely the best of what shares a word."""
-        question, digits = self._question, math.log10(self._lookup.size + 1)
-        # The more entries, the nearer the nearest is by chance.
-        if max(self._similar.values(), default=0) >= min(0.22 + digits / 20, 0.45):
+        question = self._question
+        if max(self._similar.values(), default=0) >= self._enough_similarity:
             return True
-        if not question.terms:
+        if not question.subject:
             return bool(question.periods)
         # In a small store, a word that nobody wrote is often just another way to put it.
-        absent = min(digits / 4, 0.9)
-        asked = sum(term.weight * (1 if term.found else absent) for term in question.terms)
+        absent = min(self._digits / 4, 0.9)
+        asked = sum(term.weight * (1 if term.found else absent) for term in question.subject)
         if question.speakers:  # Then it is surely about this history.
             asked /= 3
         enough = min(_ENOUGH_SHARE * asked, _ENOUGH_WORDS * self._lookup.weight(1))
@@ -155,7 +167,7 @@ class _Ranking:
         return False
 
     def _in_period(self, candidate: Candidate) -> bool:
-        grace = _GRACE_MICROS if self._question.terms and not self._question.looks_back else 0
+        grace = _GRACE_MICROS if self._question.subject and not self._question.looks_back else 0
         return any(since <= candidate.created_at < until + grace for since, until in self._question.periods)
 
 
@@ -169,10 +181,10 @@ def _relative(scores: dict[int, float]) -> dict[int, float]:
     return {key: score / best for key, score in scores.items()}
 
 
-def _rescaled(similar: dict[int, float]) -> dict[int, float]:
+def _rescaled(similar: dict[int, float], least: float) -> dict[int, float]:
     """Similarities from 0, for what does not stand out, to at most 1. Each model has its own scale."""
     values = list(islice(similar.values(), _SIMILAR + 1))
-    low = max([*values[_SIMILAR:], _LEAST_SIMILARITY])
+    low = max([*values[_SIMILAR:], least])
     return {key: (value - low) / max(values[0] - low, 0.15) for key, value in similar.items() if value > low}
 
 
@@ -181,6 +193,9 @@ def _prior(candidate: Candidate, question: Question) -> float:
     factor: float = (
         _BY_BAND[keys.band_of(candidate.key)] * (min(len(candidate.text), 400) / 400 + 0.01) ** 0.1
     )
+    if candidate.type == "memory":
+        # Somebody chose to keep it, and being short takes nothing from it.
+        return 0.6 if candidate.name == OUTDATED else 1.2
     if candidate.kind == "title":
         factor *= 0.6
     elif candidate.text.rstrip().endswith("?"):

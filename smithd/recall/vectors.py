@@ -46,40 +46,43 @@ def _check_length(vector: Packed, expected: int | None) -> None:
 
 
 def put(tx: Transaction, key: int, vector: Packed) -> None:
-    query = "INSERT OR REPLACE INTO vectors SELECT key, session, ?, ? FROM entries WHERE key = ?"
+    query = "INSERT OR REPLACE INTO vectors SELECT key, coalesce(session, 0), ?, ? FROM entries WHERE key = ?"
     tx.db.execute(query, (*vector, key))
 
 
 def nearest(scope: Scope, vector: Packed) -> dict[int, float]:
     """The cosines of the nearest entries in scope, by their keys, nearest first."""
     _check_length(vector, dimensions(scope.db))
-    shortlist = _shortlist(scope, vector, Where(), _SHORTLIST)
-    if scope.where.conditions:
+    shortlist = _shortlist(scope, vector, exact=False)
+    if scope.narrowed or scope.where.conditions:
         passed = [key for (key,) in scope.among("e.key", shortlist)]
-        # Most filters drop little, and then it need not be asked of every entry.
+        # Most filters drop little here, and then they need not be asked of every entry.
         enough = len(passed) >= _SHORTLIST // 4 or len(shortlist) < _SHORTLIST
-        shortlist = passed if enough else _shortlist(scope, vector, scope.where, _SHORTLIST)
+        shortlist = passed if enough else _shortlist(scope, vector, exact=True)
     query = """
         SELECT v.key, 1 - vec_distance_cosine(vec_int8(vector), vec_int8(?)) AS cosine
         FROM json_each(?) CROSS JOIN vectors v ON v.key = value ORDER BY cosine DESC"""
     return dict(scope.db.execute(query, (vector.vector, to_json(shortlist))))
 
 
-def _shortlist(scope: Scope, vector: Packed, of_entries: Where, count: int) -> list[int]:
+def _shortlist(scope: Scope, vector: Packed, exact: bool) -> list[int]:
     tables, where = "vectors v INDEXED BY vectors_by_session", Where()
-    if scope.of_sessions.conditions:
-        chosen = f"v.session IN (SELECT key FROM sessions s WHERE {scope.of_sessions})"
+    if scope.type == "memory":
+        where.add("v.session = 0")
+    elif scope.of_sessions.conditions:
+        chosen = f"v.session IN (SELECT key FROM sessions s WHERE {scope.of_sessions} UNION ALL SELECT 0)"
         where.add(chosen, *scope.of_sessions.values)
     if scope.since is not None or scope.until is not None:
         ranges = scope.key_ranges()
         where.add(f"({' OR '.join(['v.key BETWEEN ? AND ?'] * len(ranges))})", *sum(ranges, ()))
-    if of_entries.conditions:
-        tables += " CROSS JOIN entries e ON e.key = v.key"
-        where.add(str(of_entries), *of_entries.values)
+    if exact:
+        join, conditions = scope.exactly()
+        tables += f" CROSS JOIN entries e ON e.key = v.key{join}"
+        where.add(str(conditions), *conditions.values)
     query = f"""
         SELECT v.key FROM {tables} WHERE {where}
         ORDER BY vec_distance_hamming(vec_bit(signs), vec_bit(?)) LIMIT ?"""
-    return [key for (key,) in scope.db.execute(query, [*where.values, vector.signs, count])]
+    return [key for (key,) in scope.db.execute(query, [*where.values, vector.signs, _SHORTLIST])]
 
 
 @writes(AddVectors)

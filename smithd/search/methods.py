@@ -34,8 +34,9 @@ MAX_QUERY_CHARACTERS = 10_000
 _FIELDS = {
     name: f"e.{name}" for name in ("type", "id", "created_at", "role", "kind", "name", "action", "success")
 }
-_FIELDS |= {name: f"s.{name}" for name in ("project", "source", "title", "parent", "host")} | {
-    "session": "s.id"
+_FIELDS |= {name: f"s.{name}" for name in ("source", "title", "parent", "host")} | {
+    "session": "s.id",
+    "project": "coalesce(s.project, nullif(e.labels ->> 'project', ''))",
 }
 _HITS = f"""
     SELECT {TEXT}, {", ".join(_FIELDS.values())}

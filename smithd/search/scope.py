@@ -39,11 +39,16 @@ def all_of(expressions: Sequence[str]) -> str:
 class Scope:
     """The entries that a search may return."""
 
-    def __init__(self, db: apsw.Connection, filters: Filtered[Any]) -> None:
+    def __init__(self, db: apsw.Connection, filters: Filtered[Any], shared: bool = False) -> None:
+        """With `shared`, a document of no project or agent in particular passes those filters."""
         self.db = db
+        self.type = filters.type
+        self._shared = shared
         self.where = Where()
         # Conditions on the entry are in `where`, and those on its session here.
         self.of_sessions = Where()
+        # The same for the labels of a document that has no session.
+        self._of_labels = Where()
         self.tags: list[str] = []
         self.excluded: list[str] = []
         # The filters in force, as `name:value`.
@@ -120,6 +125,12 @@ class Scope:
         else:
             where, column = self.where, "lower(e.name)" if name == "tool" else f"e.{name}"
         where.add(f"{column} IN (SELECT value FROM json_each(?))", to_json(values))
+        if field in entries.LABELS:
+            values = [*{*values, shown}, *([""] if self._shared and field != "user" else [])]
+            condition = f"e.labels ->> '{field}' IN (SELECT value FROM json_each(?))"
+            self._of_labels.add(condition, to_json(values))
+        elif field in _SESSION_FIELDS:
+            self._of_labels.add("0")
         # Traces, being nearly everything, have no tag for their type.
         if len(values) <= _MAX_TAGS and (name, shown) != ("type", "trace"):
             self.tags.append(any_of([quoted([tag(field, value)]) for value in values]))
@@ -163,15 +174,28 @@ class Scope:
         """How many traces the sessions in scope have, and their share of all."""
         query = f"SELECT total(iif({self.of_sessions}, trace_count, 0)), total(trace_count) FROM sessions s"
         inside, everywhere = self.db.execute(query, self.of_sessions.values).get
+        if self.type == "memory":
+            inside = self.db.execute("SELECT coalesce(max(key), 0) FROM memories").get
+            everywhere += inside
         return int(inside), inside / (everywhere or 1)
+
+    def exactly(self) -> tuple[str, Where]:
+        """What to join to `entries e`, and the conditions that make the scope exact."""
+        where, join = Where(), ""
+        if self.of_sessions.conditions:
+            join = " LEFT JOIN sessions s ON s.key = e.session"
+            owned = f"iif(e.session NOT NULL, {self.of_sessions}, {self._of_labels})"
+            where.add(owned, *self.of_sessions.values, *self._of_labels.values)
+        where.add(str(self.where), *self.where.values)
+        return join, where
 
     def among(self, columns: str, wanted: list[int]) -> Iterator[tuple[Any, ...]]:
         """Those of the entries with these keys that are in scope, in the given order."""
-        tables = "json_each(?) CROSS JOIN entries e ON e.key = value"
-        if self.of_sessions.conditions:
-            tables += " CROSS JOIN sessions s ON s.key = e.session"
-        query = f"SELECT {columns} FROM {tables} WHERE {self.of_sessions} AND {self.where}"
-        return self.db.execute(query, [to_json(wanted), *self.of_sessions.values, *self.where.values])
+        join, where = self.exactly()
+        query = (
+            f"SELECT {columns} FROM json_each(?) CROSS JOIN entries e ON e.key = value{join} WHERE {where}"
+        )
+        return self.db.execute(query, [to_json(wanted), *where.values])
 
     def key_ranges(self) -> list[tuple[int, int]]:
         return keys.key_ranges(self.db, self.since, self.until)
@@ -196,13 +220,10 @@ class Scope:
             tables, key = "entries e NOT INDEXED", "e.key"
             found = "e.key NOT IN (SELECT rowid FROM words(?))" if excluded else "1"
             values = [any_of(excluded)] if excluded else []
-        if self.of_sessions.conditions:
-            tables += " CROSS JOIN sessions s ON s.key = e.session"
-        where = Where()
-        for conditions in (self.of_sessions, self.where, check):
-            where.add(str(conditions), *conditions.values)
+        join, where = self.exactly()
+        where.add(str(check), *check.values)
         query = (
-            f"SELECT {columns} FROM {tables} WHERE {key} BETWEEN ? AND ? AND {found} "
+            f"SELECT {columns} FROM {tables}{join} WHERE {key} BETWEEN ? AND ? AND {found} "
             f"AND {where} ORDER BY {key}"
         )
         for low, high in ranges:

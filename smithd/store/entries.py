@@ -11,11 +11,15 @@ from msgspec.structs import astuple
 
 from smithd.model import Action, Count, Id, Kind, Stopped
 from smithd.store import keys, words
-from smithd.store.values import to_json
+from smithd.store.values import from_json, to_json
 from smithd.store.writer import Transaction
 
+# The name of a fact that another has superseded.
+OUTDATED = "outdated fact"
 # The fields that the index can filter on.
 SESSION_TAGS = ("id", "source", "project", "cwd", "user", "agent", "host")
+# Those of them that a document with no session can have.
+LABELS = ("project", "user", "agent")
 ENTRY_TAGS = ("type", "role", "kind", "tool", "failed")
 
 
@@ -40,6 +44,9 @@ class Entry(Struct, array_like=True, gc=False):
     cache_write_tokens: Count | None = None
     command: str | None = None
     paths: str | None = None
+    run: str | None = None
+    updated_at: int | None = None
+    labels: str | None = None
     metadata: str | None = None
     masked: str | None = None
     content: str = ""
@@ -74,6 +81,10 @@ def digest(content: str) -> int:
     return zlib.crc32(content.encode()) - 2**31
 
 
+def labels(project: str | None, user: str | None, agent: str | None) -> str:
+    return to_json({"project": project or "", "user": user or "", "agent": agent or ""})
+
+
 def prepare(entry: Entry) -> Prepared:
     if entry.kind in ("tool_call", "tool_result"):
         band = keys.READ if entry.action == "read" and entry.success != 0 else keys.WORK
@@ -94,7 +105,8 @@ def _words(entry: Entry) -> bytes:
         "yes" if entry.success == 0 else None,
     )
     text = entry.content if entry.masked is None else entry.masked
-    return words.indexed(text) + words.tags(ENTRY_TAGS, values)
+    found = words.indexed(text) + words.tags(ENTRY_TAGS, values)
+    return found + words.tags(LABELS, tuple(from_json(entry.labels).values())) if entry.labels else found
 
 
 def _session_tags(tx: Transaction, sessions: Iterable[int | None]) -> dict[int | None, bytes]:

@@ -57,6 +57,7 @@ def _session(row: tuple[Any, ...]) -> Session:
     fields["metadata"] = from_json(fields["metadata"], {})
     fields["created_at"] = from_micros(fields["created_at"])
     fields["updated_at"] = from_micros(fields["updated_at"])
+    fields["touched_at"] = fields["touched_at"] and from_micros(fields["touched_at"])
     return Session(**fields, subagent_count=row[-2])
 
 
@@ -69,9 +70,7 @@ def columns(new: NewSession, masker: Masker) -> Columns:
         found["unmasked"] = 1
     if new.metadata is not None:
         found["metadata"] = to_json(found["metadata"]) if new.metadata else None
-    if new.created_at is not None:
-        found["created_at"] = to_micros(new.created_at)
-    return found
+    return found | {name: to_micros(found[name]) for name in ("created_at", "touched_at") if name in found}
 
 
 def key_of(db: apsw.Connection, id: str) -> int | None:
@@ -102,6 +101,7 @@ def family(db: apsw.Connection, id: str) -> list[tuple[int, str]]:
 def create(tx: Transaction, id: str, given: Columns) -> int:
     start = given.get("created_at", now_micros())
     row = given | {"id": id, "created_at": start, "updated_at": start, "change": tx.next_change()}
+    row["updated_at"] = max(start, given.get("touched_at") or row["created_at"])
     row["start_given"] = "created_at" in given
     tx.db.execute(
         f"INSERT INTO sessions ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})", [*row.values()]
@@ -122,6 +122,10 @@ def update(tx: Transaction, key: int, given: Columns, defaults: Columns | None =
         return
     if "created_at" in changed:
         changed["start_given"] = True
+    if "touched_at" in changed:
+        tx.db.execute(
+            "UPDATE sessions SET updated_at = max(updated_at, ?) WHERE key = ?", (changed["touched_at"], key)
+        )
     changed["change"] = tx.next_change()
     retagged = entries.select(tx.db, "session = ?", (key,)) if changed.keys() & entries.SESSION_TAGS else []
     entries.unindex(tx, retagged)
@@ -169,7 +173,8 @@ def refresh(tx: Transaction, key: int, added: int, prompts: bool = True) -> None
         f"""UPDATE sessions SET
             created_at = iif(start_given, created_at, coalesce(({edge} LIMIT 1), created_at)),
             updated_at = max(
-                iif(start_given, created_at, -9e18), coalesce(({edge} DESC LIMIT 1), created_at)),
+                iif(start_given, created_at, -9e18), coalesce(({edge} DESC LIMIT 1), created_at),
+                coalesce(touched_at, -9e18)),
             trace_count = trace_count + ?2, change = ?3
         WHERE key = ?1 RETURNING title, opening, log, summary""",
         (key, added, tx.next_change()),
@@ -202,7 +207,7 @@ def _opening(db: apsw.Connection, key: int) -> str | None:
 def remove(tx: Transaction, key: int) -> None:
     while stored := entries.select(tx.db, "session = ? LIMIT 2000", (key,)):
         entries.remove(tx, stored)
-    tx.db.execute("DELETE FROM sessions WHERE key = ?", (key,))
+    tx.db.execute("DELETE FROM runs WHERE session = ?; DELETE FROM sessions WHERE key = ?", (key, key))
 
 
 def deleted_among(db: apsw.Connection, ids: Iterable[str | None]) -> set[str]:
@@ -223,7 +228,8 @@ def create_session(tx: Transaction, request: CreateSession) -> Session:
 def update_session(tx: Transaction, request: UpdateSession) -> Session:
     given = {name: value for name, value in asdict(request).items() if value is not UNSET}
     cleared = {name: None for name, value in given.items() if value is None}
-    update(tx, existing_key(tx.db, request.id), cleared | columns(NewSession(**given), tx.masker))
+    touched = cleared | columns(NewSession(**given), tx.masker) | {"touched_at": now_micros()}
+    update(tx, existing_key(tx.db, request.id), touched)
     return get(tx.db, request.id)
 
 

@@ -6,12 +6,24 @@ from copy import copy
 from typing import Any
 
 import apsw
-from msgspec.structs import astuple
+from msgspec import UNSET
+from msgspec.structs import asdict, astuple
 
-from smithd.errors import NotFoundError
+from smithd.errors import ConflictError, NotFoundError
 from smithd.masking import Masker
 from smithd.model import NewTrace, Trace, Usage
-from smithd.protocol.traces import Added, AddTrace, AddTraces, GetTrace, ListTraces, Traces, TracesAround
+from smithd.protocol.sessions import Deleted
+from smithd.protocol.traces import (
+    Added,
+    AddTrace,
+    AddTraces,
+    DeleteTrace,
+    GetTrace,
+    ListTraces,
+    Traces,
+    TracesAround,
+    UpdateTrace,
+)
 from smithd.store import entries, sessions
 from smithd.store.entries import Entry, Prepared, Stored
 from smithd.store.handlers import reads, writes
@@ -82,6 +94,9 @@ def _unmasked_entry(trace: NewTrace, id: str, created_at: int) -> Entry:
         usage.cache_write if usage else None,
         trace.command,
         to_json(trace.paths) if trace.paths else None,
+        trace.run,
+        to_micros(trace.updated_at) if trace.updated_at else None,
+        None,
         to_json(trace.metadata) if trace.metadata else None,
         None,
         trace.content,
@@ -113,6 +128,8 @@ def from_row(session: str, row: tuple[Any, ...], max_chars: int | None = None) -
         stopped=entry.stopped,
         model=entry.model,
         usage=None if entry.input_tokens is None else Usage(*tokens),
+        run=entry.run,
+        updated_at=None if entry.updated_at is None else from_micros(entry.updated_at),
         omitted=len(entry.content) - len(content),
     )
 
@@ -147,6 +164,15 @@ def _row(db: apsw.Connection, session: str, id: str) -> tuple[Any, ...]:
     raise NotFoundError(f"the session {session!r} has no trace {id!r}")
 
 
+def _check_run(db: apsw.Connection, session: int, run: str | None) -> None:
+    if run is None:
+        return
+    if (its_session := db.execute("SELECT session FROM runs WHERE id = ?", (run,)).get) is None:
+        raise NotFoundError(f"`run`: there is no run {run!r}")
+    if its_session != session:
+        raise ConflictError(f"`run`: the run {run!r} belongs to another session")
+
+
 def _add(tx: Transaction, traces: Iterable[NewTrace]) -> int:
     now = now_micros()
     by_session: dict[str, dict[str, Entry]] = {}
@@ -157,6 +183,8 @@ def _add(tx: Transaction, traces: Iterable[NewTrace]) -> int:
     new: dict[int, list[Prepared]] = {}
     for session, by_id in by_session.items():
         key = sessions.key_of(tx.db, session) or sessions.create(tx, session, {})
+        for run in {entry.run for entry in by_id.values()}:
+            _check_run(tx.db, key, run)
         stored = stored_among(tx.db, key, by_id)
         if missing := [entries.prepare(entry) for id, entry in by_id.items() if id not in stored]:
             new[key] = missing
@@ -178,6 +206,40 @@ def add_traces(tx: Transaction, request: AddTraces) -> Added:
     return Added(_add(tx, request.traces))
 
 
+@writes(UpdateTrace)
+def update_trace(tx: Transaction, request: UpdateTrace) -> Trace:
+    old, now = from_row(request.session, _row(tx.db, request.session, request.id)), now_micros()
+    key = sessions.existing_key(tx.db, request.session)
+    stored = stored_among(tx.db, key, [request.id])[request.id]
+    fields = {name: value for name, value in asdict(old).items() if name in NewTrace.__struct_fields__}
+    # Secrets that were kept on purpose stay, unless the caller says otherwise.
+    fields["mask"] = stored.entry.masked is None
+    fields |= {name: value for name, value in asdict(request).items() if value is not UNSET}
+    fields["updated_at"] = from_micros(now)
+    trace = NewTrace(**fields)
+    if trace.run != old.run:
+        _check_run(tx.db, key, trace.run)
+    entries.replace(
+        tx, [(stored, entries.prepare(to_entry(trace, old.id, stored.entry.created_at, tx.masker)))]
+    )
+    sessions.update(tx, key, {"touched_at": now})
+    sessions.refresh(tx, key, 0)
+    return from_row(request.session, _row(tx.db, request.session, request.id))
+
+
+@writes(DeleteTrace)
+def delete_trace(tx: Transaction, request: DeleteTrace) -> Deleted:
+    key = sessions.key_of(tx.db, request.session)
+    if key is None or not (stored := stored_among(tx.db, key, [request.id])):
+        return Deleted(False)
+    entries.remove(tx, [*stored.values()])
+    tombstone = request.session, request.id, tx.next_change()
+    tx.db.execute("INSERT OR REPLACE INTO tombstones VALUES (?, ?, ?)", tombstone)
+    sessions.update(tx, key, {"touched_at": now_micros()})
+    sessions.refresh(tx, key, -1)
+    return Deleted(True)
+
+
 @reads(GetTrace)
 def get_trace(db: apsw.Connection, request: GetTrace) -> Trace:
     return from_row(request.session, _row(db, request.session, request.id))
@@ -189,6 +251,7 @@ def list_traces(db: apsw.Connection, request: ListTraces) -> Traces:
     where = Where()
     where.given("created_at < ?", request.before)
     where.given("created_at > ?", request.after)
+    where.given("run = ?", request.run)
     if request.cursor:
         beyond = ">" if request.order == "asc" else "<"
         where.add(

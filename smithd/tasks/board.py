@@ -25,8 +25,9 @@ LONGEST_SLEEP_SECONDS = 10.0
 
 
 class Board:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, on_finish: Callable[[Transaction, tasks.Task], None]) -> None:
         self._store = store
+        self._on_finish = on_finish
         self._log = EventLog(store.change)
         self._next_end: int | None = None
         self._timer: asyncio.TimerHandle | None = None
@@ -56,7 +57,10 @@ class Board:
     def _write(self, work: Callable[[Step], T]) -> Awaitable[T]:
         def job(tx: Transaction) -> tuple[Step, T]:
             step = Step(tx)
-            return step, work(step)
+            result = work(step)
+            if step.finished:
+                self._on_finish(tx, step.finished)
+            return step, result
 
         return self._store.write_then(job, self._publish)
 

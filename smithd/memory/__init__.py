@@ -1,0 +1,1 @@
+"""An agent's own state: runs, working memory, episodes and facts."""

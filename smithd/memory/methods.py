@@ -1,0 +1,133 @@
+"""The methods on runs and memories. Each first lets happen what the clock has made due."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import Any, TypeVar
+
+import apsw
+
+from smithd.masking import masker_for
+from smithd.memory import facts, finding, runs, shelf, working
+from smithd.protocol import memory
+from smithd.protocol import runs as run_methods
+from smithd.protocol.memory import Context, Memory, MemoryHit, MemoryHits
+from smithd.recall.methods import Recaller
+from smithd.store.handlers import Handlers
+from smithd.store.store import Store
+from smithd.store.values import checked_limit, now_micros
+from smithd.store.writer import Transaction
+
+T = TypeVar("T")
+
+# The wall clock runs on while a laptop sleeps, and the loop's clock does not.
+_LONGEST_SLEEP_SECONDS = 10.0
+_NEXT_DUE = """SELECT min(due) FROM (
+    SELECT min(due_at) AS due FROM runs WHERE due_at NOT NULL
+    UNION ALL SELECT min(due_at) FROM memories WHERE due_at NOT NULL)"""
+
+
+class Keeper:
+    def __init__(self, store: Store, recaller: Recaller) -> None:
+        self._store = store
+        self._recaller = recaller
+        # Until the first look at the store, anything may be due.
+        self._due: int | None = 0
+        self._timer: asyncio.TimerHandle | None = None
+        store.spawn(self.catch_up())
+
+    def handlers(self) -> Handlers:
+        writes: dict[Any, Callable[[Transaction, Any], object]] = {
+            run_methods.CreateRun: runs.create,
+            run_methods.UpdateRun: runs.update,
+            run_methods.DeleteRun: runs.delete,
+            memory.UpdateWorking: partial(_within_limits, working.update),
+            memory.Observe: partial(_within_limits, working.observe),
+            memory.Act: partial(_within_limits, working.act),
+            memory.Finish: partial(_within_limits, working.finish),
+            memory.AddEpisode: partial(_within_limits, working.add_episode),
+            memory.AddFact: partial(_within_limits, facts.add),
+            memory.GetMemory: shelf.get,
+            memory.UpdateMemory: shelf.update,
+            memory.DeleteMemory: shelf.delete,
+            memory.ClearMemory: shelf.clear,
+        }
+        reads: dict[Any, Callable[[apsw.Connection, Any], object]] = {
+            run_methods.GetRun: runs.get,
+            run_methods.ListRuns: runs.list_runs,
+            run_methods.ListRunTraces: runs.list_traces,
+            memory.GetWorking: self._get_working,
+            memory.ListMemory: shelf.list_memories,
+            memory.GetMemoryStats: shelf.stats,
+        }
+        return {
+            **{request: ("write", partial(self._write, job)) for request, job in writes.items()},
+            **{request: ("read", partial(self._read, job)) for request, job in reads.items()},
+            memory.SearchMemory: ("read", self._search),
+            memory.GetContext: ("update", self._context),
+        }
+
+    def close(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+
+    async def catch_up(self) -> None:
+        if self._due is not None and self._due <= now_micros():
+            await self._write(lambda tx, request: None, None)
+
+    def _write(self, work: Callable[[Transaction, Any], T], request: object) -> Awaitable[T]:
+        def job(tx: Transaction) -> tuple[T, int | None]:
+            runs.expire(tx, now_micros())
+            shelf.sweep(tx, now_micros())
+            return work(tx, request), tx.db.execute(_NEXT_DUE).get
+
+        def then(done: tuple[T, int | None]) -> T:
+            self._due = done[1]
+            self._look_at_the_time()
+            return done[0]
+
+        return self._store.write_then(job, then)
+
+    def _look_at_the_time(self) -> None:
+        self.close()
+        if self._due is None:
+            return
+        if (left := (self._due - now_micros()) / 1e6) > 0:
+            wait = min(left, _LONGEST_SLEEP_SECONDS)
+            self._timer = asyncio.get_running_loop().call_later(wait, self._look_at_the_time)
+        else:
+            self._store.spawn(self.catch_up())
+
+    async def _read(self, work: Callable[[apsw.Connection, Any], T], request: object) -> T:
+        await self.catch_up()
+        return await self._store.read(lambda db: work(db, request))
+
+    def _get_working(self, db: apsw.Connection, request: memory.GetWorking) -> memory.Working:
+        return working.get(db, masker_for(self._store.settings.current().masking).text(request.task), request)
+
+    async def _find(self, request: finding.Asking) -> tuple[list[MemoryHit], str | None]:
+        await self.catch_up()
+        if not (text := " ".join([request.query, *request.tags]).strip()):
+            return await self._store.read(partial(finding.most_valuable, request)), None
+        return await self._recaller.ask(
+            text,
+            partial(finding.scope_of, request),
+            partial(finding.hits_of, request),
+            checked_limit(request.limit),
+            any_match=isinstance(request, memory.SearchMemory),
+        )
+
+    async def _search(self, request: memory.SearchMemory) -> MemoryHits:
+        hits, warning = await self._find(request)
+        return MemoryHits([hit for hit in hits if hit.score >= request.min_score], warning)
+
+    async def _context(self, request: memory.GetContext) -> Context:
+        hits, warning = await self._find(request)
+        if hits:
+            await self._write(shelf.use, [hit.id for hit in hits])
+        return Context(hits, finding.record(hits, request.budget), warning)
+
+
+def _within_limits(work: Callable[[Transaction, Any], Memory], tx: Transaction, request: object) -> Memory:
+    shelf.make_room(tx, stored := work(tx, request))
+    return stored

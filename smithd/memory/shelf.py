@@ -1,0 +1,159 @@
+"""What is done to memories of any type: reading, editing, deleting, counting, and keeping to the limits."""
+
+from typing import Any
+
+import apsw
+from msgspec import UNSET
+from msgspec.structs import asdict
+
+from smithd.errors import ValidationError
+from smithd.memory import facts, rows, working
+from smithd.protocol import memory as protocol
+from smithd.protocol.memory import Chosen, Fact, Memory, MemoryType, Owned, Working
+from smithd.protocol.sessions import Deleted
+from smithd.store.projects import project_names
+from smithd.store.values import (
+    Column,
+    Where,
+    checked_limit,
+    from_cursor,
+    from_micros,
+    now_micros,
+    to_cursor,
+    to_json,
+    to_micros,
+)
+from smithd.store.writer import Transaction
+
+TYPES: tuple[MemoryType, ...] = ("working", "episodic", "semantic")
+_OTHER_NAMES = {"episode": "episodic", "fact": "semantic"}
+
+
+def types_of(request: Chosen[Any]) -> list[str]:
+    given = [request.type] if isinstance(request.type, str) else request.type
+    return list(TYPES) if given is None else [_OTHER_NAMES.get(name, name) for name in given]
+
+
+def selected(db: apsw.Connection, request: Owned[Any], shared: bool = False) -> Where:
+    """With `shared`, the memories of no agent or project in particular pass those filters."""
+    where = Where()
+    where.given("user = ?", request.user)
+    where.given(f"(agent = ? OR {shared} AND agent IS NULL)", request.agent)
+    if request.project is not None:
+        names = to_json([request.project, *project_names(db, request.project)])
+        where.add(f"(project IN (SELECT value FROM json_each(?)) OR {shared} AND project IS NULL)", names)
+    if isinstance(request, Chosen):
+        where.add("+type IN (SELECT value FROM json_each(?))", to_json(types_of(request)))
+        where.given("created_at >= ?", request.since)
+        where.given("created_at < ?", request.until)
+        where.add("importance >= ?", request.min_importance)
+    return where
+
+
+def use(tx: Transaction, ids: list[str]) -> list[Memory]:
+    used = []
+    for id in ids:
+        if memory := rows.find(tx.db, id):
+            memory.access_count, memory.accessed_at = memory.access_count + 1, rows.now()
+            used.append(rows.save(tx, memory, changed=False))
+    return used
+
+
+def get(tx: Transaction, request: protocol.GetMemory) -> Memory:
+    return use(tx, [rows.get(tx.db, request.id).id])[0]
+
+
+def update(tx: Transaction, request: protocol.UpdateMemory) -> Memory:
+    memory = rows.get(tx.db, request.id)
+    given = {name: value for name, value in asdict(request).items() if value is not UNSET}
+    for name, value in given.items():
+        if not hasattr(memory, name) or (name == "text" and not isinstance(memory, Fact)):
+            raise ValidationError(f"`{name}` cannot be set on a memory of the type {memory.type}")
+        setattr(memory, name, value)
+    memory.updated_at = rows.now()
+    if not isinstance(memory, Fact):
+        return rows.save(tx, memory)
+    facts.check_evidence(tx.db, given.get("evidence", []))
+    facts.check_supersedes(tx.db, memory, given.get("supersedes", []))
+    if given.keys() & {"text", "supersedes"}:
+        memory.stated_at = memory.updated_at
+    return facts.keep(tx, memory)
+
+
+def delete(tx: Transaction, request: protocol.DeleteMemory) -> Deleted:
+    if memory := rows.find(tx.db, request.id):
+        facts.remove(tx, [memory])
+    return Deleted(memory is not None)
+
+
+def clear(tx: Transaction, request: protocol.ClearMemory) -> protocol.Cleared:
+    where, deleted = selected(tx.db, request), 0
+    while memories := rows.select(tx.db, f"{where} LIMIT 2000", where.values):
+        facts.remove(tx, memories)
+        deleted += len(memories)
+    return protocol.Cleared(deleted)
+
+
+def list_memories(db: apsw.Connection, request: protocol.ListMemory) -> protocol.Memories:
+    limit, where = checked_limit(request.limit), selected(db, request)
+    for tag in request.tags:
+        where.add("? IN (SELECT value FROM json_each(record, '$.tags'))", tag)
+    if request.current_only:
+        where.add("superseded_by IS NULL")
+    if request.cursor:
+        where.add("(created_at, key) < (?, ?)", *from_cursor(request.cursor, tuple[Column, Column]))
+    found = rows.select(db, f"{where} ORDER BY created_at DESC, key DESC LIMIT ?", [*where.values, limit + 1])
+    page = protocol.Memories(found[:limit])
+    if limit and found[limit:]:
+        query = "SELECT created_at, key FROM memories WHERE id = ?"
+        page.cursor = to_cursor(db.execute(query, (page[-1].id,)).get)
+    return page
+
+
+def stats(db: apsw.Connection, request: protocol.GetMemoryStats) -> protocol.MemoryStats:
+    where, superseded = selected(db, request), 0
+    types = {type: protocol.TypeStats(0, 0, 0) for type in TYPES}
+    query = f"""SELECT type, count(*), avg(importance), sum(octet_length(record)), count(superseded_by)
+        FROM memories WHERE {where} GROUP BY type"""
+    for type, count, importance, size, outdated in db.execute(query, where.values):
+        types[type] = protocol.TypeStats(count, round(importance, 4), size)
+        superseded += outdated
+    query = f"SELECT id, access_count FROM memories WHERE {where} AND access_count ORDER BY 2 DESC LIMIT 10"
+    most = [protocol.Accessed(*row) for row in db.execute(query, where.values)]
+    state: dict[str, int] = dict(db.execute("SELECT name, value FROM state"))
+    last = from_micros(state["consolidated_at"]) if state["consolidated_at"] else None
+    return protocol.MemoryStats(types, superseded, most, state["consolidated"], last, state["evicted"])
+
+
+def make_room(tx: Transaction, new: Memory) -> None:
+    """Evict the least valuable of a user's other memories of this type, down to its limit."""
+    limit = getattr(tx.settings.current().memory, f"max_{new.type}")
+    # No count can be above the highest key, which is far quicker to get.
+    if not limit or (tx.db.execute("SELECT max(key) FROM memories").get or 0) <= limit:
+        return
+    condition, values = "type = ? AND user IS ?", [new.type, new.user]
+    if (
+        surplus := tx.db.execute(f"SELECT count(*) FROM memories WHERE {condition}", values).get - limit
+    ) <= 0:
+        return
+    condition += f" AND id != ? ORDER BY superseded_by IS NULL, {rows.VALUE} LIMIT ?"
+    evicted = rows.select(tx.db, condition, [*values, new.id, now_micros(), surplus])
+    if isinstance(new, Working):
+        for each in evicted:
+            make_room(tx, working.end(tx, each, None, []))
+    else:
+        facts.remove(tx, evicted)
+    tx.db.execute("UPDATE state SET value = value + ? WHERE name = 'evicted'", (surplus,))
+
+
+def sweep(tx: Transaction, now: int) -> None:
+    """Delete what has expired, and end the working memories that have gone idle."""
+    for memory in rows.select(tx.db, "due_at <= ?", (now,)):
+        if memory.expires_at and memory.expires_at <= from_micros(now):
+            facts.remove(tx, [memory])
+        elif until := working.claimed_until(tx.db, memory, now):
+            query = "UPDATE memories SET due_at = ? WHERE id = ?"
+            ends = [until, *([to_micros(memory.expires_at)] if memory.expires_at else [])]
+            tx.db.execute(query, (min(ends), memory.id))
+        else:
+            make_room(tx, working.end(tx, memory, None, []))
