@@ -22,6 +22,8 @@ if TYPE_CHECKING:
         WaitTimeout,
     )
     from smithd.model import Hit, NewTrace, Session, Trace, Usage
+    from smithd.protocol.memory import Episode, Fact, Working
+    from smithd.protocol.runs import Run
     from smithd.protocol.tasks import Task
 
 __all__ = [
@@ -31,12 +33,15 @@ __all__ = [
     "AsyncSmartAgent",
     "Client",
     "ConflictError",
+    "Episode",
+    "Fact",
     "Hit",
     "LeaseLost",
     "LimitError",
     "NewTrace",
     "NotFoundError",
     "Reply",
+    "Run",
     "Session",
     "SmartAgent",
     "SmithError",
@@ -48,6 +53,7 @@ __all__ = [
     "Usage",
     "ValidationError",
     "WaitTimeout",
+    "Working",
     "__version__",
 ]
 
@@ -55,6 +61,7 @@ _MODULES = {"AsyncClient": "client.asynchronous", "Client": "client.blocking", "
 _MODULES |= dict.fromkeys(("Hit", "NewTrace", "Session", "Trace", "Usage"), "model")
 _MODULES |= {"AgentHistory": "agents.history", "AsyncAgentHistory": "agents.history_async"}
 _MODULES |= dict.fromkeys(("AsyncSmartAgent", "Reply", "SmartAgent"), "agents.smart")
+_MODULES |= dict.fromkeys(("Episode", "Fact", "Working"), "protocol.memory") | {"Run": "protocol.runs"}
 
 
 def __getattr__(name: str) -> object:

@@ -40,3 +40,14 @@ def test_importing(home):
         "Found: To the bucket in Oslo, every night.",
         "Exported 3 traces.",
     ]
+
+
+def test_an_agent_fails_learns_and_after_a_restart_avoids_the_failure(smith):
+    first = run("learning.py")
+    assert first.splitlines() == ["Failed with utf-8.", "Read 2 prices with utf-16."]
+    smith("daemon", "stop")
+    lesson, *rest = run("learning.py").splitlines()
+    assert "can't decode" in lesson and lesson.endswith("Then read (encoding=utf-16) worked.")
+    assert rest == ["Read 2 prices with utf-16."]
+    smith("memory", "clear", "--agent", "learner", "--yes")
+    assert run("learning.py") == first

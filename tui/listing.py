@@ -77,6 +77,8 @@ class Row:
     failed: bool = False
     # The namespace and key, if it is a task.
     task: tuple[str, str] | None = None
+    # Its id, if it is a memory.
+    memory: str | None = None
     # What a tool call does, for where its name is too long.
     action: str | None = None
 
@@ -180,6 +182,11 @@ def _session_row(session: Session) -> Row:
     )
 
 
+def _kind_of_memory(hit: Hit) -> str | None:
+    """One of fact, outdated, episode and working, which fit the column."""
+    return hit.name.split()[0] if hit.type == "memory" and hit.name else None
+
+
 def _hit_row(hit: Hit, by_session: bool) -> Row:
     return Row(
         key=(hit.type, hit.session, hit.id),
@@ -188,11 +195,12 @@ def _hit_row(hit: Hit, by_session: bool) -> Row:
         time=hit.created_at,
         source=hit.source or "",
         project=folder_name(hit.project),
-        role=speaker(hit.role, hit.kind, hit.name) or hit.type,
+        role=speaker(hit.role, hit.kind, hit.name) or _kind_of_memory(hit) or hit.type,
         text=hit.snippet,
         highlights=hit.highlights,
         title=hit.title if by_session and hit.kind != "title" else None,
         failed=hit.success is False,
         task=(hit.name or "", hit.id.partition("/")[2]) if hit.type == "task" else None,
+        memory=hit.id if hit.type == "memory" else None,
         action=hit.action if hit.kind == "tool_call" else None,
     )

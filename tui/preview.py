@@ -17,6 +17,7 @@ from smithd.text import printable
 from .bar import Bar
 from .listing import Row, folder_name
 from .look import FAINT, flat, pattern_of
+from .memories import memory_page
 from .reader import Block, Reader, text_block
 from .wording import counted
 
@@ -70,6 +71,12 @@ class Preview(Widget):
             await asyncio.sleep(pause)
             self.heading.show(Text(f" Task in {flat(row.task[0])}", "bold"))
             self.reader.show([text_block(await self._task_text(row, *row.task))])
+            return
+        if row and row.memory:
+            await asyncio.sleep(pause)
+            title, text = await memory_page(self._client, row.memory)
+            self.heading.show(title, Text(f"{flat(row.memory)} ", FAINT))
+            self.reader.show([text_block(text)])
             return
         if row is None or row.session is None:
             self.heading.show(Text())

@@ -18,6 +18,7 @@ COMMANDS = {
     "Go back": {"resume": "resume", "handoff": "resume", "chat": "chat"},
     "Bring history in and out": {"import": "imports", "sources": "sources", "export": "export"},
     "Share work among agents": {"once": "once", "lock": "once", "tasks": "tasks"},
+    "Keep an agent's state": {"remember": "memory", "memory": "memory", "runs": "runs"},
     "Set up and look after": {"init": "init", "semantic": "semantic", "daemon": "daemon"},
 }
 _MODULES = {name: module for group in COMMANDS.values() for name, module in group.items()}

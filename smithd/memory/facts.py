@@ -48,6 +48,13 @@ def add(tx: Transaction, request: AddFact) -> Fact:
     return keep(tx, fact)
 
 
+def check_is_no_copy(tx: Transaction, fact: Fact) -> None:
+    said = statement(tx.masker.text(fact.text))
+    for other in rows.about(tx.db, "semantic", said.topic, fact, _RIVALS):
+        if other.id != fact.id and statement(other.text).wording == said.wording:
+            raise ConflictError(f"`text`: the fact {other.id!r} says that already")
+
+
 def check_evidence(db: apsw.Connection, evidence: Evidence) -> None:
     for each in evidence:
         if not isinstance(each, str):

@@ -118,6 +118,8 @@ def list_runs(db: apsw.Connection, request: ListRuns) -> Runs:
     where.given("session IN (SELECT key FROM sessions WHERE user = ?)", request.user)
     where.given("status = ?", request.status)
     where.given("agent_type = ?", request.agent_type)
+    if request.id_prefix:
+        where.add("id >= ? AND id < ? || char(0x10ffff)", request.id_prefix, request.id_prefix)
     if request.cursor:
         where.add("(created_at, rowid) < (?, ?)", *from_cursor(request.cursor, tuple[Column, Column]))
     query = f"SELECT record, created_at, rowid FROM runs WHERE {where} ORDER BY 2 DESC, 3 DESC LIMIT ?"

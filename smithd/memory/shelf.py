@@ -7,7 +7,7 @@ from msgspec import UNSET
 from msgspec.structs import asdict
 
 from smithd.errors import ValidationError
-from smithd.memory import facts, rows, working
+from smithd.memory import facts, limits, rows, working
 from smithd.protocol import memory as protocol
 from smithd.protocol.memory import Chosen, Fact, Memory, MemoryType, Owned, Working
 from smithd.protocol.sessions import Deleted
@@ -18,7 +18,6 @@ from smithd.store.values import (
     checked_limit,
     from_cursor,
     from_micros,
-    now_micros,
     to_cursor,
     to_json,
     to_micros,
@@ -66,6 +65,8 @@ def get(tx: Transaction, request: protocol.GetMemory) -> Memory:
 def update(tx: Transaction, request: protocol.UpdateMemory) -> Memory:
     memory = rows.get(tx.db, request.id)
     given = {name: value for name, value in asdict(request).items() if value is not UNSET}
+    if isinstance(memory, Fact) and "confidence" in given and memory.importance == memory.confidence:
+        given.setdefault("importance", given["confidence"])
     for name, value in given.items():
         if not hasattr(memory, name) or (name == "text" and not isinstance(memory, Fact)):
             raise ValidationError(f"`{name}` cannot be set on a memory of the type {memory.type}")
@@ -75,7 +76,9 @@ def update(tx: Transaction, request: protocol.UpdateMemory) -> Memory:
         return rows.save(tx, memory)
     facts.check_evidence(tx.db, given.get("evidence", []))
     facts.check_supersedes(tx.db, memory, given.get("supersedes", []))
-    if given.keys() & {"text", "supersedes"}:
+    if "text" in given:
+        facts.check_is_no_copy(tx, memory)
+    if "text" in given or given.get("supersedes"):
         memory.stated_at = memory.updated_at
     return facts.keep(tx, memory)
 
@@ -100,6 +103,8 @@ def list_memories(db: apsw.Connection, request: protocol.ListMemory) -> protocol
         where.add("? IN (SELECT value FROM json_each(record, '$.tags'))", tag)
     if request.current_only:
         where.add("superseded_by IS NULL")
+    if request.id_prefix:
+        where.add("id >= ? AND id < ? || char(0x10ffff)", request.id_prefix, request.id_prefix)
     if request.cursor:
         where.add("(created_at, key) < (?, ?)", *from_cursor(request.cursor, tuple[Column, Column]))
     found = rows.select(db, f"{where} ORDER BY created_at DESC, key DESC LIMIT ?", [*where.values, limit + 1])
@@ -126,24 +131,13 @@ def stats(db: apsw.Connection, request: protocol.GetMemoryStats) -> protocol.Mem
 
 
 def make_room(tx: Transaction, new: Memory) -> None:
-    """Evict the least valuable of a user's other memories of this type, down to its limit."""
-    limit = getattr(tx.settings.current().memory, f"max_{new.type}")
-    # No count can be above the highest key, which is far quicker to get.
-    if not limit or (tx.db.execute("SELECT max(key) FROM memories").get or 0) <= limit:
-        return
-    condition, values = "type = ? AND user IS ?", [new.type, new.user]
-    if (
-        surplus := tx.db.execute(f"SELECT count(*) FROM memories WHERE {condition}", values).get - limit
-    ) <= 0:
-        return
-    condition += f" AND id != ? ORDER BY superseded_by IS NULL, {rows.VALUE} LIMIT ?"
-    evicted = rows.select(tx.db, condition, [*values, new.id, now_micros(), surplus])
-    if isinstance(new, Working):
-        for each in evicted:
+    """Keep to the limit of this memory's type. A working memory that has to go becomes an episode."""
+    evicted = limits.evicted_by(tx, new)
+    for each in evicted:
+        if isinstance(each, Working):
             make_room(tx, working.end(tx, each, None, []))
-    else:
+    if evicted and not isinstance(new, Working):
         facts.remove(tx, evicted)
-    tx.db.execute("UPDATE state SET value = value + ? WHERE name = 'evicted'", (surplus,))
 
 
 def sweep(tx: Transaction, now: int) -> None:

@@ -8,7 +8,7 @@ from msgspec import UNSET
 from msgspec.structs import asdict
 
 from smithd.errors import LimitError, NotFoundError
-from smithd.memory import rows
+from smithd.memory import limits, rows
 from smithd.memory.wording import MAX_LESSONS, lessons_of, what_worked
 from smithd.protocol.memory import (
     Act,
@@ -129,7 +129,8 @@ def task_ended(tx: Transaction, task: Task) -> None:
     condition = "topic = ? AND +type = 'working' AND (agent IS NULL OR agent = ?)"
     for working in rows.select(tx.db, condition, (key_of(task.title or task.key), task.owner)):
         lessons = [f"It failed: {one_line(task.reason, 1000)}"] if task.reason else []
-        end(tx, working, "success" if task.status == "done" else "failure", lessons)
+        episode = end(tx, working, "success" if task.status == "done" else "failure", lessons)
+        rows.remove(tx, limits.evicted_by(tx, episode))
 
 
 def claimed_until(db: apsw.Connection, working: Working, now: int) -> int | None:

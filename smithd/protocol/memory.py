@@ -316,6 +316,7 @@ class ListMemory(Chosen[Memories]):
     current_only: bool = False
     limit: Limit | None = None
     cursor: str | None = None
+    id_prefix: Id | None = None
 
 
 @method("memory.search")

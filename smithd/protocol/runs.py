@@ -93,6 +93,7 @@ class ListRuns(Request[Runs]):
     user: str | None = None
     limit: Limit | None = None
     cursor: str | None = None
+    id_prefix: Id | None = None
 
 
 @method("runs.traces")

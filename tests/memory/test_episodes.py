@@ -94,6 +94,15 @@ def test_working_memory_over_the_limit_becomes_an_episode(client, home):
     }
 
 
+def test_episodes_of_claimed_tasks_keep_to_the_limit(client, home):
+    write(home / ".smith/config.toml", "[memory]\nmax_episodic = 1\n")
+    for task in ("first", "second"):
+        claim = client.tasks.claim(task)
+        client.working.act(task, "step")
+        client.tasks.complete(task, token=claim.token)
+    assert [(each.task, each.outcome) for each in client.memory.list()] == [("second", "success")]
+
+
 def test_memories_outlast_the_daemon(client, smith):
     client.working.update("a task")
     client.facts.add("a fact")

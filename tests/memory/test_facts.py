@@ -35,6 +35,20 @@ CLASHING = [
     ("Max retries: 3", "Max retries: 5"),
     ("Timeout 30", "Timeout 60"),
     ("Use 4 workers", "Use 8 workers"),
+    ("The API is at http://localhost:8080", "The API is at http://localhost:9090"),
+    ("We use python3.11", "We use python3.12"),
+    ("Node 18 is required", "Node 20 is required"),
+    ("The unit tests take 5 minutes", "The unit tests take 9 minutes"),
+    ("The latest release is 2.1", "The latest release is 2.2"),
+    ("Test timeout: 30", "Test timeout: 60"),
+    ("Uploads are limited to 5 MB", "Uploads are limited to 9 MB"),
+    ("The timeout is 30s", "The timeout is 2 minutes"),
+    ("The ratio is 1", "The ratio is 1.5"),
+    ("The server listens on 8080", "The server listens on 9090, not 8080"),
+    ("The user is vegetarian", "The user's not vegetarian"),
+    ("I'll attend", "I won´t attend"),
+    ("The deploy went through", "The deploy didn't go through"),
+    ("If the cache is cold, deploy", "If the cache is cold, do not deploy"),
 ]
 RELATED = [
     ("The cache is not shared", "The cache isn't shared"),
@@ -52,6 +66,19 @@ RELATED = [
     ("We use C++", "We do not use C#"),
     ("The API is at v1.2", "The API is at 1.2"),
     ("The notes are shared", "The nodes are shared"),
+    ("We had an outage on 2026-03-01", "We had an outage on 2026-04-01"),
+    ("Ana visited Paris in 2019", "Ana visited Paris in 2023"),
+    ("The build fails on Python 3.11", "The build fails on Python 3.12"),
+    ("The firewall allows port 80", "The firewall allows port 443"),
+    ("Open port 80", "Open port 443"),
+    ("Avoid numpy 2.0", "Avoid numpy 2.1"),
+    ("See #12", "See #13"),
+    ("Deploy when tests are green", "Deploy when tests are not green"),
+    ("If load is 80, use 4 workers", "If load is 90, use 8 workers"),
+    ("The build works with Docker", "The build works without Docker"),
+    ("Some tests are flaky", "Some tests are not flaky"),
+    ("We use Python 3.11", "We use Python 3.11.4"),
+    ("The timeout is 60s", "The timeout is 1 minute"),
 ]
 
 
@@ -73,6 +100,31 @@ def test_saying_a_fact_again_strengthens_it(client):
     assert (again.source, again.tags, again.evidence[1].id) == ("observation", ["cache", "x"], "t")
     assert client.facts.add("The cache is not shared", agent="other").id != first.id
     assert client.facts.add("1.5").id != client.facts.add("15").id != client.facts.add("-15").id
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [
+        ("Use git branch -d", "Use git branch -D"),
+        ("Logs go to /var/App", "Logs go to /var/app"),
+        ("Ana likes 🍕", "Ana likes 🍣"),
+        ("It costs €5", "It costs £5"),
+        ("Use tabs", "Use tabs, not spaces"),
+        ("?", "!"),
+    ],
+)
+def test_facts_that_differ_are_not_taken_for_one(pair):
+    assert statement(pair[0]).wording != statement(pair[1]).wording
+
+
+def test_an_edit_makes_no_copy_and_importance_follows_confidence(client):
+    first, second = client.facts.add("Builds are slow"), client.facts.add("Tests are slow", importance=0.1)
+    with pytest.raises(ConflictError, match=f"`text`.*{first.id}"):
+        client.memory.update(second.id, text="builds are slow.")
+    assert client.memory.update(first.id, text="Builds are slow!", confidence=0.3).importance == 0.3
+    assert client.memory.update(second.id, confidence=0.3).importance == 0.1
+    newer = client.facts.add("Builds are not slow")
+    assert client.memory.update(first.id, supersedes=[]).superseded_by == newer.id
 
 
 @pytest.mark.parametrize("texts", [CLASHING[0], CLASHING[0][::-1], CLASHING[14]])
