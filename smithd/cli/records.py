@@ -22,10 +22,9 @@ def named(noun: str, start: str) -> Record:
     if not start:
         raise ValidationError(f"the {noun}'s id is empty")
     found: list[Record] = []
-    record: Record
     for record in each(method, field, id_prefix=start):
         if record["id"] == start:
-            return record
+            return dict(record)
         found.append(record)
     if not found:
         raise NotFoundError(f"no {noun}'s id starts with {start!r}")
