@@ -24,7 +24,7 @@ Record = dict[str, Any]
 )
 @filter_options()
 def export(format: str, **filters: Any) -> None:
-    """Print the history as JSON lines.
+    """Print sessions, traces, runs, memories and tasks as JSON lines.
 
     \b
     Examples:

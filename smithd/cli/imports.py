@@ -38,7 +38,7 @@ def log_environment() -> dict[str, str]:
 @click.option("--format", metavar="NAME", help="Read the files as this format, whatever they look like.")
 @click.option("--watch", is_flag=True, help="Keep importing the paths as they change.")
 @click.option("--dry-run", is_flag=True, help="Store nothing; show what would be stored and masked.")
-@click.option("--restore", is_flag=True, help="Bring back sessions that you had deleted.")
+@click.option("--restore", is_flag=True, help="Bring back sessions and memories that you had deleted.")
 @output.json_option
 def import_logs(
     paths: tuple[str, ...], format: str | None, watch: bool, dry_run: bool, restore: bool, as_json: bool
@@ -176,19 +176,34 @@ def _no_logs(paths: tuple[str, ...], ignored: int) -> str:
 def _outcome(report: dict[str, Any], dry_run: bool) -> Iterator[str]:
     formats = ", ".join(f"{count:,} {name}" for name, count in sorted(report["formats"].items()))
     files = f"{counted(report['files'], 'file')} ({formats})"
-    new = f"{counted(report['traces'], 'trace')} and {counted(report['sessions'], 'new session')}"
+    new = []
     if report["traces"] or report["sessions"]:
-        yield f"{'Would import' if dry_run else 'Imported'} {new} from {files}."
+        new += [counted(report["traces"], "trace"), counted(report["sessions"], "new session")]
+    new += [
+        _counted(report[field], noun)
+        for field, noun in (("runs", "run"), ("memories", "memory"), ("tasks", "task"))
+        if report[field]
+    ]
+    if new:
+        listed = f"{', '.join(new[:-1])} and {new[-1]}" if new[1:] else new[0]
+        yield f"{'Would import' if dry_run else 'Imported'} {listed} from {files}."
     else:
         yield f"Nothing new in {files}."
     for field, noun, sentence in (
         ("revised", "trace", "Updated {}."),
+        ("merged", "record", "Merged {} with stored runs, memories or tasks."),
         ("masked", "secret", "Would mask {}." if dry_run else "Masked {}."),
         ("skipped", "broken line", "Skipped {}."),
         ("failed", "file", "Could not import {}."),
         ("ignored", "file", "Passed over {} with no conversation that smith knows."),
         ("excluded", "session", "Left out {} that config.toml excludes."),
+        ("excluded_memories", "memory", "Left out {} that config.toml excludes."),
         ("left_out", "deleted session", "Left out {}; --restore brings them back."),
+        ("left_out_memories", "deleted memory", "Left out {}; --restore brings them back."),
     ):
         if report[field]:
-            yield sentence.format(counted(report[field], noun))
+            yield sentence.format(_counted(report[field], noun))
+
+
+def _counted(count: int, noun: str) -> str:
+    return counted(count, noun).replace("memorys", "memories")

@@ -12,7 +12,7 @@ from typing import Any
 import smithd.activity.digest
 import smithd.activity.follow
 import smithd.activity.stats
-import smithd.search.export
+import smithd.export.methods
 import smithd.search.methods
 import smithd.store.traces
 import smithd.summary.methods  # noqa: F401  (Importing a capability enters its methods in HANDLERS.)
@@ -48,10 +48,10 @@ class Daemon:
         self._stopping = asyncio.Event()
         self._peers: set[Peer] = set()
         self._store = Store(places.database, settings)
-        self._imports = Imports(self._store)
         self._board = Board(self._store, on_finish=task_ended)
         self._recaller = Recaller(self._store)
         self._keeper = Keeper(self._store, self._recaller)
+        self._imports = Imports(self._store, self._board, self._keeper)
         self._listener = Listener(places, settings.current().daemon.allow_uids, self._new_peer)
         # Methods that need more than the store.
         self._own: Handlers = {

@@ -4,7 +4,16 @@ A format is a `Format` named in the entry-point group `smith.importers`. It only
 `Source`, yields records, and never sees smith's database.
 """
 
-from smithd.formats.interface import Amendment, Copy, Format, Record, State, TitleHint, installed_formats
+from smithd.formats.interface import (
+    Amendment,
+    Copy,
+    Format,
+    Item,
+    Record,
+    State,
+    TitleHint,
+    installed_formats,
+)
 from smithd.formats.source import Source
 from smithd.model import PARENT_AGENT, NewSession, NewTrace, Usage
 
@@ -13,6 +22,7 @@ __all__ = [
     "Amendment",
     "Copy",
     "Format",
+    "Item",
     "NewSession",
     "NewTrace",
     "Record",

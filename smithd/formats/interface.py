@@ -10,6 +10,10 @@ from msgspec import Struct
 
 from smithd.formats.source import Source
 from smithd.model import NewSession, NewTrace, Session, Stopped, Usage
+from smithd.protocol.imports import Namespace
+from smithd.protocol.memory import Memory
+from smithd.protocol.runs import Run
+from smithd.protocol.tasks import Task
 
 log = logging.getLogger(__name__)
 
@@ -35,10 +39,13 @@ class TitleHint(Struct, kw_only=True):
     title: str
 
 
+# What is stored whole. Of two with one id, the later `updated_at` wins. A run comes after its session.
+Item = Run | Memory | Namespace | Task
+
 # A session comes before its traces, and may come again: the fields that are set replace the old ones.
 # Sessions and traces need ids that are the same at every reading, on every machine. A trace whose id is
 # stored already revises it; one with no time follows the trace before it.
-Record = NewSession | NewTrace | Amendment | TitleHint
+Record = NewSession | NewTrace | Amendment | TitleHint | Item
 
 # JSON that a format keeps from one reading of a growing file to the next. It changes it in place, and
 # finds it empty when the file is read from its start, unless it `remembers`. It is not masked, so it

@@ -68,6 +68,17 @@ class SessionPart(Struct):
     copies: set[str] = set()
     undated: set[str] = set()
     amendments: list[Amendment] = []
+    # Whether `given` is all of the session as another store had it.
+    whole: bool = False
+
+
+class Parcel(Struct):
+    """A run, memory or task, and where it stood. As JSON, which unlike MessagePack holds any integer."""
+
+    type: str
+    json: bytes
+    path: str
+    line: int | None
 
 
 class FileDone(Struct):
@@ -78,7 +89,9 @@ class FileDone(Struct):
     # Whether only its new part was read.
     resumed: bool = False
     sessions: int = 0
+    items: int = 0
     excluded: int = 0
+    excluded_memories: int = 0
     skipped: int = 0
     masked: int = 0
     secrets: list[Problem] = []
@@ -94,6 +107,7 @@ class Batch(Struct):
     """What is stored in one transaction."""
 
     sessions: dict[str, SessionPart] = {}
+    items: list[Parcel] = []
     files: list[FileDone] = []
     traces: int = 0
     characters: int = 0

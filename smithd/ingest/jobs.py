@@ -11,13 +11,15 @@ from smithd.errors import ValidationError
 from smithd.formats import installed_formats
 from smithd.ingest import discovery, sources
 from smithd.ingest.batch import Job, LogFile
-from smithd.ingest.storing import apply_title_hints, preview_batch, store_batch
+from smithd.ingest.storing import Outcome, apply_title_hints, preview_batch, store_batch
 from smithd.ingest.tally import Tally
 from smithd.ingest.watching import Watcher
 from smithd.ingest.workers import parsed
+from smithd.memory.methods import Keeper
 from smithd.protocol.imports import Import, ImportReport, ListSources, Removed, RemoveSource, Sources
 from smithd.store.handlers import Handlers
 from smithd.store.store import Store
+from smithd.tasks.board import Board
 
 # More would only wait for the one writer.
 _MAX_WORKERS = 2
@@ -27,8 +29,10 @@ _MERGE_AFTER_TRACES = 20_000
 
 
 class Imports:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, board: Board, keeper: Keeper) -> None:
         self._store = store
+        self._board = board
+        self._keeper = keeper
         self._watcher = Watcher(store, self._catch_up)
         self._running: list[Tally] = []
         # The files that an import has taken on, each with the event of its being done.
@@ -194,11 +198,18 @@ class Imports:
                         partial(preview_batch, encoded=batch, restore=request.restore)
                     )
                 else:
-                    outcome = await self._store.write(
-                        partial(store_batch, encoded=batch, restore=request.restore)
+                    outcome = await self._store.write_then(
+                        partial(store_batch, encoded=batch, restore=request.restore), self._stored
                     )
                 tally.count_batch(outcome)
                 self._release([done.file.path for done in outcome.files], own)
+
+    def _stored(self, outcome: Outcome) -> Outcome:
+        """Set the timers for what has arrived, and wake those who wait for it."""
+        if outcome.merged and outcome.merged.step:
+            self._board.publish(outcome.merged.step)
+            self._keeper.look_again()
+        return outcome
 
 
 def _check_paths(paths: list[str]) -> None:

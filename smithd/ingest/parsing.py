@@ -22,6 +22,7 @@ FIRST_BATCH_TRACES = 500
 BATCH_TRACES = 5000
 BATCH_CHARACTERS = 4_000_000
 BATCH_FILES = 500
+BATCH_ITEMS = 500
 
 _FIRST_LINES, _MORE_LINES = 5, 200
 _CHUNK_RECORDS = 500
@@ -45,6 +46,14 @@ class Parser:
                 yield self._full_batch()
         yield self._full_batch()
 
+    def _is_full(self) -> bool:
+        batch = self._batch
+        return (
+            batch.traces >= self._room
+            or batch.characters >= BATCH_CHARACTERS
+            or len(batch.items) >= BATCH_ITEMS
+        )
+
     def _full_batch(self) -> Batch:
         batch, self._batch, self._room = self._batch, Batch(), BATCH_TRACES
         for part in batch.sessions.values():
@@ -63,14 +72,14 @@ class Parser:
                 problem = "its format is unknown" if file.size else "the file is empty"
                 done.errors.append(Problem(file.path, f"{problem}; smith reads {known}"))
                 done.progress.failed, done.unreadable = 1, False
-            elif not (done.sessions or done.resumed or done.errors):
+            elif not (done.sessions or done.items or done.resumed or done.errors):
                 # Agents leave such files. It is no error, and yet no log was imported.
                 done.warnings.append(Problem(file.path, "it holds no messages"))
                 done.progress.format, done.progress.failed, done.unreadable = None, 1, False
         except Exception as error:  # Whatever one file does, the others go on.
             done.errors.append(Problem(file.path, _reason(error)))
             done.progress.failed = 1
-        if done.progress.failed or done.excluded:
+        if done.progress.failed or done.excluded or done.excluded_memories:
             done.progress.stamp = provisional_stamp(file, self._job.config)
             done.progress.offset, done.progress.state = 0, "{}"
         earlier = from_json(file.before.errors) if file.before and done.resumed else []
@@ -88,18 +97,19 @@ class Parser:
         try:
             for chunk in _in_chunks(format.read(source, state), source):
                 reading.take(chunk, self._batch)
-                if self._batch.traces >= self._room or self._batch.characters >= BATCH_CHARACTERS:
+                if self._is_full():
                     reached = max(min(source.offset, done.file.size), self._counted)
                     self._batch.bytes_read += reached - self._counted
                     self._counted = reached
                     yield self._full_batch()
-            if not reading.sessions and not done.resumed and source.skipped:
+            if not (reading.sessions or reading.items or done.resumed) and source.skipped:
                 raise ValidationError(f"it holds no message that reads as {format.name}")
             self._remember(done, format, source, state)
         except Exception as error:  # Whatever one format does, what it has yielded is kept.
             source.errors.append(Problem(source.name, _reason(error)))
             done.progress.failed = 1
         done.sessions += len(reading.sessions)
+        done.items += reading.items
         done.skipped += source.skipped
         done.errors += source.errors
         done.warnings += source.warnings

@@ -9,13 +9,17 @@ import msgspec
 from msgspec.structs import asdict
 
 from smithd.errors import ValidationError
-from smithd.formats import Amendment, Copy, Format, Record, Source, TitleHint
-from smithd.ingest.batch import Batch, FileDone, Job, SessionPart
+from smithd.formats import Amendment, Copy, Format, Item, Record, Source, TitleHint
+from smithd.ingest import items
+from smithd.ingest.batch import Batch, FileDone, Job, Parcel, SessionPart
 from smithd.masking import MARKER, masker_for
 from smithd.model import Id, NewSession, NewTrace, Problem
+from smithd.protocol.memory import Memory
+from smithd.protocol.runs import Run
+from smithd.protocol.tasks import Task
 from smithd.repository import plain_remote
 from smithd.store import entries, sessions, traces
-from smithd.store.values import to_micros
+from smithd.store.values import to_json, to_micros
 from smithd.text import one_line
 
 # A longer text keeps its start and its end. It would otherwise be held several times over in memory.
@@ -50,6 +54,7 @@ class Reading:
         # The time of each session's latest trace, for the next one if that has none.
         self._times: dict[str, int] = {}
         self.sessions: set[str] = set()
+        self.items = 0
 
     def take(self, records: list[tuple[Record, int]], batch: Batch) -> None:
         for record, self._line in records:
@@ -65,6 +70,8 @@ class Reading:
             self._take_session(msgspec.convert(asdict(record), NewSession), batch)
         elif isinstance(record, Amendment):
             self._take_amendment(msgspec.convert(msgspec.to_builtins(record), Amendment), batch)
+        elif isinstance(record, Item):
+            self._take_item(items.checked(record), batch)
         elif not self._excluded:
             hint = msgspec.convert(asdict(record), TitleHint)
             self._done.title_hints.append((hint.trace, self._masker.text(hint.title)))
@@ -101,6 +108,7 @@ class Reading:
             self._note_secrets(session.title, given["title"])
         part = self._part(session.id, batch)
         part.given |= given
+        part.whole = self._format.complete
         part.defaults = defaults | part.defaults
         if session.created_at:
             self._times.setdefault(session.id, given["created_at"])
@@ -108,13 +116,16 @@ class Reading:
     def _is_excluded(self, session: NewSession, project: str | None) -> bool:
         if session.id in self._excluded or session.parent in self._excluded:
             return True
+        return self._excludes(session.cwd, session.project, project)
+
+    def _excludes(self, *folders: str | None) -> bool:
         patterns = [os.path.expanduser(pattern).rstrip("/") for pattern in self._job.config.importing.exclude]
         # A pattern names a folder or its last parts, and takes in all below it.
         return any(
             fnmatchcase(
                 f"/{folder.strip('/')}/", f"{pattern}/*" if pattern.startswith("/") else f"*/{pattern}/*"
             )
-            for folder in (session.cwd, session.project, project)
+            for folder in folders
             if folder
             for pattern in patterns
         )
@@ -152,6 +163,22 @@ class Reading:
         part.entries[entry.id] = entry
         batch.traces += 1
         batch.characters += len(entry.content) + len(entry.parts or "")
+
+    def _take_item(self, item: Item, batch: Batch) -> None:
+        self.items += 1
+        if isinstance(item, Run | Task) and item.session in self._excluded:
+            return
+        if isinstance(item, Memory) and self._excludes(item.project):
+            self._done.excluded_memories += 1
+            return
+        parcel = Parcel(type(item).__name__, msgspec.json.encode(item), self._source.name, self._line or None)
+        # The store masks them. This is for the report.
+        if self._masker.suspects(parcel.json.decode()):
+            texts = [item.title, item.reason] if isinstance(item, Task) else msgspec.to_builtins(item)
+            if (masked := self._masker.json(texts)) != texts:
+                self._note_secrets(to_json(texts), to_json(masked))
+        batch.items.append(parcel)
+        batch.characters += len(parcel.json)
 
     def _cut(self, trace: NewTrace) -> NewTrace:
         kept, lost = MAX_TRACE_CHARACTERS // 2, len(trace.content) - MAX_TRACE_CHARACTERS

@@ -10,7 +10,9 @@ from msgspec.structs import astuple
 from smithd.ingest.batch import Batch, FileDone, Progress, SessionPart
 from smithd.ingest.discovery import PROGRESS_COLUMNS
 from smithd.ingest.forks import settle_forks
+from smithd.ingest.merging import Merged, preview_items, store_items
 from smithd.ingest.reading import amended
+from smithd.protocol.sessions import UpdateSession
 from smithd.store import entries, sessions, traces
 from smithd.store.entries import Prepared, Stored
 from smithd.store.values import to_json
@@ -18,6 +20,9 @@ from smithd.store.writer import Transaction
 
 # Above this much text, a batch leaves its words for the vocabulary's next scan.
 _BULK_CHARACTERS = 200_000
+
+# What an edit can clear. A summary is left, since it may have been made here.
+_CLEARED = dict.fromkeys(set(UpdateSession.__struct_fields__) - {"id", "mask", "summary"})
 
 _DECODER = msgspec.msgpack.Decoder(Batch)
 _SAVE_PROGRESS = (
@@ -35,6 +40,7 @@ class Outcome(Struct):
     traces: int = 0
     revised: int = 0
     left_out: set[str] = set()
+    merged: Merged | None = None
 
 
 def store_batch(tx: Transaction, encoded: bytes, restore: bool) -> Outcome:
@@ -47,7 +53,7 @@ def store_batch(tx: Transaction, encoded: bytes, restore: bool) -> Outcome:
         had_traces = bool(part.traces)
         _drop_buried(tx.db, id, part)
         if (key := sessions.key_of(tx.db, id)) is not None:
-            sessions.update(tx, key, part.given, part.defaults)
+            sessions.update(tx, key, _news(tx.db, key, part), part.defaults)
             outcome.revised += _revise(tx, key, part)
         elif part.traces or (part.given and not had_traces):
             key = sessions.create(tx, id, part.defaults | part.given)
@@ -57,6 +63,8 @@ def store_batch(tx: Transaction, encoded: bytes, restore: bool) -> Outcome:
             outcome.traces += len(part.traces)
     outcome.bulk = bool(new) and batch.characters > _BULK_CHARACTERS
     traces.append(tx, new, outcome.bulk)
+    if batch.items:
+        outcome.merged = store_items(tx, batch.items, restore)
     for done in batch.files:
         for id, since in done.forkable.items():
             lost_traces, lost_sessions = settle_forks(tx, id, since, done.file.modified_at)
@@ -84,7 +92,19 @@ def preview_batch(db: apsw.Connection, encoded: bytes, restore: bool) -> Outcome
             )
             if key is None:
                 outcome.new_sessions.add(id)
+    outcome.merged = preview_items(db, batch.items, restore)
     return outcome
+
+
+def _news(db: apsw.Connection, key: int, part: SessionPart) -> sessions.Columns:
+    """The columns to set. Between a session and its export, the later edit stands."""
+    if not part.whole:
+        return part.given
+    here = db.execute("SELECT coalesce(touched_at, 0) FROM sessions WHERE key = ?", (key,)).get
+    there = part.given.get("touched_at", 0)
+    if there == here:
+        return part.given
+    return _CLEARED | part.given if there > here else {}
 
 
 def _drop_buried(db: apsw.Connection, session: str, part: SessionPart) -> None:

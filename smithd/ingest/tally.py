@@ -37,6 +37,12 @@ class Tally:
         report.traces += outcome.traces
         report.revised += outcome.revised
         report.bytes_read += outcome.bytes_read
+        if merged := outcome.merged:
+            for name, count in merged.counts.items():
+                setattr(report, name, getattr(report, name) + count)
+            report.skipped += len(merged.errors)
+            _extend(report.errors, merged.errors)
+            _extend(report.warnings, merged.warnings)
         for done in outcome.files:
             self._count_file(done)
 
@@ -51,6 +57,7 @@ class Tally:
         report.failed += done.progress.failed
         report.skipped += done.skipped
         report.excluded += done.excluded
+        report.excluded_memories += done.excluded_memories
         report.masked += done.masked
         _extend(report.errors, done.errors)
         _extend(report.warnings, done.warnings)

@@ -71,6 +71,11 @@ class Keeper:
         if self._timer:
             self._timer.cancel()
 
+    def look_again(self) -> None:
+        """After runs or memories were stored by another way, anything may be due."""
+        self._due = 0
+        self._look_at_the_time()
+
     async def catch_up(self) -> None:
         if self._due is not None and self._due <= now_micros():
             await self._write(lambda tx, request: None, None)

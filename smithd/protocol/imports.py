@@ -2,19 +2,21 @@
 
 from msgspec import Struct
 
-from smithd.model import JsonObject, Problem
+from smithd.model import Count, Id, Instant, JsonObject, Problem
 from smithd.protocol.request import Page, Request, method
 from smithd.protocol.search import Filtered
+from smithd.protocol.tasks import Duration
 
 
 class ImportReport(Struct, kw_only=True):
     """What an import did, or has done so far.
 
     `files` are the logs found, of which `unchanged` had nothing new; `ignored` files are not logs.
-    `sessions` and `traces` are newly stored, and `skipped` lines were broken. `left_out` sessions had been
-    deleted, and `excluded` ones belong to a project that config.toml excludes. `errors` are lines and files
-    that were not imported; `warnings` cost no text. `masked` counts secrets, and a dry run lists the first
-    of them, masked, in `secrets`.
+    `sessions`, `traces`, `runs`, `memories` and `tasks` are newly stored. `revised` traces, and `merged`
+    runs, memories and tasks, changed what was stored. `skipped` lines were broken. `left_out` sessions and
+    `left_out_memories` had been deleted. `excluded` sessions and `excluded_memories` belong to a project
+    that config.toml excludes. `errors` are lines and files that were not imported; `warnings` cost no text.
+    `masked` counts secrets, and a dry run lists the first of them, masked, in `secrets`.
     """
 
     id: str
@@ -24,10 +26,16 @@ class ImportReport(Struct, kw_only=True):
     failed: int = 0
     sessions: int = 0
     traces: int = 0
+    runs: int = 0
+    memories: int = 0
+    tasks: int = 0
     revised: int = 0
+    merged: int = 0
     skipped: int = 0
     left_out: int = 0
+    left_out_memories: int = 0
     excluded: int = 0
+    excluded_memories: int = 0
     masked: int = 0
     formats: dict[str, int] = {}
     errors: list[Problem] = []
@@ -58,6 +66,18 @@ class Removed(Struct):
     removed: bool
 
 
+class Namespace(Struct):
+    """In an export: the defaults that were set for a namespace of tasks, and its counters."""
+
+    name: Id
+    lease_ms: Duration | None = None
+    ttl_ms: Duration | None = None
+    max_attempts: Count | None = None
+    max_finished: Count | None = None
+    claims: Count = 0
+    active_at: Instant | None = None
+
+
 class Records(Struct, Page[JsonObject]):
     records: list[JsonObject]
     cursor: str | None = None
@@ -70,8 +90,8 @@ class Import(Request[ImportReport]):
     Without `paths` it imports and watches every known tool's logs, looked for under `env`: `HOME` and
     those tools' own variables, by default the daemon's. `watch` has the `paths` watched from then on.
     `streams` are further files, which are only copies of a pipe and are not remembered. `restore` brings
-    deleted sessions back, and a `dry_run` stores nothing. The import goes on if the client leaves, and
-    `daemon.status` shows its progress under `id`.
+    deleted sessions and memories back, and a `dry_run` stores nothing. The import goes on if the client
+    leaves, and `daemon.status` shows its progress under `id`.
     """
 
     paths: list[str] | None = None
@@ -98,6 +118,6 @@ class RemoveSource(Request[Removed]):
 
 @method("export")
 class Export(Filtered[Records]):
-    """Give a page of smith's export: each session that has traces within the filters, and then those."""
+    """Give a page of smith's export: sessions with their traces, and then runs, memories and tasks."""
 
     cursor: str | None = None

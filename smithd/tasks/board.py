@@ -65,7 +65,11 @@ class Board:
         return self._store.write_then(job, self._publish)
 
     def _publish(self, done: tuple[Step, T]) -> T:
-        step, result = done
+        self.publish(done[0])
+        return done[1]
+
+    def publish(self, step: Step) -> None:
+        """Tell what a committed step did, and set the timer for what it has given an end."""
         self._log.publish(step.events)
         if task := step.finished:
             # By the time that a waiter looked, the task might be evicted, or claimed again.
@@ -73,7 +77,6 @@ class Board:
         if step.next_end is not None and (self._next_end is None or step.next_end < self._next_end):
             self._next_end = step.next_end
             self._look_at_the_time()
-        return result
 
     def _look_at_the_time(self) -> None:
         self.close()

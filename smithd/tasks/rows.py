@@ -52,6 +52,18 @@ class Row(Struct, gc=False):
     def attempts_before(self) -> list[Attempt]:
         return msgspec.json.decode(self.earlier, type=list[Attempt]) if self.earlier else []
 
+    def attempt(self) -> Attempt:
+        """The present attempt, as the next one remembers it."""
+        return Attempt(
+            status="lapsed" if self.status == "pending" else self.status,
+            owner=self.owner,
+            claimed_at=from_micros(self.claimed_at),
+            ended_at=from_micros((self.status == "pending" and self.ends_at) or self.updated_at),
+            result=from_json(self.result),
+            reason=self.reason,
+            request_id=self.request_id,
+        )
+
     def task(self, now: int) -> Task:
         pending, over = self.status == "pending", self.is_over(now)
         ends_at = None if self.ends_at is None else from_micros(self.ends_at)

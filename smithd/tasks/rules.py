@@ -22,7 +22,7 @@ from smithd.protocol.tasks import (
     TaskEvent,
     Terms,
 )
-from smithd.store.values import from_json, from_micros, now_micros, to_json
+from smithd.store.values import from_micros, now_micros, to_json
 from smithd.store.writer import Transaction
 from smithd.tasks import namespaces, rows
 from smithd.tasks.rows import Row
@@ -105,19 +105,14 @@ def _succeed(step: Step, old: Row, row: Row) -> None:
     row.id, row.created_at, row.title = old.id, old.created_at, row.title or old.title
     row.attempts = 1 if expired else old.attempts + 1
     row.failures = 0 if expired else old.failures
-    attempt = Attempt(
-        status="lapsed" if old.status == "pending" else old.status,
-        owner=old.owner,
-        claimed_at=from_micros(old.claimed_at),
-        ended_at=from_micros((old.status == "pending" and old.ends_at) or old.updated_at),
-        result=from_json(old.result),
-        reason=old.reason,
-        request_id=old.request_id,
-    )
-    kept = [*old.attempts_before(), attempt][-KEPT_ATTEMPTS:]
+    row.earlier = kept_attempts([*old.attempts_before(), old.attempt()])
+
+
+def kept_attempts(attempts: list[Attempt]) -> str:
+    kept = attempts[-KEPT_ATTEMPTS:]
     while len(earlier := to_json(kept)) > MAX_RESULT_BYTES and kept[1:]:
         del kept[0]
-    row.earlier = earlier
+    return earlier
 
 
 def _tell_end(step: Step, row: Row) -> None:
@@ -176,12 +171,13 @@ def finish(step: Step, request: CompleteTask | FailTask) -> Task:
     return step.finished
 
 
-def evict(step: Step, namespace: str) -> None:
-    """Keep a namespace's finished tasks within its cap."""
+def evict(step: Step, namespace: str) -> int:
+    """Keep a namespace's finished tasks within its cap. Return how many had to go."""
     if cap := namespaces.defaults(step.tx.db, namespace).max_finished:
         finished = "SELECT updated_at, id FROM tasks WHERE namespace = ?1 AND status = "
         beyond = f"{finished} 'done' UNION ALL {finished} 'failed' ORDER BY 1 DESC, 2 DESC LIMIT -1 OFFSET ?2"
-        remove(step, f"id IN (SELECT id FROM ({beyond}))", (namespace, cap))
+        return remove(step, f"id IN (SELECT id FROM ({beyond}))", (namespace, cap))
+    return 0
 
 
 def remove(step: Step, condition: str, values: tuple[Any, ...], quietly: bool = False) -> int:

@@ -50,7 +50,8 @@ def test_every_built_in_format_has_an_example():
     built_in = {
         name for name, each in installed_formats().items() if each.read.__module__.startswith("smithd.")
     }
-    assert built_in == {log.FORMAT.name for log in LOGS}
+    # That one holds no messages, and has tests of its own.
+    assert built_in - {"app-agent-memory"} == {log.FORMAT.name for log in LOGS}
 
 
 @every_format

@@ -1,47 +1,33 @@
-"""The export: what the filters select, as records that an import restores whole."""
+"""Sessions, their traces and their runs, as the export has them."""
 
 from collections.abc import Iterator
 from typing import Any
 
-import apsw
 import msgspec
 
+from smithd.export.state import record_of
 from smithd.model import JsonObject, NewSession, NewTrace
-from smithd.protocol.imports import Export, Records
+from smithd.protocol.imports import Export
+from smithd.protocol.runs import Run
 from smithd.search.scope import Scope
 from smithd.store import entries, sessions, traces
-from smithd.store.handlers import reads
-from smithd.store.values import Column, Where, from_cursor, to_cursor, to_micros
-
-EXPORT_VERSION = 1
-
-_PAGE_RECORDS = 2000
-_PAGE_CHARACTERS = 4_000_000
+from smithd.store.values import Column, Where, to_micros
 
 # A session's start and id, and the time and position of its trace that was given last, if any.
 Place = tuple[Column, str, tuple[Column, Column] | None]
-_PLACE: Any = Place
 
 
-@reads(Export)
-def export(db: apsw.Connection, request: Export) -> Records:
-    page, characters = Records([]), 0
-    for place, record in _records(
-        Scope(db, request), from_cursor(request.cursor, _PLACE) if request.cursor else None
-    ):
-        page.records.append(record)
-        characters += len(record.get("content", ""))
-        if len(page.records) >= _PAGE_RECORDS or characters >= _PAGE_CHARACTERS:
-            page.cursor = to_cursor(place)
-            break
-    return page
-
-
-def _records(scope: Scope, after: Place | None) -> Iterator[tuple[Place, JsonObject]]:
-    """In an order that is the same in every store, so that equal stores give equal files."""
+def _sessions_in(scope: Scope) -> Where:
     where = Where()
     where.add(str(scope.of_sessions), *scope.of_sessions.values)
     where.given("s.updated_at >= ?", scope.since)
+    return where
+
+
+def sessions_and_traces(
+    scope: Scope, request: Export, after: Place | None
+) -> Iterator[tuple[Place, JsonObject]]:
+    where = _sessions_in(scope)
     if after:
         where.add("(s.created_at, s.id) >= (?, ?)", *after[:2])
     query = f"SELECT key, created_at, id, unmasked FROM sessions s WHERE {where} ORDER BY created_at, id"
@@ -52,12 +38,30 @@ def _records(scope: Scope, after: Place | None) -> Iterator[tuple[Place, JsonObj
         # An empty session is exported, unless the filters ask for certain traces.
         if not begun and (first or not scope.where.conditions):
             session = _record("session", sessions.get(scope.db, id), NewSession, mask=not unmasked)
-            yield (start, id, None), {"smith": EXPORT_VERSION} | session
+            yield (start, id, None), session
         while first:
             trace = traces.from_row(id, first[1:])
             place = start, id, (to_micros(trace.created_at), trace.position)
             yield place, _record("trace", trace, NewTrace, mask=first[0])
             first = next(rows, None)
+
+
+def runs(
+    scope: Scope, request: Export, after: tuple[int, str] | None
+) -> Iterator[tuple[tuple[int, str], JsonObject]]:
+    """Those of the sessions that are exported."""
+    chosen = _sessions_in(scope)
+    if scope.where.conditions:
+        matching = f"""SELECT 1 FROM entries e INDEXED BY entries_in_order
+            WHERE e.session = s.key AND position NOT NULL AND {scope.where}"""
+        chosen.add(f"EXISTS ({matching})", *scope.where.values)
+    where = Where()
+    where.add(f"EXISTS (SELECT 1 FROM sessions s WHERE s.key = runs.session AND {chosen})", *chosen.values)
+    if after:
+        where.add("(created_at, id) > (?, ?)", *after)
+    query = f"SELECT created_at, id, record FROM runs WHERE {where} ORDER BY created_at, id"
+    for start, id, record in scope.db.execute(query, where.values):
+        yield (start, id), {"type": "run"} | record_of(msgspec.json.decode(record, type=Run))
 
 
 def _trace_rows(scope: Scope, session: int, after: tuple[int, int] | None) -> Iterator[tuple[Any, ...]]:

@@ -1,0 +1,87 @@
+"""Taking in the tasks and namespaces of another store."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+import apsw
+import msgspec
+
+from smithd.errors import LimitError
+from smithd.protocol.imports import Namespace
+from smithd.protocol.tasks import MAX_RESULT_BYTES, Task
+from smithd.store.values import from_micros, to_json, to_micros
+from smithd.store.writer import Transaction
+from smithd.tasks import rows, rules
+from smithd.tasks.rows import Row
+from smithd.tasks.rules import Step
+
+_COLUMNS = ", ".join(Namespace.__struct_fields__)
+# A namespace that is in use keeps its own defaults: another's cap would evict its tasks.
+_MERGE = f"""
+    INSERT INTO namespaces ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
+        claims = max(claims, excluded.claims),
+        active_at = coalesce(max(active_at, excluded.active_at), active_at, excluded.active_at)"""
+
+
+def namespaces_after(db: apsw.Connection, name: str | None) -> Iterator[Namespace]:
+    for row in db.execute(f"SELECT {_COLUMNS} FROM namespaces WHERE name > ? ORDER BY name", (name or "",)):
+        yield Namespace(*row[:-1], None if row[-1] is None else from_micros(row[-1]))  # type: ignore[call-arg]
+
+
+def merge_namespace(tx: Transaction, namespace: Namespace) -> None:
+    *fields, active_at = msgspec.structs.astuple(namespace)
+    tx.db.execute(_MERGE, (*fields, active_at and to_micros(active_at)))
+
+
+def merge(step: Step, task: Task) -> Literal["new", "revised", "known"]:
+    """Store a task, unless a version that is as late is there."""
+    tx, old = step.tx, rows.find(step.tx.db, task.namespace, task.key)
+    if old and old.updated_at >= to_micros(task.updated_at):
+        return "known"
+    row = _row(step, task)
+    earlier = [
+        msgspec.structs.replace(one, reason=one.reason and tx.masker.text(one.reason)) for one in task.earlier
+    ]
+    if old:
+        # What was tried here is kept among the attempts, unless the other store knows of it too.
+        known = {task.claimed_at, *(one.claimed_at for one in earlier)}
+        if own := [one for one in (*old.attempts_before(), old.attempt()) if one.claimed_at not in known]:
+            earlier = sorted(earlier + own, key=lambda one: one.claimed_at)
+        row.id = old.id
+        rows.unindex(tx, [old] if old.status != "pending" else [])
+    row.earlier = rules.kept_attempts(earlier) if earlier else None
+    step.save(row)
+    rows.index(tx, [row] if row.status != "pending" else [])
+    query = "INSERT OR IGNORE INTO namespaces (name, active_at) VALUES (?, ?)"
+    tx.db.execute(query, (row.namespace, row.updated_at))
+    return "revised" if old else "new"
+
+
+def _row(step: Step, task: Task) -> Row:
+    masker = step.tx.masker
+    # Nobody has its token, so a pending task is held until its lease lapses, and no longer.
+    row = Row(
+        None,
+        task.namespace,
+        task.key,
+        masker.text(task.title),
+        task.status,
+        step.tx.next_token(),
+        task.attempts,
+        to_micros(task.created_at),
+        to_micros(task.claimed_at),
+        to_micros(task.updated_at),
+        task.lease_ms,
+        task.ttl_ms,
+        failures=task.failures,
+        owner=task.owner,
+        session=task.session,
+        reason=task.reason and masker.text(task.reason),
+        result=None if task.result is None else to_json(task.result),
+    )
+    if row.result and len(row.result.encode()) > MAX_RESULT_BYTES:
+        raise LimitError(f"a task's `result` may be at most {MAX_RESULT_BYTES >> 20} MiB of JSON")
+    end = (task.lease_until or task.updated_at) if task.status == "pending" else task.expires_at
+    row.ends_at = None if end is None else to_micros(end)
+    row.told = int(row.is_over(step.now))
+    return row
