@@ -7,7 +7,9 @@ import platform
 import re
 from pathlib import Path
 
+import advice
 import claims
+import memory
 import recall
 import screen
 import search
@@ -28,7 +30,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--messages", type=int, nargs="*", default=[100_000, 1_000_000])
     parser.add_argument(
-        "--without", nargs="+", default=[], choices=["claims", "recall", "screen", "search", "watching"]
+        "--without",
+        nargs="+",
+        default=[],
+        choices=["advice", "claims", "memory", "recall", "screen", "search", "watching"],
     )
     arguments = parser.parse_args()
     processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
@@ -48,8 +53,12 @@ def main() -> None:
                 screen.run(home)
             if "watching" not in arguments.without:
                 watching.run(home)
+            if "advice" not in arguments.without:
+                advice.run(home)
             if "recall" not in arguments.without:
                 recall.run(home, truth)
+    if "memory" not in arguments.without:
+        memory.run()
     if "claims" not in arguments.without:
         claims.run()
 

@@ -227,3 +227,62 @@ def test_the_command(client, smith):
     ]
     assert "linker" in smith("recall", "-", input="linker?").stdout
     assert smith("recall", "--json", "--exclude-session", "a", "linker", status=1).json["hits"] == []
+
+
+def test_a_correction_is_no_duplicate_and_the_later_of_like_answers_leads(client):
+    rule = "You should {} deploy the payment worker to the production cluster on Fridays."
+    say(client, "old", rule.format("always"))
+    say(client, "new", rule.format("never"), start=86400)
+    assert ids(client.recall("deploy payment worker")) == ["new0", "old0"]
+    for day, colour in enumerate(["red", "aquamarine", "blue", "tan"]):
+        say(client, colour, f"My favourite colour is {colour}", start=day * 86400)
+    assert ids(client.recall("what is my favourite colour now?"))[0] == "tan0"
+
+
+@pytest.mark.parametrize(
+    "prompt",
+    [
+        "I need to fill in a compliance form for the auditors by noon. Where are the backups?",
+        "Draft a short letter to the auditors about compliance, and mention the backups.",
+        "\n".join(f"module m{n} compiled in step {n}" for n in range(200)) + "\nWhere are the backups?",
+    ],
+)
+def test_the_question_in_a_longer_prompt_is_found(client, prompt):
+    say(client, "noise", *(f"build step {n} compiled module m{n}" for n in range(300)))
+    say(client, "a", "Our backups go to Oslo.")
+    assert "a0" in ids(client.recall(prompt))
+
+
+@pytest.mark.parametrize(
+    "question",
+    [
+        "what was I working on yesterday",
+        "summarize yesterday",
+        "what did we talk about last time?",
+        "Where did we leave off?",
+        "what have we done since yesterday",
+        "what happened in the last 24 hours",
+    ],
+)
+def test_everyday_questions_about_a_time(client, question):
+    noon = datetime.now(UTC).astimezone().replace(hour=12)
+    client.traces.add(session="s", role="user", content="Tune the kiln", created_at=noon - timedelta(days=1))
+    assert [hit.content for hit in client.recall(question)] == ["Tune the kiln"]
+
+
+@pytest.mark.parametrize("question", ["how are you today?", "how do I bake bread?", "how to use a drill"])
+def test_chance_likeness_is_not_relevance(client, question):
+    client.traces.add(session="s", role="user", content="Use the breadth of the rectangle")
+    assert not client.recall(question).hits
+
+
+def test_earlier_failures_to_answer_do_not_crowd_out_the_fact(client):
+    say(client, "fact", "For the wifi use the password tulip garden, it's on the fridge.")
+    for n, words in enumerate(["cannot find", "don't know", "do not have", "can't recall", "couldn't see"]):
+        say(client, f"s{n}", "What is the wifi password?", f"I {words} the wifi password.", start=n + 9)
+    assert "fact0" in ids(client.recall("What is the wifi password?"))
+
+
+def test_a_name_may_look_like_a_stop_word(client):
+    say(client, "a", "May is our new designer.")
+    assert ids(client.recall("who is May?")) == ["a0"]

@@ -13,12 +13,13 @@ from smithd.version import VERSION
 # Under each heading of the help: a command's name, and its module.
 COMMANDS = {
     "Find and read": {"search": "search", "sessions": "sessions", "show": "sessions", "summary": "summary"},
-    "Ask the history": {"recall": "recall"},
+    "Ask the history": {"recall": "recall", "fixes": "advice", "blame": "advice"},
     "See the activity": {"stats": "stats", "tail": "tail"},
     "Go back": {"resume": "resume", "handoff": "resume", "chat": "chat"},
     "Bring history in and out": {"import": "imports", "sources": "sources", "export": "export"},
     "Share work among agents": {"once": "once", "lock": "once", "tasks": "tasks"},
     "Keep an agent's state": {"remember": "memory", "memory": "memory", "runs": "runs"},
+    "Connect agents": {"setup": "setup", "mcp": "serving", "hook": "serving"},
     "Set up and look after": {"init": "init", "semantic": "semantic", "daemon": "daemon"},
 }
 _MODULES = {name: module for group in COMMANDS.values() for name, module in group.items()}

@@ -76,6 +76,11 @@ def print_lines(lines: Iterable[str]) -> None:
     sys.stdout.flush()
 
 
+def print_record(record: str) -> None:
+    """Print a text that was made for a prompt."""
+    print_lines(paint(line, dim=not line.startswith(">")) for line in record.split("\n") if record)
+
+
 def local_time(instant: str, form: str = "%Y-%m-%d %H:%M") -> str:
     try:
         return datetime.fromisoformat(instant).astimezone().strftime(form)

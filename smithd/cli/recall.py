@@ -14,7 +14,7 @@ from smithd.cli.filters import filter_options, given
 @click.argument("question", nargs=-1, required=True)
 @click.option("-n", "--limit", type=click.IntRange(1, 10_000), metavar="N", help="At most N pieces (4).")
 @click.option("--budget", type=click.IntRange(0), metavar="N", help="At most N characters (6000).")
-@click.option("--exclude-session", metavar="ID", help="Leave out this session and its subagents.")
+@click.option("--exclude-session", metavar="ID", help="Leave out the session of this whole id.")
 @filter_options()
 @output.json_option
 def recall(
@@ -35,8 +35,6 @@ def recall(
       smith recall --project . what did we do yesterday
     """
     text = sys.stdin.buffer.read().decode(errors="replace") if question == ("-",) else " ".join(question)
-    if exclude_session:
-        exclude_session = given({"session": exclude_session})["session"]
     result = call(
         "recall", query=text, limit=limit, budget=budget, exclude_session=exclude_session, **given(filters)
     )
@@ -45,9 +43,7 @@ def recall(
     if as_json:
         output.print_json(result)
     elif result["text"]:
-        output.print_lines(
-            output.paint(line, dim=not line.startswith(">")) for line in result["text"].split("\n")
-        )
+        output.print_record(result["text"])
     elif result["hits"]:
         output.tell("The budget has no room for any piece.")
     if not result["hits"]:

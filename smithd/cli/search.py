@@ -74,6 +74,7 @@ def hit_lines(hit: dict[str, Any]) -> Iterator[str]:
     facts = [
         paint(output.local_time(hit["created_at"]), dim=True),
         paint(output.short_id(hit["session"]), fg="yellow") if hit["session"] else "",
+        paint(hit["id"], fg="yellow") if hit["type"] == "memory" else "",
         paint(hit["source"] or "", dim=True),
         paint(output.project_name(hit["project"]), fg="magenta") if hit["project"] else "",
         paint(
@@ -90,6 +91,6 @@ def hit_lines(hit: dict[str, Any]) -> Iterator[str]:
 
 
 def _nothing_found(narrowed: list[str]) -> str:
-    if not call("daemon.status")["traces"]:
+    if not call("daemon.status")["change"]:
         return "Nothing is stored yet. `smith import` reads your agents' logs."
     return f"Nothing found within {' '.join(narrowed)}." if narrowed else "Nothing found."

@@ -143,5 +143,5 @@ def _show(found: dict[str, Any], as_json: bool) -> None:
     else:
         click.echo("Off: recall goes by words. `smith semantic enable` turns it on.")
     if found["problem"]:
-        output.tell(f"Embedding has stopped: {found['problem']}")
+        output.tell(f"Embedding has stopped, and is tried again each minute: {found['problem']}")
         sys.exit(1)

@@ -11,6 +11,7 @@ import msgspec
 from smithd.errors import ValidationError
 from smithd.protocol import (
     activity,
+    advice,
     daemon,
     imports,
     locks,
@@ -170,6 +171,9 @@ class LockMethods(Methods[Style]):
 class AllMethods(Methods[Style]):
     search = Remote(search.Search)
     recall = Remote(recall.Recall)
+    fixes = Remote(advice.FindFixes)
+    blame = Remote(advice.Blame)
+    brief = Remote(advice.GetBrief)
     import_logs = Remote(imports.Import)
     export = Remote(imports.Export)
     digest = Remote(activity.GetDigest)

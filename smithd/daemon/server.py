@@ -12,6 +12,9 @@ from typing import Any
 import smithd.activity.digest
 import smithd.activity.follow
 import smithd.activity.stats
+import smithd.advice.blame
+import smithd.advice.brief
+import smithd.advice.fixes
 import smithd.export.methods
 import smithd.search.methods
 import smithd.store.traces

@@ -68,6 +68,8 @@ class SessionPart(Struct):
     copies: set[str] = set()
     undated: set[str] = set()
     amendments: list[Amendment] = []
+    # The first results of a resumed reading, whose calls may be stored already.
+    early_results: list[str] = []
     # Whether `given` is all of the session as another store had it.
     whole: bool = False
 

@@ -10,7 +10,7 @@ from msgspec.structs import asdict
 
 from smithd.errors import ValidationError
 from smithd.formats import Amendment, Copy, Format, Item, Record, Source, TitleHint
-from smithd.ingest import items
+from smithd.ingest import echoes, items
 from smithd.ingest.batch import Batch, FileDone, Job, Parcel, SessionPart
 from smithd.masking import MARKER, masker_for
 from smithd.model import Id, NewSession, NewTrace, Problem
@@ -19,6 +19,7 @@ from smithd.protocol.runs import Run
 from smithd.protocol.tasks import Task
 from smithd.repository import plain_remote
 from smithd.store import entries, sessions, traces
+from smithd.store.entries import Entry
 from smithd.store.values import to_json, to_micros
 from smithd.text import one_line
 
@@ -53,6 +54,8 @@ class Reading:
         self._excluded: set[str] = set()
         # The time of each session's latest trace, for the next one if that has none.
         self._times: dict[str, int] = {}
+        # The calls that ask smith itself.
+        self._asking: set[tuple[str, str | None]] = set()
         self.sessions: set[str] = set()
         self.items = 0
 
@@ -147,6 +150,8 @@ class Reading:
         if entry.content is not trace.content:
             self._note_secrets(trace.content, entry.content)
         part = self._part(trace.session, batch)
+        if not self._format.complete:
+            self._drop_echo(trace.session, entry, part)
         if isinstance(trace, Copy):
             if entry.id in part.entries:
                 return
@@ -179,6 +184,19 @@ class Reading:
                 self._note_secrets(to_json(texts), to_json(masked))
         batch.items.append(parcel)
         batch.characters += len(parcel.json)
+
+    def _drop_echo(self, session: str, entry: Entry, part: SessionPart) -> None:
+        if entry.kind == "tool_call":
+            if echoes.asks_smith(entry.name, entry.command):
+                self._asking.add((session, entry.call_id))
+                echoes.leave_out(entry)
+        elif entry.kind == "tool_result" and (session, entry.call_id) in self._asking:
+            self._asking.remove((session, entry.call_id))
+            echoes.leave_out(entry)
+        else:
+            echoes.cut_records(entry)
+            if self._done.resumed and entry.kind == "tool_result" and len(part.early_results) < 20:
+                part.early_results.append(entry.id)
 
     def _cut(self, trace: NewTrace) -> NewTrace:
         kept, lost = MAX_TRACE_CHARACTERS // 2, len(trace.content) - MAX_TRACE_CHARACTERS

@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import astuple
 
+from smithd.ingest import echoes
 from smithd.ingest.batch import Batch, FileDone, Progress, SessionPart
 from smithd.ingest.discovery import PROGRESS_COLUMNS
 from smithd.ingest.forks import settle_forks
@@ -54,6 +55,7 @@ def store_batch(tx: Transaction, encoded: bytes, restore: bool) -> Outcome:
         _drop_buried(tx.db, id, part)
         if (key := sessions.key_of(tx.db, id)) is not None:
             sessions.update(tx, key, _news(tx.db, key, part), part.defaults)
+            echoes.leave_out_answers(tx.db, key, part)
             outcome.revised += _revise(tx, key, part)
         elif part.traces or (part.given and not had_traces):
             key = sessions.create(tx, id, part.defaults | part.given)

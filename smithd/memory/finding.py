@@ -8,7 +8,6 @@ from smithd import quoting
 from smithd.memory import rows, shelf
 from smithd.protocol.memory import Fact, GetContext, Memory, MemoryHit, SearchMemory
 from smithd.protocol.recall import Recall
-from smithd.recall import pieces
 from smithd.recall.candidates import Candidate
 from smithd.recall.question import Question
 from smithd.search.scope import Scope, any_of, quoted
@@ -92,7 +91,7 @@ def _hit(request: Asking, memory: Memory, score: float, why: str) -> MemoryHit:
 def record(hits: list[MemoryHit], budget: int) -> str:
     heads = [_heading(hit.memory) for hit in hits]
     texts = [printable(hit.text).strip() for hit in hits]
-    return quoting.record(pieces.blocks(heads, pieces.fitted(texts, heads, [], budget)))
+    return quoting.fitted_record(heads, texts, budget)
 
 
 def _heading(memory: Memory) -> str:

@@ -2,6 +2,7 @@
 
 from smithd.protocol import (
     activity,
+    advice,
     daemon,
     imports,
     locks,
@@ -18,6 +19,7 @@ from smithd.protocol.request import METHODS
 __all__ = [
     "METHODS",
     "activity",
+    "advice",
     "daemon",
     "imports",
     "locks",

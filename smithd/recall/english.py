@@ -20,8 +20,16 @@ STOP_WORDS = frozenset(
 ASKING_WORDS = frozenset(
     """
     ask asked describe described discuss discussed earlier happen happened hello hey hi know likely mention
-    mentioned ok okay previously recall recently remember remind said say says talk talked tell thank thanks
+    mentioned lately ok okay previously recall recently remember remind said say says talk talked tell thank thanks
     told
+    """.split()  # noqa: SIM905
+)
+# They fit any topic, so they count for less.
+VAGUE_WORDS = frozenset(
+    """
+    chat conversation explain fix give go going good help last leave left like look make mean need new
+    previous problem recap see session solve summarise summarize summary take time try use used using want
+    way work worked working wrong
     """.split()  # noqa: SIM905
 )
 

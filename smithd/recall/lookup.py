@@ -6,9 +6,11 @@ together with others.
 
 import math
 from collections import defaultdict
+from collections.abc import Sequence
 from itertools import islice
 
-from smithd.recall.question import Question, Term
+from smithd.recall.periods import Period
+from smithd.recall.question import Term
 from smithd.search.scope import Scope, all_of, any_of, quoted
 from smithd.store import keys
 from smithd.store.values import Where
@@ -23,13 +25,13 @@ _WALKED = 200_000
 
 
 class Lookup:
-    def __init__(self, scope: Scope, question: Question) -> None:
+    def __init__(self, scope: Scope, terms: list[Term], periods: Sequence[Period] = ()) -> None:
         self._scope = scope
         self._ranges = scope.key_ranges()
         self.size, self._share = scope.size()
         # For each entry, the terms that it is known to hold, a bit each.
         self.held: defaultdict[int, int] = defaultdict(int)
-        self._terms = terms = question.terms
+        self._terms = terms
         common = []
         for number, term in enumerate(terms):
             found = self._keys(term.expression, RARE)
@@ -38,11 +40,11 @@ class Lookup:
                 common.append(number)
                 count, found = max(RARE, round(term.count * self._share)), found[:_FEW]
             term.found = bool(count)
-            term.weight = self.weight(count) * (term.trust if count else 1)
+            term.weight = self.weight(count) * term.stress * (term.trust if count else 1)
             self._note(found, [number])
         if common:
             self._combine(sorted(common, key=lambda number: terms[number].count))
-            for period in question.periods[:2]:
+            for period in periods[:2]:
                 within = keys.key_ranges(scope.db, *period)
                 for number in common:
                     self._note(self._keys(terms[number].expression, RARE // 3, within), [number])

@@ -40,6 +40,8 @@ _DATES = _patterns(
 _RELATIVE = _patterns(
     rf"{_COUNT} {_UNIT}s? ago",
     rf"(?:last|past) {_COUNT} {_UNIT}s",
+    rf"since (?P<since>yesterday|(?:last )?{_WEEKDAY}|last {_UNIT})",
+    r"(?P<hours>this (?:morning|afternoon|evening)|last night|(?:last|past) (?:\d\d? |few )?hours?)",
     rf"today|yesterday|(?:on|last) {_WEEKDAY}|(?:this|last) {_UNIT}(?! (?:of|before))",
 )
 
@@ -97,8 +99,11 @@ def _days_of(found: re.Match[str], now: datetime) -> Iterator[tuple[date, date]]
 
 def _days_back(found: re.Match[str], now: datetime) -> Iterator[tuple[date, date]]:
     parts, today, words = found.groupdict(), now.astimezone().date(), found[0].lower()
-    length = timedelta(days=_DAYS_IN[(parts["unit"] or "day").lower()])
-    if count := parts.get("count"):
+    length = timedelta(days=_DAYS_IN[(parts.get("unit") or "day").lower()])
+    if parts.get("since") or parts.get("hours"):
+        start = parts.get("since") or ("today" if words.startswith("this") else "yesterday")
+        yield parse_when(start, now).date(), today + timedelta(days=1)
+    elif count := parts.get("count"):
         first = today - length * (_COUNTS.get(count.lower()) or int(count))
         if words.endswith("ago"):
             yield first - length // 2, first + length // 2 + timedelta(days=1)

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
+from functools import partial
 from itertools import islice
 
 import apsw
@@ -22,8 +23,8 @@ from smithd.text import one_line, printable
 
 # Texts that share this much of their words say the same.
 _ALIKE = 0.8
-# A piece is left out of the prompt rather than cut shorter than this.
-_SHORTEST = 60
+# One of these is enough to make them say the opposite. Of "don't", the index keeps "t".
+_NEGATIONS = {b"no", b"not", b"never", b"cannot", b"t"}
 _MAX_MATCHES = 200
 
 # What each term matches in folded text, and its weight.
@@ -31,16 +32,25 @@ Weighed = list[tuple[re.Pattern[str], float]]
 
 
 def distinct(ranked: Iterable[Candidate], limit: int) -> list[Candidate]:
+    """Of texts that say nearly the same, the newest stands in the place of the best."""
     kept: list[Candidate] = []
     said: list[set[bytes]] = []
-    for candidate in ranked:
-        if len(kept) == limit:
-            break
+    for candidate in islice(ranked, 200 + 2 * limit):
         words = set(fold(candidate.text).split())
-        if words and not any(len(words & other) >= _ALIKE * len(words | other) for other in said[-100:]):
+        places = range(max(len(said) - 50, 0), len(said))
+        twin = next((place for place in places if _alike(words, said[place])), None)
+        if twin is None:
+            if len(kept) == limit:
+                break
             kept.append(candidate)
             said.append(words)
+        elif candidate.created_at > kept[twin].created_at and candidate.score > 0.9 * kept[twin].score:
+            candidate.score, kept[twin] = kept[twin].score, candidate
     return kept
+
+
+def _alike(one: set[bytes], other: set[bytes]) -> bool:
+    return len(one & other) >= _ALIKE * len(one | other) and _NEGATIONS.isdisjoint(one ^ other)
 
 
 def present(db: apsw.Connection, found: list[Candidate], question: Question, budget: int) -> Recalled:
@@ -50,25 +60,15 @@ def present(db: apsw.Connection, found: list[Candidate], question: Question, bud
     texts = [printable(text).strip() for _, text, _ in rows]
     heads = [_heading(hit) for hit, _, _ in rows]
     weighed = list(zip(tier.patterns, (term.weight for term in question.terms), strict=True)) if tier else []
-    shown = fitted(texts, heads, weighed, budget)
+    shown = quoting.fitted(heads, texts, budget, partial(_excerpt, weighed))
     # A hit that has no room in the text still gets a little.
-    contents = shown + [_excerpt(text, weighed, 200) for text in texts[len(shown) :]]
+    contents = shown + [_excerpt(weighed, text, 200) for text in texts[len(shown) :]]
     pieces = []
     for (hit, stored, _), text, content in zip(rows, texts, contents, strict=True):
         omitted = 0 if content is text else max(len(stored) - len(content), 1)
         hit.match = None
         pieces.append(Piece(**asdict(hit), content=content if omitted else stored, omitted=omitted))
-    return Recalled(pieces, quoting.record(blocks(heads, shown)))
-
-
-def fitted(texts: list[str], heads: list[str], weighed: Weighed, budget: int) -> list[str]:
-    """The first texts, cut so that a record of them under their headings keeps to the budget."""
-    rooms = _shares([len(quoting.quote(text)) for text in texts], heads, quoting.room(budget))
-    return [_excerpt(text, weighed, room) for text, room in zip(texts, rooms, strict=False)]
-
-
-def blocks(heads: list[str], texts: list[str]) -> list[str]:
-    return [f"{head}\n{quoting.quote(text)}" for head, text in zip(heads, texts, strict=False)]
+    return Recalled(pieces, quoting.record(heads, shown))
 
 
 def _heading(hit: Hit) -> str:
@@ -88,23 +88,7 @@ def _heading(hit: Hit) -> str:
     return f"[{', '.join(one_line(fact, 100) for fact in facts if fact)}]"
 
 
-def _shares(sizes: list[int], heads: list[str], room: int) -> list[int]:
-    """The room for each of the first texts. What the short ones leave over goes to the long ones."""
-    count = needed = 0
-    for size, head in zip(sizes, heads, strict=True):
-        cost = len(head) + 2 + min(size, _SHORTEST)
-        if needed + cost > room:
-            break
-        count, needed = count + 1, needed + cost
-    room -= sum(len(head) + 2 for head in heads[:count])
-    shares = [0] * count
-    for done, number in enumerate(sorted(range(count), key=sizes.__getitem__)):
-        shares[number] = min(sizes[number], room // (count - done))
-        room -= shares[number]
-    return shares
-
-
-def _excerpt(text: str, weighed: Weighed, room: int) -> str:
+def _excerpt(weighed: Weighed, text: str, room: int) -> str:
     """The text, or else its stretch with the most telling matches, that fits the room when it is quoted."""
     if len(quoting.quote(text)) <= room:
         return text

@@ -30,6 +30,7 @@ _SIMILAR, _LEAST_SIMILARITY = 150, 0.15
 # People tell of a thing some days after it.
 _GRACE_MICROS = 5 * 86_400 * 10**6
 _IN_PERIOD = 0.2
+_MINUTE_MICROS = 60 * 10**6
 _BY_BAND = {keys.SAID: 1.0, keys.WORK: 0.9, keys.READ: 0.7}
 # Nothing is relevant unless a passage has this share of the question's weight, or that of this many
 # unique words, or is near in meaning.
@@ -38,6 +39,10 @@ _ENOUGH_SHARE, _ENOUGH_WORDS = 0.35, 1.75
 _TAIL = 0.2
 
 _FIRST_PERSON = re.compile(r"\b(?:i|my|we|our)\b")
+_DOES_NOT_KNOW = re.compile(
+    r"\bI(?: do not| don.t| cannot| can.?t| could not| couldn.t|.m not| am not|.m unable to) "
+    r"(?:know|find|have|recall|remember|see|sure|aware|tell)\b|\bI have no (?:idea|information|record|way)"
+)
 _SECOND_PERSON = re.compile(r"\byour?\b")
 
 # How much an entry says of each term, by the term's number.
@@ -61,7 +66,7 @@ class _Ranking:
         self._question = question
         self._similar = similar
         self._pool = pool
-        self._lookup = Lookup(scope, question)
+        self._lookup = Lookup(scope, question.terms, question.periods)
         self._weights = [term.weight for term in question.terms]
         self._candidates = Candidates(scope, question, self._lookup.held)
         self._digits = math.log10(self._lookup.size + 1)
@@ -90,6 +95,7 @@ class _Ranking:
             if self._in_period(candidate):
                 score = 2 * (score + _IN_PERIOD)
             candidate.score = score * _prior(candidate, self._question)
+        _favour_the_new(heapq.nlargest(30, found.values(), key=lambda each: each.score), self._question)
         ranked = sorted(found.values(), key=lambda candidate: (-candidate.score, candidate.key))
         return [candidate for candidate in ranked if candidate.score > _TAIL * ranked[0].score]
 
@@ -154,21 +160,37 @@ class _Ranking:
             return bool(question.periods)
         # In a small store, a word that nobody wrote is often just another way to put it.
         absent = min(self._digits / 4, 0.9)
-        asked = sum(term.weight * (1 if term.found else absent) for term in question.subject)
-        if question.speakers:  # Then it is surely about this history.
-            asked /= 3
-        enough = min(_ENOUGH_SHARE * asked, _ENOUGH_WORDS * self._lookup.weight(1))
+        asked = [
+            term.weight / term.trust if term.found else term.weight * absent for term in question.subject
+        ]
+        # If it names a speaker, it is surely about this history.
+        share = _ENOUGH_SHARE / 3 if question.speakers else _ENOUGH_SHARE
+        enough = min(share * sum(asked), _ENOUGH_WORDS * self._lookup.weight(1))
+        point = {number for number, term in enumerate(question.subject) if term.pointed}
+        enough_of_point = share * sum(asked[number] for number in point) or math.inf
+        telling = {number for number, term in enumerate(question.subject) if not term.vague}
         for key in anchors:
+            if telling and telling.isdisjoint(context[key]) and not question.speakers:
+                continue
             # A word counts once, and for at least half, however long the text that has it.
             holds = self._candidates.by_key[key].counts
             passage = {n: min(max(times, 0.5 * (n in holds)), 1) for n, times in context[key].items()}
-            if self._bm25(passage) >= enough:
+            of_point = {number: passage[number] for number in point & passage.keys()}
+            if self._bm25(passage) >= enough or self._bm25(of_point) >= enough_of_point:
                 return True
         return False
 
     def _in_period(self, candidate: Candidate) -> bool:
         grace = _GRACE_MICROS if self._question.subject and not self._question.looks_back else 0
         return any(since <= candidate.created_at < until + grace for since, until in self._question.periods)
+
+
+def _favour_the_new(best: list[Candidate], question: Question) -> None:
+    """Between like answers the later one is likelier to hold."""
+    gain = 0.5 if question.asks_of_now else 0.06
+    times = sorted({candidate.created_at // _MINUTE_MICROS for candidate in best})
+    for candidate in best:
+        candidate.score *= 1 + gain * times.index(candidate.created_at // _MINUTE_MICROS) / len(times)
 
 
 def _density(candidate: Candidate) -> Density:
@@ -200,6 +222,8 @@ def _prior(candidate: Candidate, question: Question) -> float:
         factor *= 0.6
     elif candidate.text.rstrip().endswith("?"):
         factor *= 0.85
+    if candidate.role == "assistant" and len(candidate.text) < 300 and _DOES_NOT_KNOW.search(candidate.text):
+        factor *= 0.4
     if candidate.success is not None:
         factor *= 1.05 if candidate.success else 1.15 if question.asks_of_failure else 0.75
     if question.role and candidate.role == question.role:

@@ -95,6 +95,11 @@ def prepare(entry: Entry) -> Prepared:
     return Prepared(entry, keys.wanted_key(band, entry.created_at), _words(entry))
 
 
+def file_tag(path: str) -> str:
+    """What the index has of each edit of a file of this name."""
+    return words.tag("file", path.replace("\\", "/").rpartition("/")[2])
+
+
 def _words(entry: Entry) -> bytes:
     # What nearly every entry has would only fill the index.
     values = (
@@ -106,6 +111,8 @@ def _words(entry: Entry) -> bytes:
     )
     text = entry.content if entry.masked is None else entry.masked
     found = words.indexed(text) + words.tags(ENTRY_TAGS, values)
+    if entry.action == "edit" and entry.paths:
+        found += "".join(f" {file_tag(path)}" for path in from_json(entry.paths)).encode()
     return found + words.tags(LABELS, tuple(from_json(entry.labels).values())) if entry.labels else found
 
 

@@ -36,6 +36,8 @@ _LOOK_UPS = (
     | names("cat find head ls nl stat tail wc")
     | {f"git {name}" for name in ("blame", "describe", "log", "merge-base", "rev-parse", "show")}
 )
+# What these do lies wholly in their operands.
+_SCRIPTED = names("bash node perl php python ruby sh zsh")
 _CHECK = re.compile(r"test|check|lint|build|clippy|\b(?:jest|mocha|mypy|pyright|rspec|tsc|vet)\b")
 # What a test runner or compiler prints only when it fails.
 _FAILED = re.compile(
@@ -43,6 +45,8 @@ _FAILED = re.compile(
     r"|\berror TS\d|^npm (?:ERR!|error)|^make.{0,6}: \*\*\*|command not found",
     re.MULTILINE,
 )
+_FILTERS = names("awk cut jq sed sort tr tree uniq")
+_EXIT_CODE = re.compile(r"(?:Error: )?Exit code:? \d+|(?:Command|Process) exited with code \d+")
 # Lines that name an error, the most telling kinds first.
 _ERROR_LINES = [
     re.compile(
@@ -76,6 +80,18 @@ class Job:
             operand in self.operands or operand.startswith(folders) for operand in failed.operands
         )
 
+    def repeats(self, failed: "Job", output: str) -> bool:
+        """Whether this job would meet the error that another printed, if that were still there."""
+        if self.name != failed.name:
+            return False
+        if self.name in _LOOK_UPS | _FILE_TOOLS or self.name in _SCRIPTED:
+            return failed.operands <= self.operands
+        # Another test shows nothing, unless it is the one that failed.
+        named = bool(self.operands) and all(
+            operand.rpartition("::")[2] in output for operand in self.operands
+        )
+        return not _CHECK.search(self.name) or self.covers(failed) or named
+
 
 def job(step: Step) -> Job:
     name, arguments = signature(step)
@@ -105,13 +121,47 @@ def command_line(command: str) -> str:
 
 def error_line(output: str) -> str:
     """The line of a failed command's output that best names the error, or else its last."""
-    lines = [line.strip() for line in _ends(output).splitlines() if line.strip()]
-    lines = [line[: ERROR_WIDTH * 2] for line in lines if not re.fullmatch(r"Exit code \d+", line)]
+    named, lines = _naming(output)
+    return one_line("".join(named[:1] or lines[-1:]), ERROR_WIDTH)
+
+
+def error_lines(output: str) -> list[str]:
+    """All lines of the most telling kind that the output has, or else its last few."""
+    named, lines = _naming(output)
+    return named or lines[:-4:-1]
+
+
+def names_an_error(output: str) -> bool:
+    return bool(
+        _FAILED.search(ends := output_ends(output)) or any(map(_ERROR_LINES[0].search, ends.splitlines()))
+    )
+
+
+def _naming(output: str) -> tuple[list[str], list[str]]:
+    lines = [line.strip()[: ERROR_WIDTH * 2] for line in output_ends(output).splitlines()]
+    lines = [line for line in lines if line and not _EXIT_CODE.fullmatch(line)]
     for pattern in _ERROR_LINES:
-        for line in lines:
-            if pattern.search(line):
-                return one_line(re.sub(r"^E {2,}", "", line), ERROR_WIDTH)
-    return one_line(lines[-1], ERROR_WIDTH) if lines else ""
+        if named := [re.sub(r"^E {2,}", "", line) for line in lines if pattern.search(line)]:
+            return named, lines
+    return [], lines
+
+
+def only_looks(steps: list[Step]) -> bool:
+    """Whether a command line changes nothing and checks nothing."""
+    looking = _LOOK_UPS | _CHORES - {"export", "git add", "mkdir", "source", "."} | _FILTERS
+    return bool(steps) and all(
+        job(step).name in looking
+        and not (step.program == "sed" and any(word.startswith(("-i", "--in-")) for word in step.words))
+        and set(step.writes) <= {"/dev/null"}
+        for step in steps
+    )
+
+
+def culprit(steps: list[Step], error: str) -> Job:
+    """The job of a failed command line that its error names, or else the last that does real work."""
+    jobs = [job(step) for step in steps]
+    main = [each for each in jobs if each in _main_jobs(steps, jobs)]
+    return next((each for each in main if each.name in error), main[-1])
 
 
 class Failures:
@@ -137,7 +187,7 @@ class Failures:
             return
         # Where a pipe or a later step hides the exit code, the output has to tell.
         decides = decides_exit_code(steps)
-        looks_failed = not all(decides) and _FAILED.search(_ends(result.content))
+        looks_failed = not all(decides) and _FAILED.search(output_ends(result.content))
         hidden = {each for each, seen in zip(jobs, decides, strict=True) if looks_failed and not seen}
         for each in jobs:
             if each not in hidden:
@@ -206,7 +256,7 @@ def _only_an_answer(steps: list[Step], jobs: list[Job], result: Trace) -> bool:
         start -= 1
     if not any(each.name in _QUESTIONS for each in jobs[start:]):
         return False
-    output = _ends(result.content)
+    output = output_ends(result.content)
     if not re.sub(r"^Exit code 1", "", output).strip():
         return True
     complaint = re.search(r"No such file or directory|Permission denied|^Traceback", output, re.MULTILINE)
@@ -214,7 +264,7 @@ def _only_an_answer(steps: list[Step], jobs: list[Job], result: Trace) -> bool:
     return not complaint and (only_looks or (jobs[-1].name in _QUESTIONS and not _FAILED.search(output)))
 
 
-def _ends(output: str) -> str:
+def output_ends(output: str) -> str:
     if len(output) > 2 * OUTPUT_ENDS:
         output = f"{output[:OUTPUT_ENDS]}\n{output[-OUTPUT_ENDS:]}"
     return printable(output.replace("\r", "\n"))

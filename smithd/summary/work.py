@@ -76,7 +76,7 @@ class Work:
         self.commits += made
         if result.success:
             workdir = arguments(call).get("workdir")
-            for path in _written(line, workdir if isinstance(workdir, str) else "", committed=bool(made)):
+            for path in written(line, workdir if isinstance(workdir, str) else "", committed=bool(made)):
                 # What a command writes outside the folder is scratch: /tmp, /dev/null.
                 if not self._relative(path).startswith(("/", "~", "../")):
                     self._edit(path, done=True)
@@ -122,7 +122,7 @@ def _calls_and_results(traces: list[Trace]) -> list[tuple[Trace, Trace]]:
     return sorted(pairs, key=lambda pair: pair[1].created_at)
 
 
-def _written(line: list[Step], folder: str, committed: bool) -> Iterator[str]:
+def written(line: list[Step], folder: str, committed: bool) -> Iterator[str]:
     """The files that a command line plainly changes: by `>`, `tee` or `sed -i`, or by name in a commit."""
     for step in line:
         operands = [word for word in step.words[1:] if word and not word.startswith("-")]

@@ -1,0 +1,113 @@
+"""A session's tool calls with their outcomes, read lightly and only as far as they are needed."""
+
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import apsw
+
+from smithd.model import Trace
+from smithd.search.tiers import TEXT
+from smithd.store import entries, traces
+from smithd.store.values import from_json
+from smithd.summary.shell import Step, names, steps
+
+# For traces from programs that give no `action`, `command` or `paths`, and only name the tool.
+_SHELL_TOOLS = names("bash shell sh exec exec_command run run_command run_shell_command terminal")
+_EDIT_TOOLS = names("edit write multiedit edit_file write_file apply_patch str_replace create_file")
+_LOOKING_TOOLS = names("grep glob ls search list_files")
+
+COLUMNS = """e.key, e.session, e.created_at, e.position, e.kind, e.role, e.name, e.action, e.success,
+    e.stopped, e.call_id, e.command, e.paths, e.metadata ->> 'applied' IS 0,
+    iif(e.kind = 'tool_call' AND e.action IS NULL, substr(e.content, 1, 20000), NULL)"""
+
+
+@dataclass
+class Event:
+    """A trace without its text."""
+
+    key: int
+    session: int
+    created_at: int
+    position: int
+    kind: str
+    role: str
+    name: str | None
+    action: str | None
+    success: int | None
+    stopped: str | None
+    call_id: str | None
+    command: str | None
+    stored_paths: str | None
+    unapplied: bool
+    arguments: str | None
+
+    def __post_init__(self) -> None:
+        if self.arguments is None:
+            return
+        name = (self.name or "").lower()
+        if self.command or name in _SHELL_TOOLS:
+            self.action, self.command = (
+                "run",
+                self.command or self._argument("command", "cmd") or self.arguments,
+            )
+        elif name in _EDIT_TOOLS | _LOOKING_TOOLS:
+            self.action = "edit" if name in _EDIT_TOOLS else "search"
+
+    def _argument(self, *fields: str) -> str | None:
+        with suppress(ValueError, AttributeError):  # Then the arguments are plain text.
+            given = json.loads(self.arguments or "")
+            return next((given[field] for field in fields if isinstance(given.get(field), str)), None)
+        return None
+
+    @cached_property
+    def paths(self) -> list[str]:
+        if self.stored_paths or not self.arguments or self.action != "edit":
+            return list(from_json(self.stored_paths, []))
+        return [self._argument("file_path", "path") or self.arguments.partition("\n")[0]]
+
+    @cached_property
+    def steps(self) -> list[Step]:
+        return steps(self.command) if self.command else []
+
+    @property
+    def went_through(self) -> bool:
+        return self.success != 0 and not self.stopped and not self.unapplied
+
+
+def beside(
+    db: apsw.Connection, event: Event, later: bool, count: int, condition: str = "1"
+) -> Iterator[Event]:
+    """The traces after an event or before it, nearest first."""
+    beyond, order = (">", "ASC") if later else ("<", "DESC")
+    query = f"""
+        SELECT {COLUMNS} FROM entries e INDEXED BY entries_in_order
+        WHERE session = ? AND (created_at, position) {beyond} (?, ?) AND position NOT NULL AND {condition}
+        ORDER BY created_at {order}, position {order} LIMIT ?"""
+    return (
+        Event(*row) for row in db.execute(query, (event.session, event.created_at, event.position, count))
+    )
+
+
+def partner(db: apsw.Connection, event: Event) -> Event | None:
+    """A call's result, or a result's call. Without ids, that is the tool's trace next to it."""
+    is_call = event.kind == "tool_call"
+    for other in beside(db, event, is_call, 50 if event.call_id else 1, "kind LIKE 'tool%'"):
+        if other.kind != event.kind and other.call_id == event.call_id:
+            return other
+    return None
+
+
+def text_of(db: apsw.Connection, event: Event) -> str:
+    text: str = db.execute(f"SELECT {TEXT} FROM entries e WHERE key = ?", (event.key,)).get
+    return text
+
+
+def trace_of(db: apsw.Connection, event: Event, max_chars: int = 4000) -> Trace:
+    query = f"""SELECT (SELECT id FROM sessions WHERE key = session), position, {entries.COLUMNS}
+        FROM entries WHERE key = ?"""
+    row: tuple[Any, ...] = db.execute(query, (event.key,)).get
+    return traces.from_row(row[0], row[1:], max_chars)

@@ -1,0 +1,107 @@
+"""The sessions that changed a file."""
+
+import posixpath
+import re
+from dataclasses import replace
+from typing import NamedTuple
+
+import apsw
+
+from smithd.advice.actions import COLUMNS, Event, beside, partner, text_of, trace_of
+from smithd.advice.fixes import scope_of
+from smithd.model import PARENT_AGENT
+from smithd.protocol.advice import Blame, Change, Changes
+from smithd.search.scope import any_of, quoted
+from smithd.store import keys
+from smithd.store.entries import file_tag
+from smithd.store.handlers import reads
+from smithd.store.projects import project_names
+from smithd.store.values import Where, checked_limit, from_micros
+from smithd.store.words import split
+from smithd.summary.work import written
+
+_MAY_WRITE = """(coalesce(e.action, 'edit') = 'edit'
+    OR instr(e.command, '>') OR instr(e.command, 'sed -') OR instr(e.command, 'tee '))"""
+# A go-ahead is not the request: that came before it.
+_GO_AHEAD = re.compile(
+    r"(?:(?:y|yes|yep|yeah|ok|okay|sure|go|ahead|on|do|it|that|continue|proceed|please|thanks|lgtm)\W*){1,5}",
+    re.I,
+)
+
+
+class _Session(NamedTuple):
+    id: str
+    title: str | None
+    source: str | None
+    project: str | None
+    cwd: str | None
+
+
+@reads(Blame)
+def blame(db: apsw.Connection, request: Blame) -> Changes:
+    limit, path = checked_limit(request.limit), _plain(request.path)
+    name, scope, check = posixpath.basename(path), scope_of(db, request, "tool_call"), Where()
+    check.add(_MAY_WRITE)
+    clones = project_names(db, request.root) if request.root else []
+    work = keys.key_ranges(db, scope.since or 0, scope.until)[keys.WORK]
+    naming = any_of([quoted([file_tag(name)]), quoted(split(name))])
+    sessions: dict[int, _Session] = {}
+    changes: dict[int, Change] = {}
+    for row in scope.rows(COLUMNS, naming, check, [work]):
+        if len(changes) == limit:
+            break
+        if row[1] in changes:
+            continue
+        call = Event(*row)
+        if (session := sessions.get(call.session)) is None:
+            query = f"SELECT {', '.join(_Session._fields)} FROM sessions WHERE key = ?"
+            session = sessions[call.session] = _Session(*db.execute(query, (call.session,)).get)
+        edited = call.paths if call.action == "edit" else written(call.steps, "", committed=False)
+        whole = (
+            _plain(posixpath.join(session.cwd or session.project or "", _plain(each))) for each in edited
+        )
+        inside = request.root if session.project in clones else None
+        found = next((each for each in whole if _is_meant(each, path, session, inside)), None)
+        if found and (partner(db, call) or call).went_through:
+            asked = _request(db, call)
+            changes[call.session] = Change(
+                session=session.id,
+                path=found,
+                changed_at=from_micros(call.created_at),
+                edit=trace_of(db, call),
+                request=trace_of(db, asked) if asked else None,
+                title=session.title,
+                source=session.source,
+                project=session.project,
+            )
+    return Changes(sorted(changes.values(), key=lambda change: change.changed_at, reverse=True))
+
+
+def _plain(path: str) -> str:
+    path = posixpath.normpath(path.replace("\\", "/"))
+    # A Windows drive starts a whole path too.
+    return f"/{path}" if path[1:3] == ":/" else path
+
+
+def _is_meant(edited: str, path: str, session: _Session, root: str | None) -> bool:
+    """`root` is the repository around `path`, if the session worked in a clone or a worktree of it."""
+    if edited == path or (not path.startswith("/") and edited.endswith(f"/{path}")):
+        return True
+    if not root or not path.startswith(root.rstrip("/") + "/"):
+        return False
+    folders = [session.project]
+    if session.cwd and ("/worktrees/" in session.cwd or not session.cwd.startswith(f"{session.project}/")):
+        folders.append(session.cwd)
+    return any(edited == f"{folder}{path.removeprefix(root.rstrip('/'))}" for folder in folders)
+
+
+def _request(db: apsw.Connection, call: Event) -> Event | None:
+    """What a person last asked for. A subagent's prompt stands in if its parent is not stored."""
+    prompts = list(beside(db, call, False, 4, f"key < {keys.SAID_END} AND role = 'user'"))
+    if not prompts or prompts[0].name == PARENT_AGENT:
+        query = "SELECT p.key FROM sessions s JOIN sessions p ON p.id = s.parent WHERE s.key = ?"
+        if parent := db.execute(query, (call.session,)).get:
+            place = replace(call, session=parent, position=2**62)
+            prompts = [*beside(db, place, False, 4, f"key < {keys.SAID_END} AND role = 'user'"), *prompts]
+    real = (prompt for prompt in prompts if not _GO_AHEAD.fullmatch(text_of(db, prompt)[:60].strip()))
+    return next(real, prompts[0] if prompts else None)

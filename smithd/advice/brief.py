@@ -1,0 +1,67 @@
+"""What a session should know at its start."""
+
+import apsw
+
+from smithd import quoting
+from smithd.masking import masker_for
+from smithd.memory.finding import most_valuable
+from smithd.protocol.advice import Brief, GetBrief
+from smithd.protocol.memory import SearchMemory
+from smithd.protocol.sessions import ListSessions
+from smithd.protocol.traces import ListTraces
+from smithd.store import sessions, traces
+from smithd.store.handlers import serves
+from smithd.store.store import Store
+from smithd.store.values import from_micros, now_micros
+from smithd.summary.note import summarize
+from smithd.text import one_line, printable
+
+# Where a session was left shows in its end.
+_LAST_TRACES = 120
+_FACTS, _TASKS = 10, 8
+
+Section = tuple[str, str]
+
+
+@serves(GetBrief, "read")
+async def brief(store: Store, request: GetBrief) -> Brief:
+    def read(db: apsw.Connection) -> list[Section]:
+        return [each for each in (_left(db, request), _facts(db, request), _held(db, request)) if each[1]]
+
+    sections, masker = await store.read(read), masker_for(store.settings.current().masking)
+    heads = [f"[{one_line(head, 200)}]" for head, _ in sections]
+    texts = [printable(masker.text(text)).strip() for _, text in sections]
+    return Brief(quoting.fitted_record(heads, texts, request.budget))
+
+
+def _left(db: apsw.Connection, request: GetBrief) -> Section:
+    latest = sessions.list_sessions(
+        db, ListSessions(project=request.project, subagents=False, by="updated", limit=20)
+    )
+    told = [each for each in latest if each.trace_count > 1 and each.user is None]
+    told.sort(key=lambda each: (each.id == request.session) != request.compacted)
+    if not told or (told[0].id == request.session and not request.compacted):
+        return "", ""
+    last = traces.list_traces(db, ListTraces(told[0].id, _LAST_TRACES, order="desc", max_chars=20_000))
+    return f"where this project was left, session {told[0].id}", summarize(told[0], last[::-1]).summary
+
+
+def _facts(db: apsw.Connection, request: GetBrief) -> Section:
+    wanted = SearchMemory(project=request.project, type="semantic", current_only=True, limit=10 * _FACTS)
+    # A tenant's facts, and those of one agent, are not for whoever opens this folder.
+    facts = [hit for hit in most_valuable(wanted, db) if hit.memory.user is None and hit.memory.agent is None]
+    return "facts", "\n".join(f"- {one_line(hit.text, 300)}" for hit in facts[:_FACTS])
+
+
+def _held(db: apsw.Connection, request: GetBrief) -> Section:
+    query = """
+        SELECT iif(title = '', key, title), namespace, owner, tasks.ends_at
+        FROM namespaces CROSS JOIN tasks ON namespace = name
+        WHERE status = 'pending' AND ends_at > ? AND (session IS NULL OR session IS NOT ?)
+        ORDER BY updated_at DESC LIMIT ?"""
+    lines = [
+        f"- {one_line(title, 120)} (in {one_line(namespace, 40)}): {one_line(owner or 'somebody', 60)}, "
+        f"until {from_micros(until).astimezone():%H:%M}"
+        for title, namespace, owner, until in db.execute(query, (now_micros(), request.session, _TASKS))
+    ]
+    return "tasks that others hold", "\n".join(lines)

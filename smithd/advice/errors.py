@@ -1,0 +1,81 @@
+"""Errors without what changes from one time to the next: paths, numbers, ids and times."""
+
+import re
+from typing import NamedTuple
+
+from smithd.summary.failures import error_lines, output_ends
+
+_LINE_WIDTH = 400
+_MAX_LINES = 8
+_QUOTED = re.compile(r"""(?<!\w)(?:'[^'\n]{1,200}'|"[^"\n]{1,200}"|`[^`\n]{1,200}`|‘[^’\n]{1,200}’)""")
+_TOKEN = re.compile(r"[\w./\\~@:+-]+")
+_PATH = re.compile(r"[/\\]|\.(?:[a-z]{1,4}|swift)(?::\d+)*$")
+# A compiler's or a database's code names the kind of an error, as no other number does.
+_CODE = re.compile(r"[a-z]{1,5}-?\d{3,5}")
+_NUMBERED = re.compile(r"\b(?:errno|http|status|code|error|signal) (\d{1,4})\b")
+_VARYING = re.compile(
+    r"[\d.:+-]+(?:[a-zµ]{1,3}|t[\d:.+-]+z?)?|v\d[\d.]*|(?:0x)?(?=[a-f-]*\d)[0-9a-f-]{6,}|tmp\w{6,}"
+    r"|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|mon|tue|wed|thu|fri|sat|sun|utc|gmt|[ap]m"
+)
+_MISSING = re.compile(r"no such file|not exist|not found|cannot find|enoent")
+_NAME_WEIGHT = 0.5
+
+
+class Line(NamedTuple):
+    text: str
+    words: frozenset[str]
+    # What it is about: that which it quotes, or the file that is missing.
+    names: frozenset[str]
+
+
+def line_of(text: str) -> Line:
+    lower = text[:_LINE_WIDTH].lower()
+    quoted = [each[1:-1] for each in _QUOTED.findall(lower)]
+    names = {each for each in quoted if not _PATH.search(each) and not _VARYING.fullmatch(each)}
+    words = {f"#{number}" for number in _NUMBERED.findall(lower)}
+    for token in _TOKEN.findall(_QUOTED.sub(" ", lower)):
+        token = token.strip(".:+-")
+        if token and not _PATH.search(token) and (_CODE.fullmatch(token) or not _VARYING.fullmatch(token)):
+            words.add(re.sub(r"(?<=[-_:])\d+$", "", token) if not _CODE.fullmatch(token) else token)
+    return Line(text[:_LINE_WIDTH], frozenset(words), frozenset(names))
+
+
+def telling_lines(error: str) -> list[Line]:
+    """The lines of an error that name it."""
+    lines = {line[1:]: line for line in map(line_of, error_lines(error)[:100]) if line.words}
+    return list(lines.values())[:_MAX_LINES]
+
+
+def missing_files(line: Line) -> set[str]:
+    """The names of the files in an error that says only that one is not there."""
+    if not _MISSING.search(lower := line.text.lower()):
+        return set()
+    paths = [token.strip(":.") for token in _TOKEN.findall(lower) if _PATH.search(token.strip(":."))]
+    return {re.split(r"[/\\]", path)[-1] for path in paths}
+
+
+def similarity(asked: Line, other: Line) -> float:
+    """Mostly how much of the asked line the other has, since people paste a part of an error too."""
+    codes = [
+        {word for word in line.words if word[0] == "#" or _CODE.fullmatch(word)} for line in (asked, other)
+    ]
+    if all(codes) and codes[0].isdisjoint(codes[1]):
+        return 0
+    shared = len(asked.words & other.words) + _NAME_WEIGHT * len(asked.names & other.names)
+    sizes = [len(line.words) + _NAME_WEIGHT * len(line.names) for line in (asked, other)]
+    return shared and 0.7 * shared / sizes[0] + 0.3 * shared / sizes[1]
+
+
+def closest(asked: list[Line], output: str) -> tuple[float, Line, Line]:
+    """The asked line and the line of an output that are most alike, and how much."""
+    best = 0.0, asked[0], asked[0]
+    lines = output_ends(output).splitlines()
+    for one in asked:
+        # Most lines of a long output need no closer look.
+        words = [word.lstrip("#") for word in one.words]
+        alike = (text for text in lines if 2 * sum(map(text.lower().__contains__, words)) >= len(words))
+        for text, _ in zip(alike, range(20), strict=False):
+            other = line_of(text.strip())
+            if (score := similarity(one, other)) > best[0]:
+                best = score, one, other
+    return best

@@ -1,0 +1,264 @@
+"""The MCP server's tools. Each is a function, whose signature gives its schema and its validation."""
+
+import inspect
+import json
+import os
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta
+
+from smithd import quoting
+from smithd.client.blocking import Client
+from smithd.errors import ValidationError
+from smithd.model import Hit, Trace
+from smithd.protocol.tasks import Task
+from smithd.repository import project_of
+from smithd.text import one_line, printable
+from smithd.when import parse_when
+
+# No reply is longer: about 2,500 tokens.
+MAX_REPLY = 10_000
+
+Few = Annotated[int, Meta(ge=1, le=25)]
+Beside = Annotated[int, Meta(ge=0, le=20)]
+Project = Annotated[str, Meta(description="'.' for this project, or another's name. Empty for all.")]
+Since = Annotated[str, Meta(description="Such as yesterday, 7d or 2026-03-31.")]
+Minutes = Annotated[int, Meta(ge=1, le=1440, description="How long the claim lasts unless it is renewed.")]
+Namespace = Annotated[str, Meta(min_length=1, description="Agents that share work use the same one.")]
+
+
+class Toolbox:
+    """What the tools share. The daemon starts with the first call, so that the handshake never waits."""
+
+    def __init__(self) -> None:
+        self.folder = os.environ.get("CLAUDE_PROJECT_DIR") or os.getcwd()
+        self.project = project_of(self.folder)[0]
+
+    @cached_property
+    def smith(self) -> Client:
+        return Client()
+
+    def filters(self, project: str, since: str = "") -> dict[str, Any]:
+        return {
+            "project": self.project if project == "." else project or None,
+            "since": parse_when(since) if since else None,
+        }
+
+
+class Tool:
+    def __init__(self, function: Callable[..., str], writes: bool) -> None:
+        self._function = function
+        self._writes = writes
+        fields = [
+            (each.name, each.annotation)
+            if each.default is each.empty
+            else (each.name, each.annotation, each.default)
+            for each in list(inspect.signature(function).parameters.values())[1:]
+        ]
+        self._arguments = msgspec.defstruct("Arguments", fields, forbid_unknown_fields=True)
+
+    def described(self) -> dict[str, Any]:
+        schema = msgspec.json.schema(self._arguments)["$defs"]["Arguments"]
+        del schema["title"]
+        for each in schema["properties"].values():
+            each.setdefault("type", "string")  # Some hosts refuse a choice that has no type.
+        return {
+            "name": self._function.__name__,
+            "description": " ".join((self._function.__doc__ or "").split()),
+            "inputSchema": schema,
+            "annotations": {
+                "readOnlyHint": not self._writes,
+                "destructiveHint": False,
+                "openWorldHint": False,
+            },
+        }
+
+    def call(self, toolbox: Toolbox, arguments: object) -> str:
+        if isinstance(arguments, dict):  # Models send null for what they leave out.
+            arguments = {name: value for name, value in arguments.items() if value is not None}
+        try:
+            given = msgspec.convert(arguments, self._arguments, strict=False)
+        except msgspec.ValidationError as error:
+            raise ValidationError(str(error).replace("`$.", "`")) from error
+        return self._function(toolbox, **msgspec.structs.asdict(given))
+
+
+TOOLS: dict[str, Tool] = {}
+
+
+def tool(writes: bool = False) -> Callable[[Callable[..., str]], Callable[..., str]]:
+    def enter(function: Callable[..., str]) -> Callable[..., str]:
+        TOOLS[function.__name__] = Tool(function, writes)
+        return function
+
+    return enter
+
+
+def record(pieces: Iterable[tuple[str, str]], otherwise: str = "Nothing found.") -> str:
+    """Headings with their texts, as one bounded record."""
+    heads, texts = [], []
+    for head, text in pieces:
+        heads.append(f"[{one_line(head, 400)}]")
+        texts.append(printable(text).strip())
+    return quoting.fitted_record(heads, texts, MAX_REPLY) or otherwise
+
+
+def _about(each: Hit | Trace) -> str:
+    type = each.type if isinstance(each, Hit) else "trace"
+    who = " ".join(filter(None, (each.name or each.role, each.kind if each.kind != "message" else None)))
+    facts = [
+        f"{each.created_at.astimezone():%Y-%m-%d %H:%M} {who}{' (failed)' if each.success is False else ''}",
+        isinstance(each, Hit) and each.project and f"in {os.path.basename(each.project)}",
+        each.session and f"session {each.session}",
+        f"{type} {each.id}",
+    ]
+    return ", ".join(fact for fact in facts if isinstance(fact, str))
+
+
+@tool()
+def search(
+    box: Toolbox,
+    query: str,
+    project: Project = "",
+    since: Since = "",
+    mode: Literal["fuzzy", "exact"] = "fuzzy",
+    limit: Few = 8,
+) -> str:
+    """Find words that you remember in earlier agent sessions: prompts, answers, commands and their output.
+    Every word must match; typos and word parts are fine. For a question, use `recall`.
+    """
+    hits = box.smith.search(query, mode=mode, limit=limit, **box.filters(project, since))
+    return record((_about(hit), hit.snippet) for hit in hits)
+
+
+@tool()
+def recall(box: Toolbox, query: str, project: Project = "", since: Since = "", limit: Few = 4) -> str:
+    """Ask a question about past work, decisions or remembered facts, and get the passages that bear on it."""
+    recalled = box.smith.recall(query, limit=limit, **box.filters(project, since))
+    text = record(((_about(hit), hit.content) for hit in recalled), "Nothing in the history bears on that.")
+    return f"{text}\n({recalled.warning})" if recalled.warning else text
+
+
+@tool()
+def read(
+    box: Toolbox,
+    session: str,
+    trace: Annotated[str, Meta(description="Empty for the session's end.")] = "",
+    earlier: Beside = 2,
+    later: Beside = 4,
+    offset: Annotated[int, Meta(ge=0, description="Read only this trace, from this character on.")] = 0,
+) -> str:
+    """Read the turns around a trace that another tool has named. With no turns around it, more of it fits."""
+    id = box.smith.sessions.find(session).id
+    if not trace:
+        found = box.smith.traces.list(id, limit=earlier + later + 1, order="desc", max_chars=MAX_REPLY)[::-1]
+    elif offset or not earlier + later:
+        one = box.smith.traces.get(id, trace)
+        text = one.content[offset : offset + MAX_REPLY // 2]
+        head = f"{_about(one)}, characters {offset} to {offset + len(text)} of {len(one.content)}"
+        return record([(head, text)])
+    else:
+        found = box.smith.traces.around(id, trace, earlier, later, max_chars=MAX_REPLY).traces
+    return record(((_about(each), each.content) for each in found), "The session is empty.")
+
+
+@tool()
+def summary(
+    box: Toolbox, session: Annotated[str, Meta(description="Empty for this project's latest.")] = ""
+) -> str:
+    """Get a hand-over note on a session: what was asked and done, the files changed, and what is left open."""
+    if not session:
+        latest = box.smith.sessions.list(project=box.project, subagents=False, by="updated", limit=1)
+        if not latest:
+            return "This project has no session yet."
+        session = latest[0].id
+    note = box.smith.sessions.summarize(box.smith.sessions.find(session).id, store=False)
+    return record([(f"session {note.session}", note.summary)])
+
+
+@tool()
+def fixes(box: Toolbox, error: str, project: Project = "", limit: Few = 3) -> str:
+    """Give the output of a failed command, and learn what made the same error go away before."""
+    found = box.smith.fixes(error, limit=limit, budget=MAX_REPLY, **box.filters(project))
+    return found.text or "No such failure is known."
+
+
+@tool()
+def blame(box: Toolbox, path: str, limit: Few = 5) -> str:
+    """List the sessions that changed a file, newest first, each with the request that led to the change."""
+    whole = os.path.join(box.folder, path)
+    changes = box.smith.blame(whole, root=project_of(os.path.dirname(whole))[0], limit=limit)
+    if not changes and not os.path.exists(whole):
+        changes = box.smith.blame(path, limit=limit)
+    asked = [(each, each.request.content[:600] if each.request else "(no request)") for each in changes]
+    return record(
+        ((f"{_about(each.edit)}, {each.path}", text) for each, text in asked), "No change is known."
+    )
+
+
+@tool(writes=True)
+def remember(
+    box: Toolbox,
+    text: str,
+    scope: Literal["project", "everywhere"] = "project",
+    supersedes: Annotated[str, Meta(description="The id of a fact that this one replaces.")] = "",
+) -> str:
+    """Keep one lasting fact, in a sentence that stands alone. Later sessions here will start with it."""
+    project = box.project if scope == "project" else None
+    fact = box.smith.facts.add(
+        text, source="agent", project=project, supersedes=[supersedes] if supersedes else []
+    )
+    replaced = dict.fromkeys(fact.contradicts + fact.supersedes)
+    known = "Known already, and strengthened:" if fact.times_stated > 1 else "Remembered as"
+    return f"{known} fact {fact.id}." + (f" It supersedes {', '.join(replaced)}." if replaced else "")
+
+
+def _standing(task: Task) -> str:
+    if task.status == "pending":
+        return (
+            f"held by {task.owner} until {task.lease_until and task.lease_until.astimezone():%Y-%m-%d %H:%M}"
+        )
+    outcome = task.reason or (task.result if isinstance(task.result, str) else json.dumps(task.result))
+    return f"{task.status} by {task.owner}: {outcome}"
+
+
+@tool(writes=True)
+def claim_task(box: Toolbox, title: str, namespace: Namespace = "default", minutes: Minutes = 30) -> str:
+    """Claim a piece of work before you start it, so that no other agent repeats it. You get a token, or else
+    learn who holds it or what came of it. Agents must use the same title for the same work.
+    """
+    claim = box.smith.tasks.claim(title, namespace=namespace, lease_ms=minutes * 60_000)
+    if claim.claimed:
+        return f"Claimed for {minutes} minutes, with token {claim.token}. Renew it if need be, and finish it."
+    return "Not claimed: leave this work.\n" + record([("the task", _standing(claim.task)[:8000])])
+
+
+@tool(writes=True)
+def renew_task(
+    box: Toolbox, title: str, token: int, namespace: Namespace = "default", minutes: Minutes = 30
+) -> str:
+    """Keep your claim for longer. If this fails, another agent has taken the work over: stop."""
+    box.smith.tasks.renew(title, token=token, namespace=namespace, lease_ms=minutes * 60_000)
+    return f"Renewed for {minutes} minutes."
+
+
+@tool(writes=True)
+def finish_task(
+    box: Toolbox,
+    title: str,
+    token: int,
+    result: Annotated[
+        str, Meta(description="What came of it, or why it failed. Others will read this.")
+    ] = "",
+    failed: bool = False,
+    namespace: Namespace = "default",
+) -> str:
+    """End your claim. A failed task can be claimed again."""
+    if failed:
+        task = box.smith.tasks.fail(title, token=token, namespace=namespace, reason=result)
+    else:
+        task = box.smith.tasks.complete(title, token=token, namespace=namespace, result=result)
+    return f"Recorded as {task.status}."

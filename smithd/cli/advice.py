@@ -1,0 +1,96 @@
+"""`smith fixes` and `smith blame`."""
+
+import os
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+import click
+
+from smithd.cli import output
+from smithd.cli.daemon_link import call
+from smithd.cli.filters import filter_options, given
+from smithd.cli.output import paint
+from smithd.repository import project_of
+from smithd.text import one_line
+
+_filters = filter_options("project", "source", "user", "since", "until")
+# The daemon reads both ends of a longer output.
+_END_BYTES = 100_000
+
+
+@click.command(context_settings={"ignore_unknown_options": True})
+@click.argument("error", nargs=-1)
+@click.option("-n", "--limit", type=click.IntRange(1, 100), metavar="N", help="At most N fixes (3).")
+@_filters
+@output.json_option
+def fixes(error: tuple[str, ...], limit: int | None, as_json: bool, **filters: Any) -> None:
+    """Find what fixed an error last time. Paste it, or pipe it in.
+
+    \b
+    Examples:
+      smith fixes 'fatal: The current branch has no upstream branch'
+      cargo build 2>&1 | smith fixes
+    """
+    text = " ".join(error)
+    if text == "-" or not (error or sys.stdin.isatty()):
+        data = sys.stdin.buffer.read()
+        data = data if len(data) < 2 * _END_BYTES else data[:_END_BYTES] + b"\n" + data[-_END_BYTES:]
+        text = data.decode(errors="replace")
+    if not text.strip():
+        raise click.UsageError("Give an error, or pipe one in.")
+    result = call("fixes", error=text, limit=limit, budget=50_000, **given(filters))
+    if as_json:
+        output.print_json(result)
+    else:
+        output.print_record(result["text"])
+    if not result["fixes"]:
+        output.tell(
+            "It has happened before, with no known fix."
+            if result["unresolved"]
+            else "No such failure is known."
+        )
+        sys.exit(1)
+
+
+@click.command()
+@click.argument("path")
+@click.option("-n", "--limit", type=click.IntRange(1, 10_000), metavar="N", help="At most N sessions (20).")
+@_filters
+@output.json_option
+def blame(path: str, limit: int | None, as_json: bool, **filters: Any) -> None:
+    """List the sessions that changed a file, and what was asked of each.
+
+    A relative PATH that is not here, and was never changed here, may be the end of any file's path.
+
+    \b
+    Example:
+      smith blame src/billing.py
+    """
+    whole, params = os.path.abspath(path), given(filters) | {"limit": limit}
+    root = project_of(os.path.dirname(whole))[0]
+    result = call("blame", path=whole, root=root, **params)
+    if not result["changes"] and (real := os.path.realpath(path)) != whole:
+        result = call("blame", path=real, root=project_of(os.path.dirname(real))[0], **params)
+    if not result["changes"] and not os.path.isabs(path) and not os.path.exists(path):
+        result = call("blame", path=path, **params)
+    if as_json:
+        output.print_json(result)
+    else:
+        output.print_lines(line for change in result["changes"] for line in _lines(change, whole))
+    if not result["changes"]:
+        output.tell(f"No session is known to have changed {path}.")
+        sys.exit(1)
+
+
+def _lines(change: dict[str, Any], asked: str) -> Iterator[str]:
+    facts = [
+        paint(output.local_time(change["changed_at"]), dim=True),
+        paint(one_line(output.short_id(change["session"]), 100), fg="yellow"),
+        paint(one_line(change["source"] or "", 40), dim=True),
+        paint(one_line(change["path"], 200), fg="magenta") if change["path"] != asked else "",
+    ]
+    yield "  ".join(fact for fact in facts if click.unstyle(fact))
+    yield "    " + one_line(
+        change["request"]["content"] if change["request"] else "(no request is stored)", 300
+    )

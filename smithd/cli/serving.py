@@ -1,0 +1,30 @@
+"""`smith mcp` and `smith hook`, which agents run."""
+
+import click
+
+
+@click.command()
+def mcp() -> None:
+    """Serve an agent's host over MCP, on stdin and stdout.
+
+    \b
+    Example:
+      claude mcp add --scope user smith -- smith mcp
+    """
+    from smithd.agents.mcp import serve
+
+    serve()
+
+
+@click.command()
+@click.option("--recall", is_flag=True, help="Also answer each prompt with what bears on it.")
+def hook(recall: bool) -> None:
+    """Answer a Claude Code hook's event on stdin. It always exits 0.
+
+    \b
+    Example:
+      echo '{"hook_event_name": "SessionStart"}' | smith hook
+    """
+    from smithd.agents.hook import run
+
+    run(["--recall"] if recall else [])

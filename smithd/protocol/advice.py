@@ -1,0 +1,118 @@
+"""What the past advises."""
+
+from datetime import datetime
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from smithd.model import Count, Instant, Trace
+from smithd.protocol.request import Limit, Page, Request, Result, method
+
+Words = Annotated[str, Meta(pattern=r"\S")]
+
+
+class Fix(Struct, kw_only=True):
+    """An earlier failure, and what made its error go away.
+
+    `steps` are the edits and commands that succeeded, the agent's words, and the run in which the error was
+    gone. `passed` tells whether that run succeeded. `error` is the line that matched, with a `similarity`
+    from 0 to 1. A `confident` fix passed, changed something, and is for the very same error.
+    """
+
+    session: str
+    failure: Trace
+    steps: list[Trace]
+    error: str
+    command: str | None
+    explanation: str | None
+    similarity: float
+    passed: bool
+    confident: bool
+    project: str | None
+    omitted_steps: int = 0
+
+
+class Unresolved(Struct, kw_only=True):
+    """An earlier failure that was not seen to go away. What `followed` it is no fix."""
+
+    session: str
+    failure: Trace
+    followed: list[Trace]
+    error: str
+    command: str | None
+    similarity: float
+    project: str | None
+
+
+class Fixes(Struct, Page[Fix]):
+    """`text` tells both lists, for a prompt."""
+
+    fixes: list[Fix]
+    unresolved: list[Unresolved]
+    text: str
+
+
+class Change(Struct, kw_only=True):
+    """A session's latest change to a file, and the request that led to it."""
+
+    session: str
+    path: str
+    changed_at: datetime
+    edit: Trace
+    request: Trace | None
+    title: str | None
+    source: str | None
+    project: str | None
+
+
+class Changes(Struct, Page[Change]):
+    changes: list[Change]
+
+
+class Brief(Struct):
+    """`text` is empty when there is nothing to tell."""
+
+    text: str
+
+
+class Narrowed(Request[Result], kw_only=True):
+    project: str | None = None
+    source: str | None = None
+    user: str | None = None
+    since: Instant | None = None
+    until: Instant | None = None
+
+
+@method("fixes")
+class FindFixes(Narrowed[Fixes]):
+    """Find earlier failures like this error, and what cured them. `text` has at most `budget` characters."""
+
+    error: Words
+    limit: Limit = 3
+    confident_only: bool = False
+    budget: Count = 6000
+
+
+@method("blame")
+class Blame(Narrowed[Changes]):
+    """List the sessions that changed a file, newest first. A relative `path` is the end of one.
+
+    With `root`, the repository around the file, changes in its clones and worktrees count too.
+    """
+
+    path: Words
+    root: str | None = None
+    limit: Limit = 20
+
+
+@method("brief")
+class GetBrief(Request[Brief]):
+    """Tell a new session where its project was left, the project's facts, and which tasks others hold.
+
+    `session` is the one that asks. After it was `compacted`, it is told where it was itself.
+    """
+
+    project: str
+    session: str | None = None
+    compacted: bool = False
+    budget: Count = 3000
