@@ -22,6 +22,8 @@ class Places:
         self.database = os.path.join(self.home, "smith.db")
         self.config = os.path.join(self.home, "config.toml")
         self.log = os.path.join(self.home, "smithd.log")
+        # What smith has seen of each signed diary.
+        self.diaries = os.path.join(self.home, "diaries")
         # The daemon holds this for life, and keeps its pid in it.
         self.lock = os.path.join(self.home, "smithd.lock")
         # Clients take turns at this to start or replace the daemon.

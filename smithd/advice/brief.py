@@ -1,16 +1,20 @@
 """What a session should know at its start."""
 
+import os
+
 import apsw
 
 from smithd import quoting
+from smithd.advice import lessons
 from smithd.masking import masker_for
 from smithd.memory.finding import most_valuable
 from smithd.protocol.advice import Brief, GetBrief
+from smithd.protocol.diary import IndexDiary
 from smithd.protocol.memory import SearchMemory
 from smithd.protocol.sessions import ListSessions
 from smithd.protocol.traces import ListTraces
 from smithd.store import sessions, traces
-from smithd.store.handlers import serves
+from smithd.store.handlers import CALLER, serves
 from smithd.store.store import Store
 from smithd.store.values import from_micros, now_micros
 from smithd.summary.note import summarize
@@ -18,7 +22,7 @@ from smithd.text import one_line, printable
 
 # Where a session was left shows in its end.
 _LAST_TRACES = 120
-_FACTS, _TASKS = 10, 8
+_FACTS, _LESSONS, _TASKS = 10, 3, 8
 
 Section = tuple[str, str]
 
@@ -26,8 +30,15 @@ Section = tuple[str, str]
 @serves(GetBrief, "read")
 async def brief(store: Store, request: GetBrief) -> Brief:
     def read(db: apsw.Connection) -> list[Section]:
-        return [each for each in (_left(db, request), _facts(db, request), _held(db, request)) if each[1]]
+        return [section for tell in (_left, _facts, _lessons, _held) if (section := tell(db, request))[1]]
 
+    # A `git pull` may have brought new lessons.
+    if (
+        os.path.isdir(diary := os.path.join(request.project, "diarium"))
+        and os.path.isabs(diary)
+        and CALLER.get().uid == os.geteuid()
+    ):
+        await lessons.index_diary(store, IndexDiary(diary))
     sections, masker = await store.read(read), masker_for(store.settings.current().masking)
     heads = [f"[{one_line(head, 200)}]" for head, _ in sections]
     texts = [printable(masker.text(text)).strip() for _, text in sections]
@@ -51,6 +62,11 @@ def _facts(db: apsw.Connection, request: GetBrief) -> Section:
     # A tenant's facts, and those of one agent, are not for whoever opens this folder.
     facts = [hit for hit in most_valuable(wanted, db) if hit.memory.user is None and hit.memory.agent is None]
     return "facts", "\n".join(f"- {one_line(hit.text, 300)}" for hit in facts[:_FACTS])
+
+
+def _lessons(db: apsw.Connection, request: GetBrief) -> Section:
+    latest = lessons.latest(db, request.project, _LESSONS)
+    return "the diary's latest lessons", "\n".join(f"- {one_line(text, 600)}" for text in latest)
 
 
 def _held(db: apsw.Connection, request: GetBrief) -> Section:

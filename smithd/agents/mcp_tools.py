@@ -5,6 +5,7 @@ import json
 import os
 from collections.abc import Callable, Iterable
 from functools import cached_property
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -169,7 +170,7 @@ def read(
 def summary(
     box: Toolbox, session: Annotated[str, Meta(description="Empty for this project's latest.")] = ""
 ) -> str:
-    """Get a hand-over note on a session: what was asked and done, the files changed, and what is left open."""
+    """Get a hand-over note on a session: what was asked and done, the files changed, and what is open."""
     if not session:
         latest = box.smith.sessions.list(project=box.project, subagents=False, by="updated", limit=1)
         if not latest:
@@ -262,3 +263,35 @@ def finish_task(
     else:
         task = box.smith.tasks.complete(title, token=token, namespace=namespace, result=result)
     return f"Recorded as {task.status}."
+
+
+@tool(writes=True)
+def diary_owed(box: Toolbox) -> str:
+    """List the closed tasks that still owe this project's diary a lesson, with the rules for writing one."""
+    from smithd.diary.diary import Diary
+
+    warnings: list[str] = []
+    diary = Diary(Path(box.folder), warnings.append)
+    if not diary.folder.is_dir():
+        return "This project keeps no diary. `smith diary status` begins one."
+    diary.scan()
+    owed = "\n".join(f"{debt.ref} ({debt.kind}) {debt.title}" for debt in diary.status()[1])
+    sections = [
+        ("owed", owed or "nothing"),
+        ("the rules", diary.rules() if owed else ""),
+        ("warnings", "\n".join(warnings)),
+    ]
+    return record(section for section in sections if section[1])
+
+
+@tool(writes=True)
+def diary_write(box: Toolbox, ref: str, text: str, nothing_learned: bool = False) -> str:
+    """Seal what a closed task taught you, in a few sentences, into the repository's diary for good."""
+    from smithd.diary.diary import Diary
+    from smithd.diary.history import tell_the_daemon
+
+    warnings: list[str] = []
+    diary = Diary(Path(box.folder), warnings.append)
+    entry = diary.write(ref, text, nothing_learned)
+    tell_the_daemon(diary, warnings.append)
+    return "\n".join([f"Sealed as diarium/{entry.name}.", *warnings])

@@ -18,7 +18,7 @@ COMMANDS = {
     "Go back": {"resume": "resume", "handoff": "resume", "chat": "chat"},
     "Bring history in and out": {"import": "imports", "sources": "sources", "export": "export"},
     "Share work among agents": {"once": "once", "lock": "once", "tasks": "tasks"},
-    "Keep an agent's state": {"remember": "memory", "memory": "memory", "runs": "runs"},
+    "Keep an agent's state": {"remember": "memory", "memory": "memory", "runs": "runs", "diary": "diary"},
     "Connect agents": {"setup": "setup", "mcp": "serving", "hook": "serving"},
     "Set up and look after": {"init": "init", "semantic": "semantic", "daemon": "daemon"},
 }

@@ -19,6 +19,7 @@ import smithd.export.methods
 import smithd.search.methods
 import smithd.store.traces
 import smithd.summary.methods  # noqa: F401  (Importing a capability enters its methods in HANDLERS.)
+from smithd.advice.lessons import index_known
 from smithd.config import Settings
 from smithd.daemon.listener import Listener, file_identity
 from smithd.daemon.peer import Peer
@@ -73,6 +74,8 @@ class Daemon:
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             asyncio.get_running_loop().add_signal_handler(number, self._stopping.set)
         try:
+            # So that the search which has started the daemon finds the entries written while none ran.
+            await asyncio.wait([self._store.spawn(index_known(self._store, self._places.diaries))], timeout=1)
             await self._listener.ensure_bound()
             on_ready()
             await self._stay()

@@ -20,8 +20,8 @@ STOP_WORDS = frozenset(
 ASKING_WORDS = frozenset(
     """
     ask asked describe described discuss discussed earlier happen happened hello hey hi know likely mention
-    mentioned lately ok okay previously recall recently remember remind said say says talk talked tell thank thanks
-    told
+    mentioned lately ok okay previously recall recently remember remind said say says talk talked tell
+    thank thanks told
     """.split()  # noqa: SIM905
 )
 # They fit any topic, so they count for less.

@@ -215,7 +215,7 @@ def _prior(candidate: Candidate, question: Question) -> float:
     factor: float = (
         _BY_BAND[keys.band_of(candidate.key)] * (min(len(candidate.text), 400) / 400 + 0.01) ** 0.1
     )
-    if candidate.type == "memory":
+    if candidate.type in ("memory", "diary"):
         # Somebody chose to keep it, and being short takes nothing from it.
         return 0.6 if candidate.name == OUTDATED else 1.2
     if candidate.kind == "title":

@@ -65,6 +65,11 @@ async def test_the_official_client_drives_every_tool(shop, client):
         assert "ported" in await call("claim_task", title="Port it")
         assert "`query`" in await call("search", fails=True)
         assert "nowhere" in await call("read", session="nowhere", fails=True)
+        assert "no diary" in await call("diary_owed")
+        assert "Sealed" in await call("diary_write", ref="bd-1", text="Pelicans need a flag.")
+        subprocess.run([SMITH, "diary", "closed", "bd-2"], cwd=shop, check=True)
+        assert "bd-2" in await call("diary_owed")
+        assert "diary" in await call("search", query="pelicans")
         assert not unused
 
 

@@ -1,0 +1,1 @@
+"""The signed diary. It works on files alone, with no daemon."""

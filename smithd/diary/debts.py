@@ -1,0 +1,65 @@
+"""The entries that are owed: a file each, in `.pending`."""
+
+import re
+from datetime import UTC, datetime
+from itertools import count
+from pathlib import Path
+from typing import NamedTuple
+
+from smithd.diary.chain import Entry, instant
+from smithd.diary.files import read_object, write_json
+from smithd.errors import ValidationError
+
+
+class Debt(NamedTuple):
+    ref: str
+    kind: str
+    title: str
+    at: str
+    file: Path
+
+    def record(self) -> dict[str, str]:
+        return {"ref": self.ref, "kind": self.kind, "title": self.title, "at": self.at}
+
+
+def written(time: datetime) -> str:
+    """A time as the diary's files have it, with as many digits as it needs."""
+    digits = "microseconds" if time.microsecond % 1000 else "milliseconds" if time.microsecond else "seconds"
+    return time.astimezone(UTC).isoformat(timespec=digits).replace("+00:00", "Z")
+
+
+def now() -> datetime:
+    time = datetime.now(UTC)
+    return time.replace(microsecond=time.microsecond // 1000 * 1000)
+
+
+def read_debts(folder: Path) -> list[Debt]:
+    """Oldest first. A file that cannot be read is still a debt."""
+    debts = []
+    for file in folder.glob("*.json"):
+        try:
+            found = read_object(file)
+        except ValidationError as error:
+            found = {"title": f"({error})"}
+        ref, kind, title, at = (str(found.get(name) or "") for name in ("ref", "kind", "title", "at"))
+        debts.append(Debt(ref or file.stem, kind or "done", title, at, file))
+    return sorted(debts, key=lambda debt: (instant(debt.at) or now(), debt.ref))
+
+
+def add_debt(folder: Path, ref: str, kind: str, title: str, at: str) -> Debt:
+    folder.mkdir(exist_ok=True)
+    name = re.sub(r"[^A-Za-z0-9_.-]", "_", ref)[:200]
+    # Two refs may have the same letters.
+    files = (folder / f"{name}{f'~{number}' if number else ''}.json" for number in count())
+    debt = Debt(ref, kind, title, at, next(file for file in files if not file.exists()))
+    write_json(debt.file, debt.record())
+    return debt
+
+
+def settles(entry: Entry, closed_at: datetime | None) -> bool:
+    """Whether an entry for a task is for this closing of it. A task that was reopened owes another."""
+    if closed_at is None:
+        return True
+    if entry.closed_at:
+        return entry.closed_at >= closed_at
+    return (instant(entry.time) or closed_at) >= closed_at.replace(microsecond=0)

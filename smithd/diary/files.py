@@ -1,0 +1,74 @@
+"""Reading and writing the diary's small files, and running the programs that it asks."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+from typing import Any
+
+from smithd.errors import UnavailableError, ValidationError
+
+
+def read_text(path: Path) -> str:
+    return decoded(path.read_bytes(), str(path))
+
+
+def decoded(data: bytes, name: str) -> str:
+    try:
+        # Windows editors put a byte order mark first, and some save UTF-16.
+        return data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+    except UnicodeError as error:
+        raise ValidationError(f"{name} is not text in UTF-8: {error}") from None
+
+
+def read_object(path: Path) -> dict[str, Any]:
+    try:
+        found = json.loads(read_text(path))
+    except (ValueError, RecursionError) as error:
+        raise ValidationError(f"{path} is not JSON: {error}") from None
+    if not isinstance(found, dict):
+        raise ValidationError(f"{path} must hold a JSON object")
+    return found
+
+
+def write_json(path: Path, value: object, compact: bool = False) -> None:
+    """All of it or nothing, also through a power cut."""
+    separators = (",", ":") if compact else None
+    text = json.dumps(value, ensure_ascii=False, separators=separators, indent=None if compact else 2)
+    partial = path.with_name(f".{os.urandom(6).hex()}.tmp")
+    try:
+        with partial.open("xb") as file:
+            file.write(text.encode(errors="replace") + b"\n")
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)
+
+
+def output_of(command: list[str], folder: Path, seconds: int = 300) -> str:
+    try:
+        done = subprocess.run(
+            command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, timeout=seconds
+        )
+    except OSError as error:
+        raise UnavailableError(f"cannot run {command[0]} in {folder}: {error.strerror}") from None
+    except subprocess.TimeoutExpired:
+        raise UnavailableError(f"{command[0]} gave no answer in {seconds} seconds") from None
+    if done.returncode:
+        said = done.stderr.decode(errors="replace").strip()[:300]
+        raise UnavailableError(f"{command[0]} ended with status {done.returncode}: {said}")
+    return done.stdout.decode(errors="replace")
+
+
+def answer_of(command: list[str], folder: Path) -> str | None:
+    """The output of a quick program for which failing is an answer too."""
+    try:
+        return output_of(command, folder, 10).strip()
+    except UnavailableError:
+        return None

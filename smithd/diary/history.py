@@ -1,0 +1,61 @@
+"""Where the diary meets the rest of smith: evidence for an entry, and telling the daemon of new ones."""
+
+import re
+from collections import Counter
+from collections.abc import Callable
+from contextlib import closing, suppress
+
+from smithd import quoting
+from smithd.client.connection import Connection, Disconnected
+from smithd.diary.diary import Diary
+from smithd.diary.trackers import TASK_REF
+from smithd.errors import NotFoundError, SmithError
+from smithd.places import Places
+from smithd.repository import project_of
+from smithd.text import one_line, printable
+
+_SESSIONS, _BUDGET = 3, 9000
+
+
+def tell_the_daemon(diary: Diary, warn: Callable[[str], None]) -> None:
+    """If one runs. One that starts later reads the diary by itself."""
+    try:
+        with closing(Connection(Places())) as daemon:
+            daemon.call("diary.index", {"folder": str(diary.folder)}, timeout=10)
+    except Disconnected:
+        return
+    except SmithError as error:
+        warn(f"the diary is not searchable yet: {error}")
+
+
+def evidence(diary: Diary, ref: str) -> str:
+    """A record of the sessions that worked on a task: those that name its ref, or are about its title."""
+    from smithd import Client
+
+    ref, project = diary.whole_ref(ref), project_of(str(diary.root))[0]
+    titles = [debt.title for debt in diary.debts_for(ref) if debt.title]
+    votes, heads, texts = Counter[str](), [], []
+    with Client() as smith:
+        if named := TASK_REF.fullmatch(ref):
+            try:
+                task = smith.tasks.get(namespace=named[1], key=named[2])
+            except NotFoundError:
+                pass  # It has been pruned, and its title is still a lead.
+            else:
+                heads.append(f"[the task, {task.status}]")
+                texts.append(f"{task.title}\n{task.reason or task.result}")
+                votes.update({task.session: 1000} if task.session else {})
+        number = ref.rpartition("#")[2] if "#" in ref else None
+        for name in (f"#{number}", f"issues/{number}", f"issue {number}") if number else (ref,):
+            whole = re.compile(rf"{re.escape(name)}(?![\w-])", re.IGNORECASE)
+            for hit in smith.search(name, mode="exact", project=project, type="trace", limit=200):
+                # A listing of all tasks names this one too, so a tool's output counts for little.
+                if hit.session and whole.search(hit.snippet):
+                    votes[hit.session] += 1 if hit.kind == "tool_result" else 10
+        for title in titles if not votes else ():
+            votes.update(hit.session for hit in smith.recall(title, project=project, limit=10) if hit.session)
+        for session, _ in votes.most_common(_SESSIONS):
+            with suppress(NotFoundError):  # A task may name a session that was never stored.
+                texts.append(smith.sessions.summarize(session, store=False).summary)
+                heads.append(f"[session {one_line(session, 100)}]")
+    return quoting.fitted_record(heads, [printable(text).strip() for text in texts], _BUDGET)
