@@ -5,7 +5,7 @@ EXTRAS ?=
 BIN := .venv/bin
 APP := $(PREFIX)/share/smith
 
-.PHONY: run test lint format bench picture install uninstall clean
+.PHONY: run test lint format docs bench picture install uninstall clean
 
 run: .venv/.ready
 	@$(BIN)/python examples/demo.py
@@ -25,6 +25,9 @@ bench:
 	rm -rf build
 	.bench/smith/bin/pip install --quiet --constraint constraints.txt .
 	.bench/smith/bin/python bench/run.py $(ARGS)
+
+docs: .venv/.ready
+	$(BIN)/python scripts/protocol_page.py
 
 picture: .venv/.ready
 	$(BIN)/python examples/picture.py
