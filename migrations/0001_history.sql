@@ -23,6 +23,7 @@ CREATE TABLE sessions (
     created_at INTEGER NOT NULL,
     updated_at INTEGER NOT NULL,
     touched_at INTEGER,  -- of the last edit, which updated_at follows too
+    blanked_at INTEGER,  -- when words were last taken out of its fields, which no import then puts back
     start_given INTEGER NOT NULL,  -- else created_at follows the earliest trace
     unmasked INTEGER NOT NULL DEFAULT 0,  -- written with `mask: false`
     trace_count INTEGER NOT NULL DEFAULT 0,

@@ -75,12 +75,18 @@ class MemoryConfig(Struct, forbid_unknown_fields=True):
     idle_minutes: Annotated[float, Meta(gt=0, le=10**7)] = 60
 
 
+class RetentionConfig(Struct, forbid_unknown_fields=True):
+    # History that is older is forgotten. 0 keeps all.
+    days: Annotated[int, Meta(ge=0, le=100_000)] = 0
+
+
 class Config(Struct, forbid_unknown_fields=True):
     daemon: DaemonConfig = field(default_factory=DaemonConfig)
     masking: MaskingConfig = MaskingConfig()
     importing: ImportConfig = field(default_factory=ImportConfig, name="import")
     model: ModelConfig = field(default_factory=ModelConfig)
     memory: MemoryConfig = field(default_factory=MemoryConfig)
+    retention: RetentionConfig = field(default_factory=RetentionConfig)
     # The screen checks its own section.
     screen: dict[str, Any] = {}
 

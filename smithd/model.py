@@ -50,6 +50,7 @@ class NewSession(Struct, kw_only=True, forbid_unknown_fields=True, omit_defaults
     created_at: Instant | None = None
     # Its `updated_at` is never before this.
     touched_at: Instant | None = None
+    blanked_at: Instant | None = None
     mask: bool = True
 
 
@@ -59,7 +60,7 @@ class Session(Struct, kw_only=True):
     `cwd` is the folder that the agent ran in, `project` the repository around it (or any label), and
     `remote` that repository's origin. `log` is the file that the session was imported from, and
     `opening` the start of its first prompt. `updated_at` is the time of its latest trace, or else
-    `touched_at`, that of its last edit.
+    `touched_at`, that of its last edit. `blanked_at` is when words were last forgotten from its fields.
     """
 
     id: str
@@ -80,6 +81,7 @@ class Session(Struct, kw_only=True):
     created_at: datetime
     updated_at: datetime
     touched_at: datetime | None = None
+    blanked_at: datetime | None = None
     trace_count: int = 0
     subagent_count: int = 0
 

@@ -1,6 +1,5 @@
 """What the framework adapters share: a trace shows an item as text, and keeps the item itself in `parts`."""
 
-import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -19,10 +18,6 @@ else:
 RECALL_TOOL = "smith_recall"
 
 _PAGE_TRACES = 200
-# In a tool's JSON reply, a line break is two characters.
-_RECORD = re.compile(
-    f"{quoting.OPENING}(\n|\\\\n){re.escape(quoting.NOTICE)}.*?\\1{quoting.CLOSING}", re.DOTALL
-)
 
 
 def text_of(content: Any) -> str:
@@ -36,12 +31,12 @@ def text_of(content: Any) -> str:
             return text_of(text)
         # Not as JSON, whose escapes would run into the words.
         return joined(f"{key}: {text_of(value)}" for key, value in content.items())
-    return "" if content is None else _RECORD.sub("[smith's own answer]", str(without_media(content)))
+    return "" if content is None else quoting.without_records(str(without_media(content)))
 
 
 def call_trace(session: str, id: str, name: str | None, call_id: str | None, arguments: Any) -> NewTrace:
     trace = tool_call(session, id, None, name, call_id, arguments)
-    trace.content = "[a question to smith]" if name == RECALL_TOOL else text_of(trace.content)
+    trace.content = quoting.ASKED if name == RECALL_TOOL else text_of(trace.content)
     return trace
 
 

@@ -20,6 +20,13 @@ COMMANDS = {
     "Share work among agents": {"once": "once", "lock": "once", "tasks": "tasks"},
     "Keep an agent's state": {"remember": "memory", "memory": "memory", "runs": "runs", "diary": "diary"},
     "Connect agents": {"setup": "setup", "mcp": "serving", "hook": "serving"},
+    "Take care of the store": {
+        "forget": "forget",
+        "redact": "forget",
+        "backup": "backup",
+        "restore": "backup",
+        "doctor": "doctor",
+    },
     "Set up and look after": {"init": "init", "semantic": "semantic", "daemon": "daemon"},
 }
 _MODULES = {name: module for group in COMMANDS.values() for name, module in group.items()}

@@ -229,7 +229,7 @@ def delete(id: str, as_json: bool) -> None:
 
 
 @memory.command()
-@click.option("--yes", is_flag=True, help="Do not ask first.")
+@output.yes_option
 @_filters
 def clear(yes: bool, as_json: bool, **filters: Any) -> None:
     """Delete the memories that the filters select, or all.

@@ -27,6 +27,24 @@ json_option = click.option(
 )
 
 
+yes_option = click.option("-y", "--yes", is_flag=True, help="Don't ask first.")
+
+
+def confirm(question: str, yes: bool) -> None:
+    """Return only if the answer is yes."""
+    if yes:
+        return
+    if not sys.stdin.isatty():
+        try:  # A pipe has brought the input, and a person may still be there.
+            sys.stdin = open("/dev/tty") if sys.stderr.isatty() else sys.stdin  # noqa: SIM115
+        except OSError as error:
+            raise click.ClickException("there is no terminal to ask at; give --yes") from error
+    try:
+        click.confirm(question, abort=True, err=True)
+    except click.Abort:
+        raise click.ClickException("nothing was changed; --yes goes on without asking") from None
+
+
 def print_json(document: object) -> None:
     global json_owed
     json_owed = False

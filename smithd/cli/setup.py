@@ -19,7 +19,7 @@ _SHORT_NAMES = {"claude": "claude-code", "gemini": "gemini-cli"}
 @click.option("--recall/--no-recall", default=None, help="Claude Code: recall on each prompt, or stop that.")
 @click.option("--remove", is_flag=True, help="Take smith out of the settings again.")
 @click.option("--dry-run", is_flag=True, help="Only show the change.")
-@click.option("--yes", "-y", is_flag=True, help="Don't ask.")
+@output.yes_option
 @output.json_option
 def setup(
     tool: str | None, recall: bool | None, remove: bool, dry_run: bool, yes: bool, as_json: bool

@@ -26,7 +26,6 @@ _lease = click.option(
     "--lease", "lease_ms", type=Duration(), help="How long a claim lasts unless it is renewed."
 )
 _ttl = click.option("--ttl", "ttl_ms", type=Duration(), help="How long a finished task counts.")
-_yes = click.option("--yes", is_flag=True, help="Do not ask first.")
 
 
 def _on_a_task(command: Callable[..., None]) -> click.Command:
@@ -210,7 +209,7 @@ def prune(namespace: str | None, until: str | None, as_json: bool) -> None:
 
 @tasks.command()
 @_namespace
-@_yes
+@output.yes_option
 @output.json_option
 def clear(namespace: str | None, yes: bool, as_json: bool) -> None:
     """Delete all of a namespace's tasks, running ones too."""

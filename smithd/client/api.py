@@ -12,6 +12,7 @@ from smithd.errors import ValidationError
 from smithd.protocol import (
     activity,
     advice,
+    care,
     daemon,
     imports,
     locks,
@@ -174,6 +175,9 @@ class AllMethods(Methods[Style]):
     fixes = Remote(advice.FindFixes)
     blame = Remote(advice.Blame)
     brief = Remote(advice.GetBrief)
+    forget = Remote(care.Forget)
+    redact = Remote(care.Redact)
+    backup = Remote(care.MakeBackup)
     import_logs = Remote(imports.Import)
     export = Remote(imports.Export)
     digest = Remote(activity.GetDigest)

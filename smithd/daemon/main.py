@@ -31,7 +31,7 @@ def main() -> None:
     try:
         places = Places()
         places.create()
-        _hold_lock(places)
+        hold_lock(places)
         _start_log(places, to_stderr=not detach)
         _tune_process()
         log.info("smithd %s starts as pid %d", VERSION, os.getpid())
@@ -53,7 +53,7 @@ async def _serve(places: Places, detach: bool) -> None:
     await Daemon(places, Settings(places.config)).serve(ready)
 
 
-def _hold_lock(places: Places) -> None:
+def hold_lock(places: Places) -> None:
     """Take the home's lock. The descriptor stays open, so the system frees it however the process ends."""
     lock = os.open(places.lock, os.O_RDWR | os.O_CREAT, 0o600)
     # A client holds it for a moment when it looks whether a daemon runs.

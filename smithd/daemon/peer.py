@@ -4,6 +4,7 @@ import asyncio
 import logging
 import select
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Any, cast
 
 import msgspec
@@ -21,6 +22,11 @@ log = logging.getLogger(__name__)
 MAX_IN_FLIGHT = 64
 # Waits are not among those, since the request that ends one may be behind it.
 MAX_WAITS = 10_000
+MAX_CONNECTIONS = 4000
+# Of requests that have not ended yet, over all connections; and of one connection's unread replies.
+MAX_BUFFERED_BYTES = 256 << 20
+# One client leaves readers for the others, and the event loop too.
+_READS_AT_ONCE, _LINES_A_TURN = 2, 128
 
 # All connections read into this, as allocating it for each read costs more than the read.
 _BUFFER = memoryview(bytearray(1 << 18))
@@ -41,7 +47,10 @@ class Peer(asyncio.BufferedProtocol):
         self._waits: dict[asyncio.Future[Any], object] = {}
         self._caller: Caller | None = None
         self._gone = self._stopping = False
-        self._writable = True
+        self._writable = asyncio.Event()
+        self._writable.set()
+        self._reading = asyncio.Semaphore(_READS_AT_ONCE)
+        self._turn_planned = False
         self._ended = False
         self._discarding = False
 
@@ -49,6 +58,8 @@ class Peer(asyncio.BufferedProtocol):
         self._transport = cast(asyncio.Transport, transport)
         self._peers.add(self)
         try:
+            if len(self._peers) > MAX_CONNECTIONS:
+                raise LimitError(f"the daemon takes at most {MAX_CONNECTIONS} connections at once")
             self._caller = Caller(self._admit(transport.get_extra_info("socket")))
         except SmithError as error:
             self._send(error_reply(None, error))
@@ -90,10 +101,10 @@ class Peer(asyncio.BufferedProtocol):
         self._advance()
 
     def pause_writing(self) -> None:
-        self._writable = False
+        self._writable.clear()
 
     def resume_writing(self) -> None:
-        self._writable = True
+        self._writable.set()
         self._advance()
 
     async def close(self) -> None:
@@ -110,24 +121,48 @@ class Peer(asyncio.BufferedProtocol):
         if self._gone and self._caller and not (self._running or self._waits or self._stopping):
             while self._caller.on_close:
                 self._caller.on_close.popitem()[1]()
+        turns = _LINES_A_TURN
         while not self._transport.is_closing():
-            if not self._writable or len(self._running) >= MAX_IN_FLIGHT:
+            if not self._writable.is_set() or len(self._running) >= MAX_IN_FLIGHT or not turns:
                 self._transport.pause_reading()
+                if not turns and not self._turn_planned:
+                    self._turn_planned = True
+                    asyncio.get_running_loop().call_soon(self._next_turn)
                 return
+            turns -= 1
             line = self._lines.pop()
             if line is None:
                 break
             if line and not line.isspace():
                 self._start(decode(line))
-        if len(self._lines) > MAX_REQUEST_BYTES:
+        if problem := self._too_much_buffered():
             self._lines, self._discarding = Lines(), True
-            self._send(
-                error_reply(None, LimitError(f"a request may be at most {MAX_REQUEST_BYTES >> 20} MiB"))
-            )
+            self._send(error_reply(None, LimitError(problem)))
         if not self._ended:
             self._transport.resume_reading()
         elif not self._running and not self._waits:
             self._transport.close()
+
+    def _next_turn(self) -> None:
+        self._turn_planned = False
+        self._advance()
+
+    def _too_much_buffered(self) -> str | None:
+        if len(self._lines) > MAX_REQUEST_BYTES:
+            return f"a request may be at most {MAX_REQUEST_BYTES >> 20} MiB"
+        if (
+            len(self._lines) > len(_BUFFER)
+            and sum(len(peer._lines) for peer in self._peers) > MAX_BUFFERED_BYTES
+        ):
+            return f"the unfinished requests of all clients may have at most {MAX_BUFFERED_BYTES >> 20} MiB"
+        return None
+
+    async def _read(self, begin: Callable[[], Awaitable[Any]]) -> Any:
+        """No reply is made for a client that has yet to take the earlier ones."""
+        async with self._reading:
+            await asyncio.sleep(0)  # The reply of the read before is sent first.
+            await self._writable.wait()
+            return await begin()
 
     def _start(self, envelope: Envelope) -> None:
         if envelope.request is None:
@@ -143,6 +178,8 @@ class Peer(asyncio.BufferedProtocol):
             # Each request sees the writes before it. Plain writes keep their order in the writer's queue.
             passes = ("read", "write") if effect == "write" else ("read",)
             earlier = [task for task, (_, other) in self._running.items() if other not in passes]
+            if effect == "read":
+                begin = partial(self._read, begin)
             CALLER.set(self._caller)
             queued = self._barrier() if effect == "queue" else None
             try:
@@ -205,7 +242,10 @@ class Peer(asyncio.BufferedProtocol):
             self._send(error_reply(envelope.id, error, envelope.code))
 
     def _send(self, reply: object) -> None:
-        if not self._transport.is_closing():
+        if self._transport.get_write_buffer_size() > MAX_BUFFERED_BYTES:
+            log.warning("dropped a client that left %d MiB of replies unread", MAX_BUFFERED_BYTES >> 20)
+            self._transport.abort()
+        elif not self._transport.is_closing():
             self._transport.write(msgspec.json.encode(reply) + b"\n")
 
 

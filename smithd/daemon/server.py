@@ -20,6 +20,7 @@ import smithd.search.methods
 import smithd.store.traces
 import smithd.summary.methods  # noqa: F401  (Importing a capability enters its methods in HANDLERS.)
 from smithd.advice.lessons import index_known
+from smithd.care.methods import Caretaker
 from smithd.config import Settings
 from smithd.daemon.listener import Listener, file_identity
 from smithd.daemon.peer import Peer
@@ -56,6 +57,7 @@ class Daemon:
         self._recaller = Recaller(self._store)
         self._keeper = Keeper(self._store, self._recaller)
         self._imports = Imports(self._store, self._board, self._keeper)
+        self._caretaker = Caretaker(self._store, places)
         self._listener = Listener(places, settings.current().daemon.allow_uids, self._new_peer)
         # Methods that need more than the store.
         self._own: Handlers = {
@@ -67,6 +69,7 @@ class Daemon:
             **self._board.handlers(),
             **self._recaller.handlers(),
             **self._keeper.handlers(),
+            **self._caretaker.handlers(),
             **LockKeeper(self._store).handlers(),
         }
 
@@ -74,8 +77,9 @@ class Daemon:
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             asyncio.get_running_loop().add_signal_handler(number, self._stopping.set)
         try:
-            # So that the search which has started the daemon finds the entries written while none ran.
-            await asyncio.wait([self._store.spawn(index_known(self._store, self._places.diaries))], timeout=1)
+            # So that the first request meets the diaries' new entries, and any damage, if those are quick.
+            indexing = self._store.spawn(index_known(self._store, self._places.diaries))
+            await asyncio.wait([indexing, self._store.first_check or indexing], timeout=0.5)
             await self._listener.ensure_bound()
             on_ready()
             await self._stay()
@@ -83,6 +87,7 @@ class Daemon:
             self._listener.close()
             await asyncio.gather(*(peer.close() for peer in list(self._peers)))
             self._board.close()
+            self._caretaker.close()
             self._keeper.close()
             self._recaller.meaning.close()
             await self._imports.close()
@@ -118,6 +123,7 @@ class Daemon:
 
     async def _status(self, request: GetStatus) -> Status:
         store = self._store
+        store.look_at_health()
         change, pending, imports = store.change, len(store.background), self._imports.progress()
         try:
             sessions, traces = await store.read(

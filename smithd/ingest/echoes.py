@@ -6,18 +6,11 @@ import apsw
 
 from smithd import quoting
 from smithd.ingest.batch import SessionPart
+from smithd.quoting import ASKED, LEFT_OUT
 from smithd.store import entries
 from smithd.store.entries import Entry
 from smithd.summary.shell import steps
 
-ASKED, LEFT_OUT = "[a question to smith]", "[smith's own answer]"
-
-# Some hosts keep a tool's reply as JSON text, in which a line break is two characters.
-_BREAK = r"(?:\r?\n|\\n)"
-_RECORD = re.compile(
-    f"{re.escape(quoting.OPENING)}{_BREAK}{re.escape(quoting.NOTICE)}.*?(?:{_BREAK}{re.escape(quoting.CLOSING)}|\\Z)",
-    re.DOTALL,
-)
 _ASKING = (
     "search",
     "recall",
@@ -36,7 +29,7 @@ _FILTERS = ("cd", "cut", "grep", "head", "jq", "less", "rg", "sed", "sort", "tai
 
 
 def cut_records(entry: Entry) -> None:
-    if quoting.OPENING in entry.content and (text := _RECORD.sub(LEFT_OUT, entry.content)) != entry.content:
+    if (text := quoting.without_records(entry.content)) is not entry.content:
         entry.content, entry.parts, entry.digest = text, None, entries.digest(text)
 
 

@@ -54,7 +54,8 @@ def store_batch(tx: Transaction, encoded: bytes, restore: bool) -> Outcome:
         had_traces = bool(part.traces)
         _drop_buried(tx.db, id, part)
         if (key := sessions.key_of(tx.db, id)) is not None:
-            sessions.update(tx, key, _news(tx.db, key, part), part.defaults)
+            news = _news(tx.db, key, part)
+            sessions.update(tx, key, news, part.defaults)
             echoes.leave_out_answers(tx.db, key, part)
             outcome.revised += _revise(tx, key, part)
         elif part.traces or (part.given and not had_traces):
@@ -100,13 +101,17 @@ def preview_batch(db: apsw.Connection, encoded: bytes, restore: bool) -> Outcome
 
 def _news(db: apsw.Connection, key: int, part: SessionPart) -> sessions.Columns:
     """The columns to set. Between a session and its export, the later edit stands."""
+    touched, blanked = db.execute("SELECT touched_at, blanked_at FROM sessions WHERE key = ?", (key,)).get
     if not part.whole:
-        return part.given
-    here = db.execute("SELECT coalesce(touched_at, 0) FROM sessions WHERE key = ?", (key,)).get
-    there = part.given.get("touched_at", 0)
+        # The log still has the words that were forgotten.
+        part.defaults = {} if blanked else part.defaults
+        return {} if blanked else part.given
+    here = max(touched or 0, blanked or 0)
+    there = max(part.given.get("touched_at", 0), part.given.get("blanked_at", 0))
     if there == here:
         return part.given
-    return _CLEARED | part.given if there > here else {}
+    summary = {"summary": None} if part.given.get("blanked_at", 0) > (blanked or 0) else {}
+    return _CLEARED | summary | part.given if there > here else {}
 
 
 def _drop_buried(db: apsw.Connection, session: str, part: SessionPart) -> None:
@@ -158,7 +163,8 @@ def _revise(tx: Transaction, session: int, part: SessionPart) -> int:
 def apply_title_hints(tx: Transaction, paths: list[str]) -> None:
     """Give the waiting titles to the sessions that they describe, in the folders of these logs."""
     query = """
-        SELECT hint.trace, hint.title, sessions.key, sessions.title IS NULL OR sessions.title IS opening
+        SELECT hint.trace, hint.title, sessions.key,
+            blanked_at IS NULL AND (sessions.title IS NULL OR sessions.title IS opening)
         FROM sessions
         CROSS JOIN title_hints hint ON folder = ?1
         CROSS JOIN entries INDEXED BY entries_by_id

@@ -9,7 +9,7 @@ import msgspec
 from smithd.errors import LimitError, SmithError, ValidationError
 from smithd.protocol.framing import INVALID_REQUEST, PARSE_ERROR, UNKNOWN_METHOD
 from smithd.protocol.methods import METHODS
-from smithd.protocol.request import Request
+from smithd.protocol.request import MAX_BATCH, Request
 from smithd.text import well_formed
 
 # Far below the depth at which an encoder or SQLite gives up, so that what is stored can be returned.
@@ -46,6 +46,8 @@ def decode(line: bytes | bytearray) -> Envelope:
         envelope.code = UNKNOWN_METHOD
     elif line.count(b"[") + line.count(b"{") > MAX_DEPTH and _too_deep(params):
         envelope.error = LimitError(f"a request may be nested at most {MAX_DEPTH} deep")
+    elif len(line) > MAX_BATCH and (name_of_list := _too_long(params)):
+        envelope.error = LimitError(f"`{name_of_list}` may have at most {MAX_BATCH:,} items")
     else:
         try:
             envelope.request = msgspec.convert({} if params in (None, []) else params, METHODS[name])
@@ -66,6 +68,18 @@ def _finite(text: str) -> float:
     if not math.isfinite(number := float(text)):
         raise ValueError(f"{text} is not a finite number")
     return number
+
+
+def _too_long(params: object) -> str | None:
+    fields = params.items() if isinstance(params, dict) else ()
+    return next(
+        (
+            name[:100]
+            for name, value in fields
+            if isinstance(value, list) and value[MAX_BATCH : MAX_BATCH + 1]
+        ),
+        None,
+    )
 
 
 def _too_deep(value: object) -> bool:

@@ -3,6 +3,7 @@
 from smithd.protocol import (
     activity,
     advice,
+    care,
     daemon,
     diary,
     imports,
@@ -21,6 +22,7 @@ __all__ = [
     "METHODS",
     "activity",
     "advice",
+    "care",
     "daemon",
     "diary",
     "imports",

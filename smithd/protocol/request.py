@@ -9,6 +9,8 @@ from typing import Annotated, Any, ClassVar, Generic, TypeVar, get_args, overloa
 from msgspec import Meta, Struct
 
 MAX_LIMIT = 10_000
+# Of any list in a request.
+MAX_BATCH = 200_000
 Limit = Annotated[int, Meta(ge=0)]
 
 Result = TypeVar("Result")

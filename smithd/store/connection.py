@@ -8,6 +8,7 @@ from importlib import resources
 import apsw
 
 from smithd.errors import SmithError, StorageError
+from smithd.store.copies import safety_path, write_copy
 from smithd.store.functions import add_functions
 
 log = logging.getLogger(__name__)
@@ -16,16 +17,19 @@ log = logging.getLogger(__name__)
 APPLICATION_ID = 0x736D7468
 # Only a foreign program can hold the lock. Writes wait this long for it, which is less than clients do.
 BUSY_MS = 25_000
+# Larger pages waste less around long texts, and make each small commit larger.
+PAGE_BYTES = 8192
 
 
 def open_writer(path: str) -> apsw.Connection:
     db = apsw.Connection(path, statementcachesize=256)
     try:
         db.set_busy_timeout(BUSY_MS)
-        steps = _migrations()
-        version = _checked_version(db, len(steps))
-        # Larger pages waste less around long texts, and make each small commit larger.
-        db.pragma("page_size", 8192)
+        steps = migrations()
+        version = checked_version(db)
+        if 0 < version < len(steps):
+            write_copy(db, safety_path(path, f"format-{version}"))
+        db.pragma("page_size", PAGE_BYTES)
         db.pragma("journal_mode", "wal")
         # A reply means that the write survives a power cut. On macOS that takes fullfsync.
         db.pragma("synchronous", "full")
@@ -59,14 +63,31 @@ def open_reader(path: str) -> apsw.Connection:
 
 def tidy(db: apsw.Connection) -> None:
     """Empty the caches, and the WAL unless a reader holds on to it."""
-    db.set_busy_timeout(200)
+    bound_wal(db)
+    db.release_memory()
+    trim_memory()
+
+
+def bound_wal(db: apsw.Connection) -> None:
+    """Empty the WAL, waiting a little for earlier readers. While those overlap, it never restarts itself."""
+    db.set_busy_timeout(500)
     try:
         db.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
     except apsw.Error as error:
         log.info("the WAL stays for a later checkpoint: %s", error)
     db.set_busy_timeout(BUSY_MS)
-    db.release_memory()
-    trim_memory()
+
+
+def vacuum(db: apsw.Connection) -> None:
+    """Write the file anew, so that neither it nor the WAL has a byte of what was deleted."""
+    # The copy is as large as the store. It is private, and has no name on the disk.
+    db.pragma("temp_store", "file")
+    db.pragma("temp_store_directory", os.path.dirname(db.filename))
+    try:
+        db.execute("VACUUM")
+        db.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
+    finally:
+        db.pragma("temp_store", "memory")
 
 
 def trim_memory() -> None:
@@ -76,12 +97,13 @@ def trim_memory() -> None:
         trim(0)
 
 
-def _migrations() -> list[str]:
+def migrations() -> list[str]:
     files = [file for file in resources.files("smithd.migrations").iterdir() if file.name.endswith(".sql")]
     return [file.read_text("utf-8") for file in sorted(files, key=lambda file: file.name)]
 
 
-def _checked_version(db: apsw.Connection, newest: int) -> int:
+def checked_version(db: apsw.Connection) -> int:
+    newest = len(migrations())
     if db.pragma("application_id") != APPLICATION_ID and db.pragma("schema_version"):
         raise StorageError(f"{db.filename} is not a smith store; move it away, or set SMITH_HOME")
     version: int = db.pragma("user_version")
@@ -101,9 +123,8 @@ def explained(error: apsw.Error, path: str) -> SmithError:
     """SQLite's error in words that name the file and the way out."""
     if is_damage(error):
         return StorageError(
-            f"{path} is damaged ({error}). Keep it, since it may be the only copy of old logs. Stop the "
-            f"daemon, move it away, and run `sqlite3 MOVED .recover` to salvage it; `smith import` fills "
-            "a new store from the logs that remain"
+            f"{path} is damaged ({error}), and takes no writes. Keep it, since it may be the only copy of "
+            "old logs. `smith doctor --repair` salvages what it can, and `smith restore` puts a backup back"
         )
     if isinstance(error, apsw.FullError):
         return StorageError(f"the disk of {os.path.dirname(path)} is full; make room and try again")

@@ -57,7 +57,8 @@ def _session(row: tuple[Any, ...]) -> Session:
     fields["metadata"] = from_json(fields["metadata"], {})
     fields["created_at"] = from_micros(fields["created_at"])
     fields["updated_at"] = from_micros(fields["updated_at"])
-    fields["touched_at"] = fields["touched_at"] and from_micros(fields["touched_at"])
+    for name in ("touched_at", "blanked_at"):
+        fields[name] = fields[name] and from_micros(fields[name])
     return Session(**fields, subagent_count=row[-2])
 
 
@@ -70,7 +71,9 @@ def columns(new: NewSession, masker: Masker) -> Columns:
         found["unmasked"] = 1
     if new.metadata is not None:
         found["metadata"] = to_json(found["metadata"]) if new.metadata else None
-    return found | {name: to_micros(found[name]) for name in ("created_at", "touched_at") if name in found}
+    return found | {
+        name: to_micros(found[name]) for name in ("created_at", "touched_at", "blanked_at") if name in found
+    }
 
 
 def key_of(db: apsw.Connection, id: str) -> int | None:
@@ -108,7 +111,7 @@ def create(tx: Transaction, id: str, given: Columns) -> int:
     )
     key = tx.db.last_insert_rowid()
     if "title" in given or "summary" in given:
-        _index_documents(tx, key)
+        index_documents(tx, key)
     return key
 
 
@@ -133,10 +136,10 @@ def update(tx: Transaction, key: int, given: Columns, defaults: Columns | None =
     tx.db.execute(f"UPDATE sessions SET {assignments} WHERE key = ?", [*changed.values(), key])
     entries.reindex(tx, retagged)
     if changed.keys() & {"title", "summary", "metadata"}:
-        _index_documents(tx, key)
+        index_documents(tx, key)
 
 
-def _index_documents(tx: Transaction, key: int) -> None:
+def index_documents(tx: Transaction, key: int) -> None:
     """Make the session's title and summary searchable."""
     id, title, opening, summary, metadata, updated_at = tx.db.execute(
         "SELECT id, title, opening, summary, metadata, updated_at FROM sessions WHERE key = ?", (key,)
@@ -187,7 +190,7 @@ def refresh(tx: Transaction, key: int, added: int, prompts: bool = True) -> None
         title = first if log is not None and title in (None, opening) else title
         tx.db.execute("UPDATE sessions SET opening = ?, title = ? WHERE key = ?", (first, title, key))
         if summary or title != first or opening is None:
-            _index_documents(tx, key)
+            index_documents(tx, key)
 
 
 def _opening(db: apsw.Connection, key: int) -> str | None:
@@ -208,6 +211,19 @@ def remove(tx: Transaction, key: int) -> None:
     while stored := entries.select(tx.db, "session = ? LIMIT 2000", (key,)):
         entries.remove(tx, stored)
     tx.db.execute("DELETE FROM runs WHERE session = ?; DELETE FROM sessions WHERE key = ?", (key, key))
+
+
+def bury(tx: Transaction, session: str, traces: list[str]) -> None:
+    """Keep imports from bringing these back. The trace "" is a whole session; the session "" is none."""
+    change = tx.next_change()
+    tx.db.executemany(
+        "INSERT OR REPLACE INTO tombstones VALUES (?, ?, ?)", [(session, id, change) for id in traces]
+    )
+
+
+def is_buried(db: apsw.Connection, name: str) -> bool:
+    """Of something that belongs to no session."""
+    return bool(db.execute("SELECT 1 FROM tombstones WHERE session = '' AND trace = ?", (name,)).get)
 
 
 def deleted_among(db: apsw.Connection, ids: Iterable[str | None]) -> set[str]:
@@ -282,5 +298,5 @@ def delete_session(tx: Transaction, request: DeleteSession) -> Deleted:
         return Deleted(False)
     for key, id in family(tx.db, request.id):
         remove(tx, key)
-        tx.db.execute("INSERT OR REPLACE INTO tombstones VALUES (?, '', ?)", (id, tx.next_change()))
+        bury(tx, id, [""])
     return Deleted(True)

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 import time
 from collections.abc import Awaitable, Callable
 from functools import partial
@@ -10,9 +11,10 @@ from typing import Any, TypeVar
 import apsw
 
 from smithd.config import Settings
-from smithd.errors import SmithError
+from smithd.errors import SmithError, StorageError
 from smithd.store import entries
-from smithd.store.connection import explained, is_damage, open_writer
+from smithd.store.connection import explained, is_damage, open_writer, tidy, vacuum
+from smithd.store.health import Health
 from smithd.store.readers import Readers
 from smithd.store.vocabulary import Vocabulary
 from smithd.store.writer import Transaction, Writer
@@ -31,7 +33,9 @@ class Store:
         self.path = path
         self.settings = settings
         self.vocabulary = Vocabulary()
-        self.damage: str | None = None
+        self._health = Health(path)
+        self._met_damage = False
+        unchecked = os.path.exists(path) and not self._health.is_as_closed()
         self.background: set[asyncio.Future[Any]] = set()
         self.on_commit: list[Callable[[], None]] = []
         try:
@@ -45,18 +49,41 @@ class Store:
         self._scanning = asyncio.Lock()
         self._scan_planned = False
         self._next_scan = 0.0
+        self.damage = self._health.damage()
+        self._checked = not unchecked
+        self.first_check = self.spawn(self._check()) if unchecked else None
         # Before any other write, since a delete must replay the words that the index holds.
-        self.spawn(self.write(entries.refresh_index))
+        self.spawn(self._writer.submit(entries.refresh_index))
         # Before any search, since those wait for it, and could take all the readers.
         self.spawn(self.learn_words())
 
     def write(self, job: Callable[[Transaction], T]) -> asyncio.Future[T]:
         """Queue a job at once. Awaiting the result waits for its commit."""
-        return self._writer.submit(job)
+        return self._refused() or self._writer.submit(job)
 
     def write_then(self, job: Callable[[Transaction], T], then: Callable[[T], U]) -> asyncio.Future[U]:
         """The same, with a step on the event loop that follows the commit even if nobody waits for it."""
-        return self._writer.submit(job, then)
+        return self._refused() or self._writer.submit(job, then)
+
+    def _refused(self) -> asyncio.Future[Any] | None:
+        """A write to a damaged file could be acknowledged and still be lost."""
+        if self.damage is None:
+            return None
+        refusal = asyncio.get_running_loop().create_future()
+        refusal.set_exception(StorageError(self.damage))
+        return refusal
+
+    async def _check(self) -> None:
+        def check(db: apsw.Connection) -> None:
+            if (verdict := db.pragma("quick_check", 1)) != "ok":
+                raise apsw.CorruptError(" ".join(verdict.split()))
+
+        await self.read(check)
+        self._checked = True
+
+    def look_at_health(self) -> None:
+        """Take up what `smith doctor` has found."""
+        self.damage = self._health.damage() or (self.damage if self._met_damage else None)
 
     async def read(self, job: Callable[[apsw.Connection], T]) -> T:
         try:
@@ -68,7 +95,8 @@ class Store:
         problem = explained(error, self.path)
         log.error("%s", problem)
         if is_damage(error):
-            self.damage = str(problem)
+            self.damage, self._met_damage = str(problem), True
+            self._health.note_damage(self.damage)
         return problem
 
     def spawn(self, work: Awaitable[T]) -> asyncio.Future[T]:
@@ -128,7 +156,13 @@ class Store:
         begin = True
         while await self.write(partial(entries.merge_index, begin=begin)):
             begin = False
-        await self._writer.tidy()
+        await self._writer.outside(tidy)
+
+    async def vacuum(self) -> None:
+        try:
+            await self._writer.outside(vacuum)
+        except apsw.Error as error:
+            raise self._explain(error) from error
 
     async def close(self) -> None:
         while self.background:
@@ -137,3 +171,5 @@ class Store:
             await asyncio.wait(self.background)
         await self._readers.close()
         await self._writer.close()
+        if self._checked:
+            self._health.note_closed()

@@ -44,6 +44,9 @@ from smithd.store.writer import Transaction
 # For traces that come without an `action`: search ranks file reads last.
 _READ_TOOLS = {"read", "read_file", "readfile", "view"}
 
+# A page ends early after this much text, and has a cursor.
+MAX_PAGE_CHARACTERS = 64_000_000
+
 _SELECT = f"SELECT position, {entries.COLUMNS} FROM entries WHERE session = ? AND position IS NOT NULL"
 
 
@@ -233,8 +236,7 @@ def delete_trace(tx: Transaction, request: DeleteTrace) -> Deleted:
     if key is None or not (stored := stored_among(tx.db, key, [request.id])):
         return Deleted(False)
     entries.remove(tx, [*stored.values()])
-    tombstone = request.session, request.id, tx.next_change()
-    tx.db.execute("INSERT OR REPLACE INTO tombstones VALUES (?, ?, ?)", tombstone)
+    sessions.bury(tx, request.session, [request.id])
     sessions.update(tx, key, {"touched_at": now_micros()})
     sessions.refresh(tx, key, -1)
     return Deleted(True)
@@ -259,7 +261,13 @@ def list_traces(db: apsw.Connection, request: ListTraces) -> Traces:
         )
     query = f"{_SELECT} AND {where} ORDER BY created_at {request.order}, position {request.order} LIMIT ?"
     rows = db.execute(query, [sessions.existing_key(db, request.session), *where.values, limit + 1])
-    found = [from_row(request.session, row, request.max_chars) for row in rows]
+    found, characters = list[Trace](), 0
+    for row in rows:
+        found.append(trace := from_row(request.session, row, request.max_chars))
+        if characters > MAX_PAGE_CHARACTERS:
+            limit = len(found) - 1
+            break
+        characters += len(trace.content) + (0 if trace.parts is None else len(row[-1]))
     page = found[:limit]
     cursor = (
         to_cursor((to_micros(page[-1].created_at), page[-1].position)) if page and found[limit:] else None

@@ -1,10 +1,12 @@
 """The one thread that writes. It commits all waiting jobs together, so that they share one fsync."""
 
 import asyncio
+import os
 import queue
 import threading
 from collections.abc import Callable
-from contextlib import nullcontext
+from concurrent.futures import Future
+from contextlib import nullcontext, suppress
 from typing import Any, NamedTuple
 
 import apsw
@@ -12,13 +14,14 @@ import apsw
 from smithd.config import Settings
 from smithd.errors import SmithError, UnavailableError
 from smithd.masking import masker_for
-from smithd.store.connection import tidy
+from smithd.store.connection import bound_wal
 from smithd.store.keys import KeyAllocator
 from smithd.store.values import now_micros
 from smithd.store.vocabulary import Vocabulary
 
 # How long the event loop stands aside for a group's jobs. Longer ones must share the interpreter.
 _HEAD_START_SECONDS = 0.005
+MAX_WAL_BYTES = 96 << 20
 
 
 class Transaction:
@@ -85,7 +88,10 @@ class Writer:
         self._idle = asyncio.Event()
         self._idle.set()
         self._jobs_done = threading.Event()
-        self._closed = self._untidy = False
+        self._closed = False
+        # Work that needs the connection outside of a transaction, and so runs after a group.
+        self._chores: list[tuple[Callable[[apsw.Connection], None], Future[None]]] = []
+        self._wal, self._wal_limit = transaction.db.filename_wal, MAX_WAL_BYTES
         self._thread = threading.Thread(target=self._serve, name="writer", daemon=True)
         self._thread.start()
 
@@ -106,13 +112,11 @@ class Writer:
             self._loop.call_soon(self._hand_over)
         return future
 
-    def tidy(self) -> asyncio.Future[None]:
-        """After much work, give back the room that the WAL and the caches took."""
-
-        def ask(tx: Transaction) -> None:
-            self._untidy = True
-
-        return self.submit(ask)
+    async def outside(self, chore: Callable[[apsw.Connection], None]) -> None:
+        """Run something with the connection to itself, outside of any transaction."""
+        done: Future[None] = Future()
+        self._chores.append((chore, done))
+        await asyncio.gather(self.submit(lambda tx: None), asyncio.wrap_future(done))
 
     async def close(self) -> None:
         """Finish the queued jobs, and close the database."""
@@ -136,11 +140,23 @@ class Writer:
     def _serve(self) -> None:
         while jobs := self._groups.get():
             outcomes = self._commit(jobs)
-            if self._untidy:
-                self._untidy = False
-                tidy(self._tx.db)
+            self._do_chores()
             self._loop.call_soon_threadsafe(self._deliver, jobs, outcomes)
             del jobs, outcomes  # They may be large, and the next group may be long in coming.
+
+    def _do_chores(self) -> None:
+        while self._chores:
+            chore, done = self._chores.pop(0)
+            if done.set_running_or_notify_cancel():
+                try:
+                    done.set_result(chore(self._tx.db))
+                except Exception as error:
+                    done.set_exception(error)
+        with suppress(FileNotFoundError):  # The home was deleted, and the daemon is about to stop.
+            if os.path.getsize(self._wal) > self._wal_limit:
+                bound_wal(self._tx.db)
+                # A long reader, such as a backup, must not hold up every commit.
+                self._wal_limit = os.path.getsize(self._wal) + MAX_WAL_BYTES
 
     def _commit(self, jobs: list[Job], careful: bool = False) -> list[Outcome]:
         """A savepoint copies each page that its job touches, so they are used only once one is needed."""

@@ -142,6 +142,11 @@ def delete(tx: Transaction, rows: list[Row]) -> None:
     tx.db.executemany("DELETE FROM tasks WHERE id = ?", [(row.id,) for row in rows])
 
 
+def grave(namespace: str, key: str) -> str:
+    """A forgotten task's name among the tombstones, which hold no text."""
+    return "task:" + hashlib.sha256(f"{namespace}\0{key}".encode()).hexdigest()
+
+
 def _entry_id(row: Row) -> str:
     # A key that was made from a title holds the title's secrets.
     key = hashlib.sha256(row.key.encode()).hexdigest() if MARKER.search(row.title) else row.key

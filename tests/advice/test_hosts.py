@@ -14,8 +14,8 @@ from support import claude_line, contents, eventually, write
 
 from smithd.agents.mcp_tools import MAX_REPLY
 from smithd.client import launch
-from smithd.ingest.echoes import LEFT_OUT
 from smithd.places import Places
+from smithd.quoting import LEFT_OUT
 
 SMITH = str(Path(sys.executable).with_name("smith"))
 ERROR = "fatal: The current branch a has no upstream branch."

@@ -1,0 +1,219 @@
+"""Forgetting, masking anew and backups, and what erases the old bytes afterwards."""
+
+import asyncio
+import os
+import shutil
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import apsw
+
+from smithd.care import removing, rewriting
+from smithd.care.blanking import Blanker
+from smithd.care.rewriting import KINDS, Kind
+from smithd.errors import ConflictError, StorageError, ValidationError
+from smithd.masking import Masker, masker_for
+from smithd.places import Places
+from smithd.protocol.care import Backup, Forget, Forgotten, MakeBackup, Redact
+from smithd.store.connection import open_reader
+from smithd.store.copies import SAFETY, write_copy
+from smithd.store.handlers import Handlers
+from smithd.store.store import Store
+from smithd.store.values import from_micros, now_micros, to_json
+from smithd.store.writer import Transaction
+from smithd.text import one_line
+
+_BATCH = 1000
+_DAY_MICROS = 86_400 * 10**6
+_RETENTION_SECONDS = 3600
+_MARK = "INSERT OR REPLACE INTO state VALUES ('erasing', ?)"
+
+
+class Caretaker:
+    def __init__(self, store: Store, places: Places) -> None:
+        self._store = store
+        self._places = places
+        self._backups = Path(places.home, "backups.txt")
+        # A backup's snapshot would keep the old bytes in the WAL.
+        self._turn = asyncio.Lock()
+        self._timer: asyncio.TimerHandle | None = None
+        self._each_hour()
+
+    def handlers(self) -> Handlers:
+        # Each goes on to its end, also if its client leaves.
+        return {
+            Forget: ("update", lambda request: self._store.spawn(self._forget(request))),
+            Redact: ("update", lambda request: self._store.spawn(self._redact(request))),
+            MakeBackup: ("update", lambda request: self._store.spawn(self._back_up(request))),
+        }
+
+    def close(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+
+    def _each_hour(self) -> None:
+        self._store.spawn(self._keep_house())
+        self._timer = asyncio.get_running_loop().call_later(_RETENTION_SECONDS, self._each_hour)
+
+    async def _keep_house(self) -> None:
+        """Finish an erasing that was cut off, and drop what has passed the retention period."""
+        async with self._turn:
+            if days := self._store.settings.checked().retention.days:
+                # By whole days, since each erasing rewrites the file.
+                old = Forget(until=from_micros((now_micros() // _DAY_MICROS - days) * _DAY_MICROS))
+                if (await self._store.read(lambda db: removing.select(db, old, True))) != removing.Doomed():
+                    await self._store.write(partial(_remove, old, True))
+            await self._erase()
+
+    async def _forget(self, request: Forget) -> Forgotten:
+        filters = [name for name in Forget.__struct_fields__[:6] if getattr(request, name) is not None]
+        if request.text is not None:
+            if filters:
+                raise ValidationError(f"`text` is blanked everywhere, so it cannot go with `{filters[0]}`")
+            return await self._rewrite(Blanker(request.text), request.dry_run)
+        if not filters:
+            raise ValidationError(
+                "say what to forget: `session`, `project`, `user`, `since`, `until` or `text`"
+            )
+        if request.trace and filters != ["session", "trace"]:
+            raise ValidationError("`trace` goes with `session`, and with nothing else")
+        async with self._turn:
+            if request.dry_run:
+                told = await self._store.read(lambda db: removing.report(db, removing.select(db, request)))
+            else:
+                told = await self._store.write(partial(_remove, request, False))
+            return await self._finish(told, request.dry_run)
+
+    async def _redact(self, request: Redact) -> Forgotten:
+        if not (config := self._store.settings.checked().masking).enabled:
+            raise ConflictError("masking is turned off in config.toml")
+        return await self._rewrite(masker_for(config), request.dry_run)
+
+    async def _rewrite(self, masker: Masker, dry_run: bool) -> Forgotten:
+        async with self._turn:
+            found, told = await self._store.read(partial(_find, masker))
+            if not dry_run:
+                for kind, keys in zip(KINDS, found, strict=True):
+                    # Writing the other records has moved entries, so those are looked for again.
+                    if kind.table == "entries" and any(found[:-1]):
+                        keys = await self._store.read(lambda db: [*rewriting.affected(db, KINDS[-1], masker)])
+                    for start in range(0, len(keys), _BATCH):
+                        await self._store.write(partial(_write, kind, masker, keys[start : start + _BATCH]))
+                # Its bytes may linger from something that was deleted earlier.
+                await self._store.write(lambda tx: tx.db.execute(_MARK, ("everything",)).get)
+            return await self._finish(told, dry_run)
+
+    async def _finish(self, told: Forgotten, dry_run: bool) -> Forgotten:
+        told.safety_copies = [str(path) for path in self._safety_copies()]
+        backups = self._backups.read_text(errors="replace").split("\n") if self._backups.exists() else []
+        query = "SELECT substr(name, 7) FROM state WHERE name GLOB 'diary *' AND ?"
+        diaries = await self._store.read(lambda db: [path for (path,) in db.execute(query, (told.lessons,))])
+        told.elsewhere = [
+            path for path in dict.fromkeys(told.elsewhere + diaries + backups) if os.path.exists(path)
+        ]
+        if not dry_run:
+            await self._erase()
+        return told
+
+    def _safety_copies(self) -> list[Path]:
+        """With what a killed import or restore has left."""
+        home = Path(self._places.home)
+        return sorted([*home.glob(f"{SAFETY}/*"), *home.glob("stream-*"), *home.glob(".work-*")])
+
+    async def _erase(self) -> None:
+        """Take what was deleted out of the index, the free pages, the WAL and the other files."""
+        store = self._store
+        if not (
+            due := await store.read(
+                lambda db: db.execute("SELECT value FROM state WHERE name = 'erasing'").get
+            )
+        ):
+            return
+        if due == "everything":
+            for path in self._safety_copies():
+                shutil.rmtree(path) if path.is_dir() else path.unlink()
+            for path in Path(self._places.home).glob("smithd.log*"):
+                os.truncate(path, 0)
+        # The index drops a deleted word only when its segments become one.
+        await store.merge_index()
+        await store.write(_merge_the_rest)
+        await store.learn_words()
+        await store.vacuum()
+        await store.write(lambda tx: tx.db.execute("DELETE FROM state WHERE name = 'erasing'").get)
+
+    async def _back_up(self, request: MakeBackup) -> Backup:
+        target, home = Path(request.path), Path(self._places.home)
+        if not target.is_absolute() or target.is_dir() or "\0" in request.path:
+            raise ValidationError(f"`path` must be the whole path of a file, not {request.path!r}")
+        if target.resolve().parent == home and target.resolve().name.startswith(("smith", "config.toml")):
+            raise ValidationError(f"`path`: {target} is among smith's own files")
+        if target.exists() and not (request.overwrite and target.is_file()):
+            raise ConflictError(f"{target} exists already")
+
+        def copy() -> Backup:
+            with closing(open_reader(self._store.path)) as db:
+                write_copy(db, target)
+            with closing(open_reader(str(target))) as db:
+                counts = db.execute("SELECT count(*), coalesce(sum(trace_count), 0) FROM sessions").get
+            with self._backups.open("a") as listed:
+                listed.write(f"{target}\n")
+            return Backup(str(target), target.stat().st_size, *counts)
+
+        async with self._turn:
+            try:
+                return await asyncio.to_thread(copy)
+            except (OSError, apsw.Error) as error:
+                raise StorageError(
+                    f"cannot back up to {target}: {getattr(error, 'strerror', error)}"
+                ) from error
+
+
+def _remove(request: Forget, history_only: bool, tx: Transaction) -> Forgotten:
+    doomed = removing.select(tx.db, request, history_only)
+    told = removing.report(tx.db, doomed)
+    if doomed != removing.Doomed():
+        removing.remove(tx, doomed)
+        # It commits with the deletion, so that a daemon which is killed erases at its next start.
+        tx.db.execute(
+            _MARK.replace("REPLACE", "IGNORE") if history_only else _MARK,
+            ("store" if history_only else "everything",),
+        )
+    return told
+
+
+def _find(masker: Masker, db: apsw.Connection) -> tuple[list[list[Any]], Forgotten]:
+    found, told = [[*rewriting.affected(db, kind, masker)] for kind in KINDS], Forgotten()
+    for kind, keys in zip(KINDS, found, strict=True):
+        if kind.counted:
+            setattr(told, kind.counted, len(keys))
+    query = """SELECT e.type, s.id, log, e.key FROM json_each(?)
+        CROSS JOIN entries e ON e.key = value LEFT JOIN sessions s ON s.key = e.session"""
+    rows = list(db.execute(query, (to_json(found[-1]),)))
+    told.traces, told.lessons = (sum(row[0] == type for row in rows) for type in ("trace", "diary"))
+    told.elsewhere = [log for _, _, log, _ in rows if log]
+    for type, session, _, key in rows[: removing.EXAMPLES]:
+        text = db.execute("SELECT content FROM entries WHERE key = ?", (key,)).get
+        hidden = masker.text(text)
+        start = max(
+            next((n for n, pair in enumerate(zip(text, hidden, strict=False)) if len({*pair}) > 1), 0) - 30, 0
+        )
+        told.examples.append(f"{session or type}: {one_line(hidden[start:], 100)}")
+    if isinstance(masker, Blanker):
+        query = """SELECT id FROM sessions WHERE instr(lower(id), ?1)
+            UNION SELECT id FROM entries WHERE position NOT NULL AND instr(lower(id), ?1)"""
+        told.ids = [id for (id,) in db.execute(query, (masker.clue,)) if masker.text(id) != id][:100]
+    return found, told
+
+
+def _write(kind: Kind, masker: Masker, keys: list[Any], tx: Transaction) -> None:
+    for key in keys:
+        if write := kind.rewrite(tx.db, masker, key):
+            write(tx)
+    tx.db.execute(_MARK, ("everything",))
+
+
+def _merge_the_rest(tx: Transaction) -> None:
+    tx.db.execute("INSERT INTO words (words) VALUES ('optimize')")
+    tx.vocabulary.mark_stale()

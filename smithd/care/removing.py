@@ -1,0 +1,191 @@
+"""Forgetting whole records: which they are, and their removal."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import apsw
+
+from smithd.errors import NotFoundError
+from smithd.memory import facts
+from smithd.memory import rows as memory_rows
+from smithd.protocol.care import Forget, Forgotten
+from smithd.protocol.memory import Fact
+from smithd.search.tiers import TEXT
+from smithd.store import entries, sessions, traces
+from smithd.store.projects import project_names
+from smithd.store.values import Where, now_micros, to_json
+from smithd.store.writer import Transaction
+from smithd.tasks import rows as task_rows
+from smithd.text import one_line
+
+EXAMPLES = 8
+_AMONG = "IN (SELECT value FROM json_each(?))"
+
+
+@dataclass
+class Doomed:
+    """Keys and ids. A session is `buried` whole, or else loses some `traces`."""
+
+    buried: list[int] = field(default_factory=list)
+    traces: dict[int, list[int]] = field(default_factory=dict)
+    runs: list[str] = field(default_factory=list)
+    memories: list[str] = field(default_factory=list)
+    tasks: list[int] = field(default_factory=list)
+    lessons: list[int] = field(default_factory=list)
+
+
+def select(db: apsw.Connection, request: Forget, history_only: bool = False) -> Doomed:
+    doomed, chosen = Doomed(), _sessions(db, request)
+    timed = request.since is not None or request.until is not None
+
+    def column(query: str, *conditions: Where) -> list[Any]:
+        values = [value for each in conditions for value in each.values]
+        return [one for (one,) in db.execute(f"{query} WHERE {' AND '.join(map(str, conditions))}", values)]
+
+    def period(time: str) -> Where:
+        where = Where()
+        where.given(f"{time} >= ?", request.since)
+        where.given(f"{time} < ?", request.until)
+        return where
+
+    if request.session and request.trace:
+        key = sessions.existing_key(db, request.session)
+        if not (found := traces.stored_among(db, key, [request.trace])):
+            raise NotFoundError(f"the session {request.session!r} has no trace {request.trace!r}")
+        doomed.traces[key] = [found[request.trace].key]
+        return doomed
+    within, of_tasks = Where(), Where()
+    within.add(f"session {_AMONG}", to_json(chosen))
+    if request.session or request.project or request.user:
+        of_tasks.add(f"session IN (SELECT id FROM sessions WHERE key {_AMONG})", to_json(chosen))
+    if timed:
+        where = period("created_at")
+        query = f"""SELECT session, key FROM entries INDEXED BY entries_in_order
+            WHERE {within} AND {where} AND position NOT NULL"""
+        for session, key in db.execute(query, within.values + where.values):
+            doomed.traces.setdefault(session, []).append(key)
+        empty = column(
+            "SELECT key FROM (SELECT *, key AS session FROM sessions WHERE trace_count = 0)", within, where
+        )
+        doomed.traces |= {session: [] for session in empty}
+    else:
+        doomed.buried = chosen
+    doomed.runs = column("SELECT id FROM runs", within, period("created_at"))
+    if history_only:
+        return doomed
+    doomed.tasks = column("SELECT id FROM tasks", of_tasks, period("updated_at"))
+    if request.session is None:
+        doomed.memories = column("SELECT id FROM memories", _owned(db, request, "{}"), period("created_at"))
+        labelled = _owned(db, request, "labels ->> '{}'")
+        labelled.add("session IS NULL AND type = 'diary'")
+        doomed.lessons = column("SELECT key FROM entries", labelled, period("created_at"))
+    return doomed
+
+
+def _owned(db: apsw.Connection, request: Forget, column: str) -> Where:
+    where = Where()
+    where.given(f"{column.format('user')} = ?", request.user)
+    if request.project:
+        names = [request.project, *project_names(db, request.project)]
+        where.add(f"{column.format('project')} {_AMONG}", to_json(names))
+    return where
+
+
+def _sessions(db: apsw.Connection, request: Forget) -> list[int]:
+    """With their subagents, whatever project or user those have."""
+    where = _owned(db, request, "{}")
+    where.given("id = ?", request.session)
+    if request.session:
+        sessions.existing_key(db, request.session)
+    query = f"""
+        WITH RECURSIVE family (id) AS (
+            SELECT id FROM sessions WHERE {where}
+            UNION SELECT sessions.id FROM sessions JOIN family ON parent = family.id)
+        SELECT key FROM family CROSS JOIN sessions USING (id) ORDER BY updated_at DESC"""
+    return [key for (key,) in db.execute(query, where.values)]
+
+
+def report(db: apsw.Connection, doomed: Doomed) -> Forgotten:
+    told = Forgotten(0, 0, len(doomed.runs), len(doomed.memories), len(doomed.tasks), len(doomed.lessons))
+    query = f"SELECT key, id, coalesce(title, opening, ''), trace_count, log FROM sessions WHERE key {_AMONG}"
+    logs = []
+    for key, id, title, count, log in db.execute(query, (to_json([*doomed.buried, *doomed.traces]),)):
+        lost = len(doomed.traces[key]) if key in doomed.traces else count
+        told.sessions += lost == count
+        told.traces += lost
+        logs.append(log)
+        if len(told.examples) < EXAMPLES:
+            if lost < count:
+                title = db.execute(f"SELECT {TEXT} FROM entries e WHERE key = ?", doomed.traces[key][:1]).get
+            told.examples.append(f"{id}, {lost} of {count} traces: {one_line(title, 80)}")
+    for memory in memory_rows.select(db, f"id {_AMONG}", (to_json(doomed.memories[:3]),)):
+        told.examples.append(f"memory {memory.id}: {one_line(memory.text, 80)}")
+    told.elsewhere = [log for log in dict.fromkeys(logs) if log]
+    return told
+
+
+def remove(tx: Transaction, doomed: Doomed) -> None:
+    db = tx.db
+    tasks = task_rows.select(db, f"id {_AMONG}", (to_json(doomed.tasks),))
+    task_rows.delete(tx, tasks)
+    lessons = entries.select(db, f"key {_AMONG}", (to_json(doomed.lessons),))
+    entries.remove(tx, lessons)
+    gone = [task_rows.grave(task.namespace, task.key) for task in tasks] + [one.entry.id for one in lessons]
+    sessions.bury(tx, "", gone + [f"run:{id}" for id in doomed.runs])
+    db.execute(f"DELETE FROM runs WHERE id {_AMONG}", (to_json(doomed.runs),))
+    facts.remove(tx, memory_rows.select(db, f"id {_AMONG}", (to_json(doomed.memories),)))
+    for key in doomed.buried:
+        sessions.bury(tx, _id_of(db, key), [""])
+        _drop_hints(db, "session = ?", key)
+        sessions.remove(tx, key)
+    for key, lost in doomed.traces.items():
+        _remove_traces(tx, key, lost)
+    _drop_dangling_evidence(tx)
+
+
+def _id_of(db: apsw.Connection, session: int) -> str:
+    id: str = db.execute("SELECT id FROM sessions WHERE key = ?", (session,)).get
+    return id
+
+
+def _drop_hints(db: apsw.Connection, condition: str, value: object) -> None:
+    if db.execute("SELECT 1 FROM title_hints LIMIT 1").get:
+        db.execute(
+            f"DELETE FROM title_hints WHERE trace IN (SELECT id FROM entries WHERE {condition})", (value,)
+        )
+
+
+def _remove_traces(tx: Transaction, session: int, keys: list[int]) -> None:
+    """With all that was written from them: the session's summaries, and a title that may quote them."""
+    db, id = tx.db, _id_of(tx.db, session)
+    query = f"""SELECT key FROM entries WHERE session = ? AND kind = 'summary' AND position NOT NULL
+        AND created_at >= (SELECT min(created_at) FROM entries WHERE key {_AMONG})"""
+    keys = sorted({*keys, *(key for (key,) in db.execute(query, (session, to_json(keys))))})
+    opening = db.execute("SELECT opening FROM sessions WHERE key = ?", (session,)).get
+    for start in range(0, len(keys), 2000):
+        some = to_json(keys[start : start + 2000])
+        _drop_hints(db, f"key {_AMONG}", some)
+        stored = entries.select(db, f"key {_AMONG}", (some,))
+        sessions.bury(tx, id, [one.entry.id for one in stored])
+        entries.remove(tx, stored)
+    sessions.refresh(tx, session, -len(keys))
+    count, left = db.execute("SELECT trace_count, opening FROM sessions WHERE key = ?", (session,)).get
+    if not count:  # It is not buried, since its agent may go on.
+        sessions.remove(tx, session)
+    else:
+        retitled = {"title": left} if left != opening else {}
+        sessions.update(tx, session, {"summary": None, "blanked_at": now_micros()} | retitled)
+
+
+def _drop_dangling_evidence(tx: Transaction) -> None:
+    for fact in memory_rows.select(tx.db, """type = 'semantic' AND instr(record, '{"session":')""", ()):
+        assert isinstance(fact, Fact)
+        kept = [
+            each
+            for each in fact.evidence
+            if isinstance(each, str)
+            or traces.stored_among(tx.db, sessions.key_of(tx.db, each.session) or 0, [each.id])
+        ]
+        if kept != fact.evidence:
+            fact.evidence = kept
+            memory_rows.save(tx, fact, changed=False)

@@ -1,0 +1,108 @@
+"""`smith forget` and `smith redact`."""
+
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+import click
+
+from smithd.cli import output
+from smithd.cli.daemon_link import wait
+from smithd.cli.filters import filter_options, given
+from smithd.cli.output import counted
+from smithd.text import one_line
+
+_COUNTED = ("sessions", "traces", "runs", "memories", "tasks", "lessons")
+_LISTED = 10
+
+_dry_run = click.option("--dry-run", is_flag=True, help="Only show what would go.")
+
+
+@click.command()
+@filter_options("session", "project", "user", "since", "until")
+@click.option("--trace", metavar="ID", help="Only this trace of the --session.")
+@click.option("--text", metavar="TEXT", help="Blank this wherever it occurs. With -, it is read from stdin.")
+@output.yes_option
+@_dry_run
+@output.json_option
+def forget(text: str | None, yes: bool, dry_run: bool, as_json: bool, **filters: Any) -> None:
+    """Erase for good what the filters select, or blank a text everywhere.
+
+    It shows what will go, and asks first.
+
+    \b
+    Examples:
+      smith forget --session 3b29
+      smith forget --project . --since 2h
+      smith forget --text -        # asks for a secret, which so stays out of the shell's history
+    """
+    if text == "-":
+        typed = sys.stdin.isatty()
+        text = (
+            click.prompt("Text", hide_input=True, err=True)
+            if typed
+            else sys.stdin.buffer.read().decode(errors="replace")
+        )
+    if (text is None) == (not any(filters.values())):
+        raise click.UsageError(
+            "Give either --text, or some of --session, --project, --user, --since and --until."
+        )
+    _erase(
+        "forget", given(filters) | {"text": text}, "blank it in" if text else "forget", yes, dry_run, as_json
+    )
+
+
+@click.command()
+@output.yes_option
+@_dry_run
+@output.json_option
+def redact(yes: bool, dry_run: bool, as_json: bool) -> None:
+    """Mask the stored history anew, by today's patterns.
+
+    \b
+    Example:
+      smith redact --dry-run
+    """
+    _erase("redact", {}, "mask secrets in", yes, dry_run, as_json)
+
+
+def _erase(method: str, params: dict[str, Any], verb: str, yes: bool, dry_run: bool, as_json: bool) -> None:
+    told = wait(method, **params, dry_run=True)
+    found = any(told[name] for name in _COUNTED)
+    # A text may linger in free pages, though no record has it any more.
+    if found or (params.get("text") and yes):
+        for line in _plan(told, verb):
+            output.tell(line)
+        if not dry_run:
+            output.confirm("This cannot be undone. Go on?", yes)
+            told = wait(method, **params)
+    if as_json:
+        output.print_json(told)
+    elif found and not dry_run:
+        click.echo("Done. None of smith's files has it any more." if not told["ids"] else "Done.")
+    if found:
+        _list("These may still have it. smith leaves them alone:", told["elsewhere"])
+    _list("It is also part of these ids, which go only with their session:", told["ids"])
+    if not found:
+        output.tell("Nothing stored has it." if params else "Nothing needs masking.")
+        sys.exit(1 if params else 0)
+
+
+def _plan(told: dict[str, Any], verb: str) -> Iterator[str]:
+    names = {"memories": "memory", "lessons": "diary lesson"}
+    counts = [
+        counted(told[name], names.get(name, name[:-1])).replace("memorys", "memories")
+        for name in _COUNTED
+        if told[name]
+    ]
+    yield f"This will {verb} {', '.join(counts) or 'the free pages'}:"
+    yield from (f"  {one_line(example, 200)}" for example in told["examples"])
+    if told["safety_copies"]:
+        yield "It also deletes smith's own safety copies:"
+        yield from (f"  {path}" for path in told["safety_copies"])
+
+
+def _list(heading: str, items: list[str]) -> None:
+    if items:
+        more = [f"and {len(items) - _LISTED:,} more, which --json lists"] if items[_LISTED:] else []
+        output.tell("\n  ".join([heading, *items[:_LISTED], *more]))

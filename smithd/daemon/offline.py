@@ -1,0 +1,173 @@
+"""Work on the file that cannot go through a daemon: checking, repairing and restoring it.
+
+`smith doctor` and `smith restore` run this as a process, which prints one JSON object.
+"""
+
+import json
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import apsw
+
+from smithd.care import checking
+from smithd.care.salvage import salvage
+from smithd.config import Settings
+from smithd.daemon.main import hold_lock
+from smithd.errors import SmithError, StorageError, ValidationError
+from smithd.places import Places
+from smithd.protocol.framing import error_reply
+from smithd.store.connection import (
+    APPLICATION_ID,
+    checked_version,
+    explained,
+    is_damage,
+    migrations,
+    open_reader,
+    open_writer,
+)
+from smithd.store.copies import safety_path, sync
+from smithd.store.health import Health
+from smithd.store.vocabulary import Vocabulary
+from smithd.store.writer import Transaction
+
+Answer = dict[str, Any]
+
+
+def check(path: str) -> Answer:
+    """It only reads, so a daemon may run meanwhile."""
+    try:
+        with closing(open_reader(path)) as db:
+            db.execute("BEGIN")
+            current = checked_version(db) == len(migrations())
+            if damage := checking.damage_in(db):
+                return {"damage": damage}
+            return {"damage": None, "problems": [*checking.disagreements(db)] if current else []} | _counts(
+                db
+            )
+    except apsw.Error as error:
+        if not is_damage(error):
+            raise
+        return {"damage": str(error)}
+
+
+def check_own(places: Places) -> Answer:
+    found = check(places.database)
+    damage = found["damage"] and str(explained(apsw.CorruptError(found["damage"]), places.database))
+    Health(places.database).note_damage(damage)
+    return found | {"sqlite": apsw.sqlite_lib_version()}
+
+
+def check_backup(path: str) -> Answer:
+    if not os.path.isfile(path):
+        raise ValidationError(f"{path} is no file")
+    if (found := check(path))["damage"]:
+        raise ValidationError(f"{path} is no sound copy of a store ({found['damage']}); nothing was changed")
+    return found
+
+
+def _counts(db: apsw.Connection) -> Answer:
+    if db.pragma("application_id") != APPLICATION_ID:
+        raise apsw.NotADBError("it is empty")
+    query = "SELECT count(*), coalesce(sum(trace_count), 0) FROM sessions"
+    return dict(zip(("sessions", "traces"), db.execute(query).get, strict=True))
+
+
+def restore(places: Places, backup: str) -> Answer:
+    with _workplace(places) as work:
+        with (
+            closing(open_reader(backup)) as source,
+            closing(apsw.Connection(str(work / "new.db"))) as copy,
+            copy.backup("main", source, "main") as copying,
+        ):
+            copying.step()
+        check_backup(str(work / "new.db"))
+        with closing(open_writer(str(work / "new.db"))) as new:
+            _carry_counters(places.database, new)
+            counts = _counts(new)
+        return counts | {"kept": _put_in_place(work / "new.db", places, "replaced")}
+
+
+def _carry_counters(database: str, new: apsw.Connection) -> None:
+    """Tokens and change numbers only rise."""
+    # A file that is missing or damaged has none to give. Tokens then follow the clock.
+    with suppress(apsw.Error), closing(open_reader(database)) as old:
+        counters = list(old.execute("SELECT value, name FROM state WHERE name IN ('change', 'token')"))
+        new.executemany("UPDATE state SET value = max(value, ?) WHERE name = ?", counters)
+
+
+def repair(places: Places) -> Answer:
+    if not check(places.database)["damage"]:
+        with closing(open_writer(places.database)) as db:
+            _rebuild(db, places)
+            Health(places.database).note_damage(None)
+            return _counts(db) | {"kept": None}
+    with _workplace(places) as work:
+        # SQLite may write to a file that it opens.
+        for suffix in ("", "-wal"):
+            if os.path.exists(places.database + suffix):
+                shutil.copyfile(places.database + suffix, work / f"damaged.db{suffix}")
+        with closing(open_writer(str(work / "new.db"))) as new:
+            salvage(work / "damaged.db", new)
+            _rebuild(new, places)
+            counts = _counts(new)
+        return counts | {"kept": _put_in_place(work / "new.db", places, "damaged")}
+
+
+def _rebuild(db: apsw.Connection, places: Places) -> None:
+    with db:
+        checking.rebuild(tx := Transaction(db, Settings(places.config), Vocabulary()))
+        tx.save_counters()
+
+
+@contextmanager
+def _workplace(places: Places) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix=".work-", dir=places.home) as folder:
+        yield Path(folder)
+
+
+def _put_in_place(new: Path, places: Places, why: str) -> str | None:
+    """Keep the old file, and tell where. At each moment the home has a whole store."""
+    database, kept = Path(places.database), None
+    if database.exists():
+        wal = Path(f"{database}-wal")
+        if why != "damaged":
+            with (
+                suppress(apsw.Error),
+                closing(apsw.Connection(places.database)) as old,
+            ):  # Or else it is damaged.
+                old.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
+        os.link(database, kept := safety_path(places.database, why))
+        if wal.exists():
+            wal.replace(f"{kept}-wal")
+        sync(kept.parent)
+    for suffix in ("-wal", "-shm"):
+        Path(f"{database}{suffix}").unlink(missing_ok=True)
+    sync(new)
+    new.replace(database)
+    sync(database.parent)
+    Health(places.database).note_damage(None)
+    return str(kept) if kept else None
+
+
+def main(action: str, *arguments: str) -> Answer:
+    os.umask(0o077)
+    places = Places()
+    if action == "check":
+        return check_backup(*arguments) if arguments else check_own(places)
+    places.create()
+    hold_lock(places)
+    return restore(places, *arguments) if action == "restore" else repair(places)
+
+
+if __name__ == "__main__":
+    try:
+        print(json.dumps({"result": main(*sys.argv[1:])}))
+    except (SmithError, OSError, apsw.Error) as error:
+        problem = error if isinstance(error, SmithError) else StorageError(str(error))
+        print(json.dumps(error_reply(None, problem)))
