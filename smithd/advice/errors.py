@@ -1,6 +1,7 @@
 """Errors without what changes from one time to the next: paths, numbers, ids and times."""
 
 import re
+from itertools import islice
 from typing import NamedTuple
 
 from smithd.summary.failures import error_lines, output_ends
@@ -19,6 +20,7 @@ _VARYING = re.compile(
 )
 _MISSING = re.compile(r"no such file|not exist|not found|cannot find|enoent")
 _NAME_WEIGHT = 0.5
+_LEAST_SHARE = 0.57
 
 
 class Line(NamedTuple):
@@ -69,13 +71,19 @@ def similarity(asked: Line, other: Line) -> float:
 def closest(asked: list[Line], output: str) -> tuple[float, Line, Line]:
     """The asked line and the line of an output that are most alike, and how much."""
     best = 0.0, asked[0], asked[0]
-    lines = output_ends(output).splitlines()
+    ends = output_ends(output)
+    lower, lines = ends.lower(), None
     for one in asked:
-        # Most lines of a long output need no closer look.
-        words = [word.lstrip("#") for word in one.words]
-        alike = (text for text in lines if 2 * sum(map(text.lower().__contains__, words)) >= len(words))
-        for text, _ in zip(alike, range(20), strict=False):
+        # Most outputs, and most lines of the others, lack too many words to need a closer look.
+        words = [word for each in one.words if (word := each.lstrip("#")) in lower]
+        if len(words) < (enough := _LEAST_SHARE * len(one.words)):
+            continue
+        lines = lines or list(zip(ends.splitlines(), lower.splitlines(), strict=False))
+        alike = (text for text, low in lines if sum(map(low.__contains__, words)) >= enough)
+        for text in islice(alike, 20):
             other = line_of(text.strip())
             if (score := similarity(one, other)) > best[0]:
                 best = score, one, other
+            if score == 1:
+                return best
     return best

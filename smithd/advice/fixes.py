@@ -20,6 +20,7 @@ from smithd.recall.question import Term, count_of
 from smithd.search.scope import Scope, all_of
 from smithd.search.tiers import TEXT
 from smithd.store import keys
+from smithd.store.entries import IN_A_FAILURE
 from smithd.store.handlers import serves
 from smithd.store.store import Store
 from smithd.store.values import Where, checked_limit
@@ -30,7 +31,7 @@ from smithd.summary.shell import decides_exit_code
 
 # How alike two errors are: of one kind, the very same, and unchanged within one session.
 _ALIKE, _SAME, _UNCHANGED = 0.7, 0.8, 0.97
-_TERMS, _COMPARED, _FOLLOWED_UP = 10, 120, 40
+_TERMS, _RARE, _COMPARED, _FOLLOWED_UP = 8, 400, 90, 20
 # How many traces after a failure its cure may come.
 _HORIZON = 600
 _MAX_STEPS = 30
@@ -59,9 +60,9 @@ async def find_fixes(store: Store, request: FindFixes) -> Fixes:
     return await store.read(lambda db: _find(db, request, store.vocabulary.lists(), masker))
 
 
-def scope_of(db: apsw.Connection, request: Narrowed[Any], kind: Kind, failed: bool = False) -> Scope:
+def scope_of(db: apsw.Connection, request: Narrowed[Any], kind: Kind | None = None) -> Scope:
     filters = {name: getattr(request, name) for name in Narrowed.__struct_fields__}
-    return Scope(db, Search(**filters, kind=kind, failed_only=failed))
+    return Scope(db, Search(**filters, kind=kind))
 
 
 def _find(db: apsw.Connection, request: FindFixes, lists: tuple[WordList, ...], masker: Masker) -> Fixes:
@@ -116,20 +117,25 @@ def _failures(
     columns = (
         f"{COLUMNS}, iif(length({TEXT}) > 16000, substr({TEXT}, 1, 8000) || substr({TEXT}, -8000), {TEXT})"
     )
-    scope = scope_of(db, request, "tool_result", failed=True)
-    terms = terms_of([word for line in asked for word in line.words | line.names])
-    rows = list(scope.among(columns, Lookup(scope, terms).best_first()[:_COMPARED]))
+    scope, terms = (
+        scope_of(db, request),
+        terms_of([word for line in asked for word in line.words | line.names]),
+    )
+    # Failures are a small part of all, and their words are listed apart.
+    marked = [Term([IN_A_FAILURE + term.forms[0]], term.count // 20 + 1) for term in terms]
+    compared = _COMPARED // 3 if request.confident_only else _COMPARED
+    rows = list(scope.among(columns, Lookup(scope, marked, rare=_RARE).best_first()[:compared]))
     # A pipe hides an exit code, and some writers give none.
-    if plain := terms_of(list(asked[0].words))[:6]:
-        scope, unflagged = scope_of(db, request, "tool_result"), Where()
-        unflagged.add("e.success IS NOT 0 AND coalesce(e.action, 'run') = 'run'")
+    if plain := terms_of(list(asked[0].words))[:4]:
+        unflagged = Where()
+        unflagged.add("e.kind = 'tool_result' AND e.success IS NOT 0 AND coalesce(e.action, 'run') = 'run'")
         work = keys.key_ranges(db, scope.since or 0, scope.until)[keys.WORK]
         rows += islice(scope.rows(columns, all_of([t.expression for t in plain]), unflagged, [work]), 30)
     for *row, text in rows:
         result = Event(*row)
         if not result.stopped and not _REFUSAL.search(text[:300]):
             score, one, line = errors.closest(asked, text)
-            if score >= _ALIKE:
+            if score >= (_SAME if request.confident_only else _ALIKE):
                 yield _Failure(score, result, one, line)
 
 

@@ -25,7 +25,10 @@ _WALKED = 200_000
 
 
 class Lookup:
-    def __init__(self, scope: Scope, terms: list[Term], periods: Sequence[Period] = ()) -> None:
+    def __init__(
+        self, scope: Scope, terms: list[Term], periods: Sequence[Period] = (), rare: int = RARE
+    ) -> None:
+        self._rare = rare
         self._scope = scope
         self._ranges = scope.key_ranges()
         self.size, self._share = scope.size()
@@ -34,11 +37,11 @@ class Lookup:
         self._terms = terms
         common = []
         for number, term in enumerate(terms):
-            found = self._keys(term.expression, RARE)
+            found = self._keys(term.expression, self._rare)
             count = len(found)
-            if count == RARE:
+            if count == self._rare:
                 common.append(number)
-                count, found = max(RARE, round(term.count * self._share)), found[:_FEW]
+                count, found = max(self._rare, round(term.count * self._share)), found[:_FEW]
             term.found = bool(count)
             term.weight = self.weight(count) * term.stress * (term.trust if count else 1)
             self._note(found, [number])
@@ -47,7 +50,7 @@ class Lookup:
             for period in periods[:2]:
                 within = keys.key_ranges(scope.db, *period)
                 for number in common:
-                    self._note(self._keys(terms[number].expression, RARE // 3, within), [number])
+                    self._note(self._keys(terms[number].expression, self._rare // 3, within), [number])
 
     def weight(self, count: int) -> float:
         """BM25's worth of a word that this many entries hold. A small store counts as a larger one."""
@@ -79,7 +82,7 @@ class Lookup:
         for number in common if rare else ():
             left -= terms[number].count
             if left > 0:
-                self._note(self._keys(all_of([any_of(rare), terms[number].expression]), RARE), [number])
+                self._note(self._keys(all_of([any_of(rare), terms[number].expression]), self._rare), [number])
 
     def _keys(self, expression: str, most: int, ranges: list[tuple[int, int]] | None = None) -> list[int]:
         scope = self._scope

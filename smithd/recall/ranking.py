@@ -7,7 +7,7 @@ from collections import defaultdict
 from itertools import islice
 
 from smithd.recall.candidates import Candidate, Candidates
-from smithd.recall.lookup import Lookup
+from smithd.recall.lookup import RARE, Lookup
 from smithd.recall.periods import TELLS_A_TIME
 from smithd.recall.question import Question
 from smithd.search.scope import Scope
@@ -66,7 +66,9 @@ class _Ranking:
         self._question = question
         self._similar = similar
         self._pool = pool
-        self._lookup = Lookup(scope, question.terms, question.periods)
+        self._lookup = Lookup(
+            scope, question.terms, question.periods, pool * 6 if scope.type == "memory" else RARE
+        )
         self._weights = [term.weight for term in question.terms]
         self._candidates = Candidates(scope, question, self._lookup.held)
         self._digits = math.log10(self._lookup.size + 1)

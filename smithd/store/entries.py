@@ -13,9 +13,12 @@ from smithd.model import Action, Count, Id, Kind, Stopped
 from smithd.store import keys, words
 from smithd.store.values import from_json, to_json
 from smithd.store.writer import Transaction
+from smithd.text import without_escapes
 
 # The name of a fact that another has superseded.
 OUTDATED = "outdated fact"
+# The words at both ends of a failure are indexed once more behind this, so that `fixes` walks no others.
+IN_A_FAILURE, _FAILURE_ENDS = words.TAG_SIGN * 2, 8000
 # The fields that the index can filter on.
 SESSION_TAGS = ("id", "source", "project", "cwd", "user", "agent", "host")
 # Those of them that a document with no session can have.
@@ -111,6 +114,9 @@ def _words(entry: Entry) -> bytes:
     )
     text = entry.content if entry.masked is None else entry.masked
     found = words.indexed(text) + words.tags(ENTRY_TAGS, values)
+    if entry.success == 0 and entry.kind == "tool_result":
+        ends = words.fold(without_escapes(f"{text[:_FAILURE_ENDS]} {text[_FAILURE_ENDS:][-_FAILURE_ENDS:]}"))
+        found += f" {IN_A_FAILURE}".encode().join([b"", *dict.fromkeys(ends.split())])
     if entry.action == "edit" and entry.paths:
         found += "".join(f" {file_tag(path)}" for path in from_json(entry.paths)).encode()
     return found + words.tags(LABELS, tuple(from_json(entry.labels).values())) if entry.labels else found
