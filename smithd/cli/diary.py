@@ -256,7 +256,8 @@ def mend(new_key: bool) -> None:
     """
     from smithd.diary import judging
 
-    sealed = judging.mend(_here(), new_key)
+    sealed = judging.mend(here := _here(), new_key)
+    _index(here)
     for entry in sealed:
         click.echo(f"Sealed again as diarium/{entry.name}")
     click.echo("The old files are in diarium/.forked." if sealed else "The chain has no fork.")

@@ -4,7 +4,7 @@ import re
 from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from smithd.diary.chain import Entry, instant
 from smithd.diary.files import read_object, write_json
@@ -16,7 +16,7 @@ class Debt(NamedTuple):
     kind: str
     title: str
     at: str
-    file: Path
+    file: Path | None = None
 
     def record(self) -> dict[str, str]:
         return {"ref": self.ref, "kind": self.kind, "title": self.title, "at": self.at}
@@ -34,15 +34,23 @@ def now() -> datetime:
 
 
 def read_debts(folder: Path) -> list[Debt]:
-    """Oldest first. A file that cannot be read is still a debt."""
+    """A file that cannot be read is still a debt."""
     debts = []
     for file in folder.glob("*.json"):
         try:
             found = read_object(file)
         except ValidationError as error:
             found = {"title": f"({error})"}
-        ref, kind, title, at = (str(found.get(name) or "") for name in ("ref", "kind", "title", "at"))
-        debts.append(Debt(ref or file.stem, kind or "done", title, at, file))
+        debts.append(from_record(found, file))
+    return debts
+
+
+def from_record(record: dict[str, Any], file: Path | None = None) -> Debt:
+    ref, kind, title, at = (str(record.get(name) or "") for name in ("ref", "kind", "title", "at"))
+    return Debt(ref or (file.stem if file else ""), kind or "done", title, at, file)
+
+
+def oldest_first(debts: list[Debt]) -> list[Debt]:
     return sorted(debts, key=lambda debt: (instant(debt.at) or now(), debt.ref))
 
 
@@ -51,8 +59,9 @@ def add_debt(folder: Path, ref: str, kind: str, title: str, at: str) -> Debt:
     name = re.sub(r"[^A-Za-z0-9_.-]", "_", ref)[:200]
     # Two refs may have the same letters.
     files = (folder / f"{name}{f'~{number}' if number else ''}.json" for number in count())
-    debt = Debt(ref, kind, title, at, next(file for file in files if not file.exists()))
-    write_json(debt.file, debt.record())
+    file = next(file for file in files if not file.exists())
+    debt = Debt(ref, kind, title, at, file)
+    write_json(file, debt.record())
     return debt
 
 

@@ -35,7 +35,7 @@ cap: {DEFAULT_CAP}
 
 
 def normal(text: str) -> str:
-    return unicodedata.normalize("NFC", well_formed(text).replace("\r\n", "\n")).strip()
+    return unicodedata.normalize("NFC", re.sub(r"\r\n?", "\n", well_formed(text))).strip()
 
 
 class Diary:
@@ -45,6 +45,10 @@ class Diary:
         self._pending = self.folder / ".pending"
         self._settings = self.folder / "settings.json"
         self._warn = warn
+        if not self.folder.is_dir():
+            above = (each for each in self.root.parents if (each / FOLDER / "rules.md").is_file())
+            if other := next(above, None):
+                warn(f"this folder has no diary yet; to use the one in {other}, run smith there")
 
     @cached_property
     def _origin(self) -> str | None:
@@ -59,7 +63,7 @@ class Diary:
         return read_text(path) if (path := self.folder / "rules.md").exists() else RULES
 
     def cap(self) -> int:
-        found = re.search(r"^cap:\s*([0-9]{1,9})", self.rules(), re.MULTILINE)
+        found = re.search(r"^cap:\s*([0-9]{1,9})", normal(self.rules()), re.MULTILINE)
         return int(found[1]) if found else DEFAULT_CAP
 
     @contextmanager
@@ -79,44 +83,55 @@ class Diary:
             if not chain.files and not keys.find_key(self.root) and not keys.is_tracked(self.root):
                 keys.create_key(self.root)
             witness = witness_of(self.folder) or Witness(str(self.folder))
-            self._restore_debts(chain, witness)
+            self._review_debts(chain, witness)
             yield chain, witness
-            witness.owed = {debt.ref: debt.at for debt in debts.read_debts(self._pending)}
+            witness.debts = [debt.record() for debt in self._debts(witness)]
             witness.save()
         finally:
             os.close(lock)
 
-    def _restore_debts(self, chain: Chain, witness: Witness) -> None:
-        present = {debt.ref for debt in debts.read_debts(self._pending)}
-        for ref, at in witness.owed.items():
-            if ref not in present and not self._entry_for(chain, ref, instant(at)):
-                debts.add_debt(self._pending, ref, "done", "", at)
-                self._warn(f"{ref} is still owed, though its file was gone; --nothing-learned settles it")
-        # Writing was cut off before it could clear the debt, or happened in another clone.
-        for debt in debts.read_debts(self._pending):
-            if instant(debt.at) and self._entry_for(chain, debt.ref, instant(debt.at)):
-                debt.file.unlink()
+    def _debts(self, witness: Witness | None) -> list[Debt]:
+        """A lost file is not put back: it may be on another branch, and would block its checkout."""
+        remembered = [debts.from_record(each) for each in witness.debts] if witness else []
+        present = debts.read_debts(self._pending)
+        refs = {self.whole_ref(debt.ref) for debt in present}
+        return debts.oldest_first(
+            present + [debt for debt in remembered if self.whole_ref(debt.ref) not in refs]
+        )
+
+    def _review_debts(self, chain: Chain, witness: Witness) -> None:
+        for debt in self._debts(witness):
+            at = instant(debt.at)
+            # Writing was cut off before it could clear the debt, or happened in another clone.
+            if (at or not debt.file) and self._entry_for(chain, debt.ref, at):
+                self._settle(debt, witness)
+
+    def _settle(self, debt: Debt, witness: Witness) -> None:
+        if debt.file:
+            debt.file.unlink()
+        witness.debts = [each for each in witness.debts if each["ref"] != debt.ref]
 
     def _entry_for(self, chain: Chain, ref: str, closed_at: datetime | None) -> Entry | None:
         ref = self.whole_ref(ref)
         own = (entry for entry in chain.entries if trackers.completed(entry.ref, self._origin) == ref)
         return next((entry for entry in own if debts.settles(entry, closed_at)), None)
 
-    def debts_for(self, ref: str) -> list[Debt]:
-        return [
-            debt
-            for debt in debts.read_debts(self._pending)
-            if self.whole_ref(debt.ref) == self.whole_ref(ref)
-        ]
+    def debts_for(self, ref: str, witness: Witness | None) -> list[Debt]:
+        return [debt for debt in self._debts(witness) if self.whole_ref(debt.ref) == self.whole_ref(ref)]
 
     def status(self) -> tuple[int, list[Debt]]:
-        with self.opened() as (chain, _):
-            return len(chain.files), debts.read_debts(self._pending)
+        with self.opened() as (chain, witness):
+            for debt in (owed := self._debts(witness)):
+                if not debt.file:
+                    self._warn(
+                        f"{debt.ref} is still owed, though its file is gone; --nothing-learned settles it"
+                    )
+            return len(chain.files), owed
 
     def close(self, ref: str, kind: str, title: str) -> bool:
         """Record that a task owes an entry, and tell whether that is new."""
-        with self.opened() as (chain, _):
-            if self.debts_for(ref):
+        with self.opened() as (chain, witness):
+            if self.debts_for(ref, witness):
                 return False
             debts.add_debt(
                 self._pending, normal(ref), kind, normal(title), debts.written(self._closing(chain, ref))
@@ -149,26 +164,29 @@ class Diary:
     def scan(self) -> dict[str, list[Debt]]:
         """The new debts, by the id of each source that could be asked."""
         found = {}
-        with self.opened() as (chain, _):
+        with self.opened() as (chain, witness):
             settings = self._read_settings()
             for source in settings["sources"]:
                 if source.get("enabled") is not False:
                     id = trackers.source_id(source)
                     try:
-                        found[id] = self._scan(source, settings["cursors"], chain)
+                        found[id] = self._scan(source, settings["cursors"], chain, witness)
                     except SmithError as error:
                         self._warn(f"{id} is unreachable, and keeps its cursor: {error}")
             write_json(self._settings, settings)
         return found
 
-    def _scan(self, source: trackers.Source, cursors: dict[str, Any], chain: Chain) -> list[Debt]:
+    def _scan(
+        self, source: trackers.Source, cursors: dict[str, Any], chain: Chain, witness: Witness
+    ) -> list[Debt]:
+        trackers.check_type(source)
         id = trackers.source_id(source)
         if not cursors.get(id):  # What closed before the diary began owes nothing.
             cursors[id] = debts.written(debts.now())
             return []
         if (cursor := instant(cursors[id])) is None:
             raise ValidationError(f"the cursor {cursors[id]!r} is no time")
-        owed, new, latest = {self.whole_ref(debt.ref) for debt in debts.read_debts(self._pending)}, [], cursor
+        owed, new, latest = {self.whole_ref(debt.ref) for debt in self._debts(witness)}, [], cursor
         for ref, title, at in sorted(trackers.closures(source, self.root), key=lambda closure: closure.at):
             # The cursor's own instant counts again, and its whole second if the tracker is no finer.
             if at >= (cursor if at.microsecond else cursor.replace(microsecond=0)):
@@ -190,17 +208,19 @@ class Diary:
                 raise LimitError(f"the text has {length} characters, and the cap is {self.cap()}: cut it")
             if problems := chain.bad_seals() + chain.problems():
                 raise ConflictError(f"the chain has a problem, so nothing was written: {problems[0]}")
-            owed = self.debts_for(ref)
+            owed = self.debts_for(ref, witness)
             if not owed and (earlier := self._entry_for(chain, ref, None)):
                 raise ConflictError(
                     f"{ref} has its entry, {earlier.name}; if it closed again, use `smith diary closed`"
                 )
             key = self.key_for(chain, witness, new_key)
+            if keys.is_in(text, self.root):
+                raise ValidationError("the text holds the diary's key, which would then be committed")
             task |= {"closed_at": normal(owed[-1].at)} if owed and owed[-1].at else {}
             value = {"text": text, "task": task} | ({"learned": "none"} if nothing_learned else {})
             entry = self.append(key, value, chain.head, debts.now())
             for debt in owed:
-                debt.file.unlink()
+                self._settle(debt, witness)
             witness.heads = {hash: name for hash, name in witness.heads.items() if hash not in chain.hashes}
             if witness.heads:
                 self._warn("an entry that smith wrote is not in this chain; `smith diary verify` tells more")

@@ -9,6 +9,7 @@ from smithd import quoting
 from smithd.client.connection import Connection, Disconnected
 from smithd.diary.diary import Diary
 from smithd.diary.trackers import TASK_REF
+from smithd.diary.witness import witness_of
 from smithd.errors import NotFoundError, SmithError
 from smithd.places import Places
 from smithd.repository import project_of
@@ -33,7 +34,7 @@ def evidence(diary: Diary, ref: str) -> str:
     from smithd import Client
 
     ref, project = diary.whole_ref(ref), project_of(str(diary.root))[0]
-    titles = [debt.title for debt in diary.debts_for(ref) if debt.title]
+    titles = [debt.title for debt in diary.debts_for(ref, witness_of(diary.folder)) if debt.title]
     votes, heads, texts = Counter[str](), [], []
     with Client() as smith:
         if named := TASK_REF.fullmatch(ref):

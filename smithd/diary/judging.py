@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from smithd.diary import debts
+from smithd.diary import debts, keys
 from smithd.diary.chain import Chain, Entry, instant
 from smithd.diary.diary import Diary
 from smithd.diary.witness import witness_of
@@ -63,11 +63,12 @@ def mend(diary: Diary, new_key: bool) -> list[Entry]:
             kept.append(after[0])
             after = chain.following[after[0].hash]
         moved = [entry for entry in chain.entries if entry not in kept]
-        key = diary.key_for(chain, witness, new_key=True)
-        if not new_key and (foreign := [entry for entry in moved if entry.key_id != key.id]):
+        key = keys.find_key(diary.root)
+        if not new_key and (foreign := [entry for entry in moved if not key or entry.key_id != key.id]):
             raise ConflictError(
                 f"{foreign[0].name} has another key's seal; --new-key puts yours in its place"
             )
+        key = key or keys.create_key(diary.root)
         aside, sealed = diary.folder / ".forked", list[Entry]()
         aside.mkdir(exist_ok=True)
         for entry in moved:

@@ -9,16 +9,27 @@ from smithd.diary import seal
 from smithd.diary.files import answer_of, read_text
 from smithd.errors import ConflictError, ValidationError
 
-_SEED = re.compile(r"""^[ \t]*(?:export[ \t]+)?DIARIUM_SEED[ \t]*=[ \t]*["']?([^\s"'#]*)""", re.MULTILINE)
+_SEED = re.compile(r"""^[ \t]*(?:export[ \t]+)?DIARIUM_SEED[ \t]*=[ \t]*["']?([^\s"'#]+)""", re.MULTILINE)
+
+
+def _written_seed(root: Path) -> str | None:
+    if not (env := root / ".env").exists():
+        return None
+    if "\0" in (text := env.read_text("utf-8-sig", "replace")):  # A line added to UTF-16 would spoil it.
+        raise ValidationError(f"{env} is not text in UTF-8: save it as that")
+    return line[1].rstrip("=") if (line := _SEED.search(text)) else None
 
 
 def find_key(root: Path) -> seal.Key | None:
-    env = root / ".env"
-    if not env.exists() or not (line := _SEED.search(env.read_text("utf-8-sig", "replace"))):
+    if (written := _written_seed(root)) is None:
         return None
-    if (seed := seal.decoded(line[1].rstrip("="), 32)) is None:
-        raise ValidationError(f"DIARIUM_SEED in {env} is not 32 bytes in base64url")
+    if (seed := seal.decoded(written, 32)) is None:
+        raise ValidationError(f"DIARIUM_SEED in {root / '.env'} is not 32 bytes in base64url")
     return seal.Key(seed)
+
+
+def is_in(text: str, root: Path) -> bool:
+    return (written := _written_seed(root)) is not None and written in text
 
 
 def is_tracked(root: Path) -> bool:

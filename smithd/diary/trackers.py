@@ -43,10 +43,13 @@ def source_id(source: Source) -> str:
     return f"{source.get('type')}:{source.get('repo') or source.get('cwd') or source.get('namespace') or '.'}"
 
 
-def closures(source: Source, root: Path) -> list[Closure]:
-    ask = {"github": _github, "bd": _beads, "smith": _tasks}.get(str(source.get("type")))
-    if ask is None:
+def check_type(source: Source) -> None:
+    if source.get("type") not in ("github", "bd", "smith"):
         raise ValidationError("its type is unknown; smith knows github, bd and smith")
+
+
+def closures(source: Source, root: Path) -> list[Closure]:
+    ask = {"github": _github, "bd": _beads, "smith": _tasks}[source["type"]]
     try:
         rows = list(ask(source, root))
     except (ValueError, KeyError, TypeError, AttributeError) as error:
@@ -72,12 +75,20 @@ def _beads(source: Source, root: Path) -> Iterator[tuple[Any, ...]]:
             json.loads(output_of(["bd", "list", "--status=closed", "--limit", _ALL, "--json"], folder)) or []
         )
     elif (file := folder / ".beads/issues.jsonl").is_file():
-        issues = [json.loads(line) for line in read_text(file).split("\n") if line.strip()]
+        issues = list(_lines_of(file))
     else:
         raise UnavailableError(f"bd is not installed, and there is no {file}")
     for issue in issues:
         if issue.get("status", "closed") == "closed" and issue.get("_type", "issue") == "issue":
             yield issue["id"], issue.get("title"), issue.get("closed_at")
+
+
+def _lines_of(file: Path) -> Iterator[Any]:
+    for number, line in enumerate(re.split(r"\r\n?|\n", read_text(file)), 1):
+        try:
+            yield from [json.loads(line)] if line.strip() else []
+        except json.JSONDecodeError as error:
+            raise UnavailableError(f"line {number} of {file} is not JSON: {error.msg}") from None
 
 
 def _tasks(source: Source, root: Path) -> Iterator[tuple[Any, ...]]:

@@ -22,8 +22,8 @@ class Witness(Struct):
     keys: list[str] = []
     # The file name, by hash, of each entry that smith wrote and that none of its later ones follows.
     heads: dict[str, str] = {}
-    # When each task that is owed an entry was closed, so that deleting its file settles nothing.
-    owed: dict[str, str] = {}
+    # A copy of each debt, so that deleting its file settles nothing.
+    debts: list[dict[str, str]] = []
 
     def saw(self, entries: "list[Entry]") -> None:
         """Note a whole chain."""

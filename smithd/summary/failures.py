@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from difflib import get_close_matches
 from itertools import islice
 
 from smithd.model import Trace
@@ -38,6 +39,10 @@ _LOOK_UPS = (
 )
 # What these do lies wholly in their operands.
 _SCRIPTED = names("bash node perl php python ruby sh zsh")
+# These fetch what their operands name.
+_FETCHES = re.compile(r" (?:add|clone|get|i|install|pull)$")
+# With one of these, a program does none of its work.
+_IDLE = names("--help --dry-run --collect-only")
 _CHECK = re.compile(r"test|check|lint|build|clippy|\b(?:jest|mocha|mypy|pyright|rspec|tsc|vet)\b")
 # What a test runner or compiler prints only when it fails.
 _FAILED = re.compile(
@@ -47,10 +52,17 @@ _FAILED = re.compile(
 )
 _FILTERS = names("awk cut jq sed sort tr tree uniq")
 _EXIT_CODE = re.compile(r"(?:Error: )?Exit code:? \d+|(?:Command|Process) exited with code \d+")
+# What a program prints around any of its errors.
+_BOILERPLATE = re.compile(
+    r"^error: (?:could not compile|aborting due to|failed to push some refs|test failed, to rerun"
+    r"|subprocess-exited-with-error)|^make.{0,6}: \*\*\* .*Error \d+$|[Cc]ommand failed with exit code \d+"
+    r"|^npm (?:ERR!|error)(?:$| A complete log| code \d| command failed| Lifecycle script| path | errno )"
+)
 # Lines that name an error, the most telling kinds first.
 _ERROR_LINES = [
     re.compile(
         r"^E {2,}\S|\b\w*(?:Error|Exception)(?::| \[)|(?i:\b(?:error|fatal|panic)(?:\[\w+\]| \w*\d+)?:)"
+        r"|^! \[(?:remote )?rejected\]"
     ),
     re.compile(r"\b(?:FAIL|FAILED)\b|panicked at|^\S+:\d+:\d+: (?!warning)"),
     re.compile(r"(?i)\b(?:error|failed|cannot|can't|not found|no such|denied|not permitted|timed out)\b"),
@@ -86,6 +98,13 @@ class Job:
             return False
         if self.name in _LOOK_UPS | _FILE_TOOLS or self.name in _SCRIPTED:
             return failed.operands <= self.operands
+        if _FETCHES.search(self.name) and self.operands and failed.operands:
+            # Another package shows nothing, unless it is the same one under its right name.
+            mine = [operand.lower() for operand in self.operands]
+            return any(
+                get_close_matches(old, mine) or any(old in new for new in mine)
+                for old in map(str.lower, failed.operands)
+            )
         # Another test shows nothing, unless it is the one that failed.
         named = bool(self.operands) and all(
             operand.rpartition("::")[2] in output for operand in self.operands
@@ -95,6 +114,9 @@ class Job:
 
 def job(step: Step) -> Job:
     name, arguments = signature(step)
+    # Before a value, `--version` chooses one.
+    if idle := _IDLE.intersection(arguments) or {"--version"}.intersection(arguments[-1:]):
+        name = f"{name} {min(idle)}"
     operands, settings = set(), set()
     for before, word in zip(["", *arguments], arguments, strict=False):
         option, _, value = word.partition("=")
@@ -140,6 +162,7 @@ def names_an_error(output: str) -> bool:
 def _naming(output: str) -> tuple[list[str], list[str]]:
     lines = [line.strip()[: ERROR_WIDTH * 2] for line in output_ends(output).splitlines()]
     lines = [line for line in lines if line and not _EXIT_CODE.fullmatch(line)]
+    lines = [line for line in lines if not _BOILERPLATE.search(line)] or lines
     for pattern in _ERROR_LINES:
         if named := [re.sub(r"^E {2,}", "", line) for line in lines if pattern.search(line)]:
             return named, lines
@@ -148,10 +171,11 @@ def _naming(output: str) -> tuple[list[str], list[str]]:
 
 def only_looks(steps: list[Step]) -> bool:
     """Whether a command line changes nothing and checks nothing."""
-    looking = _LOOK_UPS | _CHORES - {"export", "git add", "mkdir", "source", "."} | _FILTERS
+    looking = _LOOK_UPS - {"pkill"} | _CHORES - {"export", "git add", "mkdir", "source", "."} | _FILTERS
     return bool(steps) and all(
         job(step).name in looking
         and not (step.program == "sed" and any(word.startswith(("-i", "--in-")) for word in step.words))
+        and not (step.program == "find" and "-delete" in step.words)
         and set(step.writes) <= {"/dev/null"}
         for step in steps
     )

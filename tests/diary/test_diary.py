@@ -230,3 +230,57 @@ def test_smith_s_own_tasks_are_drafted_and_their_lessons_come_back(diary, smith)
         assert "Egrets differ" in client.recall("do egrets differ?", project=str(diary.root)).text
         assert "Walruses" in client.brief(str(diary.root)).text
         assert client.brief("/elsewhere").text == ""
+
+
+def test_a_debt_from_another_branch_does_not_block_its_checkout(diary):
+    diary("status")
+    diary.commit()
+    diary.git("checkout", "-qb", "feature")
+    diary("closed", "a-1", "--kind", "cancelled", "--title", "Parser")
+    diary.commit()
+    diary.git("checkout", "-q", "main")
+    (debt,) = diary("status", "--json", status=1).json["owed"]
+    assert (debt["ref"], debt["kind"], debt["title"]) == ("a-1", "cancelled", "Parser")
+    diary.git("checkout", "-q", "feature")
+    diary.write("a-1")
+    assert diary.owed() == []
+
+
+def test_the_key_is_never_sealed_into_an_entry(diary):
+    diary("status")
+    assert "holds the diary's key" in diary("write", "a-1", ".env", status=1).stderr
+    assert diary("read", "--json").json == []
+
+
+def test_an_env_in_utf16_is_left_alone_and_an_empty_seed_is_none(diary):
+    (env := diary.root / ".env").write_text("A=1\n", "utf-16")
+    assert "UTF-8" in diary.write("a-1", status=1).stderr
+    assert env.read_text("utf-16") == "A=1\n"
+    env.write_text("DIARIUM_SEED=\n")
+    diary.fill("a-1", "a-2")
+    assert diary("verify", "--json").json["warnings"] == []
+
+
+def test_a_refused_mending_makes_no_key(diary):
+    (first,) = diary.fill("a-1")
+    shutil.copy(first, diary.folder / "copy.ust.json")
+    (diary.root / ".env").unlink()
+    assert "--new-key" in diary("mend", status=1).stderr
+    assert not (diary.root / ".env").exists()
+
+
+def test_a_misspelt_tracker_is_reported_at_its_first_scan(diary):
+    write(diary.folder / "settings.json", json.dumps({"sources": [{"type": "beads"}]}))
+    assert "type is unknown" in diary("scan").stderr
+
+
+def test_a_subfolder_points_to_the_diary_above(diary, smith):
+    diary.fill("a-1")
+    (below := diary.root / "src").mkdir()
+    assert f"the one in {diary.root.resolve()}" in smith("diary", "verify", cwd=below).stderr
+
+
+def test_a_merge_conflict_in_the_beads_file_is_named_by_its_line(diary):
+    write(diary.root / ".beads/issues.jsonl", '{"id": "bd-1", "status": "open"}\n<<<<<<< HEAD\n')
+    diary("scan")
+    assert "line 2 of" in diary("scan").stderr
