@@ -17,6 +17,7 @@ from smithd.errors import ConflictError, StorageError, ValidationError
 from smithd.masking import Masker, masker_for
 from smithd.places import Places
 from smithd.protocol.care import Backup, Forget, Forgotten, MakeBackup, Redact
+from smithd.store import entries
 from smithd.store.connection import open_reader
 from smithd.store.copies import SAFETY, write_copy
 from smithd.store.handlers import Handlers
@@ -80,6 +81,7 @@ class Caretaker:
         if request.trace and filters != ["session", "trace"]:
             raise ValidationError("`trace` goes with `session`, and with nothing else")
         async with self._turn:
+            await self._erase()  # This may repeat a forget that failed after its deletion.
             if request.dry_run:
                 told = await self._store.read(lambda db: removing.report(db, removing.select(db, request)))
             else:
@@ -216,4 +218,10 @@ def _write(kind: Kind, masker: Masker, keys: list[Any], tx: Transaction) -> None
 
 def _merge_the_rest(tx: Transaction) -> None:
     tx.db.execute("INSERT INTO words (words) VALUES ('optimize')")
+    # Only a merge into its top level makes FTS5 drop the marks of deletion, which spell the words. If
+    # that level is empty, its structure record ends in two zeros. It is so after a write or a deletion
+    # that was as large as the whole index.
+    if tx.db.execute("SELECT block FROM words_data WHERE id = 10").get.endswith(b"\0\0"):
+        tx.db.execute("UPDATE state SET value = '' WHERE name = 'index_version'")
+        entries.refresh_index(tx)
     tx.vocabulary.mark_stale()

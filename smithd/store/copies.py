@@ -15,6 +15,8 @@ SAFETY = "safety"
 
 def safety_path(database: str, why: str) -> Path:
     (folder := Path(database).with_name(SAFETY)).mkdir(0o700, exist_ok=True)
+    for left in folder.glob(".*.partial*"):  # By a kill. Only the holder of the home's lock writes here.
+        left.unlink()
     return folder / f"{datetime.now(UTC):%Y%m%d-%H%M%S.%f}-{why}.db"
 
 

@@ -169,6 +169,9 @@ class Writer:
                 self._jobs_done.set()
         except Exception as error:
             tx.ended(committed=False)
+            # If SQLite has undone the group by itself, the rollback fails too, and would hide why.
+            while isinstance(error, apsw.SQLError) and isinstance(error.__context__, apsw.Error):
+                error = error.__context__
             return (
                 self._commit(jobs, careful=True)
                 if isinstance(error, _HalfDone)
