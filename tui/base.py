@@ -12,7 +12,7 @@ from textual.worker import Worker
 from smithd.errors import SmithError
 
 from .bar import Bar, hint_line
-from .choosing import Choice, resumption, text_of
+from .choosing import Choice, Target, resumption, text_of
 from .keys import CHOOSING, MOVING, Action
 from .look import flat
 
@@ -124,6 +124,21 @@ class BaseScreen(Screen[None], inherit_bindings=False):
     def copy(self, text: str) -> None:
         self.app.copy_to_clipboard(text)
         self.say(f"Copied: {text[:200]}")
+
+    async def target(self) -> Target | None:
+        selection = await self.selection()
+        return Target(*selection) if selection else None
+
+    def action_forget(self) -> None:
+        async def ask() -> None:
+            from .forgetting import ForgetPage
+
+            if target := await self.target():
+                self.app.push_screen(ForgetPage(target))
+            else:
+                self.say("Select a trace, a session or a memory to forget.", "yellow")
+
+        self.attempt(ask, "choice")
 
     def action_help(self) -> None:
         from .pages import HelpPage

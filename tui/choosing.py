@@ -1,7 +1,7 @@
 """What a chosen row gives: a line for the shell, or a way back into its session."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from smithd.client.asynchronous import AsyncClient
 from smithd.client.blocking import Client
@@ -21,6 +21,14 @@ class Choice:
 class HandOver:
     reason: str
     note: str
+
+
+class Target(NamedTuple):
+    """What to forget: a session, one of its traces, or a memory."""
+
+    session: str | None = None
+    trace: str | None = None
+    memory: str | None = None
 
 
 async def text_of(client: AsyncClient, session: str, trace: str | None) -> str:

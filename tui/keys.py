@@ -16,6 +16,7 @@ CHOOSING = (
     Action("insert", "tab", "put the command or text on the shell's line"),
     Action("copy", "ctrl+y", "copy the command or text"),
     Action("transcript", "ctrl+o", "open or close the whole transcript"),
+    Action("forget", "ctrl+x", "forget the trace, session or memory; it asks first"),
     Action("help", "f1", "show these keys"),
     Action("back", "escape ctrl+g", "go back, or leave all as it was"),
     Action("leave", "ctrl+c", "leave at once"),
@@ -27,7 +28,7 @@ MOVING = (
     Action("page_down", "pagedown", "move down a page"),
 )
 SEARCHING = (
-    Action("scope", "ctrl+r", "next scope: everywhere, project, folder, session"),
+    Action("scope", "ctrl+r", "next scope: everywhere, host, project, folder, session"),
     Action("mode", "ctrl+s", "next mode: fuzzy, exact, recall"),
     Action("view", "ctrl+t", "switch between messages and sessions"),
     Action("tasks", "f2", "the live view of tasks and locks"),

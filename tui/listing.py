@@ -1,6 +1,7 @@
 """What the screen asks the daemon, and the rows that come back. It can start before Textual loads."""
 
 import os
+import socket
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any, get_args
@@ -18,7 +19,13 @@ from smithd.repository import project_of
 PAGE = 60
 MODES: tuple[str, ...] = (*get_args(Mode), "recall")
 # Each scope's name, and the filter that it sets.
-SCOPES = {"everywhere": None, "this project": "project", "this folder": "cwd", "this session": "session"}
+SCOPES = {
+    "everywhere": None,
+    "this host": "host",
+    "this project": "project",
+    "this folder": "cwd",
+    "this session": "session",
+}
 
 
 @dataclass(frozen=True)
@@ -57,6 +64,7 @@ class Question:
         except FileNotFoundError:  # A deleted folder still has its history.
             folder = os.environ.get("PWD", "/")
         values = {"project": project_of(folder)[0], "cwd": folder, "session": self.session}
+        values["host"] = socket.gethostname()
         return {**self.filters, name: values[name]}
 
 
@@ -79,6 +87,8 @@ class Row:
     task: tuple[str, str] | None = None
     # Its id, if it is a memory.
     memory: str | None = None
+    # Whether it is a diary's lesson.
+    lesson: bool = False
     # What a tool call does, for where its name is too long.
     action: str | None = None
 
@@ -115,6 +125,20 @@ async def fetch(
     # Below true matches, a near miss is no news.
     corrections = hits.corrections if hits and hits[0].match == "typo" else {}
     return Listing(question, rows, hits.cursor, hits.words, corrections, hits.narrowed)
+
+
+async def has_other_hosts(client: AsyncClient) -> bool:
+    here, count = socket.gethostname(), (await client.daemon.status()).sessions
+    # Mostly all sessions are this host's, and asking for the last of them shows that.
+    if not count or await client.sessions.list(host=here, offset=count - 1, limit=1):
+        return False
+    cursor = None
+    while True:  # In small pages, so that no key waits for one.
+        page = await client.sessions.list(limit=200, cursor=cursor)
+        if any(session.host not in (None, here) for session in page):
+            return True
+        if not (cursor := page.cursor):
+            return False
 
 
 async def recall(client: AsyncClient, query: str, limit: int, **filters: Any) -> Recalled:
@@ -202,5 +226,6 @@ def _hit_row(hit: Hit, by_session: bool) -> Row:
         failed=hit.success is False,
         task=(hit.name or "", hit.id.partition("/")[2]) if hit.type == "task" else None,
         memory=hit.id if hit.type == "memory" else None,
+        lesson=hit.type == "diary",
         action=hit.action if hit.kind == "tool_call" else None,
     )

@@ -50,6 +50,12 @@ class Preview(Widget):
         if self.workers.cancel_group(self, "default"):
             self._shown = None
 
+    def clear(self) -> None:
+        self.workers.cancel_group(self, "default")
+        self._shown = None
+        self.heading.show(Text())
+        self.reader.show([])
+
     async def _task_text(self, row: Row, namespace: str, key: str) -> Text:
         try:
             task = await self._client.tasks.get(namespace=namespace, key=key)

@@ -21,8 +21,9 @@ from . import wording
 from .bar import Bar
 from .base import BaseScreen
 from .box import Box
+from .choosing import Target
 from .keys import CHOOSING, MOVING, SEARCHING
-from .listing import MODES, PAGE, SCOPES, Listing, Question, fetch
+from .listing import MODES, PAGE, SCOPES, Listing, Question, fetch, has_other_hosts
 from .look import flat
 from .preview import Preview
 from .rows import Rows
@@ -57,6 +58,7 @@ class SearchScreen(BaseScreen):
         self._fetching = self._moved = self._importing = False
         # The session that the user last came to. Changing the scope moves the selection, but not this.
         self._session: str | None = None
+        self.other_hosts = False
         self._status: Status | None = None
         self._trouble: str | None = None
 
@@ -72,6 +74,7 @@ class SearchScreen(BaseScreen):
         self._importing = self.smith.imports
         self._ask()
         self.run_worker(self._watch())
+        self.attempt(self._look_for_hosts, "hosts")
         if self.smith.imports:
             self.attempt(self._import, "import")
 
@@ -188,6 +191,18 @@ class SearchScreen(BaseScreen):
         finally:
             self._importing = False
         self.say(wording.outcome(report))
+        if report.sessions:
+            self.attempt(self._look_for_hosts, "hosts")
+
+    async def _look_for_hosts(self) -> None:
+        await self._answered.wait()
+        if not self._trouble:
+            self.other_hosts = await has_other_hosts(self.smith.client)
+
+    def refetch(self) -> None:
+        """After forgetting: the preview may show what has gone, even beside a row that stays."""
+        self.preview.clear()
+        self._start(partial(self._search, self.question, again=True))
 
     def take_key(self, key: str) -> bool:
         if not self.box.value and key in ("ctrl+d", "question_mark"):
@@ -204,6 +219,15 @@ class SearchScreen(BaseScreen):
         await self._answered.wait()
         row = self.rows.selected
         return (row.session, row.trace) if row and row.session else None
+
+    async def target(self) -> Target | None:
+        await self.selection()
+        # A task or a lesson may name a session, but does not stand for it.
+        if (row := self.rows.selected) is None or row.task or row.lesson:
+            return None
+        if row.memory:
+            return Target(memory=row.memory)
+        return Target(row.session, None if self.question.by_session else row.trace) if row.session else None
 
     async def _pick(self, number: int) -> None:
         if await self.selection() and self.rows.index + number < len(self.rows.rows):
@@ -239,7 +263,8 @@ class SearchScreen(BaseScreen):
         self.preview.reader.scroll_lines(3)
 
     def action_scope(self) -> None:
-        scopes = [name for name, filter in SCOPES.items() if filter != "session" or self._session]
+        useless = {"session": not self._session, "host": not self.other_hosts}
+        scopes = [name for name, filter in SCOPES.items() if not (filter and useless.get(filter))]
         self._ask(scope=_following(scopes, self.question.scope), session=self._session)
 
     def action_mode(self) -> None:

@@ -1,0 +1,130 @@
+"""The page that shows what forgetting would take, asks, and then tells what may still have it."""
+
+from typing import ClassVar, Literal
+
+from rich.text import Text
+
+from smithd.errors import NotFoundError, SmithError
+from smithd.protocol.care import Forgotten
+from smithd.text import one_line
+
+from .bar import hint_line
+from .choosing import Target
+from .look import FAINT, flat
+from .pages import Page
+from .reader import text_block
+from .wording import counted
+
+_NOT_ERASED = (
+    "This deletes the memory, and does not erase its bytes: the store's free pages, safety copies and "
+    "backups may keep them. `smith forget --text -` erases a text from all of smith's files."
+)
+
+
+class ForgetPage(Page):
+    HINTS: ClassVar = {"back": "back"}
+
+    def __init__(self, target: Target) -> None:
+        super().__init__()
+        self._target = target
+        self._stage: Literal["looking", "asking", "working", "over"] = "looking"
+        self._began = False
+
+    def on_mount(self) -> None:
+        self._look()
+
+    def _look(self) -> None:
+        self._stage = "looking"
+        self._show(Text("Looking at what would go…", FAINT))
+        self.run_worker(self._ask(), exclusive=True)
+
+    def _show(self, *lines: Text) -> None:
+        noun = "memory" if self._target.memory else "trace" if self._target.trace else "session"
+        self.heading.show(Text(f" Forget this {noun}", "bold"))
+        self.reader.show([text_block(line) for line in (Text(" "), *lines)])
+        self.draw_footer()
+
+    async def _ask(self) -> None:
+        try:
+            lines = await self._plan()
+            self._stage = "asking"
+        except SmithError as error:
+            lines, self._stage = [Text(flat(str(error)), "red")], "over"
+        self._show(*lines)
+
+    async def _plan(self) -> list[Text]:
+        client, (session, trace, id) = self.smith.client, self._target
+        if id:
+            if not (found := [one for one in await client.memory.list(id_prefix=id) if one.id == id]):
+                raise NotFoundError("This memory has gone.")
+            return [
+                *_listed("This will delete 1 memory:", [one_line(found[0].text, 300)]),
+                Text(_NOT_ERASED, "yellow"),
+            ]
+        told = await client.forget(session=session, trace=trace, dry_run=True)
+        return [
+            *_listed(f"This will forget {_amounts(told)}:", told.examples),
+            *_listed("It also deletes smith's own safety copies:", told.safety_copies),
+        ]
+
+    async def _forget(self) -> None:
+        client, (session, trace, memory) = self.smith.client, self._target
+        try:
+            if memory:
+                await client.memory.delete(memory)
+                lines = [Text("Deleted.", "green")]
+            else:
+                told = await client.forget(session=session, trace=trace)
+                lines = [
+                    Text(f"Forgot {_amounts(told)}, and erased the bytes from smith's files.\n", "green"),
+                    *_listed("These may still have it. smith leaves them alone:", told.elsewhere),
+                ]
+        except SmithError as error:
+            lines = [Text(flat(str(error)), "red")]
+        self._stage = "over"
+        self.smith.search.refetch()
+        self._show(*lines)
+
+    def standing_notice(self) -> Text | None:
+        if self._stage == "working":
+            return Text(" It goes on if you leave.", FAINT)
+        if self._stage != "asking":
+            return None
+        hints = [("y", "forget for good"), *([("s", "the whole session")] if self._target.trace else [])]
+        return hint_line(hints + self.smith.keymap.hints(back="keep it"), self.size.width - 1)
+
+    def take_key(self, key: str) -> bool:
+        # Only a plan that is on the screen can be agreed to, and never with Enter, a key of habit.
+        if self._stage != "asking" or key not in ("y", "n", "s"):
+            return super().take_key(key)
+        if key == "y":
+            self._stage, self._began = "working", True
+            self._show(Text("Forgetting… A large store takes a while.", FAINT))
+            self.run_worker(self._forget())
+        elif key == "n":
+            self.action_back()
+        elif self._target.trace:
+            self._target = Target(self._target.session)
+            self._look()
+        return True
+
+    def action_forget(self) -> None:
+        """The key that opened this page does no more here."""
+
+    def action_back(self) -> None:
+        if not self._began:
+            super().action_back()
+        elif self._stage == "over":
+            # A transcript below this page would still show what has gone.
+            while len(self.app.screen_stack) > 1:
+                self.app.pop_screen()
+
+
+def _amounts(told: Forgotten) -> str:
+    counts = {"session": told.sessions, "trace": told.traces, "run": told.runs, "task": told.tasks}
+    return ", ".join(counted(count, noun) for noun, count in counts.items() if count)
+
+
+def _listed(heading: str, items: list[str]) -> list[Text]:
+    lines = [Text(f"  {flat(item)}", overflow="fold") for item in items]
+    return [Text(heading, "bold"), *lines, Text(" ")] if items else []
