@@ -2,16 +2,30 @@ PYTHON ?= python3
 PREFIX ?= $(HOME)/.local
 # Such as semantic,openai.
 EXTRAS ?=
+# Not in the checkout, since PostgreSQL runs as another user when the tests run as root.
+SERVERS ?= /tmp/smith-servers
 BIN := .venv/bin
 APP := $(PREFIX)/share/smith
 
-.PHONY: run test lint format docs bench picture install uninstall clean
+.PHONY: run test test-hub bench-hub servers lint format docs bench stress picture install uninstall clean
 
 run: .venv/.ready
 	@$(BIN)/python examples/demo.py
 
 test: .venv/.ready-dev
 	$(BIN)/pytest -n auto --maxprocesses 4
+
+# It needs PostgreSQL, Redis and MongoDB, from the PATH or else from conda-forge.
+test-hub: .venv/.ready-dev servers
+	SMITH_TEST_HUB=1 PATH="$(SERVERS)/bin:$$PATH" $(BIN)/pytest -n auto --maxprocesses 4 --dist loadgroup tests/hub
+
+bench-hub: .venv/.ready-dev servers
+	PATH="$(SERVERS)/bin:$$PATH" PYTHONPATH=tests $(BIN)/python bench/hub.py $(ARGS)
+
+servers:
+	@export PATH="$(SERVERS)/bin:$$PATH"; \
+	for program in initdb postgres redis-server mongod; do command -v $$program >/dev/null || missing=1; done; \
+	[ -z "$$missing" ] || micromamba create -y -q -p "$(SERVERS)" -c conda-forge postgresql redis-server mongodb
 
 lint: .venv/.ready-dev
 	$(BIN)/ruff check .
@@ -25,6 +39,11 @@ bench:
 	rm -rf build
 	.bench/smith/bin/pip install --quiet --constraint constraints.txt .
 	.bench/smith/bin/python bench/run.py $(ARGS)
+
+# atheris has no build for some systems. Then its trial says that it was not run.
+stress: .venv/.ready-dev
+	-$(BIN)/pip install --quiet --only-binary :all: atheris
+	$(BIN)/python -m stress $(ARGS)
 
 docs: .venv/.ready
 	$(BIN)/python scripts/protocol_page.py

@@ -29,6 +29,8 @@ CREATE TABLE sessions (
     trace_count INTEGER NOT NULL DEFAULT 0,
     next_position INTEGER NOT NULL DEFAULT 0,
     change INTEGER NOT NULL,
+    sent INTEGER NOT NULL DEFAULT 0,  -- the change up to which a hub has it
+    stamps TEXT,  -- when each field was last set, as JSON, unless that was at its creation
     title TEXT,
     opening TEXT,
     log TEXT,
@@ -51,6 +53,7 @@ CREATE TABLE entries (
     session INTEGER,
     position INTEGER,
     change INTEGER NOT NULL,
+    revised_at INTEGER,  -- when it last replaced an earlier version
     id_digest INTEGER NOT NULL,
     type TEXT NOT NULL,
     id TEXT NOT NULL,
@@ -82,6 +85,7 @@ CREATE TABLE entries (
 -- A third the size of an index of the ids. The one writer looks here before it adds an id to a session.
 CREATE INDEX entries_by_id ON entries (session, id_digest);
 CREATE INDEX entries_in_order ON entries (session, created_at, position);
+CREATE INDEX task_entries ON entries (id_digest) WHERE type = 'task';
 CREATE INDEX messages_by_time ON entries (created_at) WHERE kind = 'message';
 
 -- The words of each entry under its key, already folded and split (see store/words.py).
@@ -95,6 +99,8 @@ CREATE TABLE tombstones (
     session TEXT NOT NULL,
     trace TEXT NOT NULL,
     change INTEGER NOT NULL,
+    life INTEGER NOT NULL,  -- see store/tombstones.py
+    barred INTEGER NOT NULL DEFAULT 1,  -- 0 once an import was told to restore it
     PRIMARY KEY (session, trace)
 ) STRICT, WITHOUT ROWID;
 

@@ -4,6 +4,7 @@ import logging
 import os
 import re
 import tomllib
+from fnmatch import fnmatchcase
 from typing import Annotated, Any
 
 import msgspec
@@ -80,6 +81,24 @@ class RetentionConfig(Struct, forbid_unknown_fields=True):
     days: Annotated[int, Meta(ge=0, le=100_000)] = 0
 
 
+class HubConfig(Struct, forbid_unknown_fields=True):
+    # What stays on this machine: names with * and ?, and projects as in `import.exclude`.
+    local_namespaces: list[str] = []
+    local_locks: list[str] = []
+    exclude: list[str] = []
+    sync_seconds: Annotated[float, Meta(ge=0.1, le=10**7)] = 10
+
+
+def is_among(patterns: list[str], *folders: str | None) -> bool:
+    """A pattern names a folder or its last parts, and takes in all below it."""
+    return any(
+        fnmatchcase(f"/{folder.strip('/')}/", f"{pattern}/*" if pattern.startswith("/") else f"*/{pattern}/*")
+        for pattern in (os.path.expanduser(each).rstrip("/") for each in patterns)
+        for folder in folders
+        if folder
+    )
+
+
 class Config(Struct, forbid_unknown_fields=True):
     daemon: DaemonConfig = field(default_factory=DaemonConfig)
     masking: MaskingConfig = MaskingConfig()
@@ -87,6 +106,7 @@ class Config(Struct, forbid_unknown_fields=True):
     model: ModelConfig = field(default_factory=ModelConfig)
     memory: MemoryConfig = field(default_factory=MemoryConfig)
     retention: RetentionConfig = field(default_factory=RetentionConfig)
+    hub: HubConfig = field(default_factory=HubConfig)
     # The screen checks its own section.
     screen: dict[str, Any] = {}
 

@@ -24,6 +24,8 @@ class Places:
         self.log = os.path.join(self.home, "smithd.log")
         # What smith has seen of each signed diary.
         self.diaries = os.path.join(self.home, "diaries")
+        # The hub's address and key.
+        self.hub = os.path.join(self.home, "hub.json")
         # The daemon holds this for life, and keeps its pid in it.
         self.lock = os.path.join(self.home, "smithd.lock")
         # Clients take turns at this to start or replace the daemon.

@@ -12,13 +12,16 @@ _QUOTED = re.compile(r"""(?<!\w)(?:'[^'\n]{1,200}'|"[^"\n]{1,200}"|`[^`\n]{1,200
 _TOKEN = re.compile(r"[\w./\\~@:+-]+")
 _PATH = re.compile(r"[/\\]|\.(?:[a-z]{1,4}|swift)(?::\d+)*$")
 # A compiler's or a database's code names the kind of an error, as no other number does.
-_CODE = re.compile(r"[a-z]{1,5}-?\d{3,5}")
+_CODE = re.compile(r"[a-z]{1,5}-?\d{3,5}|#.+")
+_CONSTANT = re.compile(r"\b(?!ERRORS?\b|EXCEPTION\b|EXPECTED\b)E[A-Z]{4,}\b|\bERR_\w+")
+_PROGRAM = re.compile(r"command not found: ([\w.+-]+)|(?<![\w.+-])([\w.+-]+): (?:command )?not found$")
 _NUMBERED = re.compile(r"\b(?:errno|http|status|code|error|signal) (\d{1,4})\b")
 _VARYING = re.compile(
     r"[\d.:+-]+(?:[a-zµ]{1,3}|t[\d:.+-]+z?)?|v\d[\d.]*|(?:0x)?(?=[a-f-]*\d)[0-9a-f-]{6,}|tmp\w{6,}"
     r"|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|mon|tue|wed|thu|fri|sat|sun|utc|gmt|[ap]m"
 )
-_MISSING = re.compile(r"no such file|not exist|not found|cannot find|enoent")
+_MISSING = re.compile(r"no such file|not exist|not found|enoent")
+_ANY_ERROR = {"assert", "assertionerror", "code", "e", "error", "fail", "failed", "fatal", "npm"}
 _NAME_WEIGHT = 0.5
 _LEAST_SHARE = 0.57
 
@@ -35,6 +38,9 @@ def line_of(text: str) -> Line:
     quoted = [each[1:-1] for each in _QUOTED.findall(lower)]
     names = {each for each in quoted if not _PATH.search(each) and not _VARYING.fullmatch(each)}
     words = {f"#{number}" for number in _NUMBERED.findall(lower)}
+    words |= {f"#{name.lower()}" for name in _CONSTANT.findall(text[:_LINE_WIDTH])}
+    # Which program is missing is all that such an error says.
+    words |= {f"#{after or before}" for after, before in _PROGRAM.findall(lower)}
     for token in _TOKEN.findall(_QUOTED.sub(" ", lower)):
         token = token.strip(".:+-")
         if token and not _PATH.search(token) and (_CODE.fullmatch(token) or not _VARYING.fullmatch(token)):
@@ -58,11 +64,12 @@ def missing_files(line: Line) -> set[str]:
 
 def similarity(asked: Line, other: Line) -> float:
     """Mostly how much of the asked line the other has, since people paste a part of an error too."""
-    codes = [
-        {word for word in line.words if word[0] == "#" or _CODE.fullmatch(word)} for line in (asked, other)
-    ]
+    codes = [{word for word in line.words if _CODE.fullmatch(word)} for line in (asked, other)]
     if all(codes) and codes[0].isdisjoint(codes[1]):
         return 0
+    # What any error says, such as "assert" or "error", makes no two alike.
+    if asked.words <= _ANY_ERROR and not asked.names & other.names:
+        return float(asked.text.split() == other.text.removeprefix("E ").split())
     shared = len(asked.words & other.words) + _NAME_WEIGHT * len(asked.names & other.names)
     sizes = [len(line.words) + _NAME_WEIGHT * len(line.names) for line in (asked, other)]
     return shared and 0.7 * shared / sizes[0] + 0.3 * shared / sizes[1]

@@ -36,7 +36,8 @@ _TERMS, _RARE, _COMPARED, _FOLLOWED_UP = 8, 400, 90, 20
 _HORIZON = 600
 _MAX_STEPS = 30
 _REFUSAL = re.compile(
-    r"user doesn't want to|requested permissions to|requires approval|(?:denied|rejected) by", re.I
+    r"user doesn't want to|requested permissions to|requires approval|(?:denied|rejected) by (?:the )?user",
+    re.I,
 )
 
 
@@ -169,7 +170,10 @@ def _course(db: apsw.Connection, failed: Event, failure: _Failure) -> _Course:
                 again = (call.name, call.paths) == (failed.name, failed.paths) and event.went_through
             if not again:
                 between += [call] if event.went_through else []
-            elif errors.closest([failure.line], text_of(db, event))[0] < _UNCHANGED:
+            # Output that a pipe has cut may only hide the error.
+            elif errors.closest([failure.line], text_of(db, event))[0] < _UNCHANGED and (
+                all(decides_exit_code(call.steps)) or not _has_failed(db, call, event)
+            ):
                 return _Course(between, (call, event))
     return _Course(between, None)
 
@@ -195,7 +199,7 @@ def _fix(db: apsw.Connection, failed: Event, failure: _Failure, course: _Course)
     commands = " ".join(event.command or "" for event in changes).lower()
     same = (
         min(failure.similarity, errors.similarity(failure.line, failure.asked)) >= _SAME
-        and len(failure.asked.words) >= 3
+        and (len(failure.asked.words) >= 3 or (failure.similarity == 1 and bool(failure.asked.names)))
         and errors.missing_files(failure.asked) == errors.missing_files(failure.line)
         and not any(name in commands for name in others)
     )

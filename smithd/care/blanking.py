@@ -2,10 +2,12 @@
 
 import json
 import re
+import unicodedata
 from typing import Any
 
 from smithd.errors import ValidationError
 from smithd.masking import Masker
+from smithd.text import without_escapes
 
 BLANK = "[forgotten]"
 _SHORTEST = 3
@@ -19,7 +21,11 @@ class Blanker(Masker):
         if len(text := text.strip()) < _SHORTEST:
             raise ValidationError(f"`text` must have at least {_SHORTEST} characters")
         # A tool's arguments are JSON within a text, and a summary joins lines.
-        spellings = {text, json.dumps(text)[1:-1], json.dumps(text, ensure_ascii=False)[1:-1]}
+        spellings = {text, unicodedata.normalize("NFC", text), unicodedata.normalize("NFD", text)}
+        for _ in range(2):
+            spellings |= {
+                json.dumps(each, ensure_ascii=plain)[1:-1] for each in spellings for plain in (True, False)
+            }
         wholes = [
             r"\s+".join(map(re.escape, each.split())) for each in sorted(spellings, key=len, reverse=True)
         ]
@@ -27,13 +33,21 @@ class Blanker(Masker):
         self._joined = " ".join(text.split()).lower()
         self._cut = re.compile(f"{re.escape(self._joined[:_START])}[^…\n]{{0,400}}…", re.IGNORECASE)
         # Every spelling holds this, in some case. SQL finds it far sooner than the patterns could.
-        self.clue = max(re.findall("[a-z0-9]+", self._joined[: 2 * _START]), key=len, default="")[:_START]
+        self.clue = max(
+            re.findall("[a-z0-9]+", unicodedata.normalize("NFC", self._joined[: 2 * _START])),
+            key=len,
+            default="",
+        )[:_START]
 
     def suspects(self, text: str) -> bool:
-        return self.clue in text.lower()
+        return self.clue in without_escapes(text).lower()
 
     def text(self, text: str) -> str:
         blanked = self._whole.sub(BLANK, text)
+        if (plain := without_escapes(blanked)) is not blanked and self._whole.search(
+            plain
+        ):  # A colour splits it.
+            blanked = self._whole.sub(BLANK, plain)
         if "…" in blanked:
             blanked = self._cut.sub(
                 lambda cut: BLANK if self._joined.startswith(cut[0][:-1].lower()) else cut[0], blanked

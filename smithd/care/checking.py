@@ -5,6 +5,7 @@ from typing import get_args
 
 import apsw
 
+from smithd.care.salvage import JSON_COLUMNS, RECORDS
 from smithd.memory import rows as memory_rows
 from smithd.model import HitType, Kind
 from smithd.search.scope import any_of, quoted
@@ -41,7 +42,20 @@ def damage_in(db: apsw.Connection) -> str | None:
         if not is_damage(error) and not isinstance(error, apsw.SQLError):
             raise
         return str(error)
-    return None if verdict == "ok" else " ".join(verdict.split())
+    return _garbled(db) if verdict == "ok" else " ".join(verdict.split())
+
+
+def _garbled(db: apsw.Connection) -> str | None:
+    """SQLite does not look inside a value."""
+    for table in RECORDS:
+        columns = [row[1] for row in db.execute(f"PRAGMA table_info({table})")]
+        valid = " AND ".join(f"coalesce(json_valid({name}), 1)" for name in columns if name in JSON_COLUMNS)
+        try:
+            if columns and not all(row[0] for row in db.execute(f"SELECT {valid or 1}, * FROM {table}")):
+                return f"a row of {table} has broken JSON"
+        except UnicodeDecodeError:
+            return f"a row of {table} has broken text"
+    return None
 
 
 def disagreements(db: apsw.Connection) -> Iterator[str]:

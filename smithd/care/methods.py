@@ -3,17 +3,18 @@
 import asyncio
 import os
 import shutil
+from collections.abc import Callable
 from contextlib import closing
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import apsw
 
 from smithd.care import removing, rewriting
 from smithd.care.blanking import Blanker
 from smithd.care.rewriting import KINDS, Kind
-from smithd.errors import ConflictError, StorageError, ValidationError
+from smithd.errors import ConflictError, StorageError, UnavailableError, ValidationError
 from smithd.masking import Masker, masker_for
 from smithd.places import Places
 from smithd.protocol.care import Backup, Forget, Forgotten, MakeBackup, Redact
@@ -24,6 +25,8 @@ from smithd.store.handlers import Handlers
 from smithd.store.store import Store
 from smithd.store.values import from_micros, now_micros, to_json
 from smithd.store.writer import Transaction
+from smithd.tasks import rows as task_rows
+from smithd.tasks.storage import Storage
 from smithd.text import one_line
 
 _BATCH = 1000
@@ -32,8 +35,15 @@ _RETENTION_SECONDS = 3600
 _MARK = "INSERT OR REPLACE INTO state VALUES ('erasing', ?)"
 
 
+class Shared(Storage, Protocol):
+    """A hub's tasks."""
+
+    async def erase(self) -> None: ...
+
+
 class Caretaker:
-    def __init__(self, store: Store, places: Places) -> None:
+    def __init__(self, store: Store, places: Places, shared: Callable[[], Shared | None]) -> None:
+        self._shared = shared
         self._store = store
         self._places = places
         self._backups = Path(places.home, "backups.txt")
@@ -68,8 +78,12 @@ class Caretaker:
                     await self._store.write(partial(_remove, old, True))
             await self._erase()
 
+    async def erase_if_due(self) -> None:
+        async with self._turn:
+            await self._erase()
+
     async def _forget(self, request: Forget) -> Forgotten:
-        filters = [name for name in Forget.__struct_fields__[:6] if getattr(request, name) is not None]
+        filters = [name for name in Forget.__struct_fields__[:7] if getattr(request, name) is not None]
         if request.text is not None:
             if filters:
                 raise ValidationError(f"`text` is blanked everywhere, so it cannot go with `{filters[0]}`")
@@ -78,15 +92,25 @@ class Caretaker:
             raise ValidationError(
                 "say what to forget: `session`, `project`, `user`, `since`, `until` or `text`"
             )
+        if request.memory and filters != ["memory"]:
+            raise ValidationError("`memory` goes with nothing else")
         if request.trace and filters != ["session", "trace"]:
             raise ValidationError("`trace` goes with `session`, and with nothing else")
         async with self._turn:
             await self._erase()  # This may repeat a forget that failed after its deletion.
+            doomed = await self._store.read(lambda db: removing.select(db, request))
             if request.dry_run:
                 told = await self._store.read(lambda db: removing.report(db, removing.select(db, request)))
             else:
                 told = await self._store.write(partial(_remove, request, False))
-            return await self._finish(told, request.dry_run)
+
+            def shared_tasks(tx: Transaction) -> int:
+                found = (
+                    task_rows.select(tx.db, str(where), where.values) if (where := doomed.of_tasks) else []
+                )
+                return len(found) if request.dry_run else removing.remove_tasks(tx, found)
+
+            return await self._finish(told, request.dry_run, shared_tasks)
 
     async def _redact(self, request: Redact) -> Forgotten:
         if not (config := self._store.settings.checked().masking).enabled:
@@ -105,9 +129,21 @@ class Caretaker:
                         await self._store.write(partial(_write, kind, masker, keys[start : start + _BATCH]))
                 # Its bytes may linger from something that was deleted earlier.
                 await self._store.write(lambda tx: tx.db.execute(_MARK, ("everything",)).get)
-            return await self._finish(told, dry_run)
+            return await self._finish(told, dry_run, partial(_rewrite_shared, masker, dry_run))
 
-    async def _finish(self, told: Forgotten, dry_run: bool) -> Forgotten:
+    async def _finish(
+        self, told: Forgotten, dry_run: bool, on_hub: Callable[[Transaction], int]
+    ) -> Forgotten:
+        """`on_hub` does the same to the shared tasks, and counts them. No hub holds up the erasing here."""
+        if shared := self._shared():
+            try:
+                told.tasks += (count := await shared.write(on_hub))
+                if not dry_run:
+                    await shared.erase()
+                if count and not dry_run:
+                    await self._store.write(lambda tx: tx.db.execute(_MARK, ("everything",)).get)
+            except UnavailableError as error:
+                told.warning = f"the shared tasks were left as they are, so do this again later: {error}"
         told.safety_copies = [str(path) for path in self._safety_copies()]
         backups = self._backups.read_text(errors="replace").split("\n") if self._backups.exists() else []
         query = "SELECT substr(name, 7) FROM state WHERE name GLOB 'diary *' AND ?"
@@ -149,7 +185,9 @@ class Caretaker:
         target, home = Path(request.path), Path(self._places.home)
         if not target.is_absolute() or target.is_dir() or "\0" in request.path:
             raise ValidationError(f"`path` must be the whole path of a file, not {request.path!r}")
-        if target.resolve().parent == home and target.resolve().name.startswith(("smith", "config.toml")):
+        if target.resolve().parent == home and target.resolve().name.startswith(
+            ("smith", "config.toml", "hub.", "backups.txt")
+        ):
             raise ValidationError(f"`path`: {target} is among smith's own files")
         if target.exists() and not (request.overwrite and target.is_file()):
             raise ConflictError(f"{target} exists already")
@@ -176,7 +214,7 @@ def _remove(request: Forget, history_only: bool, tx: Transaction) -> Forgotten:
     doomed = removing.select(tx.db, request, history_only)
     told = removing.report(tx.db, doomed)
     if doomed != removing.Doomed():
-        removing.remove(tx, doomed)
+        removing.remove(tx, doomed, history_only)
         # It commits with the deletion, so that a daemon which is killed erases at its next start.
         tx.db.execute(
             _MARK.replace("REPLACE", "IGNORE") if history_only else _MARK,
@@ -196,17 +234,28 @@ def _find(masker: Masker, db: apsw.Connection) -> tuple[list[list[Any]], Forgott
     told.traces, told.lessons = (sum(row[0] == type for row in rows) for type in ("trace", "diary"))
     told.elsewhere = [log for _, _, log, _ in rows if log]
     for type, session, _, key in rows[: removing.EXAMPLES]:
-        text = db.execute("SELECT content FROM entries WHERE key = ?", (key,)).get
-        hidden = masker.text(text)
+        (stored,) = entries.select(db, "key = ?", (key,))
+        new = rewriting.hidden(masker, stored.entry)
+        text, hidden = stored.entry.content, new.masked or new.content
         start = max(
             next((n for n, pair in enumerate(zip(text, hidden, strict=False)) if len({*pair}) > 1), 0) - 30, 0
         )
         told.examples.append(f"{session or type}: {one_line(hidden[start:], 100)}")
     if isinstance(masker, Blanker):
         query = """SELECT id FROM sessions WHERE instr(lower(id), ?1)
+            UNION SELECT name FROM namespaces WHERE instr(lower(name), ?1)
             UNION SELECT id FROM entries WHERE position NOT NULL AND instr(lower(id), ?1)"""
         told.ids = [id for (id,) in db.execute(query, (masker.clue,)) if masker.text(id) != id][:100]
     return found, told
+
+
+def _rewrite_shared(masker: Masker, dry_run: bool, tx: Transaction) -> int:
+    (kind,) = (kind for kind in KINDS if kind.table == "tasks")
+    found = list(rewriting.affected(tx.db, kind, masker))
+    for key in () if dry_run else found:
+        if write := kind.rewrite(tx.db, masker, key):
+            write(tx)
+    return len(found)
 
 
 def _write(kind: Kind, masker: Masker, keys: list[Any], tx: Transaction) -> None:

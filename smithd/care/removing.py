@@ -10,15 +10,18 @@ from smithd.memory import facts
 from smithd.memory import rows as memory_rows
 from smithd.protocol.care import Forget, Forgotten
 from smithd.protocol.memory import Fact
+from smithd.search.scope import all_of, quoted
 from smithd.search.tiers import TEXT
-from smithd.store import entries, sessions, traces
+from smithd.store import entries, sessions, tombstones, traces
 from smithd.store.projects import project_names
 from smithd.store.values import Where, now_micros, to_json
+from smithd.store.words import split, tag
 from smithd.store.writer import Transaction
 from smithd.tasks import rows as task_rows
 from smithd.text import one_line
 
 EXAMPLES = 8
+_ACTIVE_MICROS = 86_400 * 10**6
 _AMONG = "IN (SELECT value FROM json_each(?))"
 
 
@@ -32,6 +35,8 @@ class Doomed:
     memories: list[str] = field(default_factory=list)
     tasks: list[int] = field(default_factory=list)
     lessons: list[int] = field(default_factory=list)
+    # What selects the tasks, for those on a hub.
+    of_tasks: Where | None = field(default=None, compare=False)
 
 
 def select(db: apsw.Connection, request: Forget, history_only: bool = False) -> Doomed:
@@ -48,16 +53,19 @@ def select(db: apsw.Connection, request: Forget, history_only: bool = False) -> 
         where.given(f"{time} < ?", request.until)
         return where
 
+    if request.memory:
+        doomed.memories = [memory_rows.get(db, request.memory, "memory").id]
+        return doomed
     if request.session and request.trace:
         key = sessions.existing_key(db, request.session)
         if not (found := traces.stored_among(db, key, [request.trace])):
             raise NotFoundError(f"the session {request.session!r} has no trace {request.trace!r}")
         doomed.traces[key] = [found[request.trace].key]
         return doomed
-    within, of_tasks = Where(), Where()
+    within, of_tasks = Where(), period("updated_at")
     within.add(f"session {_AMONG}", to_json(chosen))
     if request.session or request.project or request.user:
-        of_tasks.add(f"session IN (SELECT id FROM sessions WHERE key {_AMONG})", to_json(chosen))
+        of_tasks.add(f"session {_AMONG}", to_json([_id_of(db, key) for key in chosen]))
     if timed:
         where = period("created_at")
         query = f"""SELECT session, key FROM entries INDEXED BY entries_in_order
@@ -73,7 +81,7 @@ def select(db: apsw.Connection, request: Forget, history_only: bool = False) -> 
     doomed.runs = column("SELECT id FROM runs", within, period("created_at"))
     if history_only:
         return doomed
-    doomed.tasks = column("SELECT id FROM tasks", of_tasks, period("updated_at"))
+    doomed.tasks, doomed.of_tasks = column("SELECT id FROM tasks", of_tasks), of_tasks
     if request.session is None:
         doomed.memories = column("SELECT id FROM memories", _owned(db, request, "{}"), period("created_at"))
         labelled = _owned(db, request, "labels ->> '{}'")
@@ -120,27 +128,43 @@ def report(db: apsw.Connection, doomed: Doomed) -> Forgotten:
             told.examples.append(f"{id}, {lost} of {count} traces: {one_line(title, 80)}")
     for memory in memory_rows.select(db, f"id {_AMONG}", (to_json(doomed.memories[:3]),)):
         told.examples.append(f"memory {memory.id}: {one_line(memory.text, 80)}")
+    query = f"SELECT DISTINCT project FROM sessions WHERE key {_AMONG} AND project NOT NULL ORDER BY 1"
+    told.projects = [name for (name,) in db.execute(query, (to_json([*doomed.buried, *doomed.traces]),))]
     told.elsewhere = [log for log in dict.fromkeys(logs) if log]
     return told
 
 
-def remove(tx: Transaction, doomed: Doomed) -> None:
-    db = tx.db
-    tasks = task_rows.select(db, f"id {_AMONG}", (to_json(doomed.tasks),))
-    task_rows.delete(tx, tasks)
+def remove(tx: Transaction, doomed: Doomed, retention: bool) -> None:
+    """What only the retention period drops stays on other machines."""
+    db, bury = tx.db, tombstones.bury_locally if retention else _bury_everywhere
+    remove_tasks(tx, task_rows.select(db, f"id {_AMONG}", (to_json(doomed.tasks),)))
     lessons = entries.select(db, f"key {_AMONG}", (to_json(doomed.lessons),))
     entries.remove(tx, lessons)
-    gone = [task_rows.grave(task.namespace, task.key) for task in tasks] + [one.entry.id for one in lessons]
-    sessions.bury(tx, "", gone + [f"run:{id}" for id in doomed.runs])
-    db.execute(f"DELETE FROM runs WHERE id {_AMONG}", (to_json(doomed.runs),))
+    tombstones.bury(tx, "", [one.entry.id for one in lessons])
+    query = f"DELETE FROM runs WHERE id {_AMONG} RETURNING id, record ->> 'session'"
+    for id, session in list(db.execute(query, (to_json(doomed.runs),))):
+        bury(tx, session, [tombstones.of_run(id)])
     facts.remove(tx, memory_rows.select(db, f"id {_AMONG}", (to_json(doomed.memories),)))
+    for id in doomed.memories:
+        tombstones.mark_erased(tx, tombstones.of_memory(id))
     for key in doomed.buried:
-        sessions.bury(tx, _id_of(db, key), [""])
+        bury(tx, _id_of(db, key), [tombstones.WHOLE])
         _drop_hints(db, "session = ?", key)
         sessions.remove(tx, key)
     for key, lost in doomed.traces.items():
-        _remove_traces(tx, key, lost)
+        _remove_traces(tx, key, lost, retention)
     _drop_dangling_evidence(tx)
+
+
+def remove_tasks(tx: Transaction, tasks: list[task_rows.Row]) -> int:
+    task_rows.delete(tx, tasks)
+    tombstones.bury(tx, "", [task_rows.grave(task.namespace, task.key) for task in tasks])
+    return len(tasks)
+
+
+def _bury_everywhere(tx: Transaction, session: str, traces: list[str]) -> None:
+    tombstones.bury(tx, session, traces)
+    tombstones.mark_erased(tx, session)
 
 
 def _id_of(db: apsw.Connection, session: int) -> str:
@@ -155,26 +179,44 @@ def _drop_hints(db: apsw.Connection, condition: str, value: object) -> None:
         )
 
 
-def _remove_traces(tx: Transaction, session: int, keys: list[int]) -> None:
-    """With all that was written from them: the session's summaries, and a title that may quote them."""
-    db, id = tx.db, _id_of(tx.db, session)
+def _remove_traces(tx: Transaction, session: int, keys: list[int], retention: bool) -> None:
+    """With all that was written from them: the session's summaries, and a title that quotes them."""
+    db, bury = tx.db, tombstones.bury_locally if retention else _bury_everywhere
     query = f"""SELECT key FROM entries WHERE session = ? AND kind = 'summary' AND position NOT NULL
         AND created_at >= (SELECT min(created_at) FROM entries WHERE key {_AMONG})"""
     keys = sorted({*keys, *(key for (key,) in db.execute(query, (session, to_json(keys))))})
-    opening = db.execute("SELECT opening FROM sessions WHERE key = ?", (session,)).get
+    id, title, updated_at = db.execute(
+        "SELECT id, title, updated_at FROM sessions WHERE key = ?", (session,)
+    ).get
+    quoted_before = _words_in_traces(db, id, title)
     for start in range(0, len(keys), 2000):
         some = to_json(keys[start : start + 2000])
         _drop_hints(db, f"key {_AMONG}", some)
         stored = entries.select(db, f"key {_AMONG}", (some,))
-        sessions.bury(tx, id, [one.entry.id for one in stored])
+        bury(tx, id, [one.entry.id for one in stored])
         entries.remove(tx, stored)
     sessions.refresh(tx, session, -len(keys))
-    count, left = db.execute("SELECT trace_count, opening FROM sessions WHERE key = ?", (session,)).get
-    if not count:  # It is not buried, since its agent may go on.
+    empty = not db.execute("SELECT trace_count FROM sessions WHERE key = ?", (session,)).get
+    # The agent of a recent session may go on, so an empty shell of that stays.
+    if empty and (retention or updated_at < now_micros() - _ACTIVE_MICROS):
+        if not retention:
+            bury(tx, id, [tombstones.WHOLE])
         sessions.remove(tx, session)
-    else:
-        retitled = {"title": left} if left != opening else {}
-        sessions.update(tx, session, {"summary": None, "blanked_at": now_micros()} | retitled)
+    elif not retention:
+        cleared = ["summary", *(("title", "metadata", "branch") if empty else ())]
+        cleared += ["title"] if _words_in_traces(db, id, title) != quoted_before else []
+        sessions.update(tx, session, dict.fromkeys(cleared) | {"blanked_at": now_micros()})
+
+
+def _words_in_traces(db: apsw.Connection, session: str, title: str | None) -> list[str]:
+    def is_in_a_trace(word: str) -> bool:
+        found = (
+            all_of([quoted([word]), quoted([tag("id", session)])])
+            + f" NOT {quoted([tag('type', 'summary')])}"
+        )
+        return bool(db.execute("SELECT 1 FROM words(?) LIMIT 1", (found,)).get)
+
+    return list(filter(is_in_a_trace, split(title or "")[:100]))
 
 
 def _drop_dangling_evidence(tx: Transaction) -> None:

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterator
+from datetime import timedelta
 from typing import Any, NamedTuple
 
 import apsw
@@ -14,7 +15,7 @@ from smithd.memory import facts, runs
 from smithd.memory import rows as memory_rows
 from smithd.protocol.memory import Fact, Memory
 from smithd.protocol.runs import Run, RunError
-from smithd.store import entries, sessions
+from smithd.store import entries, sessions, tombstones
 from smithd.store.entries import Entry
 from smithd.store.values import from_json, from_micros, now_micros, to_json
 from smithd.store.writer import Transaction
@@ -40,7 +41,8 @@ def affected(db: apsw.Connection, kind: Kind, masker: Masker) -> Iterator[Any]:
     clue = masker.clue if isinstance(masker, Blanker) else ""
     text = f"concat_ws(' ', {kind.columns})"
     for key, found in db.execute(
-        f"SELECT {kind.key}, {text} FROM {kind.table} WHERE instr(lower({text}), ?)", (clue,)
+        f"SELECT {kind.key}, {text} AS text FROM {kind.table} WHERE instr(lower(text), ?) OR instr(text, char(27))",
+        (clue,),
     ):
         if masker.suspects(found) and kind.rewrite(db, masker, key):
             yield key
@@ -56,7 +58,11 @@ def _json(masker: Masker, text: str | None, fields: dict[str, str] | None = None
     return to_json(hidden)
 
 
-def _hidden(masker: Masker, old: Entry) -> Entry:
+def _mark_erased(tx: Transaction, session: int) -> None:
+    tombstones.mark_erased(tx, tx.db.execute("SELECT id FROM sessions WHERE key = ?", (session,)).get)
+
+
+def hidden(masker: Masker, old: Entry) -> Entry:
     fields: dict[str, str] = {}
     new = replace(old, command=_text(masker, old.command), masked=_text(masker, old.masked))
     new.paths, new.metadata, new.parts = (
@@ -67,11 +73,9 @@ def _hidden(masker: Masker, old: Entry) -> Entry:
     for secret, marker in fields.items():
         new.content = new.content.replace(secret, marker)
     if isinstance(masker, Blanker):
-        new.name, new.model, new.labels = (
-            _text(masker, old.name),
-            _text(masker, old.model),
-            _json(masker, old.labels),
-        )
+        for name in ("name", "model", "role", "call_id"):
+            setattr(new, name, _text(masker, getattr(old, name)))
+        new.labels = old.labels and entries.labels(*map(masker.text, from_json(old.labels).values()))
     elif old.masked is not None:  # It was stored with its secrets on purpose.
         new = replace(old, masked=new.masked)
     new.digest = entries.digest(new.content)
@@ -80,13 +84,14 @@ def _hidden(masker: Masker, old: Entry) -> Entry:
 
 def _entry(db: apsw.Connection, masker: Masker, key: int) -> Write:
     for old in entries.select(db, "key = ?", (key,)):
-        if (new := _hidden(masker, old.entry)) != old.entry:
+        if (new := hidden(masker, old.entry)) != old.entry:
 
             def write(tx: Transaction, old: entries.Stored = old, new: Entry = new) -> None:
                 new.updated_at = max(now_micros(), (new.updated_at or 0) + 1)
                 entries.replace(tx, [(old, entries.prepare(new))])
                 if old.session:
                     sessions.refresh(tx, old.session, 0)
+                    _mark_erased(tx, old.session)
 
             return write
     return None
@@ -110,6 +115,7 @@ def _session(db: apsw.Connection, masker: Masker, key: int) -> Write:
     def write(tx: Transaction) -> None:
         tx.db.execute("UPDATE sessions SET opening = ? WHERE key = ?", (_text(masker, row[0]), key))
         sessions.update(tx, key, new | {"blanked_at": now_micros()})
+        _mark_erased(tx, key)
 
     return write
 
@@ -121,9 +127,14 @@ def _run(db: apsw.Connection, masker: Masker, id: str) -> Write:
     new: Run = replace(
         old, config=masker.json(old.config), metadata=masker.json(old.metadata), last_error=error
     )
-    return (
-        None if new == old else lambda tx: runs.save(tx, replace(new, updated_at=from_micros(now_micros())))
-    )
+    new.agent_type = masker.text(old.agent_type)
+
+    def write(tx: Transaction) -> None:
+        tx.db.execute("DELETE FROM runs WHERE id = ?", (id,))  # Saving alone would leave its row's type.
+        runs.save(tx, replace(new, updated_at=from_micros(now_micros())))
+        tombstones.mark_erased(tx, new.session)
+
+    return None if new == old else write
 
 
 _FIXED = ("id", "type", "outcome", "supersedes", "superseded_by", "contradicts")
@@ -155,7 +166,8 @@ def _memory(db: apsw.Connection, masker: Masker, id: str) -> Write:
         return None
 
     def write(tx: Transaction) -> None:
-        new.updated_at = memory_rows.now()
+        new.updated_at = max(memory_rows.now(), old.updated_at + timedelta(microseconds=1))
+        tombstones.mark_erased(tx, tombstones.of_memory(id))
         memory_rows.remove(tx, [old])  # Saving alone would leave its row's owner as it is.
         facts.keep(tx, new) if isinstance(new, Fact) else memory_rows.save(tx, new)
 
@@ -177,6 +189,7 @@ def _task(db: apsw.Connection, masker: Masker, id: int) -> Write:
             )
             for one in old.attempts_before()
         ]
+        new.request_id = _text(whole, old.request_id)
         new.earlier = old.earlier if earlier == old.attempts_before() else to_json(earlier)
         if (key := whole.text(old.key)) != old.key:
             new.key = f"{key} {hashlib.sha256(f'{old.created_at} {old.id}'.encode()).hexdigest()[:8]}"
@@ -188,7 +201,7 @@ def _task(db: apsw.Connection, masker: Masker, id: int) -> Write:
 def _save_task(tx: Transaction, old: Row, new: Row) -> None:
     task_rows.delete(tx, [old])
     if new.key != old.key:
-        sessions.bury(tx, "", [task_rows.grave(old.namespace, old.key)])
+        tombstones.bury(tx, "", [task_rows.grave(old.namespace, old.key)])
     task_rows.save(tx, new := replace(new, id=None, updated_at=new.updated_at + 1))
     task_rows.index(tx, [new] if new.status != "pending" else [])
 
@@ -207,7 +220,11 @@ def _plain(table: str, column: str, key: str, is_json: bool = False) -> Kind:
 
 
 def _lock(db: apsw.Connection, masker: Masker, name: str) -> Write:
-    if not isinstance(masker, Blanker) or masker.text(name) == name:
+    texts = (
+        db.execute("SELECT concat_ws(' ', name, owner, request_id) FROM locks WHERE name = ?", (name,)).get
+        or name
+    )
+    if not isinstance(masker, Blanker) or masker.text(texts) == texts:
         return None
     return lambda tx: tx.db.execute(
         "DELETE FROM locks WHERE name = ?; DELETE FROM spent_requests WHERE name = ?", (name, name)
@@ -219,11 +236,20 @@ KINDS = [
     Kind("sessions", ", ".join(("opening", *_OF_SESSIONS, *_LABELS_OF_SESSIONS)), _session, "sessions"),
     Kind("runs", "record", _run, "runs", "id"),
     Kind("memories", "record", _memory, "memories", "id"),
-    Kind("tasks", "key, title, owner, reason, result, earlier", _task, "tasks"),
-    Kind("(SELECT name FROM locks UNION SELECT name FROM spent_requests)", "name", _lock, None, "name"),
+    Kind("tasks", "key, title, owner, request_id, reason, result, earlier", _task, "tasks"),
+    Kind(
+        "(SELECT name, owner, request_id FROM locks UNION SELECT name, '', '' FROM spent_requests)",
+        "name, owner, request_id",
+        _lock,
+        None,
+        "name",
+    ),
     _plain("title_hints", "title", "trace"),
     _plain("log_files", "errors", "path", is_json=True),
     Kind(
-        "entries", "content, masked, parts, metadata, command, paths, name, model, labels", _entry, "traces"
+        "entries",
+        "content, masked, parts, metadata, command, paths, name, model, role, call_id, labels",
+        _entry,
+        "traces",
     ),
 ]

@@ -11,10 +11,10 @@ from smithd.store.connection import PAGE_BYTES
 from smithd.store.values import now_micros
 
 # Each of these has a number of columns of its own, which tells its rows from all others.
-_RECORDS = ("sessions", "entries", "runs", "memories", "tasks")
+RECORDS = ("sessions", "entries", "runs", "memories", "tasks")
 # The rest is made anew. With no record of how far the logs were read, an import fills the gaps.
-_TABLES = (*_RECORDS, "state", "tombstones", "gone_memories", "namespaces", "locks", "sources", "vectors")
-_JSON = ("record", "metadata", "parts", "paths", "labels", "result", "earlier")
+_TABLES = (*RECORDS, "state", "tombstones", "gone_memories", "namespaces", "locks", "sources", "vectors")
+JSON_COLUMNS = ("record", "metadata", "parts", "paths", "labels", "result", "earlier")
 # Of a trace that was moved or deleted, an old copy may have turned up.
 _SETTLE = """
     DELETE FROM entries WHERE position NOT NULL AND key NOT IN (
@@ -32,7 +32,7 @@ class _Table:
         self.name = name
         self.columns = [row[1] for row in db.execute(f"PRAGMA table_info({name})")]
         places = [f"?{number}" for number in range(1, len(self.columns) + 1)]
-        json = [place for place, column in zip(places, self.columns, strict=True) if column in _JSON]
+        json = [place for place, column in zip(places, self.columns, strict=True) if column in JSON_COLUMNS]
         sound = " AND ".join(f"coalesce(json_valid({place}), 1)" for place in json) or "1"
         way = "REPLACE" if name == "state" else "IGNORE"
         self._insert = f"INSERT OR {way} INTO {name} SELECT {', '.join(places)} WHERE {sound}"
@@ -47,11 +47,16 @@ def salvage(damaged: Path, new: apsw.Connection) -> None:
     _mend_header(damaged, new)
     with new:
         broken = [table for name in _TABLES if not _copy(damaged, table := _Table(new, name))]
-        by_width = {len(table.columns): table for table in broken if table.name in _RECORDS}
-        for key, fields in rows_in(damaged) if by_width else ():
-            if found := by_width.get(len(fields)):
+        # Tombstones have no key, and so lie in another kind of page.
+        wanted = {
+            (len(each.columns), each.name in RECORDS): each
+            for each in broken
+            if each.name in (*RECORDS, "tombstones")
+        }
+        for key, fields in rows_in(damaged) if wanted else ():
+            if found := wanted.get((len(fields), key is not None)):
                 # A row's own key is stored apart from its fields.
-                found.add(fields if found.name == "runs" else [key, *fields[1:]])
+                found.add(fields if found.name in ("runs", "tombstones") else [key, *fields[1:]])
         new.execute(_SETTLE, (now_micros(),))
         if any(table.name == "state" for table in broken):  # No key can have spilled further than this.
             new.execute("UPDATE state SET value = (SELECT count(*) FROM entries) WHERE name = 'drift'")

@@ -17,7 +17,7 @@ COMMANDS = {
     "See the activity": {"stats": "stats", "tail": "tail"},
     "Go back": {"resume": "resume", "handoff": "resume", "chat": "chat"},
     "Bring history in and out": {"import": "imports", "sources": "sources", "export": "export"},
-    "Share work among agents": {"once": "once", "lock": "once", "tasks": "tasks"},
+    "Share work among agents": {"once": "once", "lock": "once", "tasks": "tasks", "hub": "hub"},
     "Keep an agent's state": {"remember": "memory", "memory": "memory", "runs": "runs", "diary": "diary"},
     "Connect agents": {"setup": "setup", "mcp": "serving", "hook": "serving"},
     "Take care of the store": {

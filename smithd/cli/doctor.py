@@ -45,10 +45,10 @@ def doctor(repair: bool, as_json: bool) -> None:
     places, findings = Places(), list[tuple[str, Finding]]()
     checks: dict[str, Callable[[Places], Findings]] = {"repair": _repair} if repair else {}
     checks |= {"settings": _settings, "modes": _modes, "store": _store, "disk": _disk, "daemon": _daemon}
-    checks |= {"sources": _sources, "meaning": _meaning, "agents": _agents}
+    checks |= {"sources": _sources, "meaning": _meaning, "hub": _hub, "agents": _agents}
     for name, check in checks.items():
         # With no daemon, each would only say so again.
-        if name in ("sources", "meaning") and ("daemon", "problem") in [
+        if name in ("sources", "meaning", "hub") and ("daemon", "problem") in [
             (n, each.level) for n, each in findings
         ]:
             continue
@@ -74,7 +74,12 @@ def _lines(name: str, finding: Finding) -> Iterator[str]:
 
 
 def _open_to_others(places: Places) -> list[Path]:
-    own = [Path(places.home), *Path(places.home).glob("smith.db*"), *Path(places.home).glob("smithd.log*")]
+    own = [
+        Path(places.home),
+        *Path(places.home).glob("smith.db*"),
+        *Path(places.home).glob("smithd.log*"),
+        *Path(places.home).glob("hub.*"),
+    ]
     return [path for path in own if path.exists() and stat.S_IMODE(path.stat().st_mode) & 0o077]
 
 
@@ -128,7 +133,10 @@ def _store(places: Places) -> Findings:
 def _disk(places: Places) -> Findings:
     if not os.path.exists(places.database):
         return
-    free, size = shutil.disk_usage(places.home).free, os.path.getsize(places.database)
+    free, size = (
+        shutil.disk_usage(places.home).free,
+        sum(path.stat().st_size for path in Path(places.home).glob("smith.db*")),
+    )
     message = f"the store has {size / 1e6:,.0f} MB, and {free / 1e6:,.0f} MB are free"
     if free < max(_LEAST_ROOM, 2 * size):
         yield Finding("warning", message, "make room: forgetting and repairing need twice the store's size")
@@ -153,7 +161,7 @@ def _sources(places: Places) -> Findings:
     if not (sources := call("sources.list")["sources"]):
         yield Finding("warning", "no logs are watched", "run `smith import`")
         return
-    yield Finding("ok", f"{output.counted(sum(source['files'] for source in sources), 'log')} are watched")
+    yield Finding("ok", f"watching {output.counted(sum(source['files'] for source in sources), 'log')}")
     for source in sources:
         if problems := source["problems"]:
             first = f"{problems[0]['path']}: {problems[0]['message']}"
@@ -169,6 +177,13 @@ def _meaning(places: Places) -> Findings:
         yield Finding(
             "ok", f"{status['model']}: {status['embedded']:,} embedded, {status['waiting']:,} waiting"
         )
+
+
+def _hub(places: Places) -> Findings:
+    if (status := call("hub.status"))["problem"]:
+        yield Finding("problem", status["problem"], "check the server, or run `smith hub leave`")
+    elif status["joined"]:
+        yield Finding("ok", f"{status['url']} answers")
 
 
 def _agents(places: Places) -> Findings:

@@ -21,6 +21,7 @@ _dry_run = click.option("--dry-run", is_flag=True, help="Only show what would go
 @click.command()
 @filter_options("session", "project", "user", "since", "until")
 @click.option("--trace", metavar="ID", help="Only this trace of the --session.")
+@click.option("--memory", metavar="ID", help="This memory.")
 @click.option("--text", metavar="TEXT", help="Blank this wherever it occurs. With -, it is read from stdin.")
 @output.yes_option
 @_dry_run
@@ -69,23 +70,27 @@ def redact(yes: bool, dry_run: bool, as_json: bool) -> None:
 def _erase(method: str, params: dict[str, Any], verb: str, yes: bool, dry_run: bool, as_json: bool) -> None:
     told = wait(method, **params, dry_run=True)
     found = any(told[name] for name in _COUNTED)
-    # A text may linger in free pages, though no record has it any more.
-    if found or (params.get("text") and yes):
+    # A text may linger in free pages and safety copies, though no record has it any more.
+    if erasing := found or bool(params.get("text")):
         for line in _plan(told, verb):
             output.tell(line)
-        if not dry_run:
-            output.confirm("This cannot be undone. Go on?", yes)
-            told = wait(method, **params)
+    if erasing and not dry_run:
+        output.confirm("This cannot be undone. Go on?", yes)
+        told = wait(method, **params)
     if as_json:
         output.print_json(told)
-    elif found and not dry_run:
-        click.echo("Done. None of smith's files has it any more." if not told["ids"] else "Done.")
-    if found:
+    elif erasing and not dry_run:
+        whole = method == "forget" and not (told["ids"] or told["warning"])
+        click.echo("Done. None of smith's files has it any more." if whole else "Done.")
+    if erasing:
         _list("These may still have it. smith leaves them alone:", told["elsewhere"])
-    _list("It is also part of these ids, which go only with their session:", told["ids"])
-    if not found:
-        output.tell("Nothing stored has it." if params else "Nothing needs masking.")
-        sys.exit(1 if params else 0)
+    _list("It is also part of these ids, which stay:", told["ids"])
+    if told["warning"]:
+        output.tell(told["warning"])
+    elif not found:
+        output.tell("No stored record had it." if params else "Nothing needs masking.")
+    if told["warning"] or (params and not found):
+        sys.exit(1)
 
 
 def _plan(told: dict[str, Any], verb: str) -> Iterator[str]:
@@ -95,7 +100,9 @@ def _plan(told: dict[str, Any], verb: str) -> Iterator[str]:
         for name in _COUNTED
         if told[name]
     ]
-    yield f"This will {verb} {', '.join(counts) or 'the free pages'}:"
+    yield f"This will {verb} {', '.join(counts)}:" if counts else "This will erase what deleted records left."
+    if told["projects"]:
+        yield f"  in {one_line(', '.join(told['projects']), 2000)}"
     yield from (f"  {one_line(example, 200)}" for example in told["examples"])
     if told["safety_copies"]:
         yield "It also deletes smith's own safety copies:"

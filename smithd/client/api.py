@@ -14,6 +14,7 @@ from smithd.protocol import (
     advice,
     care,
     daemon,
+    hub,
     imports,
     locks,
     memory,
@@ -127,6 +128,14 @@ class MemoryMethods(Methods[Style]):
     stats = Remote(memory.GetMemoryStats)
 
 
+class HubMethods(Methods[Style]):
+    join = Remote(hub.JoinHub)
+    leave = Remote(hub.LeaveHub)
+    status = Remote(hub.GetHubStatus)
+    sync = Remote(hub.SyncHub)
+    key = Remote(hub.GetHubKey)
+
+
 class SemanticMethods(Methods[Style]):
     enable = Remote(recall.EnableSemantic)
     disable = Remote(recall.DisableSemantic)
@@ -191,6 +200,7 @@ class AllMethods(Methods[Style]):
         self.episodes: EpisodeMethods[Style] = EpisodeMethods(send)
         self.facts: FactMethods[Style] = FactMethods(send)
         self.memory: MemoryMethods[Style] = MemoryMethods(send)
+        self.hub: HubMethods[Style] = HubMethods(send)
         self.semantic: SemanticMethods[Style] = SemanticMethods(send)
         self.vectors: VectorMethods[Style] = VectorMethods(send)
         self.sessions: SessionMethods[Style] = SessionMethods(send)

@@ -25,6 +25,7 @@ from smithd.config import Settings
 from smithd.daemon.listener import Listener, file_identity
 from smithd.daemon.peer import Peer
 from smithd.errors import SmithError, UnavailableError
+from smithd.hub.methods import Hub
 from smithd.ingest.jobs import Imports
 from smithd.memory.methods import Keeper
 from smithd.memory.working import task_ended
@@ -57,7 +58,10 @@ class Daemon:
         self._recaller = Recaller(self._store)
         self._keeper = Keeper(self._store, self._recaller)
         self._imports = Imports(self._store, self._board, self._keeper)
-        self._caretaker = Caretaker(self._store, places)
+        self._caretaker = Caretaker(
+            self._store, places, lambda: self._hub.sharing.mirror if self._hub.sharing else None
+        )
+        self._hub: Hub = Hub(self._store, places, self._board, self._after_pull)
         self._listener = Listener(places, settings.current().daemon.allow_uids, self._new_peer)
         # Methods that need more than the store.
         self._own: Handlers = {
@@ -70,6 +74,7 @@ class Daemon:
             **self._recaller.handlers(),
             **self._keeper.handlers(),
             **self._caretaker.handlers(),
+            **self._hub.handlers(),
             **LockKeeper(self._store).handlers(),
         }
 
@@ -86,6 +91,7 @@ class Daemon:
         finally:
             self._listener.close()
             await asyncio.gather(*(peer.close() for peer in list(self._peers)))
+            await self._hub.close()
             self._board.close()
             self._caretaker.close()
             self._keeper.close()
@@ -103,12 +109,21 @@ class Daemon:
             await self._listener.ensure_bound()
             await asyncio.wait([stopping], timeout=_CHECK_SECONDS)
 
+    async def _after_pull(self) -> None:
+        self._keeper.look_again()
+        await self._caretaker.erase_if_due()
+
     def _new_peer(self) -> Peer:
         return Peer(self._route, self._listener.admit, self._peers)
 
     def _route(self, request: Request[Any], uid: int) -> tuple[Effect, Callable[[], Awaitable[Any]]]:
         if request.owner_only and uid != os.geteuid():
             return "read", partial(self._refuse, request)
+        if self._hub.sharing and request.method.startswith(("tasks.", "locks.")):
+            return self._hub.sharing.route(request, self._locally)
+        return self._locally(request)
+
+    def _locally(self, request: Request[Any]) -> tuple[Effect, Callable[[], Awaitable[Any]]]:
         if type(request) in self._own:
             effect, run = self._own[type(request)]
             return effect(request) if callable(effect) else effect, partial(run, request)

@@ -13,8 +13,8 @@ from smithd.search.scope import Scope
 from smithd.store import entries, sessions, traces
 from smithd.store.values import Column, Where, to_micros
 
-# A session's start and id, and the time and position of its trace that was given last, if any.
-Place = tuple[Column, str, tuple[Column, Column] | None]
+# A session's start and id, and the time, position and id of its trace that was given last, if any.
+Place = tuple[Column, str, tuple[Column, Column, str] | None]
 
 
 def _sessions_in(scope: Scope) -> Where:
@@ -41,7 +41,7 @@ def sessions_and_traces(
             yield (start, id, None), session
         while first:
             trace = traces.from_row(id, first[1:])
-            place = start, id, (to_micros(trace.created_at), trace.position)
+            place = start, id, (to_micros(trace.created_at), trace.position, trace.id)
             yield place, _record("trace", trace, NewTrace, mask=first[0])
             first = next(rows, None)
 
@@ -64,14 +64,14 @@ def runs(
         yield (start, id), {"type": "run"} | record_of(msgspec.json.decode(record, type=Run))
 
 
-def _trace_rows(scope: Scope, session: int, after: tuple[int, int] | None) -> Iterator[tuple[Any, ...]]:
+def _trace_rows(scope: Scope, session: int, after: tuple[int, int, str] | None) -> Iterator[tuple[Any, ...]]:
     where = Where()
     where.add(f"session = ? AND position NOT NULL AND {scope.where}", session, *scope.where.values)
     if after:
-        where.add("(created_at, position) > (?, ?)", *after)
+        where.add("(created_at, position, id) > (?, ?, ?)", *after)
     query = f"""
         SELECT masked IS NULL, position, {entries.COLUMNS} FROM entries e INDEXED BY entries_in_order
-        WHERE {where} ORDER BY created_at, position"""
+        WHERE {where} ORDER BY created_at, position, id"""
     return scope.db.execute(query, where.values)
 
 

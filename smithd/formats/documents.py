@@ -9,6 +9,7 @@ from typing import IO, Any
 import ijson  # type: ignore[import-untyped]
 import msgspec
 
+from smithd.formats.guard import Guard
 from smithd.formats.lines import PADDING, parse_json
 from smithd.formats.streams import CHUNK_BYTES, Damaged
 
@@ -28,7 +29,7 @@ def items(file: IO[bytes], is_array: bool, longest: int) -> Generator[Any, None,
     # With `use_float`, an integer beyond 64 bits would end the reading.
     parser = ijson.items_coro(found, "item" if is_array else "", multiple_values=True)
     decoder = codecs.getincrementaldecoder("utf-8-sig")("replace")
-    held, unfinished, ended = b"", 0, False
+    held, unfinished, ended, guard = b"", 0, False, Guard()
     try:
         while not ended:
             # The parser starts an unfinished string anew with each piece, so pieces grow with the item.
@@ -38,7 +39,8 @@ def items(file: IO[bytes], is_array: bool, longest: int) -> Generator[Any, None,
             # No escape holds a comma, so that is a safe place to divide.
             cut = len(held) if ended else held.rfind(b",") + 1
             piece, held = _cleaned(held[:cut]), held[cut:]
-            damage = _feed(parser, piece, ended)
+            piece, refusal = guard.safe_part(piece)
+            damage = _feed(parser, piece, ended and not refusal) or refusal
             if found:
                 unfinished = 0
             found.reverse()

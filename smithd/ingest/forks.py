@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from smithd.store import entries, sessions
+from smithd.store import entries, sessions, tombstones
 from smithd.store.values import from_json, to_json
 from smithd.store.writer import Transaction
 
@@ -41,10 +41,9 @@ def settle_forks(tx: Transaction, id: str, since: int, modified_at: int) -> tupl
         copies = entries.with_ids(tx.db, loser, from_json(ids), traces=True)
         entries.remove(tx, copies)
         # So that a later reading neither brings them back nor decides anew.
-        buried = [(loser, copy.entry.id, tx.change) for copy in copies]
-        tx.db.executemany(
-            "INSERT OR IGNORE INTO tombstones SELECT id, ?2, ?3 FROM sessions WHERE key = ?1", buried
-        )
+        # Another machine may decide the other way, so it is not told.
+        loser_id = our_standing[0] if loser == ours else their_standing[0]
+        tombstones.bury_locally(tx, loser_id, [copy.entry.id for copy in copies])
         sessions.refresh(tx, loser, -len(copies))
         traces += len(copies)
         losers.add(loser)

@@ -18,7 +18,7 @@ from smithd.protocol.imports import Namespace
 from smithd.protocol.memory import Fact, Memory
 from smithd.protocol.runs import Run
 from smithd.protocol.tasks import Task
-from smithd.store import sessions
+from smithd.store import sessions, tombstones
 from smithd.store.writer import Transaction
 from smithd.tasks import merging as task_merging
 from smithd.tasks import rows as task_rows
@@ -103,7 +103,7 @@ def preview_items(db: apsw.Connection, parcels: list[Parcel], restore: bool) -> 
 
 
 def _lost_its_session(db: apsw.Connection, run: Run) -> bool:
-    return sessions.key_of(db, run.session) is None and bool(sessions.deleted_among(db, [run.session]))
+    return sessions.key_of(db, run.session) is None and bool(tombstones.deleted_among(db, [run.session]))
 
 
 def _count(merged: Merged, item: Item, effect: Effect) -> None:

@@ -1,13 +1,12 @@
 """Turning one source's records into parts of a batch: checked, masked, and with their words prepared."""
 
-import os
 import socket
 from collections.abc import Callable
-from fnmatch import fnmatchcase
 
 import msgspec
 from msgspec.structs import asdict
 
+from smithd.config import is_among
 from smithd.errors import ValidationError
 from smithd.formats import Amendment, Copy, Format, Item, Record, Source, TitleHint
 from smithd.ingest import echoes, items
@@ -122,16 +121,7 @@ class Reading:
         return self._excludes(session.cwd, session.project, project)
 
     def _excludes(self, *folders: str | None) -> bool:
-        patterns = [os.path.expanduser(pattern).rstrip("/") for pattern in self._job.config.importing.exclude]
-        # A pattern names a folder or its last parts, and takes in all below it.
-        return any(
-            fnmatchcase(
-                f"/{folder.strip('/')}/", f"{pattern}/*" if pattern.startswith("/") else f"*/{pattern}/*"
-            )
-            for folder in folders
-            if folder
-            for pattern in patterns
-        )
+        return is_among(self._job.config.importing.exclude, *folders)
 
     def _take_trace(self, trace: NewTrace, batch: Batch) -> None:
         if trace.session in self._excluded:

@@ -14,7 +14,7 @@ from smithd.ingest.forks import settle_forks
 from smithd.ingest.merging import Merged, preview_items, store_items
 from smithd.ingest.reading import amended
 from smithd.protocol.sessions import UpdateSession
-from smithd.store import entries, sessions, traces
+from smithd.store import entries, sessions, tombstones, traces
 from smithd.store.entries import Prepared, Stored
 from smithd.store.values import to_json
 from smithd.store.writer import Transaction
@@ -85,7 +85,7 @@ def preview_batch(db: apsw.Connection, encoded: bytes, restore: bool) -> Outcome
     """What storing the batch would add, with a fork's copies counted in."""
     batch = _DECODER.decode(encoded)
     outcome = Outcome(batch.files, batch.bytes_read)
-    outcome.left_out = set() if restore else sessions.deleted_among(db, batch.sessions)
+    outcome.left_out = set() if restore else tombstones.deleted_among(db, batch.sessions)
     for id, part in batch.sessions.items():
         if id not in outcome.left_out:
             key = sessions.key_of(db, id)
@@ -122,15 +122,16 @@ def _drop_buried(db: apsw.Connection, session: str, part: SessionPart) -> None:
 def _left_out(tx: Transaction, batch: Batch, restore: bool) -> set[str]:
     """The batch's sessions that were deleted, or whose parent was."""
     parents = {id: part.given.get("parent") for id, part in batch.sessions.items()}
-    deleted = sessions.deleted_among(tx.db, [*parents, *parents.values()])
+    deleted = tombstones.deleted_among(tx.db, [*parents, *parents.values()])
     if restore:
-        query = "DELETE FROM tombstones WHERE session IN (SELECT value FROM json_each(?)) AND trace = ''"
+        query = """UPDATE tombstones SET barred = 0
+            WHERE session IN (SELECT value FROM json_each(?)) AND trace = '' """
         tx.db.execute(query, (to_json(deleted),))
         return set()
     # A later batch of such a subagent would not name the parent again.
     orphans = {id for id, parent in parents.items() if parent in deleted} - deleted
     for id in orphans:
-        tx.db.execute("INSERT INTO tombstones VALUES (?, '', ?)", (id, tx.next_change()))
+        tombstones.bury_locally(tx, id, [tombstones.WHOLE])
     return (deleted & parents.keys()) | orphans
 
 

@@ -9,7 +9,7 @@ from smithd.memory import facts, rows, runs
 from smithd.memory.statements import statement
 from smithd.protocol.memory import Episode, Fact, Memory
 from smithd.protocol.runs import NEXT_STATUSES, Run
-from smithd.store import sessions
+from smithd.store import tombstones
 from smithd.store.values import to_micros
 from smithd.store.writer import Transaction
 
@@ -21,7 +21,7 @@ _MOST = 100
 
 
 def merge_run(tx: Transaction, run: Run) -> Effect:
-    if sessions.is_buried(tx.db, f"run:{run.id}"):
+    if tombstones.is_buried(tx.db, run.session, tombstones.of_run(run.id)) and not runs.find(tx.db, run.id):
         return "known"
     if old := runs.find(tx.db, run.id):
         if _run_rank(run) <= _run_rank(old):

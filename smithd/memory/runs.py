@@ -23,7 +23,7 @@ from smithd.protocol.runs import (
 )
 from smithd.protocol.sessions import Deleted
 from smithd.protocol.traces import ListTraces, Traces
-from smithd.store import sessions, traces
+from smithd.store import sessions, tombstones, traces
 from smithd.store.values import (
     Column,
     Where,
@@ -109,7 +109,10 @@ def expire(tx: Transaction, now: int) -> None:
 
 
 def delete(tx: Transaction, request: DeleteRun) -> Deleted:
-    return Deleted(bool(tx.db.execute("DELETE FROM runs WHERE id = ? RETURNING 1", (request.id,)).get))
+    if run := find(tx.db, request.id):
+        tx.db.execute("DELETE FROM runs WHERE id = ?", (run.id,))
+        tombstones.bury(tx, run.session, [tombstones.of_run(run.id)])
+    return Deleted(run is not None)
 
 
 def list_runs(db: apsw.Connection, request: ListRuns) -> Runs:

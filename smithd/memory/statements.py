@@ -9,7 +9,8 @@ from smithd.recall.english import stems
 
 # Signs within and after a word belong to it: C++ is not C#, and 1.5 is not 15.
 _TOKEN = re.compile(
-    r"(?:(?<!\w)[-./~$#]+)?\w+(?:[-.,:/'+@]+\w+)*[+#%]*|[<>=!]=|[<>≤≥≠€£¥\u2600-\u27bf\U0001f000-\U0001faff]"
+    r"(?:(?<!\w)[-./~$#]{1,20}+)?\w+(?:[-.,:/'+@]+\w+)*[+#%]*"
+    r"|[<>=!]=|[<>≤≥≠€£¥\u2600-\u27bf\U0001f000-\U0001faff]"
 )
 _APOSTROPHE = re.compile(r"’|(?<=n)[`´‘ʼ](?=t\b)")
 # A name with its port or version: localhost:8080, node:18, python3.11.
@@ -203,8 +204,10 @@ def _is_value(words: list[str], roots: list[str], place: int) -> bool:
     """Whether a word is what the fact says of a thing, and not part of that thing's name."""
     if not _VALUE.fullmatch(words[place]) or (place and roots[place - 1] in _NAMING):
         return False
+    if place > 3:  # Too far in to be part of the subject.
+        return True
     before, after = roots[:place], roots[place + 1 :]
-    in_subject = 0 < place <= 3 and bool(after) and _VERBS.isdisjoint(before[1:])
+    in_subject = place > 0 and bool(after) and _VERBS.isdisjoint(before[1:])
     if not in_subject or not (after[0] in _VERBS or words[place + 1].endswith("ed")):
         # In "server 1 hosts the wiki" the verb is unknown, but one word cannot be both a subject and a verb.
         return not (place == 1 and after and words[0][-1] != "s" and roots[0] not in _VERBS)

@@ -107,7 +107,8 @@ def end(tx: Transaction, working: Working, outcome: Outcome | None, lessons: lis
     kept = {name: value for name, value in asdict(working).items() if name in Episode.__struct_fields__}
     episode = Episode(**kept, outcome=outcome or "partial", idle=outcome is None)
     episode.duration_ms = _milliseconds(working.created_at, now if outcome else working.updated_at)
-    episode.created_at = episode.updated_at = now
+    # Left alone, it is no newer than its last step, so that work on another machine still counts.
+    episode.created_at, episode.updated_at = now, now if outcome else working.updated_at
     episode.lessons = _lessons(episode, lessons + working.earlier_lessons)
     episode.importance = _importance(episode, working.importance, bool(working.earlier_lessons))
     episode.expires_at = None

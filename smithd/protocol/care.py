@@ -11,9 +11,9 @@ from smithd.protocol.request import Request, method
 class Forgotten(Struct):
     """What went, or would go. After blanking or masking, the counts are of the records that changed.
 
-    `examples` show a few of them. `safety_copies` are smith's own files that go too. `elsewhere` are files
-    that smith leaves alone and that may still have it: source logs, diaries and backups. `ids` are those
-    that hold the text itself, which only forgetting their session removes.
+    `projects` are those of the sessions, and `examples` show a few. `safety_copies` are smith's own files
+    that go too. `elsewhere` are files that smith leaves alone and that may still have it: source logs,
+    diaries and backups. `ids` hold the text itself, and stay. `warning` tells of a hub out of reach.
     """
 
     sessions: int = 0
@@ -22,10 +22,12 @@ class Forgotten(Struct):
     memories: int = 0
     tasks: int = 0
     lessons: int = 0
+    projects: list[str] = []
     examples: list[str] = []
     safety_copies: list[str] = []
     elsewhere: list[str] = []
     ids: list[str] = []
+    warning: str | None = None
 
 
 class Backup(Struct):
@@ -48,6 +50,7 @@ class Forget(Request[Forgotten]):
     user: Id | None = None
     since: Instant | None = None
     until: Instant | None = None
+    memory: Id | None = None
     text: Annotated[str, Meta(max_length=100_000)] | None = None
     dry_run: bool = False
 

@@ -21,13 +21,14 @@ BUSY_MS = 25_000
 PAGE_BYTES = 8192
 
 
-def open_writer(path: str) -> apsw.Connection:
+def open_writer(path: str, expendable: bool = False) -> apsw.Connection:
+    """An `expendable` file is migrated with no backup."""
     db = apsw.Connection(path, statementcachesize=256)
     try:
         db.set_busy_timeout(BUSY_MS)
         steps = migrations()
         version = checked_version(db)
-        if 0 < version < len(steps):
+        if 0 < version < len(steps) and not expendable:
             write_copy(db, safety_path(path, f"format-{version}"))
         db.pragma("page_size", PAGE_BYTES)
         db.pragma("journal_mode", "wal")

@@ -11,7 +11,7 @@ from msgspec.structs import astuple
 
 from smithd.model import Action, Count, Id, Kind, Stopped
 from smithd.store import keys, words
-from smithd.store.values import from_json, to_json
+from smithd.store.values import from_json, now_micros, to_json
 from smithd.store.writer import Transaction
 from smithd.text import without_escapes
 
@@ -132,13 +132,13 @@ def _session_tags(tx: Transaction, sessions: Iterable[int | None]) -> dict[int |
 
 def insert(
     tx: Transaction, new: Sequence[tuple[int | None, int | None, Prepared]], bulk: bool = False
-) -> None:
-    """Store and index entries, each given with its session's key and its position.
+) -> list[int]:
+    """Store and index entries, each given with its session's key and its position. Return their keys.
 
     `bulk` leaves their words for the vocabulary's next scan.
     """
     if not new:
-        return
+        return []
     tags = _session_tags(tx, map(itemgetter(0), new))
     free = tx.keys.take([prepared.key for _, _, prepared in new])
     changes = range(tx.next_change(len(new)), tx.change + 1)
@@ -158,6 +158,7 @@ def insert(
         tx.vocabulary.mark_stale()
     else:
         tx.vocabulary.add(b" ".join(prepared.words for _, _, prepared in new))
+    return free
 
 
 def select(db: apsw.Connection, condition: str, values: Sequence[Any]) -> list[Stored]:
@@ -191,8 +192,12 @@ def remove(tx: Transaction, stored: list[Stored]) -> None:
 
 def replace(tx: Transaction, pairs: list[tuple[Stored, Prepared]]) -> None:
     """Put new entries in the places of old ones."""
+    among = "key IN (SELECT value FROM json_each(?))"
+    query = f"SELECT coalesce(max(revised_at), 0) FROM entries WHERE {among}"
+    revised_at = max(now_micros(), tx.db.execute(query, (to_json([old.key for old, _ in pairs]),)).get + 1)
     remove(tx, [old for old, _ in pairs])
-    insert(tx, [(old.session, old.position, new) for old, new in pairs])
+    placed = insert(tx, [(old.session, old.position, new) for old, new in pairs])
+    tx.db.execute(f"UPDATE entries SET revised_at = ? WHERE {among}", (revised_at, to_json(placed)))
 
 
 def unindex(tx: Transaction, stored: list[Stored]) -> None:

@@ -29,6 +29,10 @@ class Health:
         with suppress(OSError):  # Then the next start checks the file.
             self._closed.write_text(self._stamp())
 
+    def was_emptied(self) -> bool:
+        """SQLite would take it for a new file."""
+        return self._closed.exists() and not os.path.getsize(self._database)
+
     def is_as_closed(self) -> bool:
         """False after a crash, and after anything else has written to the file."""
         try:

@@ -1,7 +1,6 @@
 """Sessions: their SQL and their methods."""
 
 import uuid
-from collections.abc import Iterable
 from typing import Any, Literal
 
 import apsw
@@ -21,7 +20,7 @@ from smithd.protocol.sessions import (
     Sessions,
     UpdateSession,
 )
-from smithd.store import entries
+from smithd.store import entries, tombstones
 from smithd.store.handlers import reads, writes
 from smithd.store.projects import project_names
 from smithd.store.values import (
@@ -44,7 +43,7 @@ Columns = dict[str, Any]
 OPENING_WIDTH = 100
 
 _SETTABLE = tuple(field for field in NewSession.__struct_fields__ if field not in ("id", "mask"))
-_UPDATABLE = (*_SETTABLE, "unmasked")
+UPDATABLE = (*_SETTABLE, "unmasked")
 _MASKED = ("title", "summary", "metadata", "branch", "remote")
 _FIELDS = tuple(field for field in Session.__struct_fields__ if field != "subagent_count")
 _SELECT = (
@@ -117,12 +116,20 @@ def create(tx: Transaction, id: str, given: Columns) -> int:
 
 def update(tx: Transaction, key: int, given: Columns, defaults: Columns | None = None) -> None:
     """Set the given columns, and the defaults where the session has no value yet."""
-    row = tx.db.execute(f"SELECT {', '.join(_UPDATABLE)} FROM sessions WHERE key = ?", (key,)).get
-    old = dict(zip(_UPDATABLE, row, strict=True))
+    row = tx.db.execute(
+        f"SELECT stamps, opening, {', '.join(UPDATABLE)} FROM sessions WHERE key = ?", (key,)
+    ).get
+    stamps, old = from_json(row[0], {}), dict(zip(UPDATABLE, row[2:], strict=True))
     wanted = {name: value for name, value in (defaults or {}).items() if old[name] is None} | given
     changed = {name: value for name, value in wanted.items() if value != old[name]}
     if not changed:
         return
+    # Between machines, the value that was set last stands. This one is later than the last, by any clock.
+    changed["stamps"] = to_json(
+        stamps | {name: max(now_micros(), stamps.get(name, 0) + 1) for name in changed}
+    )
+    if (old | changed)["title"] is None and (old | changed)["log"] is not None:
+        changed["title"] = row[1]
     if "created_at" in changed:
         changed["start_given"] = True
     if "touched_at" in changed:
@@ -213,24 +220,6 @@ def remove(tx: Transaction, key: int) -> None:
     tx.db.execute("DELETE FROM runs WHERE session = ?; DELETE FROM sessions WHERE key = ?", (key, key))
 
 
-def bury(tx: Transaction, session: str, traces: list[str]) -> None:
-    """Keep imports from bringing these back. The trace "" is a whole session; the session "" is none."""
-    change = tx.next_change()
-    tx.db.executemany(
-        "INSERT OR REPLACE INTO tombstones VALUES (?, ?, ?)", [(session, id, change) for id in traces]
-    )
-
-
-def is_buried(db: apsw.Connection, name: str) -> bool:
-    """Of something that belongs to no session."""
-    return bool(db.execute("SELECT 1 FROM tombstones WHERE session = '' AND trace = ?", (name,)).get)
-
-
-def deleted_among(db: apsw.Connection, ids: Iterable[str | None]) -> set[str]:
-    query = "SELECT session FROM tombstones WHERE session IN (SELECT value FROM json_each(?)) AND trace = ''"
-    return {id for (id,) in db.execute(query, (to_json(list(ids)),))}
-
-
 @writes(CreateSession)
 def create_session(tx: Transaction, request: CreateSession) -> Session:
     id = request.id or str(uuid.uuid4())
@@ -298,5 +287,5 @@ def delete_session(tx: Transaction, request: DeleteSession) -> Deleted:
         return Deleted(False)
     for key, id in family(tx.db, request.id):
         remove(tx, key)
-        bury(tx, id, [""])
+        tombstones.bury(tx, id, [tombstones.WHOLE])
     return Deleted(True)

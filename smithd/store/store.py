@@ -38,6 +38,8 @@ class Store:
         unchecked = os.path.exists(path) and not self._health.is_as_closed()
         self.background: set[asyncio.Future[Any]] = set()
         self.on_commit: list[Callable[[], None]] = []
+        if unchecked and self._health.was_emptied():
+            raise explained(apsw.CorruptError("it has become empty"), path)
         try:
             transaction = Transaction(open_writer(path), settings, self.vocabulary)
         except apsw.Error as error:

@@ -24,7 +24,7 @@ from smithd.protocol.traces import (
     TracesAround,
     UpdateTrace,
 )
-from smithd.store import entries, sessions
+from smithd.store import entries, sessions, tombstones
 from smithd.store.entries import Entry, Prepared, Stored
 from smithd.store.handlers import reads, writes
 from smithd.store.values import (
@@ -218,7 +218,7 @@ def update_trace(tx: Transaction, request: UpdateTrace) -> Trace:
     # Secrets that were kept on purpose stay, unless the caller says otherwise.
     fields["mask"] = stored.entry.masked is None
     fields |= {name: value for name, value in asdict(request).items() if value is not UNSET}
-    fields["updated_at"] = from_micros(now)
+    fields["updated_at"] = from_micros(max(now, (stored.entry.updated_at or 0) + 1))
     trace = NewTrace(**fields)
     if trace.run != old.run:
         _check_run(tx.db, key, trace.run)
@@ -236,7 +236,7 @@ def delete_trace(tx: Transaction, request: DeleteTrace) -> Deleted:
     if key is None or not (stored := stored_among(tx.db, key, [request.id])):
         return Deleted(False)
     entries.remove(tx, [*stored.values()])
-    sessions.bury(tx, request.session, [request.id])
+    tombstones.bury(tx, request.session, [request.id])
     sessions.update(tx, key, {"touched_at": now_micros()})
     sessions.refresh(tx, key, -1)
     return Deleted(True)
@@ -256,10 +256,11 @@ def list_traces(db: apsw.Connection, request: ListTraces) -> Traces:
     where.given("run = ?", request.run)
     if request.cursor:
         beyond = ">" if request.order == "asc" else "<"
-        where.add(
-            f"(created_at, position) {beyond} (?, ?)", *from_cursor(request.cursor, tuple[Column, Column])
-        )
-    query = f"{_SELECT} AND {where} ORDER BY created_at {request.order}, position {request.order} LIMIT ?"
+        place = from_cursor(request.cursor, tuple[Column, Column, str])
+        where.add(f"(created_at, position, id) {beyond} (?, ?, ?)", *place)
+    # Two machines may give traces of one instant the same position.
+    order = ", ".join(f"{column} {request.order}" for column in ("created_at", "position", "id"))
+    query = f"{_SELECT} AND {where} ORDER BY {order} LIMIT ?"
     rows = db.execute(query, [sessions.existing_key(db, request.session), *where.values, limit + 1])
     found, characters = list[Trace](), 0
     for row in rows:
@@ -270,7 +271,9 @@ def list_traces(db: apsw.Connection, request: ListTraces) -> Traces:
         characters += len(trace.content) + (0 if trace.parts is None else len(row[-1]))
     page = found[:limit]
     cursor = (
-        to_cursor((to_micros(page[-1].created_at), page[-1].position)) if page and found[limit:] else None
+        to_cursor((to_micros(page[-1].created_at), page[-1].position, page[-1].id))
+        if page and found[limit:]
+        else None
     )
     return Traces(page, cursor)
 

@@ -2,6 +2,8 @@
 
 import base64
 import time
+from collections.abc import Callable
+from contextvars import ContextVar
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any, TypeVar
 
@@ -13,6 +15,9 @@ from smithd.protocol.request import MAX_LIMIT
 T = TypeVar("T")
 # An integer that SQLite can hold.
 Column = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
+
+# Work on shared tasks and locks goes by the hub's clock.
+CLOCK: ContextVar[Callable[[], int] | None] = ContextVar("clock", default=None)
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
@@ -32,7 +37,7 @@ def from_micros(micros: int) -> datetime:
 
 
 def now_micros() -> int:
-    return time.time_ns() // 1000
+    return clock() if (clock := CLOCK.get()) else time.time_ns() // 1000
 
 
 def to_json(value: object) -> str:

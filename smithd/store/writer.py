@@ -32,6 +32,8 @@ class Transaction:
         self.settings = settings
         self.masker = masker_for(settings.current().masking)
         self.vocabulary = vocabulary
+        # The copy of a hub's tasks is not searched.
+        self.indexes_tasks = True
         self.keys = KeyAllocator(db)
         self.change: int = db.execute("SELECT value FROM state WHERE name = 'change'").get
         self._token: int = db.execute("SELECT value FROM state WHERE name = 'token'").get
@@ -41,6 +43,10 @@ class Transaction:
         """A fencing token. It follows the clock, so it rises even when an older store is put back."""
         self._token = max(self._token + 1, now_micros())
         return self._token
+
+    def follow_token(self, token: int) -> None:
+        """Keep the next tokens above one that another store gave."""
+        self._token = max(self._token, token)
 
     def save_counters(self) -> None:
         if (self.change, self._token) != self._saved:

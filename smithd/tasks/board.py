@@ -11,12 +11,12 @@ from smithd.protocol import tasks
 from smithd.protocol.request import MAX_LIMIT
 from smithd.protocol.sessions import Deleted
 from smithd.store.handlers import CALLER, Handlers
-from smithd.store.store import Store
 from smithd.store.values import Where, now_micros, to_micros
 from smithd.store.writer import Transaction
 from smithd.tasks import diaries, listing, namespaces, rows, rules
 from smithd.tasks.events import EventLog, deadline, woken
 from smithd.tasks.rules import Step
+from smithd.tasks.storage import Storage
 
 T = TypeVar("T")
 
@@ -25,10 +25,15 @@ LONGEST_SLEEP_SECONDS = 10.0
 
 
 class Board:
-    def __init__(self, store: Store, on_finish: Callable[[Transaction, tasks.Task], None]) -> None:
+    def __init__(
+        self,
+        store: Storage,
+        on_finish: Callable[[Transaction, tasks.Task], None],
+        log: EventLog | None = None,
+    ) -> None:
         self._store = store
         self._on_finish = on_finish
-        self._log = EventLog(store.change)
+        self.log = log or EventLog(store.change)
         self._next_end: int | None = None
         self._timer: asyncio.TimerHandle | None = None
         store.spawn(self._write(rules.sweep))
@@ -47,7 +52,7 @@ class Board:
             tasks.ImportTasks: ("write", partial(self._with_request, diaries.import_tasks)),
             tasks.GetTaskStats: ("read", self._stats),
             tasks.WaitForTask: ("wait", self._wait),
-            tasks.GetTaskEvents: ("wait", self._log.follow),
+            tasks.GetTaskEvents: ("wait", self.log.follow),
         }
 
     def close(self) -> None:
@@ -70,10 +75,10 @@ class Board:
 
     def publish(self, step: Step) -> None:
         """Tell what a committed step did, and set the timer for what it has given an end."""
-        self._log.publish(step.events)
+        self.log.publish(step.events)
         if task := step.finished:
             # By the time that a waiter looked, the task might be evicted, or claimed again.
-            self._log.tasks.wake((task.namespace, task.key), task)
+            self.log.tasks.wake((task.namespace, task.key), task)
         if step.next_end is not None and (self._next_end is None or step.next_end < self._next_end):
             self._next_end = step.next_end
             self._look_at_the_time()
@@ -128,14 +133,14 @@ class Board:
 
     async def _stats(self, request: tasks.GetTaskStats) -> tasks.TaskStats:
         found = await self._store.read(partial(listing.task_stats, request=request))
-        waiting = Counter(namespace for namespace, _ in self._log.tasks.listeners())
+        waiting = Counter(namespace for namespace, _ in self.log.tasks.listeners())
         for stats in found:
             stats.waiting = waiting[stats.namespace]
         return found
 
     async def _wait(self, request: tasks.WaitForTask) -> tasks.Task:
         key, until = rows.checked_key(request.title, request.key), deadline(request.wait_ms)
-        with self._log.tasks.listening((request.namespace, key)) as changed:
+        with self.log.tasks.listening((request.namespace, key)) as changed:
             while not (finished := changed.news):
                 row = await self._store.read(lambda db: rows.find(db, request.namespace, key))
                 if row is None and not changed.news:

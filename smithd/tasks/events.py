@@ -74,7 +74,8 @@ class EventLog:
     def publish(self, events: list[TaskEvent]) -> None:
         for event in events:
             self._events.append(event)
-            self._latest = event.number
+            # The local store and a hub each have numbers of their own.
+            self._latest = event.number = max(event.number, self._latest + 1)
             if len(self._events) > KEPT_EVENTS:
                 self._whole_after = self._events.popleft().number
             if event.key is None:

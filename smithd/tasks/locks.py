@@ -20,18 +20,18 @@ from smithd.protocol.locks import (
     RenewLock,
 )
 from smithd.store.handlers import CALLER, QUEUED, Handlers
-from smithd.store.store import Store
 from smithd.store.values import from_micros, now_micros, to_micros
 from smithd.store.writer import Transaction
 from smithd.tasks.board import LONGEST_SLEEP_SECONDS
 from smithd.tasks.events import deadline, woken
+from smithd.tasks.storage import Storage
 
 _LOCK = "name, owner, acquired_at, lease_until"
 _REMEMBERED_MICROS = 3600 * 10**6
 
 
 class LockKeeper:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Storage) -> None:
         self._store = store
         self._queues: dict[str, deque[asyncio.Event]] = {}
 
@@ -50,7 +50,7 @@ class LockKeeper:
         caller.on_close[self] = lambda: self._store.spawn(self._detach(caller.id))
         return caller.id
 
-    def _wake_first(self, name: str) -> None:
+    def wake_first(self, name: str) -> None:
         if queue := self._queues.get(name):
             queue[0].set()
 
@@ -79,7 +79,7 @@ class LockKeeper:
             queue.remove(turn)
             if not queue:
                 del self._queues[request.name]
-            self._wake_first(request.name)
+            self.wake_first(request.name)
 
     async def _try(self, name: str, attempt: "partial[Acquisition]") -> Acquisition:
         writing = asyncio.ensure_future(self._store.write(attempt))
@@ -98,13 +98,13 @@ class LockKeeper:
         lock = await self._store.write(
             partial(_renew, request=request, attached=self._connection(request.attached))
         )
-        self._wake_first(request.name)  # The lease may have become shorter.
+        self.wake_first(request.name)  # The lease may have become shorter.
         return lock
 
     def _release(self, request: ReleaseLock, spent: bool = True) -> Coroutine[Any, Any, Released]:
         async def then_wake(writing: Awaitable[bool]) -> Released:
             released = await writing
-            self._wake_first(request.name)
+            self.wake_first(request.name)
             return Released(released)
 
         return then_wake(self._store.write(lambda tx: _free(tx, request.name, request.token, spent)))
@@ -116,7 +116,7 @@ class LockKeeper:
         for (name,) in await self._store.write(
             lambda tx: list(tx.db.execute(query, (now_micros(), connection)))
         ):
-            self._wake_first(name)
+            self.wake_first(name)
 
     async def _list(self, request: ListLocks) -> Locks:
         def held(db: apsw.Connection) -> list[Lock]:

@@ -9,7 +9,7 @@ import msgspec
 from smithd.errors import LimitError
 from smithd.protocol.imports import Namespace
 from smithd.protocol.tasks import MAX_RESULT_BYTES, Task
-from smithd.store import sessions
+from smithd.store import tombstones
 from smithd.store.values import from_micros, to_json, to_micros
 from smithd.store.writer import Transaction
 from smithd.tasks import rows, rules
@@ -37,7 +37,7 @@ def merge_namespace(tx: Transaction, namespace: Namespace) -> None:
 def merge(step: Step, task: Task) -> Literal["new", "revised", "known"]:
     """Store a task, unless a version that is as late is there."""
     tx, old = step.tx, rows.find(step.tx.db, task.namespace, task.key)
-    if sessions.is_buried(tx.db, rows.grave(task.namespace, task.key)):
+    if tombstones.is_buried(tx.db, "", rows.grave(task.namespace, task.key)):
         return "known"
     if old and old.updated_at >= to_micros(task.updated_at):
         return "known"

@@ -14,7 +14,7 @@ from smithd.errors import NotFoundError, ValidationError
 from smithd.masking import MARKER
 from smithd.protocol.tasks import Attempt, Status, Task, key_of
 from smithd.store import entries, sessions
-from smithd.store.values import from_json, from_micros
+from smithd.store.values import from_json, from_micros, to_json
 from smithd.store.writer import Transaction
 
 # So much of a result is searchable.
@@ -147,16 +147,16 @@ def grave(namespace: str, key: str) -> str:
     return "task:" + hashlib.sha256(f"{namespace}\0{key}".encode()).hexdigest()
 
 
-def _entry_id(row: Row) -> str:
-    # A key that was made from a title holds the title's secrets.
-    key = hashlib.sha256(row.key.encode()).hexdigest() if MARKER.search(row.title) else row.key
-    return f"task:{quote(row.namespace, safe='')}/{key}"
+def _entry_id(namespace: str, key: str, hashed: bool) -> str:
+    return f"task:{quote(namespace, safe='')}/{hashlib.sha256(key.encode()).hexdigest() if hashed else key}"
 
 
 def index(tx: Transaction, rows: list[Row]) -> None:
     """Make finished tasks searchable. Their results are stored as given, but indexed masked."""
     new: list[tuple[int | None, int | None, entries.Prepared]] = []
-    for row in rows:
+    for row in rows if tx.indexes_tasks else ():
+        # A key that was made from a title holds the title's secrets.
+        id = _entry_id(row.namespace, row.key, hashed=bool(MARKER.search(row.title)))
         result = from_json(row.result)
         texts = [
             row.title or row.key,
@@ -164,9 +164,7 @@ def index(tx: Transaction, rows: list[Row]) -> None:
             *_texts(tx.masker.json(result), numbers=not _is_of_a_command(result)),
         ]
         content = tx.masker.text("\n".join(filter(None, texts)))[:_INDEXED_CHARACTERS]
-        entry = entries.Entry(
-            "task", _entry_id(row), row.updated_at, entries.digest(content), content=content
-        )
+        entry = entries.Entry("task", id, row.updated_at, entries.digest(content), content=content)
         entry.name, entry.success = row.namespace, int(row.status == "done")
         new.append(
             (sessions.key_of(tx.db, row.session) if row.session else None, None, entries.prepare(entry))
@@ -175,12 +173,15 @@ def index(tx: Transaction, rows: list[Row]) -> None:
 
 
 def unindex(tx: Transaction, rows: list[Row]) -> None:
-    stored = []
-    for row in rows:
-        # Its session may have come into being since it was indexed.
-        for session in {None, sessions.key_of(tx.db, row.session) if row.session else None}:
-            stored += entries.with_ids(tx.db, session, [_entry_id(row)], traces=False)
-    entries.remove(tx, stored)
+    unindex_keys(tx, [(row.namespace, row.key) for row in rows])
+
+
+def unindex_keys(tx: Transaction, keys: list[tuple[str, str]]) -> None:
+    if keys:
+        ids = {_entry_id(namespace, key, hashed) for namespace, key in keys for hashed in (False, True)}
+        condition = "type = 'task' AND id_digest IN (SELECT value FROM json_each(?))"
+        stored = entries.select(tx.db, condition, (to_json([entries.digest(id) for id in ids]),))
+        entries.remove(tx, [one for one in stored if one.entry.id in ids])
 
 
 def _is_of_a_command(result: Any) -> bool:

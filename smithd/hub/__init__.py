@@ -1,0 +1,1 @@
+"""Several machines: tasks, locks and history, shared through a database server."""

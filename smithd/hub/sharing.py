@@ -1,0 +1,247 @@
+"""Which tasks and locks go to the hub, and the requests that concern both it and the local store."""
+
+import asyncio
+import logging
+import os
+from collections.abc import Awaitable, Callable
+from contextvars import Context
+from fnmatch import fnmatchcase
+from functools import partial
+from typing import Any, cast
+
+import apsw
+import msgspec
+from msgspec.structs import replace
+
+from smithd.errors import SmithError
+from smithd.hub import shared_rows
+from smithd.hub.mirror import Mirror
+from smithd.hub.server import Server
+from smithd.hub.shared_rows import News, Place
+from smithd.memory.working import task_ended
+from smithd.model import Count
+from smithd.protocol import locks, tasks
+from smithd.protocol.request import MAX_LIMIT, Request
+from smithd.store.handlers import HANDLERS, Effect
+from smithd.store.store import Store
+from smithd.store.values import checked_limit, from_cursor, to_cursor
+from smithd.store.writer import Transaction
+from smithd.tasks import rows
+from smithd.tasks.board import Board
+from smithd.tasks.events import deadline, woken
+from smithd.tasks.locks import LockKeeper
+from smithd.tasks.rules import Step
+
+log = logging.getLogger(__name__)
+
+Route = tuple[Effect, Callable[[], Awaitable[Any]]]
+
+# How often the hub is asked for news while somebody waits, and otherwise.
+_WAITING_SECONDS, _IDLE_SECONDS = 0.1, 5.0
+
+
+class Sharing:
+    def __init__(self, path: str, store: Store, local: Board, server: Server) -> None:
+        self._store = store
+        self.mirror = Mirror(path, store, server, self._hear)
+        self._board = Board(self.mirror, lambda tx, task: None, local.log)
+        self._locks = LockKeeper(self.mirror)
+        self._handlers = self._board.handlers() | self._locks.handlers()
+        self._waiting, self._wanted = 0, asyncio.Event()
+        self._following = asyncio.create_task(self._follow(), context=Context())
+        self._indexing = asyncio.Lock()
+        self._adopting: asyncio.Future[tuple[int, int]] | None = None
+
+    async def close(self) -> None:
+        self._following.cancel()
+        await self.mirror.close()
+        self._board.close()
+
+    def is_shared(self, table: str, name: str) -> bool:
+        config = self._store.settings.current().hub
+        return not any(
+            fnmatchcase(name, each)
+            for each in (config.local_locks if table == "locks" else config.local_namespaces)
+        )
+
+    def route(self, request: Request[Any], local: Callable[[Request[Any]], Route]) -> Route:
+        """For a method on tasks or locks."""
+        on_locks = request.method.startswith("locks.")
+        name = getattr(request, "name" if on_locks else "namespace", None)
+        if name is not None and not self.is_shared("locks" if on_locks else "tasks", name):
+            return local(request)
+        # Both boards tell their events in one log.
+        if name is not None or isinstance(request, tasks.GetTaskEvents):
+            return self._shared(request)
+        return "update", partial(self._both, request, local)
+
+    def _shared(self, request: Request[Any]) -> Route:
+        if isinstance(request, tasks.Terms | locks.AcquireLock):
+            # A batch that loses a race runs again, and must know its own wins.
+            request.request_id = request.request_id or os.urandom(12).hex()
+        if type(request) in self._handlers:
+            effect, run = self._handlers[type(request)]
+            effect = effect(request) if callable(effect) else effect
+        else:
+            effect, run = "read", partial(HANDLERS[type(request)].run, cast(Store, self.mirror))
+        if effect == "write" and self._has_adopted():
+            return effect, partial(self._write, run, request)
+        return "update" if effect == "write" else effect, partial(self._run, run, request, effect)
+
+    def _write(self, run: Callable[[Any], Awaitable[Any]], request: Request[Any]) -> Awaitable[Any]:
+        finishing = isinstance(request, tasks.CompleteTask | tasks.FailTask)
+        return self._then_end_memory(run(request)) if finishing else run(request)
+
+    async def _then_end_memory(self, finishing: Awaitable[tasks.Task]) -> tasks.Task:
+        task = await finishing
+        await self._store.write(lambda tx: task_ended(tx, task))
+        return task
+
+    async def _run(self, run: Callable[[Any], Awaitable[Any]], request: Request[Any], effect: Effect) -> Any:
+        await self.adopt()
+        self.mirror.use_clock()
+        if effect not in ("wait", "queue"):
+            return await self._write(run, request)
+        self._waiting += 1
+        self._wanted.set()
+        try:
+            if isinstance(request, tasks.GetTaskEvents):
+                await self.mirror.refresh()
+            return await run(request)
+        finally:
+            self._waiting -= 1
+
+    async def _both(self, request: Any, local: Callable[[Request[Any]], Route]) -> Any:
+        if isinstance(request, tasks.ListTasks):
+            return await self._list(request, local)
+        shared, own = await self._shared(request)[1](), await local(request)[1]()
+        if isinstance(shared, tasks.Pruned):
+            return tasks.Pruned(shared.removed + own.removed)
+        if isinstance(shared, locks.Locks):
+            return locks.Locks(sorted([*shared, *own], key=lambda lock: lock.name))
+        kept = [each for each in own if not self.is_shared("tasks", each.namespace)]
+        return tasks.TaskStats(sorted([*shared, *kept], key=lambda each: each.namespace))
+
+    async def _list(self, request: tasks.ListTasks, local: Callable[[Request[Any]], Route]) -> tasks.Tasks:
+        if not self._store.settings.current().hub.local_namespaces:
+            return cast(tasks.Tasks, await self._shared(request)[1]())
+        # The cursor counts what each side has given.
+        limit, given = (
+            checked_limit(request.limit),
+            from_cursor(request.cursor, list[Count]) if request.cursor else [0, 0],
+        )
+        wanted, pages = min(request.offset + limit, MAX_LIMIT), []
+        for route, offset in zip((self._shared, local), given, strict=False):
+            pages.append(await route(replace(request, cursor=None, offset=offset, limit=wanted))[1]())
+        found = sorted(
+            ((task, side) for side, page in enumerate(pages) for task in page),
+            key=lambda each: each[0].updated_at,
+            reverse=True,
+        )
+        for _, side in found[:wanted]:
+            given[side] += 1
+        more = found[wanted:] or any(page.cursor for page in pages)
+        return tasks.Tasks(
+            [task for task, _ in found[request.offset : wanted]], to_cursor(given) if more and limit else None
+        )
+
+    async def _follow(self) -> None:
+        problem = None
+        while True:
+            try:
+                await self.adopt()
+                await self.mirror.refresh()
+                problem = None
+            except SmithError as error:
+                if problem != (problem := str(error)):
+                    log.warning("%s", problem)
+            self._wanted.clear()
+            await asyncio.sleep(_WAITING_SECONDS)
+            if not self._waiting:
+                await woken(self._wanted, deadline(int(_IDLE_SECONDS * 1000)))
+
+    def _hear(self, news: News) -> None:
+        self._board.publish(news.step)
+        for name in news.locks:
+            self._locks.wake_first(name)
+        if news.tasks:
+            self.mirror.spawn(self.index(news.tasks))
+
+    async def index(self, places: list[Place]) -> None:
+        """Keep the finished tasks searchable, which is the local store's work."""
+
+        def write(found: list[rows.Row | None], tx: Transaction) -> None:
+            rows.unindex_keys(tx, [(place[1], place[2]) for place in places])
+            rows.index(tx, [row for row in found if row and row.status != "pending"])
+
+        places = list(dict.fromkeys(places))
+        async with self._indexing:
+            found = await self.mirror.read_copy(lambda db: [rows.find(db, *place[1:]) for place in places])
+            await self._store.write(partial(write, found))
+
+    def _has_adopted(self) -> bool:
+        adopting = self._adopting
+        return bool(adopting and adopting.done() and not adopting.cancelled() and not adopting.exception())
+
+    async def adopt(self) -> tuple[int, int]:
+        """Move the local tasks and locks that are now shared. Return how many moved, and how many lost."""
+        if not self._adopting or (self._adopting.done() and not self._has_adopted()):
+            self._adopting = asyncio.ensure_future(self._move())
+        return await asyncio.shield(self._adopting)
+
+    async def _move(self) -> tuple[int, int]:
+        moved = lost = 0
+        token = await self._store.write(lambda tx: tx.next_token())
+        await self.mirror.write(lambda tx: tx.follow_token(token))
+        places = await self._store.read(self._shared_places)
+        for start in range(0, len(places), 500):
+            some = places[start : start + 500]
+            found = await self._store.read(partial(_contents, some))
+            new = await self.mirror.write(partial(_add_missing, found))
+            await self._store.write(partial(_remove, some))
+            await self.index([place for place in some if place[0] == "tasks"])
+            counted = [is_new for place, is_new in zip(found, new, strict=True) if place[0] != "namespaces"]
+            moved, lost = moved + sum(counted), lost + counted.count(False)
+        return moved, lost
+
+    def _shared_places(self, db: apsw.Connection) -> list[Place]:
+        return [place for place in _places(db) if self.is_shared(place[0], place[1])]
+
+    async def hand_back(self) -> None:
+        """Copy the shared tasks and locks, as they were last seen, into the local store."""
+        places = await self.mirror.read_copy(_places)
+        for start in range(0, len(places), 500):
+            found = await self.mirror.read_copy(partial(_contents, places[start : start + 500]))
+            await self._store.write(partial(_add_missing, found))
+
+
+def _places(db: apsw.Connection) -> list[Place]:
+    # Namespaces come first, since a task would create its own with no defaults.
+    tables = reversed(shared_rows.KEYS.items())
+    return [
+        (table, *key)
+        for table, keys in tables
+        for key in db.execute(f"SELECT {', '.join(keys)} FROM {table}")
+    ]
+
+
+def _contents(places: list[Place], db: apsw.Connection) -> dict[Place, bytes]:
+    return {place: data for place in places if (data := shared_rows.data_at(db, place))}
+
+
+def _add_missing(found: dict[Place, bytes], tx: Transaction) -> list[bool]:
+    """For each, whether it is there now as it was given."""
+    news, same = News(Step(tx)), []
+    for place, data in found.items():
+        there = shared_rows.data_at(tx.db, place)
+        if missing := there is None or (place[0] == "namespaces" and shared_rows.has_no_defaults(there)):
+            fields = msgspec.json.decode(data)
+            del fields["table"]
+            shared_rows.put(news, place, fields, quietly=True)
+        same.append(missing or there == data)
+    return same
+
+
+def _remove(places: list[Place], tx: Transaction) -> None:
+    for place in places:
+        shared_rows.put(News(Step(tx)), place, None, quietly=True)

@@ -1,0 +1,179 @@
+"""Synced history."""
+
+import os
+import random
+import shutil
+from contextlib import closing, suppress
+from pathlib import Path
+
+import pytest
+from support import at, claude_line, contents, eventually, write
+
+from smithd import Client
+from smithd.client import launch
+from smithd.errors import ConflictError, NotFoundError, UnavailableError, ValidationError
+from smithd.hub.sealing import Sealer, new_key
+from smithd.hub.server import open_server
+
+KINDS = ("postgres", "mongodb")
+
+
+def settle(*machines):
+    for _ in range(8):
+        synced = [machine.hub.sync() for machine in machines]
+        if not any(each.sent or each.received for each in synced) and not any(
+            m.hub.status().unsent for m in machines
+        ):
+            return
+    raise AssertionError("the sync does not come to rest")
+
+
+def exported(machine):
+    return machine.export().records
+
+
+def on_hub(url, key=None):
+    """All its history: as it lies there, or opened."""
+    with closing(open_server(url, 10)) as server:
+        logs = [server.entries(machine, 0, 10**9) for machine in server.call(server.heads)]
+    return b"".join(
+        Sealer(key).open(tag, data) if key else data for log in logs for _, tag, data in log if data
+    )
+
+
+def holders(machine, word):
+    return [
+        path for path in Path(machine.places.home).iterdir() if path.is_file() and word in path.read_bytes()
+    ]
+
+
+def test_all_kinds_travel_sealed_and_a_project_can_stay(machine, url):
+    a, b = machine("exclude = ['private']"), machine()
+    a.sessions.create(id="s", project="/src/shop", summary="About herons")
+    a.traces.add(session="s", role="user", content="kumquat9", run=a.runs.create("s").id)
+    a.traces.add(session="big", role="tool", content=random.Random(1).randbytes(14 << 20).hex(), mask=False)
+    b.facts.add("Egrets wade")
+    settle(a, b)
+    assert exported(a) == exported(b)
+    assert [len(b.search(word)) for word in ("kumquat9", "herons")] + [len(a.search("egrets"))] == [1, 1, 1]
+    assert b"kumquat9" not in on_hub(url)
+    a.sessions.create(id="own", project="/src/private")
+    a.facts.add("Unsaid", project="/src/private")
+    settle(a, b)
+    assert (len(b.sessions.list()), len(b.memory.list())) == (2, 1)
+
+
+def test_forgetting_travels_and_beats_a_machine_that_was_offline(machine, url, home):
+    a, b, offline = machine(), machine(), machine()
+    log = write(home / "s.jsonl", claude_line("s", "t", "key kumquat9"), claude_line("s", "u", "kept", 1))
+    for each in (a, offline):
+        each.import_logs(paths=[log])
+    a.traces.add(session="gone", role="user", content="pelican7")
+    a.facts.add("kumquat9 is the key")
+    settle(a, b)
+    assert b"kumquat9" in on_hub(url, key := a.hub.key().key)
+    b.forget(text="kumquat9")
+    b.forget(session="gone")
+    settle(b, offline, a)
+    for each in (a, b, offline):
+        assert contents(each, "s") == ["key [forgotten]", "kept"]
+        assert holders(each, b"kumquat9") == holders(each, b"pelican7") == []
+    assert b"kumquat9" not in on_hub(url, key)
+    assert b"pelican7" not in on_hub(url, key)
+
+
+def test_a_wrong_key_is_refused_and_work_offline_catches_up(machine, server, url):
+    a, b = machine(), machine(join=False)
+    for key, error in ((None, ConflictError), (new_key(), ConflictError), ("short", ValidationError)):
+        with pytest.raises(error, match="smith hub key"):
+            b.hub.join(url, key=key)
+    assert not b.hub.status().joined
+    write(Path(b.places.config), "[hub]\nsync_seconds = 0.2\n")
+    b.hub.join(url, key=a.hub.key().key)
+    server.kill()
+    try:
+        b.traces.add(session="s", role="user", content="offline")
+        with pytest.raises(UnavailableError):
+            b.hub.sync()
+    finally:
+        server.start()
+    eventually(lambda: a.hub.sync().received)
+    assert contents(a, "s") == ["offline"]
+
+
+def test_a_copied_and_a_restored_home_corrupt_nothing(machine, home, smith):
+    a, b = machine(), machine()
+    a.traces.add(session="s", role="user", content="0", created_at=at(0))
+    a.hub.sync()
+    a.backup(home / "old.db")
+    launch.stop(a.places)
+    with Client(home=shutil.copytree(a.places.home, home / "copy")) as copy:
+        for number, each in enumerate((a, copy, a, copy), 1):
+            each.traces.add(session="s", role="user", content=str(number), created_at=at(number))
+            each.hub.sync()
+        smith("restore", home / "old.db", "--yes", env={"SMITH_HOME": a.places.home})
+        a.traces.add(session="s", role="user", content="5", created_at=at(5))
+        settle(a, b, copy)
+        assert contents(a, "s") == contents(b, "s") == contents(copy, "s") == list("012345")
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("SMITH_TEST_SEEDS", 3))))
+def test_any_order_of_work_and_syncs_ends_with_equal_exports(machine, home, seed):
+    """A machine is offline for as long as chance gives it no sync."""
+    rng, machines = random.Random(seed), [machine() for _ in range(3)]
+
+    def word():
+        return f"word{rng.randrange(12)}x"
+
+    def a_memory(smith):
+        return rng.choice([each.id for each in smith.memory.list()] or ["none"])
+
+    def import_log(smith):
+        lines = [claude_line("log", f"log{n}", f"line {n} word{n}x", n) for n in range(rng.randint(1, 6))]
+        smith.import_logs(paths=[write(home / f"{rng.random()}.jsonl", *lines)])
+
+    steps = [
+        (
+            8,
+            lambda smith: smith.traces.add(
+                session=s, id=t, role="user", content=word(), created_at=at(rng.randrange(3))
+            ),
+        ),
+        (3, lambda smith: smith.traces.update(s, t, content=word())),
+        (2, lambda smith: smith.traces.delete(s, t)),
+        (1, lambda smith: smith.sessions.create(id=s, project=word())),
+        (
+            3,
+            lambda smith: smith.sessions.update(
+                s, **{rng.choice(["title", "summary"]): rng.choice([word(), None])}
+            ),
+        ),
+        (1, lambda smith: smith.sessions.delete(s)),
+        (1, lambda smith: smith.forget(session=s, trace=rng.choice([t, None]))),
+        (1, lambda smith: smith.forget(text=word())),
+        (1, import_log),
+        (2, lambda smith: smith.runs.create(s, id=s + t)),
+        (
+            2,
+            lambda smith: smith.runs.update(s + t, status=rng.choice(["in_progress", "failed", "cancelled"])),
+        ),
+        (1, lambda smith: smith.runs.delete(s + t)),
+        (2, lambda smith: smith.facts.add(f"The api listens on {rng.randrange(3)}")),
+        (1, lambda smith: smith.facts.add(word(), supersedes=[a_memory(smith)])),
+        (1, lambda smith: smith.working.act(t, word())),
+        (1, lambda smith: smith.working.finish(t, "success")),
+        (1, lambda smith: smith.memory.update(a_memory(smith), tags=[word()])),
+        (1, lambda smith: smith.memory.get(a_memory(smith))),
+        (1, lambda smith: smith.memory.delete(a_memory(smith))),
+        (7, lambda smith: smith.hub.sync()),
+    ]
+    for _ in range(250):
+        # The same id and time in two sessions would make them forks, which each machine settles for itself.
+        s = rng.choice(["a", "b", "log"])
+        t = f"{s}{rng.randrange(3)}"
+        ((_, step),) = rng.choices(steps, [weight for weight, _ in steps])
+        with suppress(NotFoundError, ConflictError, ValidationError):
+            step(rng.choice(machines))
+    settle(*machines)
+    settle(newcomer := machine())
+    assert exported(machines[0]) == exported(machines[1]) == exported(machines[2]) == exported(newcomer) != []

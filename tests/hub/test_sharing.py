@@ -1,0 +1,118 @@
+"""Joining and leaving, and what outages do to shared claims."""
+
+import os
+import signal
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+from hub_servers import PASSWORD
+from support import eventually
+
+from smithd import Client
+from smithd.errors import UnavailableError
+
+
+def test_200_agents_on_4_daemons_through_a_restart_and_a_kill(machine, server):
+    daemons = [machine() for _ in range(4)]
+
+    def agent(number):
+        tokens = {}
+        for task in range(10):
+            while True:
+                try:
+                    claim = daemons[number % 4].tasks.claim(f"t{task}", request_id=f"{number}")
+                    break
+                except UnavailableError:
+                    time.sleep(0.2)
+            tokens |= {task: claim.token} if claim.claimed else {}
+            progress.append(task)
+        return tokens
+
+    progress, victim = [], daemons[0].daemon.status().pid
+    with ThreadPoolExecutor(200) as pool:
+        results = pool.map(agent, range(200))
+        eventually(lambda: len(progress) > 100)
+        server.kill()
+        assert len(progress) < 2000
+        server.start()
+        os.kill(victim, signal.SIGKILL)
+        won = list(results)
+    assert Counter(task for tokens in won for task in tokens) == dict.fromkeys(range(10), 1)
+    for task, token in (pair for tokens in won for pair in tokens.items()):
+        assert daemons[task % 4].tasks.complete(f"t{task}", token=token).attempts == 1
+
+
+def test_a_hung_hub_fails_shared_claims_and_slows_nothing_local(machine, server):
+    smith = machine("local_namespaces = ['mine*']")
+    server.signal(signal.SIGSTOP)
+    try:
+        with ThreadPoolExecutor() as pool:
+            shared = pool.submit(smith.tasks.claim, "t")
+            assert smith.tasks.claim("t", namespace="mine").claimed
+            smith.traces.add(session="s", role="user", content="local")
+            assert not shared.done()
+            with pytest.raises(UnavailableError, match="the hub"):
+                shared.result()
+    finally:
+        server.signal(signal.SIGCONT)
+    eventually(lambda: not smith.hub.status().problem)
+    smith.tasks.claim("u")
+    page = smith.tasks.list(limit=1)
+    listed = [task.namespace for task in (*page, *smith.tasks.list(cursor=page.cursor))]
+    assert (listed[0], listed.count("mine")) == ("default", 1)
+
+
+def test_earlier_tasks_move_to_the_hub_and_come_back_on_leaving(machine, url):
+    first, late = machine(), machine(join=False)
+    first.tasks.claim("both", owner="first")
+    late.tasks.claim("both", owner="late")
+    own = late.tasks.claim("own")
+    joined = late.hub.join(url, history=False)
+    assert (joined.moved, joined.superseded, late.tasks.get("both").owner) == (1, 1, "first")
+    first.tasks.complete("own", token=own.token, result="egret")
+    assert late.tasks.get("own").result == "egret"
+    late.hub.leave()
+    assert (late.tasks.get("own").result, len(late.search("egret"))) == ("egret", 1)
+    assert late.tasks.claim("new").token > own.token
+    assert first.tasks.claim("new").claimed
+    assert not list(Path(late.places.home).glob("hub.*"))
+
+
+def test_a_forgotten_text_leaves_the_shared_tasks(machine):
+    a, b = machine(), machine()
+    a.tasks.once("use kumquat9", lambda: "kumquat9")
+    assert a.forget(text="kumquat9").tasks == 1
+    assert [task.result for task in b.tasks.list()] == ["[forgotten]"]
+    assert not [
+        path for path in Path(a.places.home).iterdir() if path.is_file() and b"kumquat9" in path.read_bytes()
+    ]
+
+
+def test_the_commands_and_the_environment_keep_the_password_private(smith, url, home, monkeypatch):
+    smith("hub", "status", status=1)
+    said = [
+        smith("hub", "join", "-", input=url),
+        smith("hub", "status"),
+        smith("hub", "sync"),
+        smith("doctor"),
+    ]
+    assert (home / ".smith/hub.json").stat().st_mode & 0o777 == 0o600
+    smith("once", "t", "--", "echo", "ran")
+    smith("hub", "leave")
+    scheme = url.partition(":")[0]
+    for bad in (
+        f"{scheme}://u:{PASSWORD}@127.0.0.1:1/0",
+        f"{scheme}://u:{PASSWORD}/@[x",
+        f"ftp://{PASSWORD}",
+    ):
+        said.append(smith("hub", "join", bad, status=1))
+    assert (
+        PASSWORD
+        not in "".join(each.stdout + each.stderr for each in said) + (home / ".smith/smithd.log").read_text()
+    )
+    monkeypatch.setenv("SMITH_HUB_URL", url)
+    with Client(home=home / "container") as container:
+        assert container.tasks.get("t").status == "done"
