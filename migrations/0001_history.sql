@@ -92,7 +92,7 @@ CREATE INDEX messages_by_time ON entries (created_at) WHERE kind = 'message';
 CREATE VIRTUAL TABLE words USING fts5 (text, content = '', columnsize = 0, tokenize = 'ascii');
 CREATE VIRTUAL TABLE vocabulary USING fts5vocab (words, row);
 -- One segment for a whole batch of an import, and fewer merges of those.
-INSERT INTO words (words, rank) VALUES ('hashsize', 33554432), ('automerge', 16), ('crisismerge', 40);
+INSERT INTO words (words, rank) VALUES ('hashsize', 33554432), ('automerge', 16), ('crisismerge', 40), ('usermerge', 2);
 
 -- What was deleted, so that no import brings it back. An empty trace stands for the whole session.
 CREATE TABLE tombstones (

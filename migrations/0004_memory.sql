@@ -28,6 +28,7 @@ CREATE TABLE memories (
     importance REAL NOT NULL,
     access_count INTEGER NOT NULL,
     superseded_by TEXT,
+    supersedes TEXT,  -- the ids of the facts that a caller has replaced with it, as JSON
     record TEXT NOT NULL
 ) STRICT;
 
@@ -35,6 +36,6 @@ CREATE INDEX memories_by_topic ON memories (topic, type);
 CREATE INDEX memories_by_type ON memories (type, user);
 CREATE INDEX memories_by_start ON memories (created_at);
 CREATE INDEX memories_by_due ON memories (due_at) WHERE due_at NOT NULL;
-CREATE INDEX memories_by_successor ON memories (superseded_by) WHERE superseded_by NOT NULL;
+CREATE INDEX memories_that_supersede ON memories (supersedes) WHERE supersedes NOT NULL;
 
 INSERT INTO state VALUES ('consolidated', 0), ('consolidated_at', 0), ('evicted', 0);

@@ -111,12 +111,6 @@ def _take_session(
         for record in parcel.runs:
             if is_alive(tombstones.of_run((run := msgspec.json.decode(record, type=Run)).id)):
                 _merge_run(tx, run)
-    # With no traces and no start of its own, its start would be whatever each machine saw last.
-    if db.execute(
-        "UPDATE sessions SET start_given = 1 WHERE key = ? AND NOT (trace_count OR start_given) RETURNING 1",
-        (key,),
-    ).get:
-        was_sent = False
     sessions.refresh(tx, key, 0, prompts=False)
     if was_sent:
         db.execute("UPDATE sessions SET sent = change WHERE key = ?", (key,))
@@ -201,10 +195,8 @@ def _take_memory(tx: Transaction, id: str, parcel: Parcel, taken: Taken) -> None
     new.accessed_at = max((each.accessed_at for each in both if each.accessed_at), default=None)
     if _memory_rank(new) != _memory_rank(theirs):
         taken.to_send.add(parcel.name)
-    if isinstance(new, Fact):  # Settling checks the mark, and could not find one that was set outright.
-        new.superseded_by = next(
-            (each.superseded_by for each in both if isinstance(each, Fact) and each.superseded_by), None
-        )
+    if isinstance(new, Fact) and isinstance(old, Fact):  # Each machine works the marks out for itself.
+        new.contradicts, new.superseded_by = old.contradicts, old.superseded_by
     if new != old:
         if old and (old.type, old.user, old.agent, old.project) != (
             new.type,

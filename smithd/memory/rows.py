@@ -91,6 +91,7 @@ def save(tx: Transaction, memory: M, changed: bool = True) -> M:
         "importance": memory.importance,
         "access_count": memory.access_count,
         "superseded_by": memory.superseded_by if isinstance(memory, Fact) else None,
+        "supersedes": to_json(memory.supersedes) if isinstance(memory, Fact) and memory.supersedes else None,
         "record": to_json(memory),
     }
     tx.db.execute(

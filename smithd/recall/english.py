@@ -19,9 +19,9 @@ STOP_WORDS = frozenset(
 # They tell that a question is about the past, and not what about.
 ASKING_WORDS = frozenset(
     """
-    ask asked describe described discuss discussed earlier happen happened hello hey hi know likely mention
-    mentioned lately ok okay previously recall recently remember remind said say says talk talked tell
-    thank thanks told
+    ask asked describe described discuss discussed earlier happen happened happens hello hey hi know likely
+    lately mention mentioned ok okay previously recall recently remember remind said say says talk talked
+    tell thank thanks told
     """.split()  # noqa: SIM905
 )
 # They fit any topic, so they count for less.

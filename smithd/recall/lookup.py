@@ -36,9 +36,12 @@ class Lookup:
         self.held: defaultdict[int, int] = defaultdict(int)
         self._terms = terms
         common = []
+        rarest = sorted(term.count for term in terms if term.count)[:3]
         for number, term in enumerate(terms):
-            found = self._keys(term.expression, self._rare)
-            count = len(found)
+            # Beside rarer words, the newest entries of a very common one are not worth the looking.
+            skipped = term.count * self._share > 3 * rare and term.count > rarest[-1]
+            found = [] if skipped else self._keys(term.expression, self._rare)
+            count = rare if skipped else len(found)
             if count == self._rare:
                 common.append(number)
                 count, found = max(self._rare, round(term.count * self._share)), found[:_FEW]
@@ -69,10 +72,10 @@ class Lookup:
             held[key] |= bits
 
     def _combine(self, common: list[int]) -> None:
-        terms, left = self._terms, _WALKED
+        terms, left = self._terms, _WALKED * self._rare**2 // RARE**2
         # Entries that hold several common words.
         together = common[:1]
-        for number in common[1:6]:
+        for number in common[1 : 6 * self._rare // RARE + 1]:
             found = self._keys(_all([terms[each] for each in (*together, number)]), _FEW)
             self._note(found, [*together, number])
             if len(found) == _FEW:

@@ -67,7 +67,7 @@ class _Ranking:
         self._similar = similar
         self._pool = pool
         self._lookup = Lookup(
-            scope, question.terms, question.periods, pool * 6 if scope.type == "memory" else RARE
+            scope, question.terms, question.periods, pool * 4 if scope.type == "memory" else RARE
         )
         self._weights = [term.weight for term in question.terms]
         self._candidates = Candidates(scope, question, self._lookup.held)

@@ -132,16 +132,14 @@ def update(tx: Transaction, key: int, given: Columns, defaults: Columns | None =
         changed["title"] = row[1]
     if "created_at" in changed:
         changed["start_given"] = True
-    if "touched_at" in changed:
-        tx.db.execute(
-            "UPDATE sessions SET updated_at = max(updated_at, ?) WHERE key = ?", (changed["touched_at"], key)
-        )
     changed["change"] = tx.next_change()
     retagged = entries.select(tx.db, "session = ?", (key,)) if changed.keys() & entries.SESSION_TAGS else []
     entries.unindex(tx, retagged)
     assignments = ", ".join(f"{name} = ?" for name in changed)
     tx.db.execute(f"UPDATE sessions SET {assignments} WHERE key = ?", [*changed.values(), key])
     entries.reindex(tx, retagged)
+    if changed.keys() & {"touched_at", "blanked_at"}:
+        refresh(tx, key, 0, prompts=False)
     if changed.keys() & {"title", "summary", "metadata"}:
         index_documents(tx, key)
 
@@ -181,7 +179,8 @@ def refresh(tx: Transaction, key: int, added: int, prompts: bool = True) -> None
         WHERE session = ?1 AND position IS NOT NULL ORDER BY created_at"""
     title, opening, log, summary = tx.db.execute(
         f"""UPDATE sessions SET
-            created_at = iif(start_given, created_at, coalesce(({edge} LIMIT 1), created_at)),
+            created_at = iif(
+                start_given, created_at, coalesce(({edge} LIMIT 1), touched_at, blanked_at, created_at)),
             updated_at = max(
                 iif(start_given, created_at, -9e18), coalesce(({edge} DESC LIMIT 1), created_at),
                 coalesce(touched_at, -9e18)),

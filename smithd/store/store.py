@@ -26,6 +26,8 @@ U = TypeVar("U")
 
 # While writes keep the vocabulary stale, scanning it may take one part in this many of the time.
 _SCAN_SHARE = 20
+# Each commit that adds words adds a segment to the index, and a search looks into every segment.
+_COMMITS_A_MERGE = 500
 
 
 class Store:
@@ -51,6 +53,7 @@ class Store:
         self._scanning = asyncio.Lock()
         self._scan_planned = False
         self._next_scan = 0.0
+        self._commits = 0
         self.damage = self._health.damage()
         self._checked = not unchecked
         self.first_check = self.spawn(self._check()) if unchecked else None
@@ -129,6 +132,9 @@ class Store:
         self.change = change
         self._next_commit.set()
         self._next_commit = asyncio.Event()
+        self._commits += 1
+        if self._commits % _COMMITS_A_MERGE == 0:
+            self.spawn(self._merge_small_segments())
         for listener in self.on_commit:
             listener()
         if self.vocabulary.wants_scan and not self._scan_planned:
@@ -152,6 +158,10 @@ class Store:
                 began = time.monotonic()
                 await self.read(self.vocabulary.scan)
                 self._next_scan = began + (time.monotonic() - began) * _SCAN_SHARE
+
+    async def _merge_small_segments(self) -> None:
+        while await self.write(partial(entries.merge_index, begin=False)):
+            pass
 
     async def merge_index(self) -> None:
         """Merge the index's segments, in steps that other writes get between. Each one slows a search."""

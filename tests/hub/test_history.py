@@ -175,5 +175,5 @@ def test_any_order_of_work_and_syncs_ends_with_equal_exports(machine, home, seed
         with suppress(NotFoundError, ConflictError, ValidationError):
             step(rng.choice(machines))
     settle(*machines)
-    settle(newcomer := machine())
+    settle(newcomer := machine(), *machines)
     assert exported(machines[0]) == exported(machines[1]) == exported(machines[2]) == exported(newcomer) != []
