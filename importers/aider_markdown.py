@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 RUN_START = re.compile(r"^# aider chat started at (\d{4}-\d\d-\d\d \d\d:\d\d:\d\d)\s*$", re.MULTILINE)
-TOKENS = re.compile(r"Tokens: .* sent, .* received")
+TOKENS = re.compile(r"Tokens: (?>.*? sent, ).* received")
 
 Voice = Literal["prompt", "answer", "output"]
 

@@ -14,7 +14,7 @@ from .fields import BadRecord, as_list, as_object, as_text, convert_each, digest
 from .times import parse_time
 from .tools import action_of, tool_call
 
-_CITATION = re.compile(r" ?(?:【[^【】\n]*†[^【】\n]*】|\ue200[^\ue200\ue201]*\ue201)|[\ue203\ue204\ue206]")
+_CITATION = re.compile(r" ?(?:【[^【】†\n]*†[^【】\n]*】|\ue200[^\ue200\ue201]*\ue201)|[\ue203\ue204\ue206]")
 # Unlike a citation, this mark stands for a word of the sentence: the second item of its list.
 _ENTITY = re.compile(r'\ue200entity\ue202\["[^"]*", ?"([^"]*)"[^\ue200\ue201]*\ue201')
 _NOT_CONVERSATION = ("model_editable_context", "reasoning_recap", "user_editable_context")

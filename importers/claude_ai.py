@@ -16,7 +16,7 @@ from .times import parse_time
 from .tools import OpenCalls, tool_call
 
 _ROLES = {"human": "user", "user": "user", "assistant": "assistant"}
-_THINKING = re.compile(r"<antThinking>(.*?)</antThinking>", re.DOTALL)
+_THINKING = re.compile(r"<antThinking>((?:(?!<antThinking>).)*?)</antThinking>", re.DOTALL)
 _ARTIFACT_TAG = re.compile(r'<antArtifact\b(?:[^<>]*?\btitle="([^"]*)")?[^<>]*>|</antArtifact>')
 
 

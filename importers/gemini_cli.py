@@ -18,8 +18,8 @@ from .turns import Turn, from_first_message, resume_command, second_hand
 _INJECTED = ("session_context", "hook_context")
 _REFERENCED_FILES = "--- Content from referenced files ---"
 _OWN_COMMAND = re.compile(
-    r"I ran the following shell command:\n```sh\n(.*?)\n```\s+This produced the following result:\n"
-    r"```\n(.*)\n```\s*",
+    r"I ran the following shell command:\n```sh\n(?>(.*?)\n```\s+This produced the following result:\n"
+    r"```\n)(.*)\n```\s*",
     re.DOTALL,
 )
 # Only among the lines that close a result: a command may print the same words.

@@ -168,3 +168,17 @@ def test_whole_conversations_that_open_alike_stay_apart(home, smith):
     for last in ("more", "bye"):
         conversation = {"messages": turns("hi", "hello", last)}
         assert import_lines(smith, home / f"{last}.json", [conversation]) == (1, 3)
+
+
+@pytest.mark.parametrize(
+    ("value", "cause"),
+    [("9" * 5000, "over 640 digits"), ("[" * 16_000, "nested over 256 deep")],
+    ids=["number", "nesting"],
+)
+def test_json_that_would_crash_or_stall_the_parser_costs_only_the_rest(home, client, value, cause):
+    [harmless] = turns(f'a \\ and a " before, {value}')
+    log = write(home / "log.json", f'[{json.dumps(harmless)}, {{"role": "user", "n": {value}}}]')
+    pid = client.daemon.status().pid
+    report = client.call("import", paths=[str(log)])
+    assert report["traces"] == 1 and f"{cause}; the rest after item 1" in report["errors"][0]["message"]
+    assert client.daemon.status().pid == pid

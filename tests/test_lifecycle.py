@@ -210,6 +210,17 @@ def test_a_failing_migration_leaves_nothing_behind(home, client):
     assert contents(client, "s") == ["kept"]
 
 
+def test_a_copy_precedes_a_migration_and_a_partial_one_is_cleared(home, client):
+    client.traces.add(session="s", role="user", content="kept")
+    launch.stop(client.places)
+    write(home / ".smith/safety/.of-a-killed-migration.partial", "half")
+    newer = installation(home, "9.0.0")
+    write(home / "9.0.0/smithd/migrations/9999_rash.sql", "DELETE FROM entries;")
+    assert at_once([newer]) != {""}
+    [copy] = (home / ".smith/safety").iterdir()
+    assert apsw.Connection(str(copy)).execute("SELECT content FROM traces").get == "kept"
+
+
 def test_damage_is_loud_and_the_file_is_kept(client, smith):
     client.traces.add_many([{"session": "s", "role": "user", "content": "text " * 300}] * 300)
     database = Path(client.daemon.status().database)

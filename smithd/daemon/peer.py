@@ -1,8 +1,10 @@
 """One client's connection: its requests in, and their replies out."""
 
 import asyncio
+import gc
 import logging
 import select
+import time
 from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any, cast
@@ -10,7 +12,7 @@ from typing import Any, cast
 import msgspec
 
 from smithd.errors import LimitError, SmithError, UnavailableError
-from smithd.protocol.daemon import Cancel, Done
+from smithd.protocol.daemon import Cancel, Done, Hello
 from smithd.protocol.decoding import Envelope, decode
 from smithd.protocol.framing import MAX_REQUEST_BYTES, Lines, error_reply
 from smithd.protocol.request import Request
@@ -18,15 +20,17 @@ from smithd.store.handlers import CALLER, QUEUED, Caller, Effect
 
 log = logging.getLogger(__name__)
 
-# Beyond this many unanswered requests, a client is not read from, so that it cannot fill the memory.
-MAX_IN_FLIGHT = 64
+# With this many unanswered requests, or bytes of them, a client is not read from, and cannot fill the memory.
+MAX_IN_FLIGHT, MAX_IN_FLIGHT_BYTES = 64, 8 << 20
 # Waits are not among those, since the request that ends one may be behind it.
 MAX_WAITS = 10_000
 MAX_CONNECTIONS = 4000
-# Of requests that have not ended yet, over all connections; and of one connection's unread replies.
+# Over all connections: of requests that have not ended yet, and again of unread replies.
 MAX_BUFFERED_BYTES = 256 << 20
 # One client leaves readers for the others, and the event loop too.
 _READS_AT_ONCE, _LINES_A_TURN = 2, 128
+# Over all connections. Without it, the readers make large replies faster than the loop can send them.
+_ALL_READS = asyncio.Semaphore(8)
 
 # All connections read into this, as allocating it for each read costs more than the read.
 _BUFFER = memoryview(bytearray(1 << 18))
@@ -38,6 +42,8 @@ Route = Callable[[Request[Any], int], tuple[Effect, Callable[[], Awaitable[Any]]
 
 
 class Peer(asyncio.BufferedProtocol):
+    _failed_bytes = 0
+
     def __init__(self, route: Route, admit: Callable[[Any], int], peers: set["Peer"]) -> None:
         self._route = route
         self._admit = admit
@@ -45,6 +51,8 @@ class Peer(asyncio.BufferedProtocol):
         self._lines = Lines()
         self._running: dict[asyncio.Future[Any], tuple[object, Effect]] = {}
         self._waits: dict[asyncio.Future[Any], object] = {}
+        self._running_bytes = 0
+        self._stalled_since = 0.0
         self._caller: Caller | None = None
         self._gone = self._stopping = False
         self._writable = asyncio.Event()
@@ -102,6 +110,7 @@ class Peer(asyncio.BufferedProtocol):
 
     def pause_writing(self) -> None:
         self._writable.clear()
+        self._stalled_since = time.monotonic()
 
     def resume_writing(self) -> None:
         self._writable.set()
@@ -123,7 +132,8 @@ class Peer(asyncio.BufferedProtocol):
                 self._caller.on_close.popitem()[1]()
         turns = _LINES_A_TURN
         while not self._transport.is_closing():
-            if not self._writable.is_set() or len(self._running) >= MAX_IN_FLIGHT or not turns:
+            busy = len(self._running) >= MAX_IN_FLIGHT or self._running_bytes >= MAX_IN_FLIGHT_BYTES
+            if busy or not self._writable.is_set() or not turns:
                 self._transport.pause_reading()
                 if not turns and not self._turn_planned:
                     self._turn_planned = True
@@ -134,7 +144,7 @@ class Peer(asyncio.BufferedProtocol):
             if line is None:
                 break
             if line and not line.isspace():
-                self._start(decode(line))
+                self._start(decode(line), len(line))
         if problem := self._too_much_buffered():
             self._lines, self._discarding = Lines(), True
             self._send(error_reply(None, LimitError(problem)))
@@ -162,9 +172,10 @@ class Peer(asyncio.BufferedProtocol):
         async with self._reading:
             await asyncio.sleep(0)  # The reply of the read before is sent first.
             await self._writable.wait()
-            return await begin()
+            async with _ALL_READS:
+                return await begin()
 
-    def _start(self, envelope: Envelope) -> None:
+    def _start(self, envelope: Envelope, size: int) -> None:
         if envelope.request is None:
             self._fail(envelope, envelope.error)
         elif isinstance(envelope.request, Cancel):
@@ -178,7 +189,8 @@ class Peer(asyncio.BufferedProtocol):
             # Each request sees the writes before it. Plain writes keep their order in the writer's queue.
             passes = ("read", "write") if effect == "write" else ("read",)
             earlier = [task for task, (_, other) in self._running.items() if other not in passes]
-            if effect == "read":
+            # A greeting tells a busy daemon from a hung one, so it waits for no other client.
+            if effect == "read" and not isinstance(envelope.request, Hello):
                 begin = partial(self._read, begin)
             CALLER.set(self._caller)
             queued = self._barrier() if effect == "queue" else None
@@ -192,10 +204,11 @@ class Peer(asyncio.BufferedProtocol):
             if queued:
                 task.add_done_callback(lambda _: queued())
             if effect in ("wait", "queue"):
-                self._waits[task] = envelope.id
+                self._waits[task], size = envelope.id, 0
             else:
                 self._running[task] = (envelope.id, "update" if earlier and effect == "write" else effect)
-            task.add_done_callback(lambda task: self._finished(task, envelope))
+            self._running_bytes += size
+            task.add_done_callback(lambda task: self._finished(task, envelope, size))
 
     def _barrier(self) -> Callable[[], None]:
         """Make later requests wait until the function that this returns is called."""
@@ -210,7 +223,8 @@ class Peer(asyncio.BufferedProtocol):
         QUEUED.set(lift)
         return lift
 
-    def _finished(self, task: asyncio.Future[Any], envelope: Envelope) -> None:
+    def _finished(self, task: asyncio.Future[Any], envelope: Envelope, size: int) -> None:
+        self._running_bytes -= size
         self._running.pop(task, None)
         self._waits.pop(task, None)
         if not task.cancelled():
@@ -218,9 +232,19 @@ class Peer(asyncio.BufferedProtocol):
                 self._succeed(envelope, task.result())
             except Exception as error:
                 self._fail(envelope, error)
+                self._free_failed(size)
         elif not self._stopping:  # A client that gets no reply from a stopping daemon asks the next one.
             self._fail(envelope, UnavailableError("the request was cancelled"))
+            self._free_failed(size)
         self._advance()
+
+    @classmethod
+    def _free_failed(cls, size: int) -> None:
+        """An error's traceback keeps its request in a cycle, and the collector counts objects, not bytes."""
+        cls._failed_bytes += size
+        if cls._failed_bytes > MAX_IN_FLIGHT_BYTES:
+            cls._failed_bytes = 0
+            asyncio.get_running_loop().call_soon(gc.collect)
 
     def _abandon_reads(self, id: object = None) -> None:
         reads = {task: own_id for task, (own_id, effect) in self._running.items() if effect == "read"}
@@ -243,10 +267,24 @@ class Peer(asyncio.BufferedProtocol):
 
     def _send(self, reply: object) -> None:
         if self._transport.get_write_buffer_size() > MAX_BUFFERED_BYTES:
-            log.warning("dropped a client that left %d MiB of replies unread", MAX_BUFFERED_BYTES >> 20)
-            self._transport.abort()
+            self._drop()
         elif not self._transport.is_closing():
             self._transport.write(msgspec.json.encode(reply) + b"\n")
+            if not self._writable.is_set():
+                self._drop_longest_stalled()
+
+    def _drop_longest_stalled(self) -> None:
+        """Many connections may not hoard what one may not. An error could not reach those that don't read."""
+        stalled = [peer for peer in self._peers if not peer._writable.is_set()]
+        unread = sum(peer._transport.get_write_buffer_size() for peer in stalled)
+        for peer in sorted(stalled, key=lambda peer: peer._stalled_since):
+            if unread > MAX_BUFFERED_BYTES and peer is not self:
+                unread -= peer._transport.get_write_buffer_size()
+                peer._drop()
+
+    def _drop(self) -> None:
+        log.warning("dropped a client, since the unread replies passed %d MiB", MAX_BUFFERED_BYTES >> 20)
+        self._transport.abort()
 
 
 async def _after(earlier: list[asyncio.Future[Any]], begin: Callable[[], Awaitable[Any]]) -> Any:

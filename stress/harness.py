@@ -1,0 +1,114 @@
+"""What the trials share: a real daemon on a scratch home, and things to send it."""
+
+import json
+import os
+import random
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from smithd.client.connection import Connection, Disconnected
+from smithd.places import Places
+
+_WORDS = [f"{a}{b}{c}" for a in ("re", "un", "de", "pre") for b in ("build", "link", "pars") for c in "aeiou"]
+
+
+class Row(NamedTuple):
+    check: str
+    measured: str
+    ok: bool
+
+
+def none_of(check: str, faults: list[str], among: str) -> Row:
+    first = f"; first: {' '.join(faults[0].split())[:300]}" if faults else ""
+    return Row(check, f"{len(faults):,} in {among}{first}", not faults)
+
+
+class Home:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.places = Places(path / ".smith")
+        self.env = {name: os.environ[name] for name in ("PATH", "PYTHONPATH") if name in os.environ}
+        self.env |= {"HOME": str(path), "LANG": "C.UTF-8"}
+        self.daemon: subprocess.Popen[bytes] | None = None
+
+    @property
+    def pid(self) -> int:
+        assert self.daemon
+        return self.daemon.pid
+
+    def launch(self, *program: str | Path) -> None:
+        """In a process group of its own, which its import workers share."""
+        with (self.path / "stderr").open("ab") as stderr:
+            self.daemon = subprocess.Popen(
+                [sys.executable, "-P", *(program or ("-m", "smithd.daemon"))],
+                env=self.env,
+                stderr=stderr,
+                start_new_session=True,
+            )
+
+    def start(self, *program: str | Path) -> None:
+        self.launch(*program)
+        deadline = time.monotonic() + 60
+        while self.daemon and self.daemon.poll() is None and time.monotonic() < deadline:
+            with suppress(Disconnected):
+                self.connect().close()
+                return
+            time.sleep(0.01)
+        raise RuntimeError(f"the daemon did not start: {(self.path / 'stderr').read_text()[-1000:]}")
+
+    def stop(self, how: signal.Signals = signal.SIGTERM) -> None:
+        if self.daemon:
+            self.daemon.send_signal(how)
+            self.daemon.wait()
+            with suppress(ProcessLookupError):  # It left no worker.
+                os.killpg(self.daemon.pid, signal.SIGKILL)
+            self.daemon = None
+
+    def connect(self) -> Connection:
+        return Connection(self.places)
+
+    def call(self, method: str, /, **params: Any) -> Any:
+        with closing(self.connect()) as connection:
+            return connection.call(method, params)
+
+    def megabytes(self, field: str = "RssAnon") -> float:
+        """The daemon's memory; by default without mapped file pages. Only Linux tells this."""
+        status = dict(
+            line.split(":", 1) for line in Path(f"/proc/{self.pid}/status").read_text().splitlines()
+        )
+        return int(status[field].split()[0]) * 1024 / 1e6
+
+    def descriptors(self) -> int:
+        return len(os.listdir(f"/proc/{self.pid}/fd"))
+
+
+@contextmanager
+def scratch_home() -> Iterator[Home]:
+    with tempfile.TemporaryDirectory(prefix="smith-stress-", dir="/tmp") as path:
+        home = Home(Path(path).resolve())
+        try:
+            yield home
+        finally:
+            home.stop(signal.SIGKILL)
+
+
+def prose(chance: random.Random, words: int) -> str:
+    return " ".join(chance.choices(_WORDS, k=words))
+
+
+def write_log(path: Path, session: str, texts: list[str]) -> str:
+    """As Claude Code writes one."""
+    with path.open("w") as log:
+        for number, text in enumerate(texts):
+            role = ("user", "assistant")[number % 2]
+            line = {"type": role, "uuid": f"{session}-{number}", "sessionId": session, "cwd": "/src/shop"}
+            line["timestamp"] = "2026-03-02T10:00:00Z"
+            print(json.dumps(line | {"message": {"role": role, "content": text}}), file=log)
+    return str(path)
