@@ -134,7 +134,7 @@ def test_status_starts_nothing_and_stop_leaves_one_whole_file(home, smith):
     assert not (home / ".smith").exists()
     smith("daemon", "start")
     assert smith("daemon", "stop", "--json").json["stopped"]
-    assert {path.name for path in (home / ".smith").glob("smith.*")} == {"smith.db"}
+    assert {path.name for path in (home / ".smith").glob("smith.*")} == {"smith.db", "smith.db.closed"}
 
 
 def test_a_long_home_gets_a_short_socket(home):

@@ -41,7 +41,8 @@ def affected(db: apsw.Connection, kind: Kind, masker: Masker) -> Iterator[Any]:
     clue = masker.clue if isinstance(masker, Blanker) else ""
     text = f"concat_ws(' ', {kind.columns})"
     for key, found in db.execute(
-        f"SELECT {kind.key}, {text} AS text FROM {kind.table} WHERE instr(lower(text), ?) OR instr(text, char(27))",
+        f"SELECT {kind.key}, {text} AS text FROM {kind.table} "
+        "WHERE instr(lower(text), ?) OR instr(text, char(27))",
         (clue,),
     ):
         if masker.suspects(found) and kind.rewrite(db, masker, key):

@@ -112,6 +112,8 @@ def _show(found: dict[str, Any], as_json: bool) -> None:
         output.print_json(found)
     elif not found["joined"]:
         click.echo("No hub is joined.")
+        if found["problem"]:
+            output.tell(found["problem"])
     else:
         synced = (
             found["synced_at"]

@@ -152,9 +152,17 @@ def connect(places: Places) -> Connection:
             ) from None
     else:
         if places.external or not _is_older(connection):
-            return _compatible(connection)
+            return _joined(_compatible(connection))
         connection.close()
     return _compatible(_start(places))
+
+
+def _joined(connection: Connection) -> Connection:
+    """A daemon that was started without SMITH_HUB_URL would grant claims that the hub has refused."""
+    url, key = os.environ.get("SMITH_HUB_URL"), os.environ.get("SMITH_HUB_KEY") or None
+    if url and not connection.places.external and not connection.greeting.get("hub"):
+        connection.call("hub.join", {"url": url, "key": key, "history": bool(key)}, timeout=None)
+    return connection
 
 
 def _start(places: Places) -> Connection:

@@ -134,7 +134,7 @@ class Daemon:
         raise UnavailableError(f"only the daemon's own user may call {request.method}")
 
     async def _hello(self, request: Hello) -> Greeting:
-        return Greeting(os.getpid(), VERSION, PROTOCOL)
+        return Greeting(os.getpid(), VERSION, PROTOCOL, self._hub.sharing is not None)
 
     async def _status(self, request: GetStatus) -> Status:
         store = self._store
@@ -152,6 +152,7 @@ class Daemon:
             os.getpid(),
             VERSION,
             PROTOCOL,
+            self._hub.sharing is not None,
             socket=self._places.socket,
             database=store.path,
             started_at=self._started_at,

@@ -69,6 +69,7 @@ class Round:
         self.has_pulled = False
 
     def run(self) -> None:
+        self._server.look_for_loss()
         check_key(self._server, self._sealer)
         heads = self._server.call(self._server.heads)
         with closing(open_reader(self._database)) as db:
@@ -128,16 +129,21 @@ class Round:
         merged = dict(self._cursors)
         sealed, size = list[tuple[bytes, bytes]](), 0
         done: list[tuple[str, int | None, int | None]] = []
-        replaced: list[bytes] = []
+        # The tags whose earlier entries go: all of them, or only this machine's.
+        replaced, withdrawn = list[bytes](), list[bytes]()
 
         def flush() -> None:
             self._append(sealed)
-            if replaced and merged:
-                self._server.call(self._server.purge, replaced, merged)
+            for tags, cursors in (
+                (replaced, merged),
+                (withdrawn, {self._machine: merged.get(self._machine, 0)}),
+            ):
+                if tags and cursors:
+                    self._server.call(self._server.purge, tags, cursors)
             self._write(
                 partial(_mark_sent, [*done], self._machine, self._cursors.get(self._machine, 0))
             ).result()
-            for each in (sealed, done, replaced):
+            for each in (sealed, done, replaced, withdrawn):
                 each.clear()
 
         for (name,) in list(db.execute(WAITING)):
@@ -155,7 +161,8 @@ class Round:
                     size += len(sealed[-1][1])
                     self.synced.sent += len(parcel.traces) + bool(memory_id(name))
             done.append((name, change, stamp))
-            replaced += [tag] if parcel and stamp is not None else []
+            if parcel and stamp is not None:
+                (withdrawn if parcel.partial else replaced).append(tag)
         if done:
             flush()
 

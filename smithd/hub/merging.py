@@ -55,6 +55,8 @@ def take(tx: Transaction, arrivals: list[Arrival]) -> Taken:
         taken.must_erase |= ERASED in newer
         if parcel.lives.get(ERASED, 0) < ours.get(ERASED, 0):  # It may have put forgotten words on the hub.
             taken.to_send.add(parcel.name)
+        if newer and parcel.partial:  # Its sender has left the replacing to those who have it all.
+            taken.to_send.add(parcel.name)
         if id := memory_id(parcel.name):
             _take_memory(tx, id, parcel, taken)
         else:

@@ -14,11 +14,11 @@ from typing import Any
 
 from msgspec.structs import asdict
 
-from smithd.errors import ConflictError, NotFoundError, SmithError
+from smithd.errors import ConflictError, NotFoundError, SmithError, UnavailableError
 from smithd.hub import history, membership, mirror
 from smithd.hub.membership import Membership
 from smithd.hub.sealing import Sealer, new_key
-from smithd.hub.server import HistoryServer, open_server, shown
+from smithd.hub.server import HistoryServer, Server, Unusable, has_history, open_server, shown
 from smithd.hub.sharing import Sharing
 from smithd.places import Places
 from smithd.protocol import hub
@@ -43,6 +43,7 @@ class Hub:
         self._board = board
         self._after_pull = after_pull
         self._file, self._copy = Path(places.hub), os.path.join(places.home, "hub.db")
+        self._last_key = self._file.with_name("last-hub-key.json")
         self.sharing: Sharing | None = None
         self._joined: Membership | None = None
         self._history: HistoryServer | None = None
@@ -57,8 +58,14 @@ class Hub:
         stored = membership.load(self._file)
         if not (url := os.environ.get("SMITH_HUB_URL")):
             return stored
-        key = os.environ.get("SMITH_HUB_KEY") or (stored.key if stored and stored.url == url else None)
-        return Membership(url, key if isinstance(open_server(url, 0), HistoryServer) else None)
+        if stored and shown(stored.url) != shown(url):
+            raise ConflictError(
+                f"this home has joined {shown(stored.url)}, and SMITH_HUB_URL names another hub"
+            )
+        key = os.environ.get("SMITH_HUB_KEY") or (stored.key if stored else None)
+        # Its tasks move to the hub, so it stays joined until it leaves.
+        membership.save(self._file, joined := Membership(url, key if has_history(url) else None))
+        return joined
 
     def handlers(self) -> Handlers:
         return {
@@ -70,9 +77,9 @@ class Hub:
         }
 
     def _start(self, joined: Membership) -> None:
-        self.sharing = Sharing(self._copy, self._store, self._board, open_server(joined.url, _CLAIM_SECONDS))
+        self.sharing = Sharing(self._copy, self._store, self._board, _server(joined.url, _CLAIM_SECONDS))
         self._joined, self._last, self._stop = joined, HubStatus(joined=True), threading.Event()
-        if joined.key and isinstance(server := open_server(joined.url, _BATCH_SECONDS), HistoryServer):
+        if joined.key and isinstance(server := _server(joined.url, _BATCH_SECONDS), HistoryServer):
             self._history = server
             self._syncing = asyncio.create_task(self._keep_syncing(), context=Context())
 
@@ -92,7 +99,9 @@ class Hub:
             raise ConflictError(
                 f"this home has joined {shown(self._joined.url)}; run `smith hub leave` first"
             )
-        given = request.key or (self._joined.key if self._joined else None)
+        self._keep_key()
+        earlier = membership.load(self._last_key)
+        given = request.key or (earlier.key if earlier and earlier.url == shown(request.url) else None)
         key = given or new_key()
 
         def greet() -> bool:
@@ -118,15 +127,26 @@ class Hub:
         return Joined(**status, made_key=bool(joined.key and not given), moved=moved, superseded=superseded)
 
     async def _leave(self) -> HubStatus:
-        if os.environ.get("SMITH_HUB_URL"):
-            raise ConflictError("the daemon runs with SMITH_HUB_URL; restart it without that")
-        await self._member().hand_back()
+        sharing, problem = self._member(), None
+        try:
+            await self._sync_now()
+        except SmithError as error:
+            problem = (
+                f"the last changes, deletions too, did not reach the hub, nor its own this machine: {error}"
+            )
+        await sharing.hand_back()
+        self._keep_key()
         await self.close()
         async with self._turn:
             await self._store.write(history.stop_syncing)
         self._file.unlink()
         mirror.delete(self._copy)
-        return HubStatus(joined=False)
+        return HubStatus(joined=False, problem=problem)
+
+    def _keep_key(self) -> None:
+        """It may be the only copy, and joining the same hub again finds it here."""
+        if self._joined and self._joined.key:
+            membership.save(self._last_key, Membership(shown(self._joined.url), self._joined.key))
 
     def _member(self) -> Sharing:
         if self.sharing is None:
@@ -197,6 +217,13 @@ class Hub:
         if round.synced.received > _MERGE_AFTER:
             store.spawn(store.merge_index())
         return round.synced
+
+
+def _server(url: str, seconds: float) -> Server:
+    try:
+        return open_server(url, seconds)
+    except UnavailableError as error:
+        return Unusable(url, str(error))
 
 
 async def _in_own_thread(work: Callable[[], None]) -> None:

@@ -27,6 +27,8 @@ class Parcel(Struct, omit_defaults=True):
     columns: list[str] = []
     traces: list[tuple[Any, ...]] = []
     memory: str | None = None
+    # Whether its sender has dropped traces for itself, and so cannot replace what others sent.
+    partial: bool = False
 
 
 def memory_id(name: str) -> str | None:
@@ -51,7 +53,9 @@ def parcels_of(
     db: apsw.Connection, name: str, whole: bool, is_kept_out: Callable[..., bool]
 ) -> Iterator[Parcel]:
     """All that it is now, or else what has changed since it was last sent."""
-    lives = {id: life for id, life in tombstones.lives_in(db, name).items() if life != tombstones.LOCAL}
+    known = tombstones.lives_in(db, name)
+    lives = {id: life for id, life in known.items() if life != tombstones.LOCAL}
+    partial = len(lives) < len(known)
     if id := memory_id(name):
         project, record = db.execute("SELECT project, record FROM memories WHERE id = ?", (id,)).get or (
             None,
@@ -64,9 +68,9 @@ def parcels_of(
         "SELECT key, sent, project, cwd FROM sessions WHERE id = ?", (name,)
     ).get or (None, 0)
     if key is None or is_kept_out(*folders):
-        # Of a session that was sent before it was kept out, forgetting must still reach the hub.
+        # Of a session that was sent before it was kept out, deletions must still reach the hub.
         if key is None or tombstones.ERASED in lives:
-            yield Parcel(name, lives)
+            yield Parcel(name, lives, partial=key is not None or (partial and tombstones.WHOLE not in lives))
         return
     runs = dict(db.execute("SELECT id, record FROM runs WHERE session = ?", (key,)))
     always = {
@@ -78,13 +82,14 @@ def parcels_of(
         Parcel(name, dict(lives if whole else always), fields_of(db, key), [*runs.values()], COLUMNS),
         0,
     )
+    parcel.partial = partial
     query = f"""
         SELECT octet_length(content) + coalesce(octet_length(parts), 0), id, {", ".join(COLUMNS)}
         FROM entries INDEXED BY entries_in_order WHERE session = ? AND position NOT NULL AND change > ?"""
     for row in db.execute(query, (key, 0 if whole else sent)):
         if characters > _PARCEL_CHARACTERS:
             yield parcel
-            parcel, characters = Parcel(name, dict(always), parcel.fields, [], COLUMNS), 0
+            parcel, characters = Parcel(name, dict(always), parcel.fields, [], COLUMNS, partial=partial), 0
         characters += row[0] + 200
         parcel.traces.append(row[2:])
         if row[1] in lives:

@@ -76,6 +76,12 @@ class Server(ABC):
                 ) from None
         return self.call(work, *arguments)  # The server may only have been restarted.
 
+    def look_for_loss(self) -> None:
+        """A database can be emptied while its connection lasts. Then it is greeted anew."""
+        if self.call(self.settle, "id", os.urandom(8).hex()) != self.hub_id:
+            self.hub_id = None
+            self.close()
+
     def _greet(self) -> None:
         self.connect()
         if (format := int(self.settle("format", str(FORMAT)))) > FORMAT:
@@ -127,6 +133,24 @@ class HistoryServer(Server):
         """Delete the data of the entries with these tags, in each machine's log up to a number."""
 
 
+class Unusable(Server):
+    """Stands in for a server whose driver is missing, so that only shared work fails."""
+
+    errors = ()
+
+    def __init__(self, url: str, problem: str) -> None:
+        super().__init__(url, 0)
+        self._problem = problem
+
+    def connect(self, *arguments: Any) -> Any:
+        raise UnavailableError(self._problem)
+
+    settle = now = swap = changes = connect  # type: ignore[assignment]
+
+    def close(self) -> None:
+        """It has no connection."""
+
+
 def open_server(url: str, seconds: float) -> Server:
     if (kind := _KINDS.get(url.partition("://")[0].lower())) is None:
         raise ValidationError("a hub's URL starts with postgresql://, mongodb://, redis:// or valkey://")
@@ -139,10 +163,17 @@ def open_server(url: str, seconds: float) -> Server:
     return server
 
 
+def has_history(url: str) -> bool:
+    return _KINDS.get(url.partition("://")[0].lower()) != "redis"
+
+
 def shown(url: str) -> str:
     """With no user, password or options."""
     scheme, _, rest = url.partition("://")
-    return f"{scheme}://{re.sub(r'[?#].*', '', re.sub(r'(?i)[?&]password=.*', '', rest).rpartition('@')[2])}"
+    # An @ may stand in an option, and a ? in a password.
+    if "/" not in (place := rest.partition("?")[0]) and "@" in rest and "@" not in place:
+        place = rest.rpartition("@")[2].partition("?")[0] if ":" in place else place
+    return f"{scheme}://{place.rpartition('@')[2]}"
 
 
 def scrubbed(text: str, url: str) -> str:

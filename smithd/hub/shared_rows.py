@@ -16,6 +16,8 @@ from smithd.tasks.rules import Step
 # A table, and the key of a row in it.
 Place = tuple[str, ...]
 
+# The version of a row that the server no longer knows of.
+LOST = "lost"
 KEYS = {"tasks": ("namespace", "key"), "locks": ("name",), "namespaces": ("name",)}
 # Each daemon keeps the rest for itself: which ends it has told of, and its counters.
 _SHARED = {

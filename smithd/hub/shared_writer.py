@@ -5,6 +5,7 @@ group, on the condition that each row is still as the copy had it. A job that lo
 learns the winner's row, and the job runs again. So the server decides each race, and the rules exist once.
 """
 
+import logging
 import os
 import time
 from collections.abc import Callable, Container, Iterator
@@ -21,10 +22,13 @@ from smithd.store.values import CLOCK
 from smithd.store.writer import Job, Outcome, Transaction, Writer
 from smithd.tasks import rules
 
+log = logging.getLogger(__name__)
+
 # It runs on while a laptop sleeps, and nobody can set it.
 _STEADY = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)
 # How old the copy may be when a write relies on it, as for a namespace's defaults; and the server's time.
 _COPY_SECONDS, _CLOCK_SECONDS = 0.05, 1.0
+_IDENTITY_SECONDS = 3.0
 _MAX_ROUNDS = 100
 
 
@@ -48,7 +52,7 @@ class SharedWriter(Writer):
         self._server = server
         self._on_news = on_news
         self._offset = time.time_ns() // 1000 - _steady_micros()
-        self._pulled_at = self._timed_at = float("-inf")
+        self._pulled_at = self._timed_at = self._identified_at = float("-inf")
         self._touched: set[Place] = set()
         transaction.db.create_scalar_function("touched", lambda *place: self._touched.add(place))
         for table, keys in shared_rows.KEYS.items():
@@ -138,6 +142,9 @@ class SharedWriter(Writer):
         """Bring the copy up to date."""
         server, db = self._server, self._tx.db
         if _steady() - self._timed_at > _CLOCK_SECONDS or server.hub_id is None:
+            if _steady() - self._identified_at > _IDENTITY_SECONDS:
+                server.look_for_loss()
+                self._identified_at = _steady()
             self._offset, self._timed_at = server.call(server.now) - _steady_micros(), _steady()
         while True:
             began = _steady()
@@ -146,6 +153,7 @@ class SharedWriter(Writer):
             ).partition(" ")
             rows, following, more = server.call(server.changes, cursor)
             if following is None or (cursor and hub != server.hub_id):
+                log.warning("the hub has lost tasks and locks that it had, so its present ones are taken")
                 self._take([], cursor="", forget_all=True)
                 continue
             self._take(rows, cursor=f"{server.hub_id} {following}")
@@ -164,7 +172,8 @@ class SharedWriter(Writer):
         with self._transaction():
             if forget_all:  # The server has lost what it had, so the copy starts afresh.
                 rows = [
-                    Shared(name, "lost", None) for (name,) in db.execute("SELECT name FROM shared_versions")
+                    Shared(name, shared_rows.LOST, None)
+                    for (name,) in db.execute("SELECT name FROM shared_versions")
                 ]
             for row in rows:
                 shared_rows.take(news, row, row.name in quiet)

@@ -208,8 +208,8 @@ class Sharing:
         return [place for place in _places(db) if self.is_shared(place[0], place[1])]
 
     async def hand_back(self) -> None:
-        """Copy the shared tasks and locks, as they were last seen, into the local store."""
-        places = await self.mirror.read_copy(_places)
+        """Copy the shared tasks, as they were last seen, into the local store. Locks stay with the hub."""
+        places = [place for place in await self.mirror.read_copy(_places) if place[0] != "locks"]
         for start in range(0, len(places), 500):
             found = await self.mirror.read_copy(partial(_contents, places[start : start + 500]))
             await self._store.write(partial(_add_missing, found))
@@ -234,7 +234,14 @@ def _add_missing(found: dict[Place, bytes], tx: Transaction) -> list[bool]:
     news, same = News(Step(tx)), []
     for place, data in found.items():
         there = shared_rows.data_at(tx.db, place)
-        if missing := there is None or (place[0] == "namespaces" and shared_rows.has_no_defaults(there)):
+        # The copy that an earlier leaving made must not undo a deletion on the hub.
+        deleted = place[0] == "tasks" and shared_rows.known(tx.db, shared_rows.name_of(place))[0] not in (
+            "",
+            shared_rows.LOST,
+        )
+        if missing := (there is None and not deleted) or (
+            place[0] == "namespaces" and shared_rows.has_no_defaults(there)
+        ):
             fields = msgspec.json.decode(data)
             del fields["table"]
             shared_rows.put(news, place, fields, quietly=True)

@@ -10,9 +10,12 @@ from smithd.protocol.request import Request, method
 
 
 class Greeting(Struct):
+    """`hub` tells whether it has joined one."""
+
     pid: int
     version: str
     protocol: int
+    hub: bool = False
 
 
 class Status(Greeting, kw_only=True):

@@ -232,7 +232,9 @@ def create_session(tx: Transaction, request: CreateSession) -> Session:
 def update_session(tx: Transaction, request: UpdateSession) -> Session:
     given = {name: value for name, value in asdict(request).items() if value is not UNSET}
     cleared = {name: None for name, value in given.items() if value is None}
-    touched = cleared | columns(NewSession(**given), tx.masker) | {"touched_at": now_micros()}
+    touched = cleared | columns(NewSession(**given), tx.masker)
+    if given.keys() - {"id", "mask", "summary"}:  # Summing up an old session does not make it recent.
+        touched["touched_at"] = now_micros()
     update(tx, existing_key(tx.db, request.id), touched)
     return get(tx.db, request.id)
 

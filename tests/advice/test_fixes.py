@@ -54,6 +54,26 @@ def test_paths_numbers_and_times_may_differ(client, work, then, now):
     assert not client.fixes("error: linker `cc` not found").fixes
 
 
+@pytest.mark.parametrize(
+    ("then", "now"),
+    [
+        ("npm error code ERESOLVE", "npm error code EACCES"),
+        ("bash: pnpm: command not found", "bash: cargo: command not found"),
+        ("E   assert 41 == 42", "E   assert 401 == 200"),
+    ],
+)
+def test_errors_that_share_only_their_frame_are_not_alike(client, work, then, now):
+    work("s").fail("make", then).edit("a").run("make")
+    assert (len(client.fixes(then)), len(client.fixes(now))) == (1, 0)
+
+
+def test_a_denied_request_is_a_failure_and_a_cut_output_cures_nothing(client, work):
+    denied, panic = "An error occurred (AccessDenied): request denied by policy", "panic: index out of range"
+    work("s").fail("aws s3 ls", denied).run("aws sso login").run("aws s3 ls")
+    work("t").fail("go test", panic).edit("a.go").run("go test 2>&1 | tail -1", "FAIL")
+    assert (len(client.fixes(denied)), len(client.fixes(panic))) == (1, 0)
+
+
 def test_a_fix_for_another_name_or_code_is_not_confident(client, work):
     work("s").fail("python app.py", TRACEBACK.format("/a", 1, module="lxml")).run("pip install lxml").run(
         "python app.py"

@@ -2,6 +2,7 @@
 
 import json
 from datetime import UTC, datetime, timedelta
+from unicodedata import normalize
 
 import pytest
 from support import at, claude_line, contents, eventually, ids, write
@@ -119,6 +120,33 @@ def test_a_trace_goes_with_what_was_written_from_it(client, home, what):
         [],
     )
     assert client.memory.get(fact.id).evidence == []
+
+
+def test_a_title_goes_only_if_it_quotes_what_is_forgotten(client, home):
+    for session, title in {"quoting": f"About {SECRET}", "own": "My title"}.items():
+        client.sessions.create(id=session, title=title)
+        client.traces.add(session=session, id="t", role="user", content=SECRET)
+        client.traces.add(session=session, role="user", content="about the rest")
+        client.forget(session=session, trace="t")
+    assert ([each.title for each in client.sessions.list()], holders(home)) == (["My title", None], [])
+
+
+def test_a_memory_and_the_last_hour_can_be_forgotten(client, home):
+    client.forget(memory=client.facts.add(SECRET).id)
+    client.sessions.create(id="live", title=SECRET, project="/src/shop")
+    client.traces.add(session="live", role="user", content=SECRET)
+    assert client.forget(since=datetime.now(UTC) - timedelta(hours=1)).projects == ["/src/shop"]
+    assert (holders(home), client.sessions.get("live").trace_count) == ([], 0)
+
+
+def test_other_spellings_and_fields_are_blanked_too(client, home):
+    text = "C:\\kumquäté"
+    for spelling in (json.dumps(json.dumps(text)), normalize("NFD", text), "C:\\kum\x1b[31mquäté"):
+        client.traces.add(session="s", role=text, call_id=text, content=spelling)
+    client.runs.create("s", text)
+    client.locks.acquire("l", owner=text)
+    client.forget(text=text)
+    assert holders(home, "kumqu") == []
 
 
 def test_nothing_is_forgotten_by_a_vague_request(client):

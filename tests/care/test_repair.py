@@ -4,7 +4,7 @@ from contextlib import closing
 
 import apsw
 import pytest
-from support import contents, write
+from support import claude_line, contents, write
 
 from smithd.client import launch
 from smithd.errors import StorageError
@@ -72,6 +72,30 @@ def test_damage_is_loud_until_it_is_salvaged(client, smith, home, where):
     assert [path.read_bytes() for path in (home / ".smith/safety").glob("*.db")] == [damaged]
     assert 330 < client.daemon.status().traces == len(client.search("heron", limit=999)) <= 400
     client.traces.add(session="s0", role="user", content="writes work again")
+
+
+def test_a_garbled_text_is_found_and_salvaging_keeps_what_was_forgotten_away(client, smith, home):
+    log = write(home / "a.jsonl", claude_line("gone", "u", "forgotten"))
+    client.import_logs(paths=[log])
+    client.traces.add(session="s", role="user", content="Pelicans glide")
+    client.forget(session="gone")
+    launch.stop(client.places)
+    database = home / ".smith/smith.db"
+    database.write_bytes(database.read_bytes().replace(b"Pelicans", b"Peli\xff\xfens"))
+    assert "broken text" in problems(smith("doctor", "--json", status=1))[0]
+    launch.stop(client.places)
+    with database.open("r+b") as file:
+        file.write(bytes(8192))
+    smith("doctor", "--repair")
+    client.import_logs(paths=[log])
+    assert (client.daemon.status().sessions, len(client.search("glide"))) == (1, 1)
+
+
+def test_an_emptied_file_is_not_taken_for_a_new_store(client, smith, home):
+    client.traces.add(session="s", role="user", content="was here")
+    launch.stop(client.places)
+    (home / ".smith/smith.db").write_bytes(b"")
+    assert "damaged" in smith("sessions", status=1).stderr
 
 
 def test_known_damage_refuses_every_write(client, home):

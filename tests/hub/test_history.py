@@ -82,6 +82,19 @@ def test_forgetting_travels_and_beats_a_machine_that_was_offline(machine, url, h
     assert b"pelican7" not in on_hub(url, key)
 
 
+def test_forgetting_in_an_excluded_project_or_just_before_leaving(machine):
+    a, b = machine(), machine("exclude = ['shop']")
+    a.sessions.create(id="s", project="/src/shop")
+    for session in ("s", "gone"):
+        a.traces.add(session=session, role="user", content="kumquat9")
+    settle(a, b)
+    b.forget(text="kumquat9")
+    b.forget(session="gone")
+    b.hub.leave()
+    settle(a, newcomer := machine())
+    assert [(each.id, each.trace_count) for each in newcomer.sessions.list()] == [("s", 1)]
+
+
 def test_a_wrong_key_is_refused_and_work_offline_catches_up(machine, server, url):
     a, b = machine(), machine(join=False)
     for key, error in ((None, ConflictError), (new_key(), ConflictError), ("short", ValidationError)):

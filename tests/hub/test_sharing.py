@@ -9,10 +9,12 @@ from pathlib import Path
 
 import pytest
 from hub_servers import PASSWORD
-from support import eventually
+from support import eventually, write
 
 from smithd import Client
+from smithd.client import launch
 from smithd.errors import UnavailableError
+from smithd.hub.server import shown
 
 
 def test_200_agents_on_4_daemons_through_a_restart_and_a_kill(machine, server):
@@ -79,6 +81,42 @@ def test_earlier_tasks_move_to_the_hub_and_come_back_on_leaving(machine, url):
     assert late.tasks.claim("new").token > own.token
     assert first.tasks.claim("new").claimed
     assert not list(Path(late.places.home).glob("hub.*"))
+
+
+def test_leaving_takes_the_latest_and_joining_again_revives_nothing(machine, url):
+    a, b = machine(), machine()
+    a.tasks.once("t", lambda: "first")
+    lock = a.locks.acquire("l")
+    b.hub.leave()
+    assert b.tasks.once("t", lambda: "again") == "first"
+    a.tasks.delete("t")
+    a.locks.release("l", lock.token)
+    b.hub.join(url)
+    assert (a.tasks.list().tasks, a.locks.list().locks) == ([], [])
+
+
+def test_a_daemon_that_already_runs_joins_by_the_environment_and_a_lost_driver_stops_no_local_work(
+    machine, url, monkeypatch, home
+):
+    machine().tasks.claim("t")
+    (late := machine(join=False)).daemon.status()
+    with monkeypatch.context() as container:
+        container.setenv("SMITH_HUB_URL", url)
+        with Client(home=late.places.home) as client:
+            assert not client.tasks.claim("t").claimed
+    for driver in ("psycopg", "pymongo", "redis"):
+        write(home / f"broken/{driver}.py", "raise ImportError('gone')")
+    monkeypatch.setenv("PYTHONPATH", str(home / "broken"))
+    launch.stop(late.places)
+    assert not late.sessions.list().sessions
+    with pytest.raises(UnavailableError, match="extra"):
+        late.tasks.claim("u")
+    assert late.hub.leave().problem
+
+
+@pytest.mark.parametrize("rest", ["u:se@cret@db/x", "db/x?sslpassword=se@cret", "u:se?cret@db/x?a=b"])
+def test_a_shown_url_has_no_password(rest):
+    assert shown(f"postgresql://{rest}") == "postgresql://db/x"
 
 
 def test_a_forgotten_text_leaves_the_shared_tasks(machine):
