@@ -6,9 +6,12 @@ TYPE_CHECKING = False  # Importing `typing` would slow every command's start.
 if TYPE_CHECKING:
     from smithd.agents.history import AgentHistory
     from smithd.agents.history_async import AsyncAgentHistory
+    from smithd.agents.models import ModelError, configured_model
     from smithd.agents.smart import AsyncSmartAgent, Reply, SmartAgent
+    from smithd.agents.summarizing import summarize_with
     from smithd.client.asynchronous import AsyncClient
     from smithd.client.blocking import Client
+    from smithd.client.leases import HeldLock, HeldTask
     from smithd.errors import (
         ConflictError,
         LeaseLost,
@@ -35,9 +38,12 @@ __all__ = [
     "ConflictError",
     "Episode",
     "Fact",
+    "HeldLock",
+    "HeldTask",
     "Hit",
     "LeaseLost",
     "LimitError",
+    "ModelError",
     "NewTrace",
     "NotFoundError",
     "Reply",
@@ -55,13 +61,25 @@ __all__ = [
     "WaitTimeout",
     "Working",
     "__version__",
+    "configured_model",
+    "summarize_with",
 ]
 
-_MODULES = {"AsyncClient": "client.asynchronous", "Client": "client.blocking", "Task": "protocol.tasks"}
-_MODULES |= dict.fromkeys(("Hit", "NewTrace", "Session", "Trace", "Usage"), "model")
-_MODULES |= {"AgentHistory": "agents.history", "AsyncAgentHistory": "agents.history_async"}
-_MODULES |= dict.fromkeys(("AsyncSmartAgent", "Reply", "SmartAgent"), "agents.smart")
-_MODULES |= dict.fromkeys(("Episode", "Fact", "Working"), "protocol.memory") | {"Run": "protocol.runs"}
+# The module of each, if it is not `errors`.
+_HOMES = {
+    "agents.history": ["AgentHistory"],
+    "agents.history_async": ["AsyncAgentHistory"],
+    "agents.models": ["ModelError", "configured_model"],
+    "agents.smart": ["AsyncSmartAgent", "Reply", "SmartAgent"],
+    "agents.summarizing": ["summarize_with"],
+    "client.asynchronous": ["AsyncClient"],
+    "client.blocking": ["Client"],
+    "client.leases": ["HeldLock", "HeldTask"],
+    "model": ["Hit", "NewTrace", "Session", "Trace", "Usage"],
+    "protocol.memory": ["Episode", "Fact", "Working"],
+    "protocol.runs": ["Run"],
+    "protocol.tasks": ["Task"],
+}
 
 
 def __getattr__(name: str) -> object:
@@ -69,5 +87,9 @@ def __getattr__(name: str) -> object:
         raise AttributeError(f"module 'smithd' has no attribute {name!r}")
     from importlib import import_module
 
-    module = _MODULES.get(name, "errors")
+    module = next((module for module, names in _HOMES.items() if name in names), "errors")
     return getattr(import_module(f"smithd.{module}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -24,8 +24,12 @@ class Places:
         self.log = os.path.join(self.home, "smithd.log")
         # What smith has seen of each signed diary.
         self.diaries = os.path.join(self.home, "diaries")
-        # The hub's address and key.
+        # The paths of the user's backups.
+        self.backups = os.path.join(self.home, "backups.txt")
+        # The hub's address and key, the copy of its tasks and locks, and the key of the hub that was left.
         self.hub = os.path.join(self.home, "hub.json")
+        self.hub_copy = os.path.join(self.home, "hub.db")
+        self.last_hub_key = os.path.join(self.home, "last-hub-key.json")
         # The daemon holds this for life, and keeps its pid in it.
         self.lock = os.path.join(self.home, "smithd.lock")
         # Clients take turns at this to start or replace the daemon.

@@ -94,9 +94,7 @@ def test_listing_and_statistics(client):
     assert titles(client.tasks.list()) == ["crashed", "running", "flaky", "Old report"]
     assert titles(client.tasks.list(status=["done", "failed"], since=middle)) == ["flaky"]
     assert (
-        titles(client.tasks.list(keyword=" üNÏ "))
-        == titles(client.tasks.list(until=middle))
-        == ["Old report"]
+        titles(client.tasks.list(query=" üNÏ ")) == titles(client.tasks.list(until=middle)) == ["Old report"]
     )
     assert titles(client.tasks.list(cursor=client.tasks.list(limit=1, offset=1).cursor)) == [
         "flaky",
@@ -259,7 +257,7 @@ def test_a_waiter_gets_the_result_of_a_task_that_is_evicted_at_once(client):
 
 def test_keywords_are_found_inside_results_and_a_titles_secret_is_in_no_hit(client):
     finish(client, "use ghp_" + "a1B2" * 9, {"stdout": 'say "hi"'})
-    assert (len(client.tasks.list(keyword='"hi"')), len(client.tasks.list(keyword="stdout"))) == (1, 0)
+    assert (len(client.tasks.list(query='"hi"')), len(client.tasks.list(query="stdout"))) == (1, 0)
     assert "a1b2" not in repr(client.search("hi")[0]).lower()
 
 

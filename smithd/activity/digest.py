@@ -16,7 +16,7 @@ from smithd.protocol.search import Filtered
 from smithd.search.scope import Scope
 from smithd.store import entries, sessions, traces
 from smithd.store.handlers import reads
-from smithd.store.values import checked_limit, to_json, to_micros
+from smithd.store.values import AMONG, checked_limit, to_json, to_micros
 from smithd.summary.conversation import turns
 from smithd.summary.note import active_time
 from smithd.summary.work import Work
@@ -68,7 +68,7 @@ def _active(scope: Scope, period: Period) -> dict[Root, dict[int, int]]:
     query = f"""
         SELECT s.key, count(*) FROM sessions s
         CROSS JOIN entries e INDEXED BY entries_in_order ON e.session = s.key
-        WHERE s.updated_at >= ? AND s.key IN (SELECT value FROM json_each(?)) AND {_IN_PERIOD}
+        WHERE s.updated_at >= ? AND s.key {AMONG} AND {_IN_PERIOD}
         GROUP BY s.key ORDER BY max(e.created_at) DESC, s.id"""
     root_of = roots(scope)
     found: dict[Root, dict[int, int]] = defaultdict(dict)
@@ -84,7 +84,7 @@ def _latest(db: apsw.Connection, keys: list[int], period: Period, count: int) ->
         FROM entries WHERE key = ?"""
     places = f"""
         SELECT key FROM entries e INDEXED BY entries_in_order
-        WHERE session IN (SELECT value FROM json_each(?)) AND {_IN_PERIOD}
+        WHERE session {AMONG} AND {_IN_PERIOD}
         ORDER BY created_at DESC, session DESC, position DESC LIMIT ?"""
     wanted = db.execute(places, (to_json(keys), *period, count)).fetchall()
     for row in db.executemany(query, reversed(wanted)):

@@ -15,7 +15,7 @@ from msgspec.structs import asdict
 from smithd.errors import ConflictError, ValidationError
 from smithd.protocol.activity import Followed, FollowTraces, LiveTrace
 from smithd.search.scope import Scope
-from smithd.store import entries, traces
+from smithd.store import entries, state, traces
 from smithd.store.handlers import serves
 from smithd.store.store import Store
 from smithd.store.values import Column, checked_limit, from_cursor, now_micros, to_cursor
@@ -43,7 +43,7 @@ async def follow(store: Store, request: FollowTraces) -> Followed:
 
 def _page(request: FollowTraces, after: int | None, token: str | None, db: apsw.Connection) -> Followed:
     scope, limit = Scope(db, request), checked_limit(request.limit)
-    change: int = db.execute("SELECT value FROM state WHERE name = 'change'").get
+    change: int = state.get(db, "change")
     horizon = now_micros() - NEWS_MICROS if scope.since is None else scope.since
     if after is None:
         return _reply(

@@ -15,7 +15,7 @@ from smithd.protocol.search import Search
 from smithd.protocol.traces import Added
 from smithd.repository import project_of
 from smithd.search.scope import Scope
-from smithd.store import entries
+from smithd.store import entries, state
 from smithd.store.handlers import serves
 from smithd.store.store import Store
 from smithd.store.values import Where, to_micros
@@ -30,10 +30,7 @@ async def index_diary(store: Store, request: IndexDiary) -> Added:
         raise ValidationError(f"`folder` must be the whole path of a folder, not {request.folder!r}")
     # Git changes a file by replacing it, which the folder's time shows.
     name, stamp = f"diary {request.folder}", os.stat(request.folder).st_mtime_ns
-    if (
-        await store.read(lambda db: db.execute("SELECT value FROM state WHERE name = ?", (name,)).get)
-        == stamp
-    ):
+    if await store.read(lambda db: state.get(db, name)) == stamp:
         return Added(0)
     found = await asyncio.to_thread(_read, Path(request.folder))
     return await store.write(partial(_index, found, name, stamp))
@@ -73,7 +70,7 @@ def _index(found: list[entries.Entry], name: str, stamp: int, tx: Transaction) -
         entry.content = tx.masker.text(entry.content)
         entry.digest = entries.digest(entry.content)
     entries.insert(tx, [(None, None, entries.prepare(entry)) for entry in new.values()])
-    tx.db.execute("INSERT OR REPLACE INTO state VALUES (?, ?)", (name, stamp))
+    state.put(tx.db, name, stamp)
     return Added(len(new))
 
 

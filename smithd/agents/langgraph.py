@@ -40,6 +40,8 @@ log = logging.getLogger(__name__)
 
 Namespace = tuple[str, ...]
 
+__all__ = ["SmithStore"]
+
 _FRAMEWORK = "langgraph"
 _PAGE_HITS = 100
 _QUERY_CHARACTERS = 4000

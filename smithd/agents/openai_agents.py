@@ -13,6 +13,8 @@ from smithd.client.blocking import Client
 from smithd.errors import ValidationError
 from smithd.model import JsonObject, NewTrace, Trace
 
+__all__ = ["SmithSession"]
+
 _FRAMEWORK = "openai_agents"
 # A function's output has no flag, so the SDK's own messages are all that tells of these.
 _FAILED = re.compile(r"An error occurred while running the tool\.|Tool '.*' timed out after ")

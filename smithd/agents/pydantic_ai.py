@@ -19,6 +19,8 @@ from smithd.errors import ValidationError
 from smithd.model import JsonObject, Kind, NewTrace, Stopped, Usage
 from smithd.protocol.runs import RunError
 
+__all__ = ["SmithHistory"]
+
 _FRAMEWORK = "pydantic_ai"
 _SPOKEN: dict[str, tuple[str, Kind]] = {
     "system-prompt": ("system", "message"),

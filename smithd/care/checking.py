@@ -9,7 +9,7 @@ from smithd.care.salvage import JSON_COLUMNS, RECORDS
 from smithd.memory import rows as memory_rows
 from smithd.model import HitType, Kind
 from smithd.search.scope import any_of, quoted
-from smithd.store import entries, keys, sessions
+from smithd.store import entries, keys, sessions, state
 from smithd.store.connection import is_damage
 from smithd.store.words import tag
 from smithd.store.writer import Transaction
@@ -74,10 +74,9 @@ def rebuild(tx: Transaction) -> None:
         )
     db.execute("DELETE FROM runs WHERE session NOT IN (SELECT key FROM sessions)")
     db.execute("DELETE FROM entries WHERE type IN ('summary', 'task', 'memory')")
-    db.execute("UPDATE state SET value = '' WHERE name = 'index_version'")
-    entries.refresh_index(tx)
+    entries.rebuild_index(tx)
     db.execute("DELETE FROM vectors WHERE key NOT IN (SELECT key FROM entries); DELETE FROM unembedded")
-    if db.execute("SELECT 1 FROM state WHERE name = 'model'").get:
+    if state.get(db, "model"):
         query = "INSERT INTO unembedded SELECT key FROM entries WHERE key < ? EXCEPT SELECT key FROM vectors"
         db.execute(query, (keys.SAID_END,))
     following = "(SELECT coalesce(max(position) + 1, 0) FROM entries WHERE session = sessions.key)"

@@ -1,26 +1,21 @@
-"""Forgetting, masking anew and backups, and what erases the old bytes afterwards."""
+"""The methods that forget, mask anew and back up. They take turns."""
 
 import asyncio
 import os
-import shutil
 from collections.abc import Callable
-from contextlib import closing
 from functools import partial
-from pathlib import Path
 from typing import Any, Protocol
 
 import apsw
 
-from smithd.care import removing, rewriting
+from smithd.care import backups, erasing, removing, rewriting
 from smithd.care.blanking import Blanker
 from smithd.care.rewriting import KINDS, Kind
-from smithd.errors import ConflictError, StorageError, UnavailableError, ValidationError
+from smithd.errors import ConflictError, UnavailableError, ValidationError
 from smithd.masking import Masker, masker_for
 from smithd.places import Places
 from smithd.protocol.care import Backup, Forget, Forgotten, MakeBackup, Redact
-from smithd.store import entries
-from smithd.store.connection import open_reader
-from smithd.store.copies import SAFETY, write_copy
+from smithd.store import entries, state
 from smithd.store.handlers import Handlers
 from smithd.store.store import Store
 from smithd.store.values import from_micros, now_micros, to_json
@@ -32,7 +27,7 @@ from smithd.text import one_line
 _BATCH = 1000
 _DAY_MICROS = 86_400 * 10**6
 _RETENTION_SECONDS = 3600
-_MARK = "INSERT OR REPLACE INTO state VALUES ('erasing', ?)"
+_FILTERS = [name for name in Forget.__struct_fields__ if name not in ("text", "dry_run")]
 
 
 class Shared(Storage, Protocol):
@@ -46,7 +41,6 @@ class Caretaker:
         self._shared = shared
         self._store = store
         self._places = places
-        self._backups = Path(places.home, "backups.txt")
         # A backup's snapshot would keep the old bytes in the WAL.
         self._turn = asyncio.Lock()
         self._timer: asyncio.TimerHandle | None = None
@@ -83,7 +77,7 @@ class Caretaker:
             await self._erase()
 
     async def _forget(self, request: Forget) -> Forgotten:
-        filters = [name for name in Forget.__struct_fields__[:7] if getattr(request, name) is not None]
+        filters = [name for name in _FILTERS if getattr(request, name) is not None]
         if request.text is not None:
             if filters:
                 raise ValidationError(f"`text` is blanked everywhere, so it cannot go with `{filters[0]}`")
@@ -128,7 +122,7 @@ class Caretaker:
                     for start in range(0, len(keys), _BATCH):
                         await self._store.write(partial(_write, kind, masker, keys[start : start + _BATCH]))
                 # Its bytes may linger from something that was deleted earlier.
-                await self._store.write(lambda tx: tx.db.execute(_MARK, ("everything",)).get)
+                await self._store.write(lambda tx: state.mark_for_erasing(tx.db))
             return await self._finish(told, dry_run, partial(_rewrite_shared, masker, dry_run))
 
     async def _finish(
@@ -141,73 +135,24 @@ class Caretaker:
                 if not dry_run:
                     await shared.erase()
                 if count and not dry_run:
-                    await self._store.write(lambda tx: tx.db.execute(_MARK, ("everything",)).get)
+                    await self._store.write(lambda tx: state.mark_for_erasing(tx.db))
             except UnavailableError as error:
                 told.warning = f"the shared tasks were left as they are, so do this again later: {error}"
-        told.safety_copies = [str(path) for path in self._safety_copies()]
-        backups = self._backups.read_text(errors="replace").split("\n") if self._backups.exists() else []
+        told.safety_copies = [str(path) for path in erasing.safety_copies(self._places)]
         query = "SELECT substr(name, 7) FROM state WHERE name GLOB 'diary *' AND ?"
         diaries = await self._store.read(lambda db: [path for (path,) in db.execute(query, (told.lessons,))])
-        told.elsewhere = [
-            path for path in dict.fromkeys(told.elsewhere + diaries + backups) if os.path.exists(path)
-        ]
+        elsewhere = told.elsewhere + diaries + backups.made_so_far(self._places)
+        told.elsewhere = [path for path in dict.fromkeys(elsewhere) if os.path.exists(path)]
         if not dry_run:
             await self._erase()
         return told
 
-    def _safety_copies(self) -> list[Path]:
-        """With what a killed import or restore has left."""
-        home = Path(self._places.home)
-        return sorted([*home.glob(f"{SAFETY}/*"), *home.glob("stream-*"), *home.glob(".work-*")])
-
     async def _erase(self) -> None:
-        """Take what was deleted out of the index, the free pages, the WAL and the other files."""
-        store = self._store
-        if not (
-            due := await store.read(
-                lambda db: db.execute("SELECT value FROM state WHERE name = 'erasing'").get
-            )
-        ):
-            return
-        if due == "everything":
-            for path in self._safety_copies():
-                shutil.rmtree(path) if path.is_dir() else path.unlink()
-            for path in Path(self._places.home).glob("smithd.log*"):
-                os.truncate(path, 0)
-        # The index drops a deleted word only when its segments become one.
-        await store.merge_index()
-        await store.write(_merge_the_rest)
-        await store.learn_words()
-        await store.vacuum()
-        await store.write(lambda tx: tx.db.execute("DELETE FROM state WHERE name = 'erasing'").get)
+        await erasing.erase_if_marked(self._store, self._places)
 
     async def _back_up(self, request: MakeBackup) -> Backup:
-        target, home = Path(request.path), Path(self._places.home)
-        if not target.is_absolute() or target.is_dir() or "\0" in request.path:
-            raise ValidationError(f"`path` must be the whole path of a file, not {request.path!r}")
-        if target.resolve().parent == home and target.resolve().name.startswith(
-            ("smith", "config.toml", "hub.", "backups.txt")
-        ):
-            raise ValidationError(f"`path`: {target} is among smith's own files")
-        if target.exists() and not (request.overwrite and target.is_file()):
-            raise ConflictError(f"{target} exists already")
-
-        def copy() -> Backup:
-            with closing(open_reader(self._store.path)) as db:
-                write_copy(db, target)
-            with closing(open_reader(str(target))) as db:
-                counts = db.execute("SELECT count(*), coalesce(sum(trace_count), 0) FROM sessions").get
-            with self._backups.open("a") as listed:
-                listed.write(f"{target}\n")
-            return Backup(str(target), target.stat().st_size, *counts)
-
         async with self._turn:
-            try:
-                return await asyncio.to_thread(copy)
-            except (OSError, apsw.Error) as error:
-                raise StorageError(
-                    f"cannot back up to {target}: {getattr(error, 'strerror', error)}"
-                ) from error
+            return await asyncio.to_thread(backups.back_up, self._places, request)
 
 
 def _remove(request: Forget, history_only: bool, tx: Transaction) -> Forgotten:
@@ -215,11 +160,7 @@ def _remove(request: Forget, history_only: bool, tx: Transaction) -> Forgotten:
     told = removing.report(tx.db, doomed)
     if doomed != removing.Doomed():
         removing.remove(tx, doomed, history_only)
-        # It commits with the deletion, so that a daemon which is killed erases at its next start.
-        tx.db.execute(
-            _MARK.replace("REPLACE", "IGNORE") if history_only else _MARK,
-            ("store" if history_only else "everything",),
-        )
+        state.mark_for_erasing(tx.db, store_only=history_only)
     return told
 
 
@@ -262,15 +203,4 @@ def _write(kind: Kind, masker: Masker, keys: list[Any], tx: Transaction) -> None
     for key in keys:
         if write := kind.rewrite(tx.db, masker, key):
             write(tx)
-    tx.db.execute(_MARK, ("everything",))
-
-
-def _merge_the_rest(tx: Transaction) -> None:
-    tx.db.execute("INSERT INTO words (words) VALUES ('optimize')")
-    # Only a merge into its top level makes FTS5 drop the marks of deletion, which spell the words. If
-    # that level is empty, its structure record ends in two zeros. It is so after a write or a deletion
-    # that was as large as the whole index.
-    if tx.db.execute("SELECT block FROM words_data WHERE id = 10").get.endswith(b"\0\0"):
-        tx.db.execute("UPDATE state SET value = '' WHERE name = 'index_version'")
-        entries.refresh_index(tx)
-    tx.vocabulary.mark_stale()
+    state.mark_for_erasing(tx.db)

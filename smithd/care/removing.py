@@ -14,7 +14,7 @@ from smithd.search.scope import all_of, quoted
 from smithd.search.tiers import TEXT
 from smithd.store import entries, sessions, tombstones, traces
 from smithd.store.projects import project_names
-from smithd.store.values import Where, now_micros, to_json
+from smithd.store.values import AMONG, Where, now_micros, to_json
 from smithd.store.words import split, tag
 from smithd.store.writer import Transaction
 from smithd.tasks import rows as task_rows
@@ -22,7 +22,6 @@ from smithd.text import one_line
 
 EXAMPLES = 8
 _ACTIVE_MICROS = 86_400 * 10**6
-_AMONG = "IN (SELECT value FROM json_each(?))"
 
 
 @dataclass
@@ -63,9 +62,9 @@ def select(db: apsw.Connection, request: Forget, history_only: bool = False) -> 
         doomed.traces[key] = [found[request.trace].key]
         return doomed
     within, of_tasks = Where(), period("updated_at")
-    within.add(f"session {_AMONG}", to_json(chosen))
+    within.add(f"session {AMONG}", to_json(chosen))
     if request.session or request.project or request.user:
-        of_tasks.add(f"session {_AMONG}", to_json([_id_of(db, key) for key in chosen]))
+        of_tasks.add(f"session {AMONG}", to_json([_id_of(db, key) for key in chosen]))
     if timed:
         where = period("created_at")
         query = f"""SELECT session, key FROM entries INDEXED BY entries_in_order
@@ -95,7 +94,7 @@ def _owned(db: apsw.Connection, request: Forget, column: str) -> Where:
     where.given(f"{column.format('user')} = ?", request.user)
     if request.project:
         names = [request.project, *project_names(db, request.project)]
-        where.add(f"{column.format('project')} {_AMONG}", to_json(names))
+        where.add(f"{column.format('project')} {AMONG}", to_json(names))
     return where
 
 
@@ -115,7 +114,7 @@ def _sessions(db: apsw.Connection, request: Forget) -> list[int]:
 
 def report(db: apsw.Connection, doomed: Doomed) -> Forgotten:
     told = Forgotten(0, 0, len(doomed.runs), len(doomed.memories), len(doomed.tasks), len(doomed.lessons))
-    query = f"SELECT key, id, coalesce(title, opening, ''), trace_count, log FROM sessions WHERE key {_AMONG}"
+    query = f"SELECT key, id, coalesce(title, opening, ''), trace_count, log FROM sessions WHERE key {AMONG}"
     logs = []
     for key, id, title, count, log in db.execute(query, (to_json([*doomed.buried, *doomed.traces]),)):
         lost = len(doomed.traces[key]) if key in doomed.traces else count
@@ -126,9 +125,9 @@ def report(db: apsw.Connection, doomed: Doomed) -> Forgotten:
             if lost < count:
                 title = db.execute(f"SELECT {TEXT} FROM entries e WHERE key = ?", doomed.traces[key][:1]).get
             told.examples.append(f"{id}, {lost} of {count} traces: {one_line(title, 80)}")
-    for memory in memory_rows.select(db, f"id {_AMONG}", (to_json(doomed.memories[:3]),)):
+    for memory in memory_rows.select(db, f"id {AMONG}", (to_json(doomed.memories[:3]),)):
         told.examples.append(f"memory {memory.id}: {one_line(memory.text, 80)}")
-    query = f"SELECT DISTINCT project FROM sessions WHERE key {_AMONG} AND project NOT NULL ORDER BY 1"
+    query = f"SELECT DISTINCT project FROM sessions WHERE key {AMONG} AND project NOT NULL ORDER BY 1"
     told.projects = [name for (name,) in db.execute(query, (to_json([*doomed.buried, *doomed.traces]),))]
     told.elsewhere = [log for log in dict.fromkeys(logs) if log]
     return told
@@ -137,14 +136,14 @@ def report(db: apsw.Connection, doomed: Doomed) -> Forgotten:
 def remove(tx: Transaction, doomed: Doomed, retention: bool) -> None:
     """What only the retention period drops stays on other machines."""
     db, bury = tx.db, tombstones.bury_locally if retention else _bury_everywhere
-    remove_tasks(tx, task_rows.select(db, f"id {_AMONG}", (to_json(doomed.tasks),)))
-    lessons = entries.select(db, f"key {_AMONG}", (to_json(doomed.lessons),))
+    remove_tasks(tx, task_rows.select(db, f"id {AMONG}", (to_json(doomed.tasks),)))
+    lessons = entries.select(db, f"key {AMONG}", (to_json(doomed.lessons),))
     entries.remove(tx, lessons)
     tombstones.bury(tx, "", [one.entry.id for one in lessons])
-    query = f"DELETE FROM runs WHERE id {_AMONG} RETURNING id, record ->> 'session'"
+    query = f"DELETE FROM runs WHERE id {AMONG} RETURNING id, record ->> 'session'"
     for id, session in list(db.execute(query, (to_json(doomed.runs),))):
         bury(tx, session, [tombstones.of_run(id)])
-    facts.remove(tx, memory_rows.select(db, f"id {_AMONG}", (to_json(doomed.memories),)))
+    facts.remove(tx, memory_rows.select(db, f"id {AMONG}", (to_json(doomed.memories),)))
     for id in doomed.memories:
         tombstones.mark_erased(tx, tombstones.of_memory(id))
     for key in doomed.buried:
@@ -183,7 +182,7 @@ def _remove_traces(tx: Transaction, session: int, keys: list[int], retention: bo
     """With all that was written from them: the session's summaries, and a title that quotes them."""
     db, bury = tx.db, tombstones.bury_locally if retention else _bury_everywhere
     query = f"""SELECT key FROM entries WHERE session = ? AND kind = 'summary' AND position NOT NULL
-        AND created_at >= (SELECT min(created_at) FROM entries WHERE key {_AMONG})"""
+        AND created_at >= (SELECT min(created_at) FROM entries WHERE key {AMONG})"""
     keys = sorted({*keys, *(key for (key,) in db.execute(query, (session, to_json(keys))))})
     id, title, updated_at = db.execute(
         "SELECT id, title, updated_at FROM sessions WHERE key = ?", (session,)
@@ -191,8 +190,8 @@ def _remove_traces(tx: Transaction, session: int, keys: list[int], retention: bo
     quoted_before = _words_in_traces(db, id, title)
     for start in range(0, len(keys), 2000):
         some = to_json(keys[start : start + 2000])
-        _drop_hints(db, f"key {_AMONG}", some)
-        stored = entries.select(db, f"key {_AMONG}", (some,))
+        _drop_hints(db, f"key {AMONG}", some)
+        stored = entries.select(db, f"key {AMONG}", (some,))
         bury(tx, id, [one.entry.id for one in stored])
         entries.remove(tx, stored)
     sessions.refresh(tx, session, -len(keys))

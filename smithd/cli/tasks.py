@@ -59,7 +59,7 @@ def tasks(context: click.Context, namespace: str | None, as_json: bool) -> None:
 
 
 @tasks.command("list")
-@click.argument("keyword", required=False)
+@click.argument("query", required=False)
 @_namespace
 @click.option("--status", multiple=True, type=click.Choice(["pending", "done", "failed"]), help="Only these.")
 @click.option("--owner", metavar="NAME", help="Only this owner's.")
@@ -68,7 +68,7 @@ def tasks(context: click.Context, namespace: str | None, as_json: bool) -> None:
 @filter_options("since", "until")
 @output.json_option
 def list_tasks(as_json: bool, status: tuple[str, ...], **params: Any) -> None:
-    """List tasks, the latest change first; with KEYWORD, those that hold it."""
+    """List tasks, the latest change first; with QUERY, those that hold it."""
     result = call("tasks.list", status=status or None, max_chars=None if as_json else 2000, **given(params))
     _print(result, as_json, map(_line, result["tasks"]))
     if not result["tasks"]:

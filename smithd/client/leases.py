@@ -41,6 +41,9 @@ class ClaimOptions(TypedDict, total=False):
 class Lease:
     """A claim or lock that is renewed in the background. If it has been `lost`, the work should stop."""
 
+    token: int | None
+    lost: bool
+
     def __init__(self, token: int | None, on_lost: Callable[[], object] | None) -> None:
         self.token = token
         self.lost = False
@@ -75,11 +78,15 @@ class Lease:
 class HeldTask(Lease):
     """If it was `claimed`, do the work and set `result`. Otherwise `task` tells who has it, or its result."""
 
+    claimed: bool
+    task: Task
+    result: Any
+
     def __init__(self, claim: Claim, on_lost: Callable[[], object] | None) -> None:
         super().__init__(claim.token, on_lost)
         self.claimed = claim.claimed
         self.task = claim.task
-        self.result: Any = None if claim.claimed else claim.task.result
+        self.result = None if claim.claimed else claim.task.result
         self._reason: str | None = None
 
     def __bool__(self) -> bool:

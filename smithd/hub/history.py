@@ -23,6 +23,7 @@ from smithd.hub.parcels import Parcel, memory_id, parcels_of
 from smithd.hub.sealing import Sealer
 from smithd.hub.server import HistoryServer, Sealed
 from smithd.protocol.hub import Synced
+from smithd.store import state
 from smithd.store.connection import open_reader
 from smithd.store.values import from_json, to_json
 from smithd.store.writer import Transaction
@@ -83,9 +84,7 @@ class Round:
             raise UnavailableError("the sync was stopped")
 
     def _begin(self, db: apsw.Connection, heads: dict[str, int]) -> None:
-        hub, self._machine, kept_out = from_json(
-            db.execute("SELECT value FROM state WHERE name = 'hub'").get, [None] * 3
-        )
+        hub, self._machine, kept_out = from_json(state.get(db, "hub"), [None] * 3)
         self._cursors = dict(db.execute("SELECT machine, number FROM hub_cursors"))
         # The hub is another one, or has lost entries, whose numbers will be used again.
         anew = hub != self._server.hub_id or any(
@@ -180,7 +179,8 @@ class Round:
 
 
 def _send_everything(membership: list[Any], anew: bool, tx: Transaction) -> None:
-    tx.db.execute("INSERT OR REPLACE INTO state VALUES ('hub', ?), ('syncing', 1)", (to_json(membership),))
+    state.put(tx.db, "hub", to_json(membership))
+    state.put(tx.db, "syncing", 1)
     tx.db.execute(
         """UPDATE sessions SET sent = 0;
         INSERT OR REPLACE INTO unsent SELECT session, random()
@@ -196,7 +196,7 @@ def _store(arrivals: list[Arrival], machine: str, number: int, tx: Transaction) 
     taken = merging.take(tx, arrivals)
     tx.db.execute("INSERT OR REPLACE INTO hub_cursors VALUES (?, ?)", (machine, number))
     if taken.must_erase:
-        tx.db.execute("INSERT OR IGNORE INTO state VALUES ('erasing', 'store')")
+        state.mark_for_erasing(tx.db, store_only=True)
     return taken
 
 
@@ -211,7 +211,6 @@ def _mark_sent(
 
 
 def stop_syncing(tx: Transaction) -> None:
-    tx.db.execute(
-        """DELETE FROM state WHERE name = 'hub'; UPDATE state SET value = 0 WHERE name = 'syncing';
-        DELETE FROM hub_cursors; DELETE FROM unsent"""
-    )
+    state.drop(tx.db, "hub")
+    state.put(tx.db, "syncing", 0)
+    tx.db.execute("DELETE FROM hub_cursors; DELETE FROM unsent")

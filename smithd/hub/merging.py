@@ -11,7 +11,7 @@ from smithd.memory import facts, runs
 from smithd.memory import rows as memory_rows
 from smithd.protocol.memory import Episode, Fact, Memory
 from smithd.protocol.runs import NEXT_STATUSES, Run
-from smithd.store import entries, sessions, tombstones, traces
+from smithd.store import entries, sessions, state, tombstones, traces
 from smithd.store.entries import Entry, Prepared
 from smithd.store.tombstones import ERASED, LOCAL, WHOLE
 from smithd.store.values import now_micros, to_json
@@ -46,7 +46,7 @@ def prepare(parcel: Parcel) -> Arrival:
 
 def take(tx: Transaction, arrivals: list[Arrival]) -> Taken:
     taken, bulk = Taken(), sum(len(arrival.traces) for arrival in arrivals) > _BULK
-    tx.db.execute("UPDATE state SET value = 0 WHERE name = 'syncing'")
+    state.put(tx.db, "syncing", 0)
     for arrival in arrivals:
         parcel = arrival.parcel
         ours = tombstones.lives_in(tx.db, parcel.name)
@@ -61,7 +61,7 @@ def take(tx: Transaction, arrivals: list[Arrival]) -> Taken:
             _take_memory(tx, id, parcel, taken)
         else:
             _take_session(tx, arrival, ours, newer, bulk, taken)
-    tx.db.execute("UPDATE state SET value = 1 WHERE name = 'syncing'")
+    state.put(tx.db, "syncing", 1)
     for name in taken.to_send:
         tombstones.send_whole(tx, name)
     return taken

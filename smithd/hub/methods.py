@@ -42,8 +42,8 @@ class Hub:
         self._store = store
         self._board = board
         self._after_pull = after_pull
-        self._file, self._copy = Path(places.hub), os.path.join(places.home, "hub.db")
-        self._last_key = self._file.with_name("last-hub-key.json")
+        self._file, self._copy = Path(places.hub), places.hub_copy
+        self._last_key = Path(places.last_hub_key)
         self.sharing: Sharing | None = None
         self._joined: Membership | None = None
         self._history: HistoryServer | None = None

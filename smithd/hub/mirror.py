@@ -27,6 +27,9 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 U = TypeVar("U")
 
+# The hub's names are hashes, so each claim of a group changes a page of its own.
+_PAGE_BYTES = 2048
+
 
 class Mirror:
     def __init__(self, path: str, store: Store, server: Server, on_news: Callable[[News], None]) -> None:
@@ -100,8 +103,8 @@ def delete(path: str) -> None:
 
 def _open(path: str) -> apsw.Connection:
     try:
-        return open_writer(path, expendable=True)
+        return open_writer(path, expendable=True, page_bytes=_PAGE_BYTES)
     except (apsw.Error, SmithError) as error:
         log.warning("%s is made anew from the hub: %s", path, error)
         delete(path)
-        return open_writer(path)
+        return open_writer(path, page_bytes=_PAGE_BYTES)

@@ -10,6 +10,7 @@ import os
 import time
 from collections.abc import Callable, Container, Iterator
 from contextlib import contextmanager
+from typing import TypeVar
 
 import apsw
 
@@ -18,11 +19,14 @@ from smithd.hub import shared_rows
 from smithd.hub.server import Server, Shared
 from smithd.hub.shared_rows import News, Place
 from smithd.masking import masker_for
+from smithd.store import state
 from smithd.store.values import CLOCK
-from smithd.store.writer import Job, Outcome, Transaction, Writer
+from smithd.store.writer import HalfDone, Job, Outcome, Transaction, Writer
 from smithd.tasks import rules
 
 log = logging.getLogger(__name__)
+
+T = TypeVar("T")
 
 # It runs on while a laptop sleeps, and nobody can set it.
 _STEADY = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)
@@ -80,8 +84,6 @@ class SharedWriter(Writer):
             self._server.close()
 
     def _commit(self, jobs: list[Job], careful: bool = False) -> list[Outcome]:
-        # The event loop must not stand aside for the network.
-        self._jobs_done.set()
         outcomes: dict[int, Outcome] = {}
         try:
             fresh = _steady() - self._pulled_at > _COPY_SECONDS
@@ -89,8 +91,11 @@ class SharedWriter(Writer):
                 if fresh:
                     self._pull()
                 try:
-                    self._round({n: job for n, job in enumerate(jobs) if n not in outcomes}, fresh, outcomes)
+                    left = {number: job for number, job in enumerate(jobs) if number not in outcomes}
+                    self._round(left, fresh, careful, outcomes)
                     return [outcomes[number] for number in range(len(jobs))]
+                except HalfDone:
+                    careful = True
                 except _Stale:
                     fresh = True
                 except _Lost as lost:
@@ -98,21 +103,27 @@ class SharedWriter(Writer):
             raise UnavailableError("other machines keep changing this on the hub; try again")
         except Exception as error:
             return [outcomes.get(number, (None, error)) for number in range(len(jobs))]
+        finally:
+            self._jobs_done.set()
 
-    def _round(self, jobs: dict[int, Job], fresh: bool, outcomes: dict[int, Outcome]) -> None:
+    def _ask(self, work: Callable[..., T], *arguments: object) -> T:
+        self._jobs_done.set()  # The event loop must not stand aside for the network.
+        return self._server.call(work, *arguments)
+
+    def _round(self, jobs: dict[int, Job], fresh: bool, careful: bool, outcomes: dict[int, Outcome]) -> None:
         db, news = self._tx.db, News(rules.Step(self._tx))
         ran: dict[int, tuple[Outcome, set[str]]] = {}
         changes: dict[str, tuple[str, Shared, Place]] = {}
         with self._transaction():
             for number, job in jobs.items():
                 self._touched.clear()
-                outcome = self._run(job.run, careful=True)
+                outcome = self._run(job.run, careful)
                 names = {name for place in self._touched if (name := self._note(place, changes))}
                 if not names and not fresh:
                     raise _Stale
                 ran[number] = outcome, names
             rows = [(previous, row) for previous, row, _ in changes.values()]
-            theirs = self._server.call(self._server.swap, rows) if rows else []
+            theirs = self._ask(self._server.swap, rows) if rows else []
             # After a lost reply, the repeat meets its own rows.
             if theirs := [row for row in theirs if row.version != changes[row.name][1].version]:
                 lost = {row.name for row in theirs}
@@ -141,6 +152,7 @@ class SharedWriter(Writer):
     def _pull(self) -> None:
         """Bring the copy up to date."""
         server, db = self._server, self._tx.db
+        self._jobs_done.set()
         if _steady() - self._timed_at > _CLOCK_SECONDS or server.hub_id is None:
             if _steady() - self._identified_at > _IDENTITY_SECONDS:
                 server.look_for_loss()
@@ -148,9 +160,7 @@ class SharedWriter(Writer):
             self._offset, self._timed_at = server.call(server.now) - _steady_micros(), _steady()
         while True:
             began = _steady()
-            hub, _, cursor = (
-                db.execute("SELECT value FROM state WHERE name = 'cursor'").get or ""
-            ).partition(" ")
+            hub, _, cursor = (state.get(db, "cursor") or "").partition(" ")
             rows, following, more = server.call(server.changes, cursor)
             if following is None or (cursor and hub != server.hub_id):
                 log.warning("the hub has lost tasks and locks that it had, so its present ones are taken")
@@ -178,11 +188,7 @@ class SharedWriter(Writer):
             for row in rows:
                 shared_rows.take(news, row, row.name in quiet)
             if cursor is not None:
-                db.execute(
-                    "INSERT INTO state VALUES ('cursor', ?1) "
-                    "ON CONFLICT DO UPDATE SET value = ?1 WHERE value != ?1",
-                    (cursor,),
-                )
+                state.put(db, "cursor", cursor)
             rules.sweep(news.step)
         self._loop.call_soon_threadsafe(self._on_news, news)
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from smithd.store import entries, sessions, tombstones
-from smithd.store.values import from_json, to_json
+from smithd.store.values import AMONG, from_json, to_json
 from smithd.store.writer import Transaction
 
 # Sessions of the same source that hold one of this session's messages, by the time of the first.
@@ -48,7 +48,7 @@ def settle_forks(tx: Transaction, id: str, since: int, modified_at: int) -> tupl
         traces += len(copies)
         losers.add(loser)
     # The same log under another name has nothing of its own.
-    query = "SELECT key, id FROM sessions WHERE key IN (SELECT value FROM json_each(?)) AND trace_count = 0"
+    query = f"SELECT key, id FROM sessions WHERE key {AMONG} AND trace_count = 0"
     empty = list(tx.db.execute(query, (to_json(losers),)))
     for key, _ in empty:
         sessions.remove(tx, key)

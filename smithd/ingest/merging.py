@@ -18,14 +18,12 @@ from smithd.protocol.imports import Namespace
 from smithd.protocol.memory import Fact, Memory
 from smithd.protocol.runs import Run
 from smithd.protocol.tasks import Task
-from smithd.store import sessions, tombstones
+from smithd.store import sessions, state, tombstones
 from smithd.store.writer import Transaction
 from smithd.tasks import merging as task_merging
 from smithd.tasks import rows as task_rows
 from smithd.tasks import rules
 from smithd.tasks.rules import Step
-
-_EVICTED = "SELECT value FROM state WHERE name = 'evicted'"
 
 
 class Merged(Struct):
@@ -56,9 +54,9 @@ def store_items(tx: Transaction, parcels: list[Parcel], restore: bool) -> Merged
         elif isinstance(item, Memory) and effect == "new":
             newest[item.type, item.user] = item, parcel.path
     for memory, path in newest.values():
-        before = tx.db.execute(_EVICTED).get
+        before = state.get(tx.db, "evicted")
         shelf.make_room(tx, memory)
-        if evicted := tx.db.execute(_EVICTED).get - before:
+        if evicted := state.get(tx.db, "evicted") - before:
             message = f"`max_{memory.type}` in config.toml evicted {evicted:,} of the memories"
             merged.warnings.append(Problem(path, message))
     for name, path in namespaces.items():

@@ -10,6 +10,7 @@ from smithd.formats import installed_formats
 from smithd.ingest.discovery import known_locations
 from smithd.model import Problem
 from smithd.protocol.imports import Removed, Sources, WatchedSource
+from smithd.store import state
 from smithd.store.values import from_json, to_json
 from smithd.store.writer import Transaction
 
@@ -51,12 +52,12 @@ def remember_environment(tx: Transaction, env: dict[str, str]) -> None:
     """Keep what tells where the user's tools have their logs, for finding new places later."""
     names = {"HOME", *(name for format in installed_formats().values() for name in format.variables)}
     kept = to_json({name: value for name, value in env.items() if name in names})
-    tx.db.execute("INSERT OR REPLACE INTO state VALUES ('environment', ?)", (kept,))
+    state.put(tx.db, "environment", kept)
 
 
 def new_places(db: apsw.Connection) -> list[str]:
     """The known tools' places that are not sources yet, as those of a new project."""
-    env = from_json(db.execute("SELECT value FROM state WHERE name = 'environment'").get)
+    env = from_json(state.get(db, "environment"))
     found = {*known_locations(env), *in_projects(db, [])} if env else set()
     return sorted(found - {path for (path,) in db.execute("SELECT path FROM sources")})
 

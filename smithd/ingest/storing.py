@@ -16,7 +16,7 @@ from smithd.ingest.reading import amended
 from smithd.protocol.sessions import UpdateSession
 from smithd.store import entries, sessions, tombstones, traces
 from smithd.store.entries import Prepared, Stored
-from smithd.store.values import to_json
+from smithd.store.values import AMONG, to_json
 from smithd.store.writer import Transaction
 
 # Above this much text, a batch leaves its words for the vocabulary's next scan.
@@ -124,8 +124,8 @@ def _left_out(tx: Transaction, batch: Batch, restore: bool) -> set[str]:
     parents = {id: part.given.get("parent") for id, part in batch.sessions.items()}
     deleted = tombstones.deleted_among(tx.db, [*parents, *parents.values()])
     if restore:
-        query = """UPDATE tombstones SET barred = 0
-            WHERE session IN (SELECT value FROM json_each(?)) AND trace = '' """
+        query = f"""UPDATE tombstones SET barred = 0
+            WHERE session {AMONG} AND trace = '' """
         tx.db.execute(query, (to_json(deleted),))
         return set()
     # A later batch of such a subagent would not name the parent again.

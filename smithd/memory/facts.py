@@ -10,7 +10,7 @@ from smithd.memory import rows
 from smithd.memory.statements import contradict, statement
 from smithd.protocol.memory import AddFact, Evidence, Fact, Memory
 from smithd.store import sessions, traces
-from smithd.store.values import to_json
+from smithd.store.values import AMONG, to_json
 from smithd.store.writer import Transaction
 
 # So many of a topic's latest facts are compared.
@@ -98,9 +98,9 @@ def _settle(tx: Transaction, changed: list[Fact]) -> None:
     for fact in (*changed, *named):
         rivals = rows.about(db, "semantic", statement(fact.text).topic, fact, _RIVALS)
         facts |= {rival.id: rival for rival in rivals}
-    replacing = """key IN (
+    replacing = f"""key IN (
         SELECT m.key FROM memories m INDEXED BY memories_that_supersede, json_each(supersedes)
-        WHERE supersedes NOT NULL AND value IN (SELECT value FROM json_each(?)))"""
+        WHERE supersedes NOT NULL AND value {AMONG})"""
     leaders = rows.select(db, replacing, (to_json([*facts]),))
     known = [fact for fact in (*facts.values(), *leaders) if isinstance(fact, Fact)]
     known.sort(key=lambda fact: (fact.stated_at, fact.id), reverse=True)

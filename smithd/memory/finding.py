@@ -12,7 +12,7 @@ from smithd.recall.candidates import Candidate
 from smithd.recall.question import Question
 from smithd.search.scope import Scope, any_of, quoted
 from smithd.store.entries import OUTDATED
-from smithd.store.values import checked_limit, now_micros, to_json
+from smithd.store.values import AMONG, checked_limit, now_micros, to_json
 from smithd.store.words import tag
 from smithd.text import one_line, printable
 
@@ -35,7 +35,7 @@ def scope_of(request: Asking, db: apsw.Connection) -> Scope:
         names.append(OUTDATED)
     if len(names) <= len(rows.NAMES):
         scope.tags.append(any_of([quoted([tag("tool", name)]) for name in names or [""]]))
-        scope.where.add("e.name IN (SELECT value FROM json_each(?))", to_json(names))
+        scope.where.add(f"e.name {AMONG}", to_json(names))
     if request.since or request.until or request.min_importance:
         where = shelf.selected(db, request, shared=True)
         scope.where.add(f"EXISTS (SELECT 1 FROM memories WHERE id = e.id AND {where})", *where.values)

@@ -2,6 +2,7 @@
 
 from smithd.memory import rows
 from smithd.protocol.memory import Memory
+from smithd.store import state
 from smithd.store.values import now_micros
 from smithd.store.writer import Transaction
 
@@ -16,6 +17,6 @@ def evicted_by(tx: Transaction, new: Memory) -> list[Memory]:
     surplus = tx.db.execute(f"SELECT count(*) FROM memories WHERE {condition}", values).get - limit
     if surplus <= 0:
         return []
-    tx.db.execute("UPDATE state SET value = value + ? WHERE name = 'evicted'", (surplus,))
+    state.add(tx.db, "evicted", surplus)
     condition += f" AND id != ? ORDER BY superseded_by IS NULL, {rows.VALUE} LIMIT ?"
     return rows.select(tx.db, condition, [*values, new.id, now_micros(), surplus])

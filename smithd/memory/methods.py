@@ -1,6 +1,5 @@
 """The methods on runs and memories. Each first lets happen what the clock has made due."""
 
-import asyncio
 from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any, TypeVar
@@ -13,6 +12,7 @@ from smithd.protocol import memory
 from smithd.protocol import runs as run_methods
 from smithd.protocol.memory import Context, Memory, MemoryHit, MemoryHits
 from smithd.recall.methods import Recaller
+from smithd.store.alarm import Alarm
 from smithd.store.handlers import Handlers
 from smithd.store.store import Store
 from smithd.store.values import checked_limit, now_micros
@@ -20,8 +20,6 @@ from smithd.store.writer import Transaction
 
 T = TypeVar("T")
 
-# The wall clock runs on while a laptop sleeps, and the loop's clock does not.
-_LONGEST_SLEEP_SECONDS = 10.0
 _NEXT_DUE = """SELECT min(due) FROM (
     SELECT min(due_at) AS due FROM runs WHERE due_at NOT NULL
     UNION ALL SELECT min(due_at) FROM memories WHERE due_at NOT NULL)"""
@@ -33,7 +31,7 @@ class Keeper:
         self._recaller = recaller
         # Until the first look at the store, anything may be due.
         self._due: int | None = 0
-        self._timer: asyncio.TimerHandle | None = None
+        self._alarm = Alarm(lambda: store.spawn(self.catch_up()))
         store.spawn(self.catch_up())
 
     def handlers(self) -> Handlers:
@@ -68,13 +66,12 @@ class Keeper:
         }
 
     def close(self) -> None:
-        if self._timer:
-            self._timer.cancel()
+        self._alarm.set(None)
 
     def look_again(self) -> None:
         """After runs or memories were stored by another way, anything may be due."""
         self._due = 0
-        self._look_at_the_time()
+        self._alarm.set(0)
 
     async def catch_up(self) -> None:
         if self._due is not None and self._due <= now_micros():
@@ -88,20 +85,10 @@ class Keeper:
 
         def then(done: tuple[T, int | None]) -> T:
             self._due = done[1]
-            self._look_at_the_time()
+            self._alarm.set(self._due)
             return done[0]
 
         return self._store.write_then(job, then)
-
-    def _look_at_the_time(self) -> None:
-        self.close()
-        if self._due is None:
-            return
-        if (left := (self._due - now_micros()) / 1e6) > 0:
-            wait = min(left, _LONGEST_SLEEP_SECONDS)
-            self._timer = asyncio.get_running_loop().call_later(wait, self._look_at_the_time)
-        else:
-            self._store.spawn(self.catch_up())
 
     async def _read(self, work: Callable[[apsw.Connection, Any], T], request: object) -> T:
         await self.catch_up()

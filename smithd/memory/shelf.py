@@ -11,8 +11,10 @@ from smithd.memory import facts, limits, rows, working
 from smithd.protocol import memory as protocol
 from smithd.protocol.memory import Chosen, Fact, Memory, MemoryType, Owned, Working
 from smithd.protocol.sessions import Deleted
+from smithd.store import state
 from smithd.store.projects import project_names
 from smithd.store.values import (
+    AMONG,
     Column,
     Where,
     checked_limit,
@@ -40,9 +42,9 @@ def selected(db: apsw.Connection, request: Owned[Any], shared: bool = False) -> 
     where.given(f"(agent = ? OR {shared} AND agent IS NULL)", request.agent)
     if request.project is not None:
         names = to_json([request.project, *project_names(db, request.project)])
-        where.add(f"(project IN (SELECT value FROM json_each(?)) OR {shared} AND project IS NULL)", names)
+        where.add(f"(project {AMONG} OR {shared} AND project IS NULL)", names)
     if isinstance(request, Chosen):
-        where.add("+type IN (SELECT value FROM json_each(?))", to_json(types_of(request)))
+        where.add(f"+type {AMONG}", to_json(types_of(request)))
         where.given("created_at >= ?", request.since)
         where.given("created_at < ?", request.until)
         where.add("importance >= ?", request.min_importance)
@@ -125,9 +127,8 @@ def stats(db: apsw.Connection, request: protocol.GetMemoryStats) -> protocol.Mem
         superseded += outdated
     query = f"SELECT id, access_count FROM memories WHERE {where} AND access_count ORDER BY 2 DESC LIMIT 10"
     most = [protocol.Accessed(*row) for row in db.execute(query, where.values)]
-    state: dict[str, int] = dict(db.execute("SELECT name, value FROM state"))
-    last = from_micros(state["consolidated_at"]) if state["consolidated_at"] else None
-    return protocol.MemoryStats(types, superseded, most, state["consolidated"], last, state["evicted"])
+    count, last, evicted = (state.get(db, name) for name in ("consolidated", "consolidated_at", "evicted"))
+    return protocol.MemoryStats(types, superseded, most, count, from_micros(last) if last else None, evicted)
 
 
 def make_room(tx: Transaction, new: Memory) -> None:

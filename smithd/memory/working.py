@@ -24,6 +24,7 @@ from smithd.protocol.memory import (
     Working,
 )
 from smithd.protocol.tasks import Task, key_of
+from smithd.store import state
 from smithd.store.values import to_json, to_micros
 from smithd.store.writer import Transaction
 from smithd.text import one_line
@@ -113,8 +114,8 @@ def end(tx: Transaction, working: Working, outcome: Outcome | None, lessons: lis
     episode.importance = _importance(episode, working.importance, bool(working.earlier_lessons))
     episode.expires_at = None
     rows.remove(tx, [working])
-    tx.db.execute("UPDATE state SET value = value + 1 WHERE name = 'consolidated'")
-    tx.db.execute("UPDATE state SET value = ? WHERE name = 'consolidated_at'", (to_micros(now),))
+    state.add(tx.db, "consolidated", 1)
+    state.put(tx.db, "consolidated_at", to_micros(now))
     return rows.save(tx, episode)
 
 

@@ -258,7 +258,7 @@ class FilterNew(Request[Titles]):
 class ListTasks(Request[Tasks], kw_only=True):
     """List tasks, the latest change first: of one namespace, or of all.
 
-    `keyword` is looked for in titles, results and reasons. `max_chars` leaves out longer results, and the
+    `query` is looked for in titles, results and reasons. `max_chars` leaves out longer results, and the
     earlier attempts.
     """
 
@@ -266,7 +266,7 @@ class ListTasks(Request[Tasks], kw_only=True):
     status: Status | list[Status] | None = None
     owner: str | None = None
     session: str | None = None
-    keyword: str | None = None
+    query: str | None = None
     since: Instant | None = None
     until: Instant | None = None
     include_expired: bool = False

@@ -17,7 +17,7 @@ from smithd.recall import vectors
 from smithd.recall.embedder import Described, Embedder
 from smithd.recall.vectors import Packed
 from smithd.search.tiers import TEXT
-from smithd.store import keys
+from smithd.store import keys, state
 from smithd.store.handlers import Handlers
 from smithd.store.store import Store
 from smithd.store.values import to_json
@@ -167,7 +167,7 @@ class Meaning:
 
 
 def _chosen(db: apsw.Connection) -> Chosen | None:
-    stored = db.execute("SELECT value FROM state WHERE name = 'model'").get
+    stored = state.get(db, "model")
     return msgspec.json.decode(stored, type=Chosen) if stored else None
 
 
@@ -182,11 +182,12 @@ def _choose(chosen: Chosen | None, tx: Transaction) -> None:
     if chosen and not before and vectors.dimensions(tx.db):
         raise ConflictError("the store has vectors of your own; `smith semantic disable` deletes them")
     if not _embeds_alike(before, chosen):
-        tx.db.execute("DELETE FROM vectors; DELETE FROM unembedded; DELETE FROM state WHERE name = 'model'")
+        tx.db.execute("DELETE FROM vectors; DELETE FROM unembedded")
+        state.drop(tx.db, "model")
         if chosen:
             tx.db.execute("INSERT INTO unembedded SELECT key FROM entries WHERE key < ?", (keys.SAID_END,))
     if chosen:
-        tx.db.execute("INSERT OR REPLACE INTO state VALUES ('model', ?)", (to_json(chosen),))
+        state.put(tx.db, "model", to_json(chosen))
 
 
 def _waiting(db: apsw.Connection) -> list[tuple[int, int, str]]:

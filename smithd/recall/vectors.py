@@ -11,7 +11,7 @@ from smithd.errors import ConflictError, NotFoundError, ValidationError
 from smithd.protocol.recall import AddVectors
 from smithd.protocol.traces import Added
 from smithd.search.scope import Scope
-from smithd.store import entries, sessions
+from smithd.store import entries, sessions, state
 from smithd.store.handlers import writes
 from smithd.store.values import Where, to_json
 from smithd.store.writer import Transaction
@@ -87,7 +87,7 @@ def _shortlist(scope: Scope, vector: Packed, exact: bool) -> list[int]:
 
 @writes(AddVectors)
 def add_vectors(tx: Transaction, request: AddVectors) -> Added:
-    if tx.db.execute("SELECT 1 FROM state WHERE name = 'model'").get:
+    if state.get(tx.db, "model"):
         raise ConflictError("smith makes the vectors itself; to bring your own, run `smith semantic disable`")
     expected = dimensions(tx.db)
     for given in request.vectors:

@@ -15,6 +15,7 @@ from smithd.search.scope import Scope, quoted
 from smithd.search.snippets import snippet
 from smithd.search.spelling import Speller
 from smithd.search.tiers import TEXT, Typos, exact_tiers, fuzzy_tiers
+from smithd.store import state
 from smithd.store.handlers import serves
 from smithd.store.store import Store
 from smithd.store.values import (
@@ -53,7 +54,7 @@ async def search(store: Store, request: Search) -> Hits:
 def _search(request: Search, vocabulary: Vocabulary, db: apsw.Connection) -> Hits:
     limit = checked_limit(request.limit)
     # Later pages see the store and the time as the first one did.
-    change, now, offset = db.execute("SELECT value FROM state WHERE name = 'change'").get, now_micros(), 0
+    change, now, offset = state.get(db, "change"), now_micros(), 0
     if request.cursor:
         change, now, offset = from_cursor(request.cursor, tuple[Column, Column, Count])
     scope = Scope(db, request)

@@ -13,7 +13,7 @@ from smithd.errors import ValidationError
 from smithd.protocol.search import Filtered
 from smithd.store import entries, keys, sessions
 from smithd.store.projects import project_names
-from smithd.store.values import Where, to_json, to_micros
+from smithd.store.values import AMONG, Where, to_json, to_micros
 from smithd.store.words import ascii_lower, tag
 from smithd.when import parse_when
 
@@ -124,10 +124,10 @@ class Scope:
             where, column = self.of_sessions, f"s.{field}"
         else:
             where, column = self.where, "lower(e.name)" if name == "tool" else f"e.{name}"
-        where.add(f"{column} IN (SELECT value FROM json_each(?))", to_json(values))
+        where.add(f"{column} {AMONG}", to_json(values))
         if field in entries.LABELS:
             values = [*{*values, shown}, *([""] if self._shared and field != "user" else [])]
-            condition = f"e.labels ->> '{field}' IN (SELECT value FROM json_each(?))"
+            condition = f"e.labels ->> '{field}' {AMONG}"
             self._of_labels.add(condition, to_json(values))
         elif field in _SESSION_FIELDS:
             self._of_labels.add("0")
@@ -160,7 +160,7 @@ class Scope:
     def leave_out(self, session: str) -> None:
         """Drop a session and its subagents."""
         if family := sessions.family(self.db, session):
-            query = "(e.session IS NULL OR e.session NOT IN (SELECT value FROM json_each(?)))"
+            query = f"(e.session IS NULL OR e.session NOT {AMONG})"
             self.where.add(query, to_json([key for key, _ in family]))
             self.excluded += [quoted([tag("id", id)]) for _, id in family[:_MAX_TAGS]]
 
@@ -168,7 +168,7 @@ class Scope:
         """Drop traces, each named by its session and its id."""
         known = [(key, id) for session, id in traces if (key := sessions.key_of(self.db, session))]
         stored = [one.key for key, id in known for one in entries.with_ids(self.db, key, [id], traces=True)]
-        self.where.add("e.key NOT IN (SELECT value FROM json_each(?))", to_json(stored))
+        self.where.add(f"e.key NOT {AMONG}", to_json(stored))
 
     def size(self) -> tuple[int, float]:
         """How many traces the sessions in scope have, and their share of all."""

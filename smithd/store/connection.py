@@ -21,7 +21,7 @@ BUSY_MS = 25_000
 PAGE_BYTES = 8192
 
 
-def open_writer(path: str, expendable: bool = False) -> apsw.Connection:
+def open_writer(path: str, expendable: bool = False, page_bytes: int = PAGE_BYTES) -> apsw.Connection:
     """An `expendable` file is migrated with no backup."""
     db = apsw.Connection(path, statementcachesize=256)
     try:
@@ -30,7 +30,7 @@ def open_writer(path: str, expendable: bool = False) -> apsw.Connection:
         version = checked_version(db)
         if 0 < version < len(steps) and not expendable:
             write_copy(db, safety_path(path, f"format-{version}"))
-        db.pragma("page_size", PAGE_BYTES)
+        db.pragma("page_size", page_bytes)
         db.pragma("journal_mode", "wal")
         # A reply means that the write survives a power cut. On macOS that takes fullfsync.
         db.pragma("synchronous", "full")
@@ -38,7 +38,7 @@ def open_writer(path: str, expendable: bool = False) -> apsw.Connection:
         db.pragma("temp_store", "memory")
         db.pragma("cache_size", -32_000)
         # The WAL is reused and not cut back, since syncing a file that has grown takes far longer.
-        db.pragma("wal_autocheckpoint", 2000)
+        db.pragma("wal_autocheckpoint", (16 << 20) // page_bytes)
         db.pragma("journal_size_limit", 48 << 20)
         db.transaction_mode = "IMMEDIATE"
         for number, sql in enumerate(steps[version:], version + 1):

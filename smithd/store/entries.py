@@ -10,8 +10,8 @@ from msgspec import Struct
 from msgspec.structs import astuple
 
 from smithd.model import Action, Count, Id, Kind, Stopped
-from smithd.store import keys, words
-from smithd.store.values import from_json, now_micros, to_json
+from smithd.store import keys, state, words
+from smithd.store.values import AMONG, from_json, now_micros, to_json
 from smithd.store.writer import Transaction
 from smithd.text import without_escapes
 
@@ -123,9 +123,7 @@ def _words(entry: Entry) -> bytes:
 
 
 def _session_tags(tx: Transaction, sessions: Iterable[int | None]) -> dict[int | None, bytes]:
-    query = (
-        f"SELECT key, {', '.join(SESSION_TAGS)} FROM sessions WHERE key IN (SELECT value FROM json_each(?))"
-    )
+    query = f"SELECT key, {', '.join(SESSION_TAGS)} FROM sessions WHERE key {AMONG}"
     rows = tx.db.execute(query, (to_json(set(sessions)),))
     return {None: b""} | {row[0]: words.tags(SESSION_TAGS, row[1:]) for row in rows}
 
@@ -150,7 +148,7 @@ def insert(
     )
     tx.db.executemany(_INSERT, rows)
     tx.db.executemany(_INDEX, ((key, p.words + tags[session]) for key, _, (session, _, p) in placed))
-    if tx.db.execute("SELECT 1 FROM state WHERE name = 'model'").get:
+    if state.get(tx.db, "model"):
         tx.db.executemany(
             "INSERT INTO unembedded VALUES (?)", [(key,) for key in free if key < keys.SAID_END]
         )
@@ -169,9 +167,9 @@ def select(db: apsw.Connection, condition: str, values: Sequence[Any]) -> list[S
 def with_ids(db: apsw.Connection, session: int | None, ids: Iterable[str], traces: bool) -> list[Stored]:
     """A session's traces with these ids, or else its documents."""
     wanted = set(ids)
-    condition = """key IN (
+    condition = f"""key IN (
         SELECT key FROM entries INDEXED BY entries_by_id
-        WHERE session IS ? AND id_digest IN (SELECT value FROM json_each(?)))"""
+        WHERE session IS ? AND id_digest {AMONG})"""
     found = select(db, condition, (session, to_json([digest(id) for id in wanted])))
     return [one for one in found if one.entry.id in wanted and (one.position is not None) == traces]
 
@@ -187,17 +185,16 @@ def remove(tx: Transaction, stored: list[Stored]) -> None:
         _replay(tx, _UNINDEX, stored)
         gone = to_json([one.key for one in stored])
         for table in ("entries", "vectors", "unembedded"):
-            tx.db.execute(f"DELETE FROM {table} WHERE key IN (SELECT value FROM json_each(?))", (gone,))
+            tx.db.execute(f"DELETE FROM {table} WHERE key {AMONG}", (gone,))
 
 
 def replace(tx: Transaction, pairs: list[tuple[Stored, Prepared]]) -> None:
     """Put new entries in the places of old ones."""
-    among = "key IN (SELECT value FROM json_each(?))"
-    query = f"SELECT coalesce(max(revised_at), 0) FROM entries WHERE {among}"
+    query = f"SELECT coalesce(max(revised_at), 0) FROM entries WHERE key {AMONG}"
     revised_at = max(now_micros(), tx.db.execute(query, (to_json([old.key for old, _ in pairs]),)).get + 1)
     remove(tx, [old for old, _ in pairs])
     placed = insert(tx, [(old.session, old.position, new) for old, new in pairs])
-    tx.db.execute(f"UPDATE entries SET revised_at = ? WHERE {among}", (revised_at, to_json(placed)))
+    tx.db.execute(f"UPDATE entries SET revised_at = ? WHERE key {AMONG}", (revised_at, to_json(placed)))
 
 
 def unindex(tx: Transaction, stored: list[Stored]) -> None:
@@ -211,14 +208,17 @@ def reindex(tx: Transaction, stored: list[Stored]) -> None:
 
 def refresh_index(tx: Transaction) -> None:
     """Rebuild the index if its words were prepared in another way, as by another Python's Unicode."""
-    if tx.db.execute("SELECT value FROM state WHERE name = 'index_version'").get == words.INDEX_VERSION:
-        return
+    if state.get(tx.db, "index_version") != words.INDEX_VERSION:
+        rebuild_index(tx)
+
+
+def rebuild_index(tx: Transaction) -> None:
     tx.db.execute("INSERT INTO words (words) VALUES ('delete-all')")
     last = -1
     while stored := select(tx.db, "key > ? ORDER BY key LIMIT 2000", (last,)):
         reindex(tx, stored)
         last = stored[-1].key
-    tx.db.execute("UPDATE state SET value = ? WHERE name = 'index_version'", (words.INDEX_VERSION,))
+    state.put(tx.db, "index_version", words.INDEX_VERSION)
     tx.vocabulary.mark_stale()
 
 

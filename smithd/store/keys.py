@@ -7,6 +7,7 @@ When a key is taken, the entry spills to the next free one towards the future. K
 
 import apsw
 
+from smithd.store import state
 from smithd.store.values import to_json
 
 SAID, WORK, READ = BANDS = range(3)
@@ -36,7 +37,7 @@ def key_ranges(db: apsw.Connection, since: int | None, until: int | None) -> lis
     """Ascending ranges of keys, ends included, that hold every entry of a period."""
     if since is None and until is None:
         return [(0, len(BANDS) << _TIME_BITS)]
-    drift = db.execute("SELECT value FROM state WHERE name = 'drift'").get
+    drift = state.get(db, "drift")
     return [
         (
             band << _TIME_BITS if until is None else wanted_key(band, until) - drift,

@@ -24,6 +24,7 @@ from smithd.store import entries, tombstones
 from smithd.store.handlers import reads, writes
 from smithd.store.projects import project_names
 from smithd.store.values import (
+    AMONG,
     Column,
     Where,
     checked_limit,
@@ -267,7 +268,7 @@ def list_sessions(db: apsw.Connection, request: ListSessions) -> Sessions:
     for field in ("cwd", "source", "user", "agent", "host", "parent"):
         where.given(f"{field} = ?", getattr(request, field))
     if request.project is not None:
-        where.add("project IN (SELECT value FROM json_each(?))", to_json(project_names(db, request.project)))
+        where.add(f"project {AMONG}", to_json(project_names(db, request.project)))
     if not request.subagents:
         # One whose parent was never imported has nowhere to fold.
         where.add("NOT EXISTS (SELECT 1 FROM sessions WHERE id = s.parent)")

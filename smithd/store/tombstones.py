@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 import apsw
 
-from smithd.store.values import now_micros, to_json
+from smithd.store.values import AMONG, now_micros, to_json
 from smithd.store.writer import Transaction
 
 # In the place of a trace: the session itself, and a mark whose life is when words were last erased from it.
@@ -69,6 +69,6 @@ def is_buried(db: apsw.Connection, session: str, name: str) -> bool:
 
 def deleted_among(db: apsw.Connection, sessions: Iterable[str | None]) -> set[str]:
     """Those that no import may bring."""
-    query = """SELECT session FROM tombstones
-        WHERE session IN (SELECT value FROM json_each(?)) AND trace = '' AND barred"""
+    query = f"""SELECT session FROM tombstones
+        WHERE session {AMONG} AND trace = '' AND barred"""
     return {id for (id,) in db.execute(query, (to_json(list(sessions)),))}

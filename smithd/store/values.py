@@ -15,6 +15,8 @@ from smithd.protocol.request import MAX_LIMIT
 T = TypeVar("T")
 # An integer that SQLite can hold.
 Column = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
+# Follows a column. Its one value is a JSON list, so that the statement is the same for any number of items.
+AMONG = "IN (SELECT value FROM json_each(?))"
 
 # Work on shared tasks and locks goes by the hub's clock.
 CLOCK: ContextVar[Callable[[], int] | None] = ContextVar("clock", default=None)

@@ -14,6 +14,7 @@ import apsw
 from smithd.config import Settings
 from smithd.errors import SmithError, UnavailableError
 from smithd.masking import masker_for
+from smithd.store import state
 from smithd.store.connection import bound_wal
 from smithd.store.keys import KeyAllocator
 from smithd.store.values import now_micros
@@ -35,8 +36,8 @@ class Transaction:
         # The copy of a hub's tasks is not searched.
         self.indexes_tasks = True
         self.keys = KeyAllocator(db)
-        self.change: int = db.execute("SELECT value FROM state WHERE name = 'change'").get
-        self._token: int = db.execute("SELECT value FROM state WHERE name = 'token'").get
+        self.change: int = state.get(db, "change")
+        self._token: int = state.get(db, "token")
         self._saved = self.change, self._token
 
     def next_token(self) -> int:
@@ -74,7 +75,7 @@ class Job(NamedTuple):
 Outcome = tuple[Any, BaseException | None]
 
 
-class _HalfDone(Exception):
+class HalfDone(Exception):
     """A job has failed after it wrote something."""
 
 
@@ -180,7 +181,7 @@ class Writer:
                 error = error.__context__
             return (
                 self._commit(jobs, careful=True)
-                if isinstance(error, _HalfDone)
+                if isinstance(error, HalfDone)
                 else [(None, error)] * len(jobs)
             )
         tx.ended(committed=True)
@@ -196,7 +197,7 @@ class Writer:
             if not db.in_transaction:
                 raise  # SQLite has undone the whole group, as it may for a full disk.
             if not careful and (db.total_changes() != changes or not isinstance(error, SmithError)):
-                raise _HalfDone from error
+                raise HalfDone from error
             return None, error
         return result, None
 

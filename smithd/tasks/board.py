@@ -1,6 +1,5 @@
 """The methods that change tasks, or wait for that."""
 
-import asyncio
 from collections import Counter
 from collections.abc import Awaitable, Callable
 from functools import partial
@@ -10,18 +9,16 @@ from smithd.errors import LimitError
 from smithd.protocol import tasks
 from smithd.protocol.request import MAX_LIMIT
 from smithd.protocol.sessions import Deleted
+from smithd.store.alarm import Alarm
 from smithd.store.handlers import CALLER, Handlers
 from smithd.store.values import Where, now_micros, to_micros
 from smithd.store.writer import Transaction
-from smithd.tasks import diaries, listing, namespaces, rows, rules
+from smithd.tasks import agent_diaries, listing, namespaces, rows, rules
 from smithd.tasks.events import EventLog, deadline, woken
 from smithd.tasks.rules import Step
 from smithd.tasks.storage import Storage
 
 T = TypeVar("T")
-
-# Leases go by the wall clock, which runs on while a laptop sleeps and the loop's clock does not.
-LONGEST_SLEEP_SECONDS = 10.0
 
 
 class Board:
@@ -35,8 +32,8 @@ class Board:
         self._on_finish = on_finish
         self.log = log or EventLog(store.change)
         self._next_end: int | None = None
-        self._timer: asyncio.TimerHandle | None = None
-        store.spawn(self._write(rules.sweep))
+        self._alarm = Alarm(self._sweep)
+        self._sweep()
 
     def handlers(self) -> Handlers:
         return {
@@ -49,15 +46,14 @@ class Board:
             tasks.PruneTasks: ("write", partial(self._with_request, _prune)),
             tasks.ClearTasks: ("write", partial(self._with_request, _clear)),
             tasks.ConfigureTasks: ("write", partial(self._with_request, _configure)),
-            tasks.ImportTasks: ("write", partial(self._with_request, diaries.import_tasks)),
+            tasks.ImportTasks: ("write", partial(self._with_request, agent_diaries.import_tasks)),
             tasks.GetTaskStats: ("read", self._stats),
             tasks.WaitForTask: ("wait", self._wait),
             tasks.GetTaskEvents: ("wait", self.log.follow),
         }
 
     def close(self) -> None:
-        if self._timer:
-            self._timer.cancel()
+        self._alarm.set(None)
 
     def _write(self, work: Callable[[Step], T]) -> Awaitable[T]:
         def job(tx: Transaction) -> tuple[Step, T]:
@@ -81,17 +77,11 @@ class Board:
             self.log.tasks.wake((task.namespace, task.key), task)
         if step.next_end is not None and (self._next_end is None or step.next_end < self._next_end):
             self._next_end = step.next_end
-            self._look_at_the_time()
+            self._alarm.set(step.next_end)
 
-    def _look_at_the_time(self) -> None:
-        self.close()
-        if (left := ((self._next_end or 0) - now_micros()) / 1e6) > 0:
-            self._timer = asyncio.get_running_loop().call_later(
-                min(left, LONGEST_SLEEP_SECONDS), self._look_at_the_time
-            )
-        else:
-            self._next_end = None
-            self._store.spawn(self._write(rules.sweep))
+    def _sweep(self) -> None:
+        self._next_end = None
+        self._store.spawn(self._write(rules.sweep))
 
     def _with_request(self, work: Callable[[Step, Any], T], request: object) -> Awaitable[T]:
         return self._write(lambda step: work(step, request))

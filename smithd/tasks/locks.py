@@ -19,10 +19,10 @@ from smithd.protocol.locks import (
     ReleaseLock,
     RenewLock,
 )
+from smithd.store.alarm import LONGEST_SLEEP_SECONDS
 from smithd.store.handlers import CALLER, QUEUED, Handlers
 from smithd.store.values import from_micros, now_micros, to_micros
 from smithd.store.writer import Transaction
-from smithd.tasks.board import LONGEST_SLEEP_SECONDS
 from smithd.tasks.events import deadline, woken
 from smithd.tasks.storage import Storage
 

@@ -14,7 +14,7 @@ from smithd.errors import NotFoundError, ValidationError
 from smithd.masking import MARKER
 from smithd.protocol.tasks import Attempt, Status, Task, key_of
 from smithd.store import entries, sessions
-from smithd.store.values import from_json, from_micros, to_json
+from smithd.store.values import AMONG, from_json, from_micros, to_json
 from smithd.store.writer import Transaction
 
 # So much of a result is searchable.
@@ -179,7 +179,7 @@ def unindex(tx: Transaction, rows: list[Row]) -> None:
 def unindex_keys(tx: Transaction, keys: list[tuple[str, str]]) -> None:
     if keys:
         ids = {_entry_id(namespace, key, hashed) for namespace, key in keys for hashed in (False, True)}
-        condition = "type = 'task' AND id_digest IN (SELECT value FROM json_each(?))"
+        condition = f"type = 'task' AND id_digest {AMONG}"
         stored = entries.select(tx.db, condition, (to_json([entries.digest(id) for id in ids]),))
         entries.remove(tx, [one for one in stored if one.entry.id in ids])
 
