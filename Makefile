@@ -45,8 +45,9 @@ stress: .venv/.ready-dev
 	-$(BIN)/pip install --quiet --only-binary :all: atheris
 	$(BIN)/python -m stress $(ARGS)
 
-docs: .venv/.ready
+docs: .venv/.ready-dev
 	$(BIN)/python scripts/protocol_page.py
+	$(BIN)/python scripts/surface.py
 
 picture: .venv/.ready
 	$(BIN)/python examples/picture.py

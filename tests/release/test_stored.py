@@ -1,0 +1,74 @@
+"""What users stored with a release opens, whole."""
+
+import shutil
+
+import pytest
+import zstandard
+from releases import RELEASES, assert_same_answers
+from support import contents, ids
+
+from smithd import Client
+from smithd.store.connection import migrations, open_writer
+
+pytestmark = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
+
+
+def unpack(release, target):
+    target.parent.mkdir(exist_ok=True)
+    target.touch(0o600)
+    target.write_bytes(zstandard.decompress((release / "smith.db.zst").read_bytes()))
+    return target
+
+
+def test_its_store_gives_the_same_answers_and_takes_writes(release, home, smith):
+    unpack(release, home / ".smith/smith.db")
+    shutil.copy(release / "config.toml", home / ".smith")
+    with Client() as client:
+        assert_same_answers(client, release)
+        assert [source.path.rpartition("/")[2] for source in client.sources.list().sources] == ["log.jsonl"]
+        assert client.import_logs([shutil.copy(release / "log.jsonl", home)]).traces == 0
+        assert contents(client, "imported") == ["a question"]
+
+        assert not client.tasks.claim("lint", "ci").claimed and not client.locks.acquire("gpu").acquired
+        assert client.tasks.claim("deploy", "ci").task.attempts == 2
+        assert (
+            client.traces.add(session="build", role="user", content="ACME-00000000").content
+            == "[masked:custom]"
+        )
+
+        # A deletion has to replay the words that the release indexed.
+        client.forget(session="build")
+        assert ids(client.search("cargo")) == []
+    smith("daemon", "stop")
+    assert b"cargo" not in (home / ".smith/smith.db").read_bytes()
+    smith("sources", "remove", smith("sources", "--json").json["sources"][0]["path"])
+    smith("doctor")
+
+
+def test_its_backup_can_be_restored(release, home, smith):
+    smith("restore", unpack(release, home / "backup.db"), "--yes")
+    with Client() as client:
+        assert_same_answers(client, release)
+
+
+def test_its_export_can_be_imported(release, client):
+    assert not client.import_logs([release / "export.jsonl"]).errors
+    assert_same_answers(
+        client, release, {"sessions.list", "traces.list", "runs.list", "memory.list", "tasks.list"}
+    )
+
+
+def test_its_diary_verifies(release, home, smith):
+    shutil.copytree(release / "diarium", home / "diarium")
+    smith("diary", "verify")
+    assert "Mind the signedness of char." in smith("diary", "read").stdout
+
+
+def test_its_store_gets_the_schema_of_a_new_one(release, home):
+    schemas = []
+    for path in (unpack(release, home / "old.db"), home / "new.db"):
+        db = open_writer(str(path))
+        assert db.pragma("user_version") == len(migrations())
+        schemas.append(sorted(db.execute("SELECT name, sql FROM sqlite_schema WHERE sql NOT NULL")))
+        db.close()
+    assert schemas[0] == schemas[1]
