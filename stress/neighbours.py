@@ -7,10 +7,12 @@ import statistics
 import threading
 import time
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
 
+from smithd.client.connection import Connection
 from smithd.daemon.peer import MAX_BUFFERED_BYTES
+from smithd.places import Places
 from smithd.protocol.framing import request_line
 from smithd.store.writer import MAX_WAL_BYTES
 from stress.harness import Home, Row, prose, scratch_home
@@ -60,10 +62,10 @@ def _rude(home: Home, connections: int, data: bytes, reads: bool) -> Iterator[No
         yield
 
 
-def _round_trip(home: Home, seconds: float) -> float:
+def _round_trip(places: Places, seconds: float) -> float:
     """The median time of a write and a search."""
     times, end = list[float](), time.monotonic() + seconds
-    with closing(home.connect()) as connection:
+    with closing(Connection(places)) as connection:
         while (began := time.monotonic()) < end or not times:
             connection.call("traces.add", _TRACE | {"content": "polite"})
             connection.call("search", {"query": "rebuilda"})
@@ -98,15 +100,17 @@ def _wal_under_readers(chance: random.Random, scale: float) -> Row:
 
 def run(chance: random.Random, scale: float) -> Iterator[Row]:
     for name, manner in _RUDE.items():
-        with scratch_home() as home:
+        # The client that behaves is another program.
+        with scratch_home() as home, ProcessPoolExecutor(1) as polite:
             home.start()
             home.call(
                 "traces.add_many", traces=[_TRACE | {"content": prose(chance, 40)} for _ in range(2000)]
             )
             home.call("traces.add", session="big", role="user", content="." * 10_000_000)
-            alone, before = _round_trip(home, SECONDS * scale / 2), home.megabytes("VmHWM")
+            alone = polite.submit(_round_trip, home.places, SECONDS * scale / 2).result()
+            before = home.megabytes("VmHWM")
             with _rude(home, *manner):
-                ratio = _round_trip(home, SECONDS * scale) / alone
+                ratio = polite.submit(_round_trip, home.places, SECONDS * scale).result() / alone
                 grown = home.megabytes("VmHWM") - before
         measured = f"a write and a search take {ratio:.1f} times as long; peak memory +{grown:.0f} MB"
         yield Row(f"beside a client that {name}", measured, ratio < _WORST_RATIO and grown < _MOST_MEGABYTES)

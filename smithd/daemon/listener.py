@@ -22,6 +22,16 @@ def peer_uid(connection: socket.socket) -> int:
     return int(struct.unpack_from("II", connection.getsockopt(0, 1, 256))[1])
 
 
+def peer_pid(connection: socket.socket) -> int | None:
+    """Only Linux tells, and not of a process in another container."""
+    if sys.platform == "linux":
+        return (
+            int(struct.unpack("iII", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))[0])
+            or None
+        )
+    return None
+
+
 def file_identity(path: str) -> tuple[int, int] | None:
     try:
         found = os.stat(path)

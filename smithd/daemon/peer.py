@@ -8,9 +8,11 @@ import time
 from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any, cast
+from weakref import WeakValueDictionary
 
 import msgspec
 
+from smithd.daemon.listener import peer_pid
 from smithd.errors import LimitError, SmithError, UnavailableError
 from smithd.protocol.daemon import Cancel, Done, Hello
 from smithd.protocol.decoding import Envelope, decode
@@ -27,14 +29,16 @@ MAX_WAITS = 10_000
 MAX_CONNECTIONS = 4000
 # Over all connections: of requests that have not ended yet, and again of unread replies.
 MAX_BUFFERED_BYTES = 256 << 20
-# One client leaves readers for the others, and the event loop too.
-_READS_AT_ONCE, _LINES_A_TURN = 2, 128
+# A connection leaves readers for the others, and the event loop too. So does a process with many.
+_READS_OF_A_CONNECTION, _READS_OF_A_PROCESS, _LINES_A_TURN = 2, 3, 128
+_PROCESS_READS: WeakValueDictionary[object, asyncio.Semaphore] = WeakValueDictionary()
 # Over all connections. Without it, the readers make large replies faster than the loop can send them.
 _ALL_READS = asyncio.Semaphore(8)
 
 # All connections read into this, as allocating it for each read costs more than the read.
 _BUFFER = memoryview(bytearray(1 << 18))
 
+_ENCODER = msgspec.json.Encoder()
 _LOOK_SECONDS = 0.1
 
 # Gives a request's effect, and a function that starts it.
@@ -57,7 +61,7 @@ class Peer(asyncio.BufferedProtocol):
         self._gone = self._stopping = False
         self._writable = asyncio.Event()
         self._writable.set()
-        self._reading = asyncio.Semaphore(_READS_AT_ONCE)
+        self._reading = asyncio.Semaphore(_READS_OF_A_CONNECTION)
         self._turn_planned = False
         self._ended = False
         self._discarding = False
@@ -68,7 +72,10 @@ class Peer(asyncio.BufferedProtocol):
         try:
             if len(self._peers) > MAX_CONNECTIONS:
                 raise LimitError(f"the daemon takes at most {MAX_CONNECTIONS} connections at once")
-            self._caller = Caller(self._admit(transport.get_extra_info("socket")))
+            self._caller = Caller(self._admit(socket := transport.get_extra_info("socket")))
+            self._process_reads = _PROCESS_READS.setdefault(
+                peer_pid(socket) or self._caller.id, asyncio.Semaphore(_READS_OF_A_PROCESS)
+            )
         except SmithError as error:
             self._send(error_reply(None, error))
             transport.close()
@@ -172,7 +179,7 @@ class Peer(asyncio.BufferedProtocol):
         async with self._reading:
             await asyncio.sleep(0)  # The reply of the read before is sent first.
             await self._writable.wait()
-            async with _ALL_READS:
+            async with self._process_reads, _ALL_READS:
                 return await begin()
 
     def _start(self, envelope: Envelope, size: int) -> None:
@@ -269,7 +276,9 @@ class Peer(asyncio.BufferedProtocol):
         if self._transport.get_write_buffer_size() > MAX_BUFFERED_BYTES:
             self._drop()
         elif not self._transport.is_closing():
-            self._transport.write(msgspec.json.encode(reply) + b"\n")
+            _ENCODER.encode_into(reply, line := bytearray())  # A large reply is not copied for its line end.
+            line += b"\n"
+            self._transport.write(line)
             if not self._writable.is_set():
                 self._drop_longest_stalled()
 

@@ -72,7 +72,7 @@ class Hub:
             hub.JoinHub: ("update", lambda request: self._store.spawn(self._join(request))),
             hub.LeaveHub: ("update", lambda request: self._store.spawn(self._leave())),
             hub.SyncHub: ("update", lambda request: self._store.spawn(self._sync_now())),
-            hub.GetHubStatus: ("read", self._status),
+            hub.GetHubStatus: ("wait", self._status),
             hub.GetHubKey: ("read", self._key),
         }
 

@@ -86,7 +86,9 @@ class Sharing:
             effect, run = "read", partial(HANDLERS[type(request)].run, cast(Store, self.mirror))
         if effect == "write" and self._has_adopted():
             return effect, partial(self._write, run, request)
-        return "update" if effect == "write" else effect, partial(self._run, run, request, effect)
+        # A read waits for the network, and must not take the turn of a local one meanwhile.
+        outer: Effect = "update" if effect == "write" else "wait" if effect == "read" else effect
+        return outer, partial(self._run, run, request, effect)
 
     def _write(self, run: Callable[[Any], Awaitable[Any]], request: Request[Any]) -> Awaitable[Any]:
         finishing = isinstance(request, tasks.CompleteTask | tasks.FailTask)

@@ -51,11 +51,13 @@ def test_a_hung_hub_fails_shared_claims_and_slows_nothing_local(machine, server)
     smith = machine("local_namespaces = ['mine*']")
     server.signal(signal.SIGSTOP)
     try:
-        with ThreadPoolExecutor() as pool:
+        with ThreadPoolExecutor(11) as pool:
             shared = pool.submit(smith.tasks.claim, "t")
+            reads = [pool.submit(smith.tasks.get, "t") for _ in range(10)]
             assert smith.tasks.claim("t", namespace="mine").claimed
             smith.traces.add(session="s", role="user", content="local")
-            assert not shared.done()
+            assert smith.search("local")
+            assert not any(each.done() for each in (shared, *reads))
             with pytest.raises(UnavailableError, match="the hub"):
                 shared.result()
     finally:
