@@ -34,6 +34,8 @@ def scope_of(request: Asking, db: apsw.Connection) -> Scope:
     if "semantic" in types and not _is_current_only(request):
         names.append(OUTDATED)
     if len(names) <= len(rows.NAMES):
+        # The names say as much as the type, whose list is the longest of all.
+        scope.tags.remove(quoted([tag("type", "memory")]))
         scope.tags.append(any_of([quoted([tag("tool", name)]) for name in names or [""]]))
         scope.where.add(f"e.name {AMONG}", to_json(names))
     if request.since or request.until or request.min_importance:

@@ -22,6 +22,8 @@ RARE = 1200
 _FEW = 150
 # How many of the index's records the common words may cost. Walking 50,000 takes about 3 ms.
 _WALKED = 200_000
+# Rare words with at most this many entries in the whole store are quicker to follow without the filters.
+_UNFILTERED = 10_000
 
 
 class Lookup:
@@ -72,7 +74,7 @@ class Lookup:
             held[key] |= bits
 
     def _combine(self, common: list[int]) -> None:
-        terms, left = self._terms, _WALKED * self._rare**2 // RARE**2
+        terms = self._terms
         # Entries that hold several common words.
         together = common[:1]
         for number in common[1 : 6 * self._rare // RARE + 1]:
@@ -80,12 +82,24 @@ class Lookup:
             self._note(found, [*together, number])
             if len(found) == _FEW:
                 together.append(number)
-        # The common words of the entries that hold a rare one.
-        rare = [term.expression for number, term in enumerate(terms) if number not in common and term.count]
+        self._complete(common)
+
+    def _complete(self, common: list[int]) -> None:
+        """Find the common words of the entries that hold a rare one."""
+        terms, left = self._terms, _WALKED * self._rare**2 // RARE**2
+        rare = [number for number, term in enumerate(terms) if number not in common and term.count]
+        with_rare, bits = any_of([terms[number].expression for number in rare]), sum(1 << n for n in rare)
+        # Those in scope are known already, and a filter's list may be far longer than the words'.
+        unfiltered = self._scope.tags and sum(terms[number].count for number in rare) <= _UNFILTERED
         for number in common if rare else ():
-            left -= terms[number].count
-            if left > 0:
-                self._note(self._keys(all_of([any_of(rare), terms[number].expression]), self._rare), [number])
+            if (left := left - terms[number].count) <= 0:
+                break
+            both = all_of([with_rare, terms[number].expression])
+            if unfiltered:
+                rows = self._scope.db.execute("SELECT rowid FROM words(?)", (both,))
+                self._note([key for (key,) in rows if self.held.get(key, 0) & bits], [number])
+            else:
+                self._note(self._keys(both, self._rare), [number])
 
     def _keys(self, expression: str, most: int, ranges: list[tuple[int, int]] | None = None) -> list[int]:
         scope = self._scope
