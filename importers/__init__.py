@@ -1,1 +1,4 @@
-"""A module for each log format, and the helpers that they share: fields, times, blocks, shell and tools."""
+"""The log formats. Each is a module or a small package whose `FORMAT` is named in pyproject.toml.
+
+`common/` is no format: it holds what they share.
+"""

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from smithd.formats import Format, NewSession, NewTrace, Record, Source, State
 from smithd.model import JsonObject
 
-from .fields import BadRecord, as_flag, convert_each, required_text
-from .messages import known_role
-from .times import time_or_warning
+from .common.fields import BadRecord, as_flag, required_text
+from .common.logs import convert_each
+from .common.messages import known_role
+from .common.times import time_or_warning
 
 _REQUIRED = ("id", "session_id", "role", "content", "created_at")
 _PLAIN_ROLES = ("user", "human", "assistant", "ai", "bot", "gpt", "system", "tool")

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 from smithd.formats import Format, NewSession, NewTrace, Record, Source, State
-from smithd.formats.source import parse_json
+from smithd.formats.lines import parse_json
 from smithd.model import JsonObject
 
-from .agentsmith import trace_of as trace_of_line
-from .fields import BadRecord, as_text, digest
-from .table_reader import TableReader
+from .agentsmith import trace_of
+from .common.fields import BadRecord, as_text, digest
+from .common.tables import TableReader
 
 _SOURCE = "agentsmith"
 _TRACE_COLUMNS = "id session_id role content metadata created_at"
@@ -28,7 +28,7 @@ def read(source: Source, state: State) -> Iterator[Record]:
         sessions: set[str] = set()
         for row in tables.rows("traces", _TRACE_COLUMNS, "WHERE rowid > ? ORDER BY rowid", read_before):
             try:
-                trace = trace_of(source, row)
+                trace = _trace_of_row(source, row)
             except BadRecord as error:
                 source.skip(f"the trace {row['id']}: {error}")
                 continue
@@ -39,12 +39,12 @@ def read(source: Source, state: State) -> Iterator[Record]:
         yield from _changed_summaries(tables, state)
 
 
-def trace_of(source: Source, row: JsonObject) -> NewTrace:
+def _trace_of_row(source: Source, row: JsonObject) -> NewTrace:
     try:
         metadata = parse_json(as_text(row["metadata"]) or "{}")
     except ValueError:
         raise BadRecord("`metadata` is not JSON") from None
-    return trace_of_line(source, row | {"metadata": metadata})
+    return trace_of(source, row | {"metadata": metadata})
 
 
 def _changed_summaries(tables: TableReader, state: State) -> Iterator[NewSession]:

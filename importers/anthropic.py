@@ -3,8 +3,8 @@
 from smithd.formats import Format, Source
 from smithd.model import JsonObject
 
-from . import chats
-from .fields import as_list, as_object
+from .common import chats
+from .common.fields import as_list, as_object
 from .openai_chat import api_messages
 
 _OWN_BLOCKS = ("tool_use", "tool_result", "thinking", "redacted_thinking", "image", "document")

@@ -10,11 +10,11 @@ import msgspec
 from msgspec import Meta, Struct
 
 from smithd.formats import Format, Record, Source, State
-from smithd.formats.source import parse_json
+from smithd.formats.lines import parse_json
 from smithd.model import Count, Id, JsonObject
 from smithd.protocol.memory import Episode, Fact, Memory, Observation, Outcome, Step, Text, Working
 
-from .fields import as_list, as_object
+from .common.fields import as_list, as_object
 
 # Its key in the browser's storage, where the state is one string.
 _STORAGE_KEY = "app-agent-memory"

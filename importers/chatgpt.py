@@ -7,18 +7,20 @@ from typing import Any
 from urllib.parse import quote
 
 from smithd.formats import Format, NewSession, NewTrace, Record, Source, State
+from smithd.formats.actions import action_of
 from smithd.model import JsonObject, Kind
 
-from .blocks import IMAGE, block_text, joined
-from .fields import BadRecord, as_list, as_object, as_text, convert_each, digest
-from .times import parse_time
-from .tools import action_of, tool_call
+from .common.blocks import AUDIO, IMAGE, block_text, joined
+from .common.fields import BadRecord, as_list, as_object, as_text, digest
+from .common.logs import convert_each
+from .common.times import parse_time
+from .common.tools import tool_call
 
 _CITATION = re.compile(r" ?(?:【[^【】†\n]*†[^【】\n]*】|\ue200[^\ue200\ue201]*\ue201)|[\ue203\ue204\ue206]")
 # Unlike a citation, this mark stands for a word of the sentence: the second item of its list.
 _ENTITY = re.compile(r'\ue200entity\ue202\["[^"]*", ?"([^"]*)"[^\ue200\ue201]*\ue201')
 _NOT_CONVERSATION = ("model_editable_context", "reasoning_recap", "user_editable_context")
-_MEDIA = {"image_asset_pointer": IMAGE, "audio_asset_pointer": "[audio]"}
+_MEDIA = {"image_asset_pointer": IMAGE, "audio_asset_pointer": AUDIO}
 
 
 def detect(source: Source) -> bool:

@@ -10,10 +10,11 @@ from urllib.parse import quote
 from smithd.formats import Format, NewSession, NewTrace, Record, Source, State
 from smithd.model import JsonObject, Kind
 
-from .blocks import IMAGE, block_text, joined
-from .fields import BadRecord, as_flag, as_list, as_object, as_text, convert_each, digest
-from .times import parse_time
-from .tools import OpenCalls, tool_call
+from .common.blocks import DOCUMENT, IMAGE, block_text, joined
+from .common.fields import BadRecord, as_flag, as_list, as_object, as_text, digest, one_or_many
+from .common.logs import convert_each
+from .common.times import parse_time
+from .common.tools import OpenCalls, tool_call
 
 _ROLES = {"human": "user", "user": "user", "assistant": "assistant"}
 _THINKING = re.compile(r"<antThinking>((?:(?!<antThinking>).)*?)</antThinking>", re.DOTALL)
@@ -118,18 +119,18 @@ def _attached(message: JsonObject) -> Iterator[str]:
     for attachment in map(as_object, as_list(message.get("attachments"))):
         name = as_text(attachment.get("file_name"))
         pasted.add(name)
-        yield joined([f"[document] {name or ''}".rstrip(), as_text(attachment.get("extracted_content"))])
+        yield joined([f"{DOCUMENT} {name or ''}".rstrip(), as_text(attachment.get("extracted_content"))])
     for file in map(as_object, as_list(message.get("files"))):
         if (name := as_text(file.get("file_name"))) not in pasted:
             is_image = (mimetypes.guess_type(name or "")[0] or "").startswith("image/")
-            yield IMAGE if is_image else f"[document] {name or ''}".rstrip()
+            yield IMAGE if is_image else f"{DOCUMENT} {name or ''}".rstrip()
 
 
 def _result_text(content: Any) -> str:
     """A search's results have a title and an address, and not always a text."""
     return joined(
         text
-        for block in (content if isinstance(content, list) else [content])
+        for block in one_or_many(content)
         for text in (*(as_text(as_object(block).get(key)) for key in ("title", "url")), block_text(block))
     )
 

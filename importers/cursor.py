@@ -9,11 +9,11 @@ from pathlib import Path
 from smithd.formats import PARENT_AGENT, Format, NewSession, NewTrace, Record, Source, State
 from smithd.model import JsonObject, Session
 
-from .blocks import IMAGE, block_text, block_texts, inside, joined, without_elements
-from .fields import BadRecord, as_object, as_text, convert_each, digest
-from .tools import tool_call
+from .common.blocks import IMAGE, block_text, block_texts, inside, joined, without_elements
+from .common.fields import BadRecord, as_object, as_text, digest, one_or_many
+from .common.logs import UUID, convert_each, resume_command
+from .common.tools import tool_call
 
-_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _TRANSCRIPTS = "agent-transcripts"
 _INJECTED = ("attached_files", "manually_attached_skills", "system_reminder", "timestamp", "user_info")
 
@@ -63,7 +63,7 @@ def _traces(line: JsonObject) -> list[NewTrace]:
         prompt = _prompt(block_texts(content))
         return [NewTrace(session="", role="user", kind="message", content=prompt)] if prompt else []
     traces = []
-    for block in content if isinstance(content, list) else [content]:
+    for block in one_or_many(content):
         if isinstance(block, dict) and block.get("type") == "tool_use":
             traces.append(tool_call("", "", None, as_text(block.get("name")), None, block.get("input")))
         elif text := block_text(block).strip().removesuffix("[REDACTED]").rstrip():
@@ -80,9 +80,9 @@ def _prompt(texts: list[str]) -> str:
 
 def _session(source: Source, opening: str) -> NewSession:
     name = source.filename.partition(".")[0]
-    session = NewSession(id=name if _UUID.fullmatch(name) else f"cursor-{digest(opening)}")
+    session = NewSession(id=name if UUID.fullmatch(name) else f"cursor-{digest(opening)}")
     folder = source.path.parent
-    if folder.name == "subagents" and _UUID.fullmatch(folder.parent.name):
+    if folder.name == "subagents" and UUID.fullmatch(folder.parent.name):
         session.parent = folder.parent.name
         session.id = f"{session.parent}/{name}"
     slug = next((above.parent.name for above in source.path.parents if above.name == _TRANSCRIPTS), None)
@@ -124,9 +124,8 @@ def locations(environment: Mapping[str, str]) -> list[Path]:
 
 
 def resume(session: Session) -> list[str] | None:
-    target = session.parent or session.id
-    # An id must not pass for an option, and one that smith made up means nothing to Cursor.
-    return None if target.startswith(("-", "cursor-")) else ["agent", "--resume", target]
+    made_up = (session.parent or session.id).startswith("cursor-")  # By smith, so Cursor does not know it.
+    return None if made_up else resume_command(session, "agent", "--resume")
 
 
 FORMAT = Format(name="cursor", title="Cursor", detect=detect, read=read, locations=locations, resume=resume)

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from smithd.formats import Format, NewSession, Record, Source, State, Usage
-from smithd.formats.source import parse_json
 from smithd.model import JsonObject, Stopped
 
-from .blocks import IMAGE, block_text, joined, without_elements
-from .fields import BadRecord, as_count, as_list, as_object, as_text
-from .times import parse_time
-from .turns import Turn, from_first_message, resume_command, second_hand
+from .common.blocks import block_text, joined, placeholder, without_elements
+from .common.fields import BadRecord, as_count, as_list, as_object, as_text, one_or_many
+from .common.logs import from_first_message, object_beside, resume_command, second_hand, text_beside
+from .common.times import parse_time
+from .common.turns import Turn
 
 _INJECTED = ("session_context", "hook_context")
 _REFERENCED_FILES = "--- Content from referenced files ---"
@@ -95,26 +95,13 @@ class _Reader:
 
     def project_root(self, project: Path, project_hash: Any) -> str | None:
         """A project's folder is named by the hash of its root, or by a short name."""
-        if root := self.text_of(project / ".project_root").strip():
+        if root := text_beside(self.source, project / ".project_root", "project").strip():
             return root
-        try:
-            listing = parse_json(self.text_of(project.parent.parent / "projects.json") or "{}")
-        except ValueError as error:
-            self.source.warn(f"its project is unknown, as projects.json is not JSON: {error}")
-            return None
-        names = as_object(as_object(listing).get("projects"))
+        listing = object_beside(self.source, project.parent.parent / "projects.json", "project")
+        names = as_object(listing.get("projects"))
         by_hash = (root for root in names if sha256(root.encode()).hexdigest() == project_hash)
         by_name = (root for root, name in names.items() if name == project.name)
         return next(by_hash, None) or next(by_name, None)
-
-    def text_of(self, path: Path) -> str:
-        try:
-            return path.read_text(encoding="utf-8-sig", errors="replace")
-        except FileNotFoundError:
-            return ""
-        except OSError as error:
-            self.source.warn(f"{path.name}, which names its project, cannot be read: {error.strerror}")
-            return ""
 
     def update(self, fields: JsonObject) -> list[Record]:
         records: list[Record] = []
@@ -158,10 +145,10 @@ class _Reader:
 def _texts(content: Any) -> list[str]:
     """The text of each part. Thoughts and tool calls among them repeat the message's own fields."""
     texts = []
-    for part in content if isinstance(content, list) else [content]:
+    for part in one_or_many(content):
         fields = as_object(part)
         if media := as_object(fields.get("inlineData") or fields.get("fileData")):
-            texts.append(IMAGE if str(media.get("mimeType")).startswith("image/") else "[document]")
+            texts.append(placeholder(media.get("mimeType")))
         elif not fields.get("thought"):
             texts.append(block_text(part))
     return texts
@@ -189,7 +176,7 @@ def _call(turn: Turn, call: JsonObject) -> None:
     if status not in ("success", "error", "cancelled"):
         return
     texts: list[str | None] = []
-    for part in result if isinstance(result, list) else [result]:
+    for part in one_or_many(result):
         response = as_object(as_object(as_object(part).get("functionResponse")).get("response"))
         texts += [as_text(response.get("output")), as_text(response.get("error")), *_texts(part)]
     text = joined(texts) or as_text(call.get("resultDisplay")) or ""

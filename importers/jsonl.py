@@ -2,7 +2,7 @@
 
 from smithd.formats import Format, Source
 
-from . import chats
+from .common import chats
 
 
 def detect(source: Source) -> bool:

@@ -3,8 +3,8 @@
 from smithd.formats import Format, Source
 from smithd.model import JsonObject
 
-from . import chats
-from .fields import as_list, as_object
+from .common import chats
+from .common.fields import as_list, as_object
 
 _MESSAGE_KEYS = {"role", "content", "name", "tool_calls", "tool_call_id", "function_call", "refusal"}
 

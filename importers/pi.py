@@ -8,13 +8,25 @@ from pathlib import Path
 import orjson
 
 from smithd.formats import Format, NewSession, Record, Source, State, Usage
+from smithd.formats.actions import action_of
 from smithd.model import JsonObject, Session
 
-from .blocks import block_text, content_text
-from .fields import BadRecord, as_count, as_flag, as_integer, as_object, as_text, digest, required_text
-from .times import parse_time
-from .tools import OpenCalls, action_of
-from .turns import Turn, from_first_message, resume_command
+from .common.blocks import block_text, content_text
+from .common.fields import (
+    BadRecord,
+    as_count,
+    as_flag,
+    as_integer,
+    as_object,
+    as_text,
+    digest,
+    one_or_many,
+    required_text,
+)
+from .common.logs import from_first_message, resume_command
+from .common.times import parse_time
+from .common.tools import OpenCalls
+from .common.turns import Turn
 
 _ID_IN_FILE_NAME = re.compile(r"_([^_/\\]+)\.jsonl$")
 _EXIT_CODE = re.compile(r"Command exited with code (-?\d{1,10})\s*$")
@@ -84,7 +96,7 @@ def _session(header: JsonObject, state: State) -> NewSession:
 
 def _reply(turn: Turn, message: JsonObject, calls: OpenCalls) -> None:
     content = message.get("content")
-    for block in content if isinstance(content, list) else [content]:
+    for block in one_or_many(content):
         fields = as_object(block)
         kind = fields.get("type")
         if kind == "toolCall":

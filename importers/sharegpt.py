@@ -2,8 +2,8 @@
 
 from smithd.formats import Format, Source
 
-from . import chats
-from .fields import as_list, as_object
+from .common import chats
+from .common.fields import as_list, as_object
 
 
 def detect(source: Source) -> bool:

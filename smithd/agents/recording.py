@@ -6,14 +6,15 @@ from typing import TYPE_CHECKING, Any
 from smithd import quoting
 from smithd.client.blocking import Client
 from smithd.errors import NotFoundError
+from smithd.formats.actions import action_of
 from smithd.model import JsonObject, NewTrace, Trace
 
 if TYPE_CHECKING:  # mypy knows this package by its folder in the checkout.
-    from importers.blocks import block_text, joined, without_media
-    from importers.tools import action_of, tool_call
+    from importers.common.blocks import block_text, joined, without_media
+    from importers.common.tools import tool_call
 else:
-    from smithd.importers.blocks import block_text, joined, without_media
-    from smithd.importers.tools import action_of, tool_call
+    from smithd.importers.common.blocks import block_text, joined, without_media
+    from smithd.importers.common.tools import tool_call
 
 RECALL_TOOL = "smith_recall"
 

@@ -1,10 +1,12 @@
 from datetime import UTC, datetime
 
 import pytest
-from smithd.importers.blocks import content_text, without_elements
-from smithd.importers.shell import printed_files, typed_command
-from smithd.importers.times import parse_time
-from smithd.importers.tools import OpenCalls, action_of, tool_call
+from smithd.importers.common.blocks import content_text, without_elements
+from smithd.importers.common.shell import printed_files, typed_command
+from smithd.importers.common.times import parse_time
+from smithd.importers.common.tools import OpenCalls, tool_call
+
+from smithd.formats.actions import action_of
 
 PATCH = "*** Begin Patch\n*** Update File: a.py\n*** Move to: b.py\n+y\n*** Add File: c d.py\n*** End Patch"
 

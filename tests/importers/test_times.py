@@ -1,7 +1,7 @@
 from datetime import UTC, datetime
 
 import pytest
-from smithd.importers.times import parse_time
+from smithd.importers.common.times import parse_time
 
 from .logs import jsonl as log
 

@@ -1,63 +1,21 @@
-"""llm's logs.db. Up to version 0.31 an exchange is a row of `responses`, and later one of `turns`."""
+"""An exchange's messages, from either generation of llm's tables."""
 
 import mimetypes
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
-from itertools import groupby
-from pathlib import Path
+from collections.abc import Iterator
 from typing import Any
 
-from smithd.formats import Format, NewSession, Record, Source, State
-from smithd.model import JsonObject, Session
+from smithd.model import JsonObject
 
-from .blocks import IMAGE, joined
-from .fields import BadRecord, as_list, as_object, as_text
-from .llm_conversation import Conversation, json_object
-from .table_reader import TableReader
-
-_EXCHANGE = "id model resolved_model datetime_utc input_tokens output_tokens token_details"
+from ..common.blocks import AUDIO, DOCUMENT, IMAGE, joined
+from ..common.fields import BadRecord, as_list, as_object, as_text
+from ..common.tables import TableReader
+from .conversation import Conversation, json_object
 
 
-def detect(source: Source) -> bool:
-    return "_llm_migrations" in source.tables
+class Responses:
+    """Up to version 0.31: a row holds the prompt and the answer."""
 
-
-def read(source: Source, state: State) -> Iterator[Record]:
-    with source.database() as db:
-        tables = TableReader(db)
-
-        def changed(
-            table: str, owner: str, columns: str, add: Callable[[Conversation, JsonObject], None]
-        ) -> Iterator[Conversation]:
-            """The conversations with new rows. The last row is read again, as its details come after it."""
-            key = f"coalesce({owner}, id)" if owner in tables.columns(table) else "id"
-            clauses = f"WHERE {key} IN (SELECT {key} FROM {table} WHERE rowid >= ?) ORDER BY {key}, rowid"
-            rows = tables.rows(table, f"{_EXCHANGE} {owner} {columns}", clauses, tables.advance(table, state))
-            for session, exchanges in groupby(rows, lambda row: str(row[owner] or row["id"])):
-                conversation = Conversation(session)
-                for row in exchanges:
-                    conversation.begin(row)
-                    try:
-                        add(conversation, row)
-                        conversation.count_tokens(row)
-                    except BadRecord as error:
-                        source.skip(f"the row {row['id']} of `{table}`: {error}")
-                if conversation.traces:
-                    yield conversation
-
-        responses, turns = _Responses(tables), _Turns(tables)
-        for each in changed(
-            "responses", "conversation_id", "system prompt reasoning response", responses.add
-        ):
-            yield NewSession(id=each.id, created_at=each.traces[0].created_at)
-            yield from each.traces
-        for each in changed("turns", "thread_id", "parent_message_hash tip_message_hash", turns.add):
-            started = None if each.id in turns.begun_as_responses else each.traces[0].created_at
-            yield NewSession(id=each.id, created_at=started)
-            yield from each.traces
-
-
-class _Responses:
     def __init__(self, tables: TableReader) -> None:
         self._tables = tables
         self._tool_rows: dict[tuple[str, str], list[int]] = defaultdict(list)
@@ -83,19 +41,19 @@ class _Responses:
             yield self._tables.row(table, columns, "WHERE rowid = ?", rowid)
 
     def _fragments(self, table: str, row: JsonObject) -> Iterator[str]:
-        for link in self._tables.rows(
-            table, "fragment_id", 'WHERE response_id = ? ORDER BY "order"', row["id"]
-        ):
+        in_order = 'WHERE response_id = ? ORDER BY "order"'
+        for link in self._tables.rows(table, "fragment_id", in_order, row["id"]):
             yield _fragment(self._tables, link["fragment_id"])
 
     def _attachments(self, row: JsonObject) -> Iterator[str]:
-        for link in self._tables.rows(
-            "prompt_attachments", "attachment_id", "WHERE response_id = ?", row["id"]
-        ):
+        links = self._tables.rows("prompt_attachments", "attachment_id", "WHERE response_id = ?", row["id"])
+        for link in links:
             yield _placeholder(self._tables, link["attachment_id"])
 
 
-class _Turns:
+class Turns:
+    """In later versions: a row points into a chain of messages, each with its parts."""
+
     def __init__(self, tables: TableReader) -> None:
         self._tables = tables
         self.begun_as_responses = {
@@ -159,32 +117,4 @@ def _fragment(tables: TableReader, fragment_id: Any) -> str:
 def _placeholder(tables: TableReader, attachment_id: Any) -> str:
     row = tables.row("attachments", "type path url", "WHERE id = ?", attachment_id)
     kind = row.get("type") or mimetypes.guess_type(str(row.get("path") or row.get("url")))[0]
-    return {"image": IMAGE, "audio": "[audio]"}.get(str(kind).partition("/")[0], "[document]")
-
-
-def locations(environment: Mapping[str, str]) -> list[Path]:
-    """The database alone: llm keeps its keys in the same folder."""
-    if folder := environment.get("LLM_USER_PATH"):
-        return [Path(folder, "logs.db")]
-    home = Path(environment["HOME"])
-    folders = (environment.get("XDG_CONFIG_HOME") or home / ".config", home / "Library/Application Support")
-    return [Path(folder, "io.datasette.llm", "logs.db") for folder in folders]
-
-
-def resume(session: Session) -> list[str] | None:
-    target = session.parent or session.id
-    # An id comes from a log, and must not pass for an option.
-    return None if target.startswith("-") else ["llm", "chat", "--cid", target]
-
-
-FORMAT = Format(
-    name="llm",
-    title="llm",
-    detect=detect,
-    read=read,
-    locations=locations,
-    variables=("LLM_USER_PATH", "XDG_CONFIG_HOME"),
-    resume=resume,
-    resumes_anywhere=True,
-    remembers=True,
-)
+    return {"image": IMAGE, "audio": AUDIO}.get(str(kind).partition("/")[0], DOCUMENT)

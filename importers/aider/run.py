@@ -1,19 +1,14 @@
-"""aider: one Markdown file in each repository, to which every run is appended."""
+"""One run of aider as traces."""
 
 import re
 import shlex
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from datetime import UTC, datetime
-from pathlib import Path
 
-from smithd.formats import Format, NewSession, NewTrace, Record, Source, State, Usage
+from smithd.formats import NewTrace, Usage
 
-from .aider_markdown import RUN_START, TOKENS, Passage, passages, runs
-from .fields import digest
-from .tools import OpenCalls, tool_call
+from ..common.tools import OpenCalls, tool_call
+from .markdown import TOKENS, Passage
 
-_FILE_NAME = ".aider.chat.history.md"
 _COMMAND = re.compile(r"(!|/[a-z-]+(?=\s|$))\s*(.*)", re.DOTALL)
 _ASKING_COMMANDS = ("/architect", "/ask", "/code", "/context", "/help")
 _SHELL_COMMANDS = {"!": "", "/run": "", "/test": "", "/git": "git "}
@@ -25,36 +20,7 @@ _COUNT = re.compile(r"(\d[\d,]{0,12}(?:\.\d+)?)(k?) (sent|received|cache write|c
 _CHATTER = re.compile(r"\^C |Cost: \$|You can use /undo |Use /help |Added .* to the chat")
 
 
-def detect(source: Source) -> bool:
-    # Only at the start: further down, it is a document that quotes such a log.
-    return bool(RUN_START.match(source.text_head.lstrip()))
-
-
-def read(source: Source, state: State) -> Iterator[Record]:
-    cwd = str(source.path.parent) if source.path.name.startswith(_FILE_NAME) else None
-    same_second: Counter[str] = Counter()
-    for started, lines in runs(source.text_lines()):
-        same_second[started] += 1
-        run = _Run()
-        for passage in passages(lines):
-            run.add(passage)
-        if run.opening is None:
-            continue
-        try:
-            time = datetime.fromisoformat(started).astimezone(UTC)  # It is written in local time.
-        except (ValueError, OverflowError):
-            source.warn(f"a run has the impossible start time {started}, and gets the file's")
-            time = None
-        # What precedes the first message never changes, and tells apart runs in different repositories.
-        start = "\n".join(line.rstrip() for line in lines[: run.opening + 1])
-        session = "aider-" + digest(f"{started} {same_second[started]} {start}")
-        yield NewSession(id=session, cwd=cwd, created_at=time)
-        for trace in run.traces:
-            trace.session = session
-            yield trace
-
-
-class _Run:
+class Run:
     """Gathers one run's traces. Their ids are line numbers, and their session is set later."""
 
     def __init__(self) -> None:
@@ -146,21 +112,3 @@ class _Run:
         usage.output += counts["received"]
         usage.cache_read += counts["cache hit"]
         usage.cache_write += counts["cache write"]
-
-
-def locations(environment: Mapping[str, str]) -> list[Path]:
-    """The logs that belong to no project. A relative name in the variable says nothing of where it is."""
-    named = Path(environment.get("AIDER_CHAT_HISTORY_FILE", ""))
-    return [Path(environment["HOME"], _FILE_NAME), *([named] if named.is_absolute() else [])]
-
-
-# There is no `resume`: aider can reload the whole file, but not one run of it.
-FORMAT = Format(
-    name="aider",
-    title="aider",
-    detect=detect,
-    read=read,
-    locations=locations,
-    variables=("AIDER_CHAT_HISTORY_FILE",),
-    project_files=(_FILE_NAME,),
-)

@@ -5,12 +5,12 @@ from datetime import datetime
 from typing import Any
 
 from smithd.formats import NewTrace, Usage
-from smithd.formats.source import parse_json
+from smithd.formats.lines import parse_json
 from smithd.model import JsonObject, Kind
 
-from .fields import BadRecord, as_count, as_object, as_text
-from .times import parse_time
-from .tools import OpenCalls, tool_call
+from ..common.fields import BadRecord, as_count, as_object, as_text
+from ..common.times import parse_time
+from ..common.tools import OpenCalls, tool_call
 
 
 def json_object(column: Any) -> JsonObject:

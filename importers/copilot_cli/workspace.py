@@ -4,6 +4,8 @@ import re
 
 from smithd.formats import Source
 
+from ..common.logs import text_beside
+
 # A field's value runs on over the indented lines below it.
 _FIELD = re.compile(r"^(cwd|branch|name|summary):[ \t]*(?:[|>][-+\d]*$)?(.*(?:\n+[ \t].*)*)", re.MULTILINE)
 _ESCAPE = re.compile(r'\\([\\"nt])')
@@ -11,13 +13,7 @@ _ESCAPE = re.compile(r'\\([\\"nt])')
 
 def workspace_of(source: Source) -> dict[str, str]:
     """Those of `cwd`, `branch`, `name` and `summary` that are set, each as one line."""
-    try:
-        text = source.path.with_name("workspace.yaml").read_text(encoding="utf-8-sig", errors="replace")
-    except FileNotFoundError:
-        return {}
-    except OSError as error:
-        source.warn(f"its title is unknown, as workspace.yaml cannot be read: {error.strerror}")
-        return {}
+    text = text_beside(source, source.path.with_name("workspace.yaml"), "title")
     return {key: value for key, written in _FIELD.findall(text) if (value := _scalar(written))}
 
 

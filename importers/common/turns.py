@@ -1,16 +1,14 @@
 """For logs in which one record holds a whole turn: its thoughts, words, tool calls and tokens."""
 
-from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 from typing import Any
 
-from smithd.formats import PARENT_AGENT, Copy, NewTrace, Record, Source, State, Usage
-from smithd.model import JsonObject, Kind, Session, Stopped
+from smithd.formats import PARENT_AGENT, NewTrace, Usage
+from smithd.model import Kind, Stopped
 
-from .fields import convert_each
 from .tools import OpenCalls, tool_call
 
-EMPTY_REPLY = "[empty reply]"
+_EMPTY_REPLY = "[empty reply]"
 
 
 class Turn:
@@ -93,38 +91,5 @@ class Turn:
         """Put the turn's tokens on its first trace. A reply that says nothing has cost them all the same."""
         if usage != Usage():
             if not self.traces:
-                self.say("assistant", EMPTY_REPLY)
+                self.say("assistant", _EMPTY_REPLY)
             self.traces[0].usage, self.traces[0].model = usage, self.model
-
-
-def from_first_message(
-    source: Source, state: State, convert: Callable[[JsonObject], Sequence[Record]]
-) -> Iterator[Record]:
-    """Like `convert_each`, but a log gives no session until it has a trace.
-
-    The state may not hold the header's text, so until then each reading starts from the top.
-    """
-    if "spoken" not in state:
-        state.clear()
-        source.offset = source.line = 0
-    held: list[Record] = []
-    for record in convert_each(source, convert):
-        held.append(record)
-        if isinstance(record, NewTrace):
-            state["spoken"] = True
-        if "spoken" in state:
-            yield from held
-            held.clear()
-
-
-def second_hand(record: Record) -> Record:
-    """The record as from a file that a newer one has replaced: its traces yield to the newer file's."""
-    if isinstance(record, NewTrace):
-        return Copy(**{name: getattr(record, name) for name in record.__struct_fields__})
-    return record
-
-
-def resume_command(session: Session, *program: str) -> list[str] | None:
-    """The program with the id to reopen: for a subagent, its parent's. No id may pass for an option."""
-    target = (session.parent or session.id).partition("/")[0]
-    return [*program, target] if target and not target.startswith("-") else None

@@ -3,11 +3,11 @@
 import re
 from typing import Any, NamedTuple
 
-from smithd.formats.source import parse_json
+from smithd.formats.lines import parse_json
 from smithd.model import JsonObject, Stopped
 
-from .blocks import block_texts, content_text, joined
-from .fields import as_flag, as_integer, as_list, as_object
+from ..common.blocks import block_texts, content_text, joined
+from ..common.fields import as_flag, as_integer, as_list, as_object
 
 _INJECTED_TAGS = (
     "environment_context",

@@ -1,10 +1,8 @@
 """Reading records in which any field may be missing or of the wrong type."""
 
-from collections.abc import Callable, Iterator, Sequence
 from hashlib import blake2b
 from typing import Any
 
-from smithd.formats import Record, Source
 from smithd.model import JsonObject
 
 
@@ -23,6 +21,11 @@ def as_object(value: Any) -> JsonObject:
 
 def as_list(value: Any) -> list[Any]:
     return value if isinstance(value, list) else []
+
+
+def one_or_many(value: Any) -> list[Any]:
+    """A list as it is, and anything else as a list of one."""
+    return value if isinstance(value, list) else [value]
 
 
 def as_flag(value: Any) -> bool | None:
@@ -54,16 +57,3 @@ def keep_newest(entries: dict[str, Any], limit: int) -> None:
     """Drop a table's oldest entries, so that the state stays small however long the log grows."""
     while len(entries) > limit:
         del entries[next(iter(entries))]
-
-
-def convert_each(source: Source, convert: Callable[[JsonObject], Sequence[Record]]) -> Iterator[Record]:
-    """What `convert` makes of each new record. One that it cannot handle is reported, and costs no other."""
-    for record in source.records():
-        try:
-            converted = convert(record)
-        except BadRecord as error:
-            source.skip(str(error))
-        except (AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
-            source.skip(f"a record of an unexpected shape ({type(error).__name__}: {error})")
-        else:
-            yield from converted

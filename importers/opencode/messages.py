@@ -7,10 +7,10 @@ from typing import Any
 from smithd.formats import NewSession, NewTrace, Record, Source, Usage
 from smithd.model import JsonObject, Stopped
 
-from .blocks import IMAGE, content_text, joined
-from .fields import BadRecord, as_count, as_integer, as_list, as_object, as_text
-from .times import parse_time
-from .turns import Turn
+from ..common.blocks import content_text, joined, placeholder
+from ..common.fields import BadRecord, as_count, as_integer, as_list, as_object, as_text
+from ..common.times import parse_time
+from ..common.turns import Turn
 
 # A message's own fields, and its parts.
 Message = tuple[JsonObject, list[JsonObject]]
@@ -62,9 +62,8 @@ def from_next_schema(message: JsonObject) -> Message:
         files = [{**as_object(file), "type": "file"} for file in as_list(message.get("files"))]
         return info, [{"type": "text", "text": message.get("text")}, *files]
     if kind == "compaction":
-        return {**info, "role": "assistant", "summary": True}, [
-            {"type": "text", "text": message.get("summary")}
-        ]
+        summary = {"type": "text", "text": message.get("summary")}
+        return {**info, "role": "assistant", "summary": True}, [summary]
     # These parts' ids are the model provider's, and not unique.
     parts = [as_object(part) for part in as_list(message.get("content"))]
     return info, [{**part, "id": None, "callID": part.get("id"), "tool": part.get("name")} for part in parts]
@@ -99,7 +98,7 @@ def _typed(part: JsonObject) -> str | None:
     if kind == "file":
         mime = str(part.get("mime"))
         # A text file or folder is named in the prompt itself.
-        return IMAGE if mime.startswith("image/") else "[document]" if mime == "application/pdf" else None
+        return placeholder(mime) if mime.startswith("image/") or mime == "application/pdf" else None
     if kind == "subtask":
         return as_text(part.get("prompt"))
     text = as_text(part.get("text")) if kind == "text" else None
@@ -125,8 +124,10 @@ def _reply(turn: Turn, info: JsonObject, parts: list[JsonObject], own_command: b
         turn.traces += step.traces
         turn.time = step.time  # A part that has no time follows the one before it.
     if error := as_object(info.get("error")):
-        aborted = error.get("name") == "MessageAbortedError" or error.get("type") == "aborted"
-        (turn.interruption if aborted else turn.failure)(_error_text(error))
+        if error.get("name") == "MessageAbortedError" or error.get("type") == "aborted":
+            turn.interruption(_error_text(error))
+        else:
+            turn.failure(_error_text(error))
     if turn.traces or as_object(info.get("time")).get("completed"):
         turn.spend(_usage(as_object(info.get("tokens"))))
 

@@ -1,4 +1,7 @@
-"""What a shell command is, and whether it only prints files."""
+"""What a shell command is, and whether it only prints files.
+
+This runs on every call of an import, so it reads far less of a command than `smithd.summary.shell` does.
+"""
 
 import re
 import shlex

@@ -5,15 +5,16 @@ from collections.abc import Iterator
 import apsw
 
 from smithd.formats import Record, Source, State
-from smithd.formats.source import parse_json
+from smithd.formats.lines import parse_json
 from smithd.model import JsonObject
 
-from .fields import BadRecord, digest
-from .opencode_messages import Message, from_next_schema, records_of, session_of
+from ..common.fields import BadRecord, as_text, digest
+from ..common.tables import TableReader
+from .messages import Message, from_next_schema, records_of, session_of
 
 _SESSION_TABLES = ("session", "session_v2")
 _MESSAGE_TABLES = ("message", "part", "session_message")
-_SESSION_COLUMNS = ("id", "parent_id", "directory", "title", "agent", "time_created")
+_SESSION_COLUMNS = "id parent_id directory title agent time_created"
 # A session that is in both schemas has its messages twice, written at most this far apart.
 _TWIN_MILLISECONDS = 1000
 
@@ -32,7 +33,7 @@ def read_database(source: Source, state: State) -> Iterator[Record]:
     database that was replaced, and when the clock was set back.
     """
     with source.database() as db:
-        sessions, changes = _sessions(source, db), _changes(source, db)
+        sessions, changes = _sessions(db), _changes(source, db)
         known, marks = state.pop("sessions", {}), {}
         for id, info in sessions.items():
             mark = digest(repr((info, changes.get(id))))
@@ -51,28 +52,19 @@ def read_database(source: Source, state: State) -> Iterator[Record]:
             state["sessions"] = marks
 
 
-def _sessions(source: Source, db: apsw.Connection) -> dict[str, JsonObject]:
+def _sessions(db: apsw.Connection) -> dict[str, JsonObject]:
     """Each session in the shape that it has in an export, oldest first."""
-    sessions = {}
+    tables, sessions = TableReader(db), {}
     for table in _SESSION_TABLES:
-        if table not in source.tables:
-            continue
-        present = {name for (name,) in db.execute("SELECT name FROM pragma_table_info(?)", (table,))}
-        # As bytes, since text that is not UTF-8 would end the query.
-        columns = ", ".join(
-            f"CAST({name} AS BLOB)" if name in present else "NULL" for name in _SESSION_COLUMNS
-        )
-        for row in db.execute(f"SELECT {columns} FROM {table} ORDER BY time_created"):
-            id, parent, directory, title, agent, created = (
-                (cell or b"").decode(errors="replace") for cell in row
-            )
+        for row in tables.rows(table, _SESSION_COLUMNS, "ORDER BY time_created"):
+            id = as_text(row["id"]) or ""
             sessions[id] = {
                 "id": id,
-                "parentID": parent or None,
-                "directory": directory,
-                "title": title,
-                "agent": agent,
-                "time": {"created": int(created) if created.isdecimal() else None},
+                "parentID": as_text(row["parent_id"]),
+                "directory": row["directory"] or "",
+                "title": row["title"] or "",
+                "agent": row["agent"] or "",
+                "time": {"created": row["time_created"]},
             }
     return sessions
 
@@ -82,6 +74,7 @@ def _changes(source: Source, db: apsw.Connection) -> dict[str, list[object]]:
     changes: dict[str, list[object]] = {}
     for table in _MESSAGE_TABLES:
         if table in source.tables:
+            # The remainder keeps the sum, a float, exact.
             query = f"SELECT session_id, count(*), total(time_updated % 1000000007) FROM {table} GROUP BY 1"
             for session, *numbers in db.execute(query):
                 changes.setdefault(session, []).append(numbers)

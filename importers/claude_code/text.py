@@ -5,7 +5,7 @@ from typing import Any
 
 from smithd.model import Stopped
 
-from .blocks import block_texts, inside, joined, without_elements
+from ..common.blocks import block_texts, inside, joined, without_elements
 
 INTERRUPTED = "[Request interrupted by user"
 

@@ -1,33 +1,30 @@
-"""Codex CLI: a JSONL rollout for each thread, in which events repeat most of the conversation's items."""
+"""A rollout's lines as records."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from datetime import datetime
-from pathlib import Path
 from typing import Any
 
-from msgspec.structs import asdict
+from smithd.formats import PARENT_AGENT, Amendment, NewSession, NewTrace, Record, Source, State
+from smithd.model import JsonObject, Kind
 
-from smithd.formats import PARENT_AGENT, Amendment, Copy, Format, NewSession, NewTrace, Record, Source, State
-from smithd.model import JsonObject, Kind, Session
-
-from .blocks import block_texts, content_text, inside, joined
-from .codex_text import Output, labels, parse_output, typed_text
-from .codex_threads import Lineage, describe, indexed_title, thread_header
-from .codex_tokens import Tokens
-from .fields import (
+from ..common.blocks import block_texts, content_text, inside, joined
+from ..common.fields import (
     BadRecord,
     as_flag,
     as_integer,
     as_list,
     as_object,
     as_text,
-    convert_each,
     digest,
     keep_newest,
     required_text,
 )
-from .times import parse_time
-from .tools import OpenCalls, tool_call
+from ..common.logs import second_hand
+from ..common.times import parse_time
+from ..common.tools import OpenCalls, tool_call
+from .text import Output, labels, parse_output, typed_text
+from .threads import Lineage, describe, indexed_title, thread_header
+from .tokens import Tokens
 
 # For each type of call: the tool's name if the item has none, and the key of its arguments.
 _CALLS = {
@@ -48,17 +45,7 @@ _MAX_MARKS = 200
 _MAX_OUTCOMES = 50
 
 
-def detect(source: Source) -> bool:
-    return bool(source.head) and thread_header(source.head[0]) is not None
-
-
-def read(source: Source, state: State) -> Iterator[Record]:
-    reader = _Reader(source, state)
-    yield from convert_each(source, reader.convert)
-    yield from reader.title_from_index()
-
-
-class _Reader:
+class Reader:
     """Turns lines into records. All that it remembers is in the state:
 
     - `opened`: the sessions yielded; `title`: a digest of the title; `model`: the turn's model
@@ -127,7 +114,7 @@ class _Reader:
                     placed.append(describe(self.source, self.lineage.owner["id"]))
                     self.opened.append(self.session)
                 if self.lineage.copying:
-                    record = Copy(**asdict(record))
+                    record = second_hand(record)
                 else:
                     placed += self.tokens.offer(record)
             elif self.lineage.copying:
@@ -311,27 +298,3 @@ def _succeeded(end: JsonObject) -> bool | None:
     if end.get("type") == "FileChange" and end.get("status") == "completed":
         return True
     return as_flag(end.get("success"))
-
-
-def locations(environment: Mapping[str, str]) -> list[Path]:
-    home = Path(environment.get("CODEX_HOME") or Path(environment["HOME"], ".codex"))
-    return [home / "sessions", home / "archived_sessions"]
-
-
-def resume(session: Session) -> list[str] | None:
-    """A subagent is reached through its parent."""
-    target = session.parent or session.id
-    # An id comes from a log, and must not pass for an option.
-    return None if target.startswith("-") else ["codex", "resume", target]
-
-
-FORMAT = Format(
-    name="codex",
-    title="Codex CLI",
-    detect=detect,
-    read=read,
-    locations=locations,
-    variables=("CODEX_HOME",),
-    resume=resume,
-    appends=True,
-)

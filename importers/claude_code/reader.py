@@ -1,61 +1,25 @@
-"""Claude Code: a JSONL file for each session and subagent, with a line for each block of a reply."""
+"""Claude Code's lines as records. Every line of a large import passes here."""
 
-import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from datetime import datetime
-from pathlib import Path
 from typing import Any
 
-from smithd.formats import PARENT_AGENT, Format, NewSession, NewTrace, Record, Source, State, TitleHint, Usage
-from smithd.formats.source import parse_json
-from smithd.model import JsonObject, Session
+from smithd.formats import PARENT_AGENT, NewSession, NewTrace, Record, Source, State, TitleHint, Usage
+from smithd.model import JsonObject
 
-from .blocks import block_text, content_text, inside, joined
-from .claude_code_text import INTERRUPTED, result_text, split_exit_code, typed_text, why_stopped
-from .fields import (
-    BadRecord,
-    as_count,
-    as_flag,
-    as_object,
-    as_text,
-    convert_each,
-    digest,
-    keep_newest,
-)
-from .times import parse_time
-from .tools import OpenCalls, tool_call
+from ..common.blocks import block_text, content_text, inside, joined
+from ..common.fields import BadRecord, as_count, as_flag, as_object, as_text, digest, keep_newest
+from ..common.logs import UUID, object_beside
+from ..common.times import parse_time
+from ..common.tools import OpenCalls, tool_call
+from .text import INTERRUPTED, result_text, split_exit_code, typed_text, why_stopped
 
-_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
-_TITLE_KEYS = {"ai-title": "aiTitle", "custom-title": "customTitle"}
-# Files that hold no message yet, or never will, start with one of these types, each known by a key.
-_BOOKKEEPING_KEYS = {
-    **_TITLE_KEYS,
-    "summary": "leafUuid",
-    "file-history-snapshot": "snapshot",
-    "queue-operation": "sessionId",
-    "permission-mode": "sessionId",
-    "attachment": "sessionId",
-    "progress": "sessionId",
-}
+TITLE_KEYS = {"ai-title": "aiTitle", "custom-title": "customTitle"}
 # The lines of one reply are close together, but those of parallel subagents can come between them.
 _RECENT_REPLIES = 16
 
 
-def detect(source: Source) -> bool:
-    for line in source.head:
-        kind = as_text(line.get("type")) or ""
-        if kind in ("user", "assistant") and "message" in line and "sessionId" in line:
-            return True
-        if kind in _BOOKKEEPING_KEYS and _BOOKKEEPING_KEYS[kind] in line:
-            return True
-    return False
-
-
-def read(source: Source, state: State) -> Iterator[Record]:
-    return convert_each(source, _Reader(source, state).convert)
-
-
-class _Reader:
+class Reader:
     """Turns lines into records. All that it remembers is in the state:
 
     - `sessions`: for each one yielded, digests of its `branch` and `title`, and which fields are settled
@@ -73,7 +37,7 @@ class _Reader:
         self.calls = OpenCalls(state.setdefault("calls", {}))
         # The lines that a fork copied may bear its parent's id, so the file's name comes first.
         name = source.filename.partition(".")[0]
-        self.file_id = name if _UUID.fullmatch(name) else None
+        self.file_id = name if UUID.fullmatch(name) else None
         self.described: tuple[Any, ...] = ()
 
     def convert(self, line: JsonObject) -> Sequence[Record]:
@@ -149,20 +113,14 @@ class _Reader:
         if agent_id.startswith("acompact-"):
             return "compact"
         sidecar = self.source.path.with_suffix(".meta.json")
-        try:
-            return as_text(as_object(parse_json(sidecar.read_bytes())).get("agentType"))
-        except FileNotFoundError:
-            return None
-        except (OSError, ValueError) as error:
-            self.source.warn(f"the subagent's type is unknown, as {sidecar.name} cannot be read: {error}")
-            return None
+        return as_text(object_beside(self.source, sidecar, "agent's type").get("agentType"))
 
     def titles(self, line: JsonObject) -> list[Record]:
         kind = as_text(line.get("type"))
         if kind == "summary":
             leaf, title = as_text(line.get("leafUuid")), as_text(line.get("summary"))
             return [TitleHint(trace=leaf, title=title)] if leaf and title else []
-        if kind not in _TITLE_KEYS or not (title := as_text(line.get(_TITLE_KEYS[kind]))):
+        if kind not in TITLE_KEYS or not (title := as_text(line.get(TITLE_KEYS[kind]))):
             return []
         session = self.file_id or as_text(line.get("sessionId")) or next(iter(self.sessions), "")
         known = self.sessions.get(session)
@@ -364,27 +322,3 @@ def _notice(
             success=False if failed else None,
         )
     ]
-
-
-def locations(environment: Mapping[str, str]) -> list[Path]:
-    return [Path(environment.get("CLAUDE_CONFIG_DIR") or Path(environment["HOME"], ".claude"), "projects")]
-
-
-def resume(session: Session) -> list[str] | None:
-    """A subagent cannot be resumed, so its parent is."""
-    target = session.parent or session.id
-    # An id comes from a log, and must not pass for an option.
-    return None if target.startswith("-") else ["claude", "--resume", target]
-
-
-FORMAT = Format(
-    name="claude-code",
-    title="Claude Code",
-    detect=detect,
-    read=read,
-    locations=locations,
-    variables=("CLAUDE_CONFIG_DIR",),
-    resume=resume,
-    appends=True,
-    forks_repeat=True,
-)

@@ -1,18 +1,17 @@
-"""GitHub Copilot CLI: a JSONL file of events for each session, with its subagents' events among them."""
+"""Copilot CLI's events as records."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 
-from smithd.formats import Amendment, Format, NewSession, Record, Source, State, Usage
+from smithd.formats import Amendment, NewSession, Record, Source, State, Usage
 from smithd.model import JsonObject, Stopped
 
-from .blocks import IMAGE, joined, without_elements
-from .copilot_cli_workspace import workspace_of
-from .fields import BadRecord, as_count, as_flag, as_list, as_object, as_text, digest, keep_newest
-from .times import parse_time
-from .tools import OpenCalls
-from .turns import Turn, from_first_message, resume_command
+from ..common.blocks import IMAGE, joined, without_elements
+from ..common.fields import BadRecord, as_count, as_flag, as_list, as_object, as_text, digest, keep_newest
+from ..common.times import parse_time
+from ..common.tools import OpenCalls
+from ..common.turns import Turn
+from .workspace import workspace_of
 
 _INJECTED = ("reminder", "system_reminder", "system_notification", "current_datetime")
 _EXIT_CODE = re.compile(r"<[^<>\n]*with exit code (-?\d{1,10})>\s*$")
@@ -20,18 +19,7 @@ _STOPPED: dict[str | None, Stopped] = {"denied": "refused", "rejected": "refused
 _RECENT_SUBAGENTS = 64
 
 
-def detect(source: Source) -> bool:
-    return any(
-        event.get("type") == "session.start" and "sessionId" in as_object(event.get("data"))
-        for event in source.head
-    )
-
-
-def read(source: Source, state: State) -> Iterator[Record]:
-    return from_first_message(source, state, _Reader(source, state).convert)
-
-
-class _Reader:
+class Reader:
     """Turns events into records. All that it remembers is in the state:
 
     - `session`: its id, `subagents`: those yielded lately, `model`: the one chosen, `calls`: the open ones
@@ -215,19 +203,3 @@ def _totals(shutdown: JsonObject) -> list[int]:
         for key in ("inputTokens", "outputTokens", "cacheReadTokens", "cacheWriteTokens")
     )
     return [max(sent - cache_read - cache_write, 0), written, cache_read, cache_write]
-
-
-def locations(environment: Mapping[str, str]) -> list[Path]:
-    return [Path(environment.get("COPILOT_HOME") or Path(environment["HOME"], ".copilot"), "session-state")]
-
-
-FORMAT = Format(
-    name="copilot-cli",
-    title="GitHub Copilot CLI",
-    detect=detect,
-    read=read,
-    locations=locations,
-    variables=("COPILOT_HOME",),
-    resume=lambda session: resume_command(session, "copilot", "--resume"),
-    appends=True,
-)

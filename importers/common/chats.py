@@ -17,7 +17,8 @@ import msgspec
 from smithd.formats import NewSession, NewTrace, Record, Source, State
 from smithd.model import JsonObject
 
-from .fields import BadRecord, as_list, as_object, convert_each, digest, keep_newest
+from .fields import BadRecord, as_list, as_object, digest, keep_newest
+from .logs import convert_each
 from .messages import MESSAGE_LISTS, SESSION, Fields, Message, is_turn, read_message
 from .tools import OpenCalls, tool_call
 
@@ -157,10 +158,8 @@ class _Reader:
             if _UNNAMED in suffixes:
                 return self._continue(self._suffixed("chat", _UNNAMED, message), message)
             self._waiting.append(message)
-            tells = (_is_reply(message) and _opening(self._waiting)) or len(
-                self._waiting
-            ) >= _TELLING_MESSAGES
-            return self.unnamed_session() if tells else []
+            opened = _is_reply(message) and _opening(self._waiting)
+            return self.unnamed_session() if opened or len(self._waiting) >= _TELLING_MESSAGES else []
         if name.isdigit() or name == "default":  # Any other file may use these too.
             if (key := digest(name)) not in suffixes:
                 suffixes[key] = self._earlier_suffix(key, message) or _link("", message)

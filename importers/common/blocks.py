@@ -4,16 +4,23 @@ from collections.abc import Iterable
 from typing import Any
 
 IMAGE = "[image]"
+AUDIO = "[audio]"
+DOCUMENT = "[document]"
 
 _PLACEHOLDERS = {
     "image": IMAGE,
     "image_url": IMAGE,
     "input_image": IMAGE,
-    "document": "[document]",
-    "input_file": "[document]",
-    "audio": "[audio]",
-    "input_audio": "[audio]",
+    "document": DOCUMENT,
+    "input_file": DOCUMENT,
+    "audio": AUDIO,
+    "input_audio": AUDIO,
 }
+
+
+def placeholder(mime_type: Any) -> str:
+    """What stands in the text for a file."""
+    return IMAGE if str(mime_type).startswith("image/") else DOCUMENT
 
 
 def block_text(block: Any) -> str:
@@ -48,7 +55,7 @@ def without_media(value: Any) -> Any:
     """The same JSON value, with a placeholder for each image or other encoded file in it."""
     if isinstance(value, str):
         if value.startswith("data:") and ";base64," in value[:100]:
-            return IMAGE if value.startswith("data:image/") else "[document]"
+            return placeholder(value[:100].removeprefix("data:"))
         return value
     if isinstance(value, dict):
         kind = value.get("type")

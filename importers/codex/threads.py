@@ -9,9 +9,9 @@ from typing import Any
 from smithd.formats import NewSession, Source, State
 from smithd.model import JsonObject
 
-from .blocks import content_text, inside
-from .fields import as_integer, as_object, as_text
-from .times import parse_time
+from ..common.blocks import content_text, inside
+from ..common.fields import as_integer, as_object, as_text
+from ..common.times import parse_time
 
 _UUID7 = re.compile(r"([0-9a-f]{8})-([0-9a-f]{4})-7[0-9a-f]{3}-[0-9a-f]{4}-[0-9a-f]{12}")
 # A fork writes its copy in one burst. A pause of this many seconds comes after the end of it.
@@ -73,7 +73,7 @@ def indexed_title(source: Source, thread: str) -> str | None:
             index = folder.with_name("session_index.jsonl")
             try:
                 status = index.stat()
-                return _titles(index, status.st_mtime_ns, status.st_size).get(thread)
+                return _titles(index, (status.st_mtime_ns, status.st_size)).get(thread)
             except FileNotFoundError:
                 return None
             except OSError as error:
@@ -83,7 +83,7 @@ def indexed_title(source: Source, thread: str) -> str | None:
 
 
 @functools.lru_cache(maxsize=2)
-def _titles(index: Path, modified: int, size: int) -> dict[str, str]:
+def _titles(index: Path, _stamp: tuple[int, int]) -> dict[str, str]:
     """Each thread's latest name. The file's time and size are only the cache's key."""
     entries = (
         (as_text(line.get("id")), as_text(line.get("thread_name"))) for line in Source(index).records()

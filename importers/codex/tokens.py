@@ -5,7 +5,7 @@ from typing import Any
 from smithd.formats import Amendment, NewTrace, State, Usage
 from smithd.model import JsonObject
 
-from .fields import as_count, as_object
+from ..common.fields import as_count, as_object
 
 _KEYS = ("input_tokens", "output_tokens", "cached_input_tokens", "cache_write_input_tokens")
 

@@ -7,13 +7,13 @@ import apsw
 
 from smithd.errors import ValidationError
 from smithd.formats import Format, Record, Source, State
-from smithd.formats.source import parse_json
+from smithd.formats.lines import parse_json
 from smithd.model import JsonObject
 
-from .fields import BadRecord, as_count, as_list, as_object, as_text
-from .opencode_database import is_database, read_database
-from .opencode_messages import Message, from_next_schema, records_of, session_of
-from .turns import resume_command, second_hand
+from ..common.fields import BadRecord, as_count, as_list, as_object, as_text
+from ..common.logs import resume_command, second_hand
+from .database import is_database, read_database
+from .messages import Message, from_next_schema, records_of, session_of
 
 
 def detect(source: Source) -> bool:

@@ -1,34 +1,17 @@
 """Tool calls and their results as traces, the same for every agent."""
 
-import functools
 import re
 from datetime import datetime
 from typing import Any
 
 from smithd.formats import NewTrace
-from smithd.formats.source import parse_json
-from smithd.model import Action, JsonObject, Stopped
+from smithd.formats.actions import action_of
+from smithd.formats.lines import parse_json
+from smithd.model import JsonObject, Stopped
 
 from .blocks import joined, without_media
 from .fields import as_object, as_text, keep_newest
 from .shell import printed_files, typed_command, within
-
-# Names are in lower case and without `_` or `-`, since agents differ mostly in those.
-_TOOLS: dict[Action, str] = {
-    "read": "read readfile readmanyfiles view viewfile viewimage notebookread openfile",
-    "search": "grep glob ls rg find list listdir listdirectory listfiles search searchfiles grepfiles"
-    " searchfilecontent grepsearch filesearch globfilesearch codebasesearch semanticsearch codesearch",
-    "edit": "edit multiedit write notebookedit editnotebook applypatch patch writefile writetofile editfile"
-    " create createfile replace replaceinfile searchreplace strreplace strreplaceeditor applydiff"
-    " strreplacebasededittool delete deletefile",
-    "run": "bash shell shellcommand localshell execcommand container.exec runshellcommand runterminalcmd"
-    " runinterminal runcommand executecommand executebash powershell writestdin bashoutput",
-    "plan": "todowrite todoread writetodos updatetodo updatetodolist updateplan taskcreate taskupdate"
-    " tasklist taskget",
-    "delegate": "task agent subagent spawnagent delegatetoagent invokeagent newtask",
-    "fetch": "webfetch websearch fetch googlewebsearch",
-}
-_ACTIONS = {name: action for action, names in _TOOLS.items() for name in names.split()}
 
 _PATH_KEYS = ("file_path", "filePath", "path", "notebook_path", "absolute_path", "target_file", "paths")
 _PLAN_KEYS = ("todos", "plan")
@@ -43,12 +26,6 @@ _PATCH_START = "*** Begin Patch"
 _PATCHED_FILE = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.*\S)", re.MULTILINE)
 _APPLIES_PATCH = re.compile(r"(?:cd \S+ && )?apply_?patch\b")
 _MAX_OPEN_CALLS = 256
-
-
-@functools.lru_cache(maxsize=1024)
-def action_of(name: str | None) -> Action | None:
-    """What a tool of this name does."""
-    return _ACTIONS.get((name or "").lower().replace("_", "").replace("-", ""))
 
 
 def tool_call(

@@ -9,12 +9,17 @@ import msgspec
 from msgspec import Struct
 
 from smithd.formats import Source, Usage
-from smithd.formats.source import parse_json
+from smithd.formats.lines import parse_json
 from smithd.model import JsonObject, Kind
 
 from .blocks import block_text, joined, without_media
-from .fields import BadRecord, as_count, as_flag, as_list, as_object, as_text
+from .fields import BadRecord, as_count, as_flag, as_list, as_object, as_text, one_or_many
 from .times import time_or_warning
+
+
+def _names(text: str) -> tuple[str, ...]:
+    return tuple(text.split())
+
 
 # Names are in lower case, without punctuation or spaces. Of several in one record, the first listed counts.
 _SPELLINGS = {
@@ -25,21 +30,13 @@ _SPELLINGS = {
     "tool": "tool function observation toolresult toolresponse functionresponse toolmessage ipython",
 }
 _ROLES = {spelling: role for role, spellings in _SPELLINGS.items() for spelling in spellings.split()}
-_ROLE = ("role", "speaker", "sender", "from", "author", "who", "actor", "type")
-_TEXT = ("content", "text", "message", "value", "body", "msg", "utterance")
-_TIME = ("timestamp", "createdat", "time", "ts", "datetime", "date", "created", "createtime", "sentat")
-SESSION: tuple[str, ...] = (
-    "sessionid",
-    "session",
-    "conversationid",
-    "conversation",
-    "convid",
-    "chatid",
-    "chat",
+_ROLE = _names("role speaker sender from author who actor type")
+_TEXT = _names("content text message value body msg utterance")
+_TIME = _names("timestamp createdat time ts datetime date created createtime sentat")
+SESSION = _names("sessionid session conversationid conversation convid chatid chat threadid thread")
+MESSAGE_LISTS = _names(
+    "messages conversations conversation history turns chat dialog dialogue data items records sessions"
 )
-SESSION += ("threadid", "thread")
-MESSAGE_LISTS: tuple[str, ...] = ("messages", "conversations", "conversation", "history", "turns", "chat")
-MESSAGE_LISTS += ("dialog", "dialogue", "data", "items", "records", "sessions")
 _LONGEST_NAME = 200
 
 
@@ -225,7 +222,7 @@ def _text(content: Any) -> str:
 
 def _blocks(content: Any) -> list[Piece]:
     pieces: list[Piece] = []
-    for block in content if isinstance(content, list) else [content]:
+    for block in one_or_many(content):
         kind = as_object(block).get("type")
         if kind in ("tool_use", "server_tool_use"):
             pieces.append(_call(block))
@@ -254,6 +251,5 @@ def _written_calls(content: Any) -> list[Piece]:
     except ValueError:
         value = content  # It is still what the model wrote.
     return [
-        _call(call) if "name" in as_object(call) else Piece("tool_call", call)
-        for call in (value if isinstance(value, list) else [value])
+        _call(call) if "name" in as_object(call) else Piece("tool_call", call) for call in one_or_many(value)
     ]
