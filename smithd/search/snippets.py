@@ -75,6 +75,8 @@ def _matches(text: str, tier: Tier) -> list[list[Span]]:
 
 def _anchor(found: list[list[Span]]) -> Span:
     """The match that has the most clauses in sight after it."""
+    if len(found) == 1 and found[0]:
+        return found[0][0]
     matches = sorted((span, clause) for clause, spans in enumerate(found) for span in spans)
     starts, clauses = [span[0] for span, _ in matches], [clause for _, clause in matches]
     best, most = (0, 0), 0
