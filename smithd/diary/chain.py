@@ -2,28 +2,23 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 from smithd.diary import seal
 from smithd.diary.seal import BadSeal, Document
+from smithd.diary.times import instant
 
 SUFFIX = ".ust.json"
 
+# Where in a document's `state` the entry itself is.
+_VALUE = ("data", "entry", "value")
 _FORK_ADVICE = (
     "This happens when two git branches each wrote an entry and were merged. Nothing is lost: "
     "`smith diary mend` seals one branch's entries again, after the other's."
 )
-
-
-def instant(text: object) -> datetime | None:
-    """A time in RFC 3339. One with no offset is in UTC."""
-    try:
-        time = datetime.fromisoformat(str(text))
-        return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
-    except (ValueError, OverflowError):
-        return None
 
 
 @dataclass
@@ -45,22 +40,24 @@ class Entry:
         return value if isinstance(value := self.field(*path), str) else ""
 
     @property
+    def value(self) -> Any:
+        return self.field(*_VALUE)
+
+    @property
     def text(self) -> str:
-        return self._text("data", "entry", "value", "text")
+        return self._text(*_VALUE, "text")
 
     @property
     def ref(self) -> str:
-        return self._text("data", "entry", "value", "task", "ref") or self._text(
-            "data", "entry", "value", "task"
-        )
+        return self._text(*_VALUE, "task", "ref") or self._text(*_VALUE, "task")
 
     @property
     def closed_at(self) -> datetime | None:
-        return instant(self._text("data", "entry", "value", "task", "closed_at"))
+        return instant(self._text(*_VALUE, "task", "closed_at"))
 
     @property
     def nothing_learned(self) -> bool:
-        return self._text("data", "entry", "value", "learned") == "none"
+        return self._text(*_VALUE, "learned") == "none"
 
     @property
     def time(self) -> str:
@@ -128,21 +125,26 @@ class Chain:
         ]
 
     def problems(self) -> list[str]:
-        """Of the links. With one genesis, no gap and no fork, there is one head, and no orphan or cycle."""
-        unread = [f"{entry.name} is unreadable" for entry in self.files if not entry.hash]
+        """What keeps the files from being one chain, whatever their seals."""
+        return [f"{entry.name} is unreadable" for entry in self.files if not entry.hash] + self._bad_links()
+
+    def faults(self) -> list[str]:
+        """All that is wrong. An unreadable file counts as a bad seal."""
+        return self.bad_seals() + self._bad_links()
+
+    def _bad_links(self) -> list[str]:
+        """With one genesis, no gap and no fork, there is one head, and no orphan or cycle."""
         forks = [
             f"fork: {_names(after)} {'follow one entry' if before else 'are each a genesis'}. {_FORK_ADVICE}"
             for before, after in self.following.items()
             if after[1:]
         ]
         start = ["there is no genesis entry"] if self._linked and not self.following.get(None) else []
-        return unread + start + self.gaps() + forks
+        return start + self.gaps() + forks
 
     def key_changes(self) -> list[Entry]:
         """The entries that were sealed with another key than the one before them."""
-        return [
-            new for old, new in zip(self.entries, self.entries[1:], strict=False) if old.key_id != new.key_id
-        ]
+        return [new for old, new in pairwise(self.entries) if old.key_id != new.key_id]
 
 
 def _names(entries: list[Entry]) -> str:

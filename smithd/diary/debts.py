@@ -1,13 +1,14 @@
 """The entries that are owed: a file each, in `.pending`."""
 
 import re
-from datetime import UTC, datetime
+from datetime import datetime
 from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from smithd.diary.chain import Entry, instant
+from smithd.diary.chain import Entry
 from smithd.diary.files import read_object, write_json
+from smithd.diary.times import instant, now
 from smithd.errors import ValidationError
 
 
@@ -20,17 +21,6 @@ class Debt(NamedTuple):
 
     def record(self) -> dict[str, str]:
         return {"ref": self.ref, "kind": self.kind, "title": self.title, "at": self.at}
-
-
-def written(time: datetime) -> str:
-    """A time as the diary's files have it, with as many digits as it needs."""
-    digits = "microseconds" if time.microsecond % 1000 else "milliseconds" if time.microsecond else "seconds"
-    return time.astimezone(UTC).isoformat(timespec=digits).replace("+00:00", "Z")
-
-
-def now() -> datetime:
-    time = datetime.now(UTC)
-    return time.replace(microsecond=time.microsecond // 1000 * 1000)
 
 
 def read_debts(folder: Path) -> list[Debt]:
@@ -58,8 +48,9 @@ def add_debt(folder: Path, ref: str, kind: str, title: str, at: str) -> Debt:
     folder.mkdir(exist_ok=True)
     name = re.sub(r"[^A-Za-z0-9_.-]", "_", ref)[:200]
     # Two refs may have the same letters.
-    files = (folder / f"{name}{f'~{number}' if number else ''}.json" for number in count())
-    file = next(file for file in files if not file.exists())
+    file, numbers = folder / f"{name}.json", count(1)
+    while file.exists():
+        file = folder / f"{name}~{next(numbers)}.json"
     debt = Debt(ref, kind, title, at, file)
     write_json(file, debt.record())
     return debt

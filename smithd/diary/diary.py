@@ -12,9 +12,10 @@ from pathlib import Path
 from typing import Any
 
 from smithd.diary import debts, keys, seal, trackers
-from smithd.diary.chain import SUFFIX, Chain, Entry, instant, read_entry
+from smithd.diary.chain import SUFFIX, Chain, Entry, read_entry
 from smithd.diary.debts import Debt
 from smithd.diary.files import read_object, read_text, write_json
+from smithd.diary.times import instant, now, written
 from smithd.diary.witness import Witness, witness_of
 from smithd.errors import ConflictError, LimitError, SmithError, ValidationError
 from smithd.text import well_formed
@@ -134,13 +135,13 @@ class Diary:
             if self.debts_for(ref, witness):
                 return False
             debts.add_debt(
-                self._pending, normal(ref), kind, normal(title), debts.written(self._closing(chain, ref))
+                self._pending, normal(ref), kind, normal(title), written(self._closing(chain, ref))
             )
             return True
 
     def _closing(self, chain: Chain, ref: str) -> datetime:
         """Now, or the first moment that none of the task's entries accounts for."""
-        time = debts.now()
+        time = now()
         for _ in range(2):
             if self._entry_for(chain, ref, time):
                 time = time.replace(microsecond=0) + timedelta(seconds=1)
@@ -158,7 +159,7 @@ class Diary:
             settings, source = self._read_settings(), {"type": "smith", "namespace": namespace}
             if trackers.source_id(source) not in map(trackers.source_id, settings["sources"]):
                 settings["sources"].append(source)
-                settings["cursors"][trackers.source_id(source)] = debts.written(debts.now())
+                settings["cursors"][trackers.source_id(source)] = written(now())
                 write_json(self._settings, settings)
 
     def scan(self) -> dict[str, list[Debt]]:
@@ -182,7 +183,7 @@ class Diary:
         trackers.check_type(source)
         id = trackers.source_id(source)
         if not cursors.get(id):  # What closed before the diary began owes nothing.
-            cursors[id] = debts.written(debts.now())
+            cursors[id] = written(now())
             return []
         if (cursor := instant(cursors[id])) is None:
             raise ValidationError(f"the cursor {cursors[id]!r} is no time")
@@ -192,10 +193,10 @@ class Diary:
             if at >= (cursor if at.microsecond else cursor.replace(microsecond=0)):
                 latest = max(latest, at)
                 if self.whole_ref(ref) not in owed and not self._entry_for(chain, ref, at):
-                    new.append(debts.add_debt(self._pending, normal(ref), "done", title, debts.written(at)))
+                    new.append(debts.add_debt(self._pending, normal(ref), "done", title, written(at)))
                     owed.add(self.whole_ref(ref))
         # A tracker whose clock is ahead must not hide what closes meanwhile.
-        cursors[id] = debts.written(max(cursor, min(latest, debts.now())))
+        cursors[id] = written(max(cursor, min(latest, now())))
         return new
 
     def write(self, ref: str, text: str, nothing_learned: bool = False, new_key: bool = False) -> Entry:
@@ -204,9 +205,10 @@ class Diary:
         with self.opened() as (chain, witness):
             if not text:
                 raise ValidationError("the text is empty")
+            # Characters count as JavaScript counts them, in UTF-16.
             if (length := len(text.encode("utf-16-be")) // 2) > self.cap():
                 raise LimitError(f"the text has {length} characters, and the cap is {self.cap()}: cut it")
-            if problems := chain.bad_seals() + chain.problems():
+            if problems := chain.faults():
                 raise ConflictError(f"the chain has a problem, so nothing was written: {problems[0]}")
             owed = self.debts_for(ref, witness)
             if not owed and (earlier := self._entry_for(chain, ref, None)):
@@ -218,10 +220,10 @@ class Diary:
                 raise ValidationError("the text holds the diary's key, which would then be committed")
             task |= {"closed_at": normal(owed[-1].at)} if owed and owed[-1].at else {}
             value = {"text": text, "task": task} | ({"learned": "none"} if nothing_learned else {})
-            entry = self.append(key, value, chain.head, debts.now())
+            entry = self.append(key, value, chain.head, now())
             for debt in owed:
                 self._settle(debt, witness)
-            witness.heads = {hash: name for hash, name in witness.heads.items() if hash not in chain.hashes}
+            witness.drop_heads_in(chain.hashes)
             if witness.heads:
                 self._warn("an entry that smith wrote is not in this chain; `smith diary verify` tells more")
             witness.saw([*chain.entries, entry])

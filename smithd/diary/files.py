@@ -1,12 +1,11 @@
-"""Reading and writing the diary's small files, and running the programs that it asks."""
+"""Reading and writing the diary's small files."""
 
 import json
 import os
-import subprocess
 from pathlib import Path
 from typing import Any
 
-from smithd.errors import UnavailableError, ValidationError
+from smithd.errors import ValidationError
 
 
 def read_text(path: Path) -> str:
@@ -49,26 +48,3 @@ def write_json(path: Path, value: object, compact: bool = False) -> None:
         os.fsync(folder)
     finally:
         os.close(folder)
-
-
-def output_of(command: list[str], folder: Path, seconds: int = 300) -> str:
-    try:
-        done = subprocess.run(
-            command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, timeout=seconds
-        )
-    except OSError as error:
-        raise UnavailableError(f"cannot run {command[0]} in {folder}: {error.strerror}") from None
-    except subprocess.TimeoutExpired:
-        raise UnavailableError(f"{command[0]} gave no answer in {seconds} seconds") from None
-    if done.returncode:
-        said = done.stderr.decode(errors="replace").strip()[:300]
-        raise UnavailableError(f"{command[0]} ended with status {done.returncode}: {said}")
-    return done.stdout.decode(errors="replace")
-
-
-def answer_of(command: list[str], folder: Path) -> str | None:
-    """The output of a quick program for which failing is an answer too."""
-    try:
-        return output_of(command, folder, 10).strip()
-    except UnavailableError:
-        return None

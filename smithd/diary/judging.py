@@ -2,9 +2,10 @@
 
 from typing import NamedTuple
 
-from smithd.diary import debts, keys
-from smithd.diary.chain import Chain, Entry, instant
+from smithd.diary import keys
+from smithd.diary.chain import Chain, Entry
 from smithd.diary.diary import Diary
+from smithd.diary.times import instant, now
 from smithd.diary.witness import witness_of
 from smithd.errors import ConflictError
 
@@ -20,7 +21,7 @@ class Verdict(NamedTuple):
 
 def verify(diary: Diary) -> Verdict:
     chain, witness = Chain(diary.folder), witness_of(diary.folder)
-    findings = chain.bad_seals() + [each for each in chain.problems() if not each.endswith(" is unreadable")]
+    findings = chain.faults()
     warnings = [f"the key changes at {entry.name}, to {entry.key_id}" for entry in chain.key_changes()]
     if witness and witness.keys:
         for hash, name in witness.heads.items():
@@ -29,9 +30,8 @@ def verify(diary: Diary) -> Verdict:
                     f"{name}, which smith wrote here, is missing. This may be an older git checkout or "
                     f"another branch; if not, the entry was deleted, or the chain was resealed. {_OR_ACCEPT}"
                 )
-        if strange := [
-            entry for entry in chain.entries if entry.key_id not in witness.keys and not entry.fault
-        ]:
+        strange = [entry for entry in chain.entries if entry.key_id not in witness.keys and not entry.fault]
+        if strange:
             findings.append(
                 f"{strange[0].name} is sealed with a key that this diary did not have when smith last wrote "
                 f"to it, {strange[0].key_id}. {_OR_ACCEPT}"
@@ -42,7 +42,7 @@ def verify(diary: Diary) -> Verdict:
 def accept(diary: Diary) -> None:
     """Take the chain as it is now for the true one."""
     with diary.opened() as (chain, witness):
-        if problems := chain.bad_seals() + chain.problems():
+        if problems := chain.faults():
             raise ConflictError(f"a broken chain cannot be accepted: {problems[0]}")
         witness.heads, witness.keys = {}, []
         witness.saw(chain.entries)
@@ -72,16 +72,13 @@ def mend(diary: Diary, new_key: bool) -> list[Entry]:
         aside, sealed = diary.folder / ".forked", list[Entry]()
         aside.mkdir(exist_ok=True)
         for entry in moved:
-            value = entry.field("data", "entry", "value")
             # A copied file, or a mending that was cut off, has left it there already.
-            if not any(
-                (each.field("data", "entry", "value"), each.time) == (value, entry.time) for each in kept
-            ):
-                kept.append(diary.append(key, value, kept[-1], instant(entry.time) or debts.now()))
+            if not any((each.value, each.time) == (entry.value, entry.time) for each in kept):
+                kept.append(diary.append(key, entry.value, kept[-1], instant(entry.time) or now()))
                 sealed.append(kept[-1])
         # Last first, so that no gap ever opens.
         for entry in reversed(moved):
             (diary.folder / entry.name).replace(aside / entry.name)
-        witness.heads = {hash: name for hash, name in witness.heads.items() if hash not in chain.hashes}
+        witness.drop_heads_in(chain.hashes)
         witness.saw(kept)
         return sealed

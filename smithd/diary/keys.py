@@ -6,7 +6,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from smithd.diary import seal
-from smithd.diary.files import answer_of, read_text
+from smithd.diary.files import read_text
+from smithd.diary.programs import answer_of
 from smithd.errors import ConflictError, ValidationError
 
 _SEED = re.compile(r"""^[ \t]*(?:export[ \t]+)?DIARIUM_SEED[ \t]*=[ \t]*["']?([^\s"'#]+)""", re.MULTILINE)

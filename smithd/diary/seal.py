@@ -16,16 +16,17 @@ Document = dict[str, Any]
 MAX_BYTES = 1 << 20
 _MAX_DEPTH, _MAX_ITEMS, _MAX_PARTITIONS = 8, 4096, 64
 _HASH = re.compile(r"sha256:[0-9a-f]{64}")
+_BASE64URL = re.compile(r"[A-Za-z0-9_-]+")
 _TIME = re.compile(r"(\d{4})-(\d\d)-(\d\d)T(\d\d):(\d\d):(\d\d)Z", re.A)
 _UST_ID = re.compile(r"ust:(\d{4})(\d\d)(\d\d)\.(\d\d)(?:(\d\d)(\d\d)?)?", re.A)
 
 _FIELD_PRIME = 2**255 - 19
 _GROUP_ORDER = 2**252 + 27742317777372353535851937790883648493
-_Y = int.from_bytes(
+_ORDER_8_Y = int.from_bytes(
     bytes.fromhex("26e8958fc2b227b045c3f489f2ef98f0d5dfac05d3c63339b13802886d53fc05"), "little"
 )
 # With a point of small order, one signature would hold for many texts.
-_SMALL_ORDER = {0, 1, _FIELD_PRIME - 1, _Y, _FIELD_PRIME - _Y}
+_SMALL_ORDER = {0, 1, _FIELD_PRIME - 1, _ORDER_8_Y, _FIELD_PRIME - _ORDER_8_Y}
 
 UNSUPPORTED = "UNSUPPORTED"
 
@@ -77,7 +78,7 @@ def encoded(data: bytes) -> str:
 
 def decoded(text: object, size: int) -> bytes | None:
     """The bytes of unpadded base64url, if it is their only spelling and they are this many."""
-    if not isinstance(text, str) or not re.fullmatch(f"[A-Za-z0-9_-]{{{-(-size * 4 // 3)}}}", text):
+    if not isinstance(text, str) or len(text) != len(encoded(bytes(size))) or not _BASE64URL.fullmatch(text):
         return None
     data = base64.urlsafe_b64decode(text + "==")
     return data if encoded(data) == text else None
@@ -165,8 +166,8 @@ def _supported(holds: bool, what: str) -> None:
 
 
 def _has(value: object, name: str, keys: str, optional: str = "") -> None:
-    _need(isinstance(value, dict), f"{name} is not an object")
-    assert isinstance(value, dict)
+    if not isinstance(value, dict):
+        raise BadSeal("E-MALFORMED", f"{name} is not an object")
     _need(set(keys.split()) <= value.keys(), f"{name} needs {', '.join(keys.split())}")
     _need(value.keys() <= set(f"{keys} {optional}".split()), f"{name} has an unknown key")
 
@@ -186,10 +187,9 @@ def _check_shape(document: Document) -> None:
     _need(all(isinstance(each, dict) for each in objects), "a part of `state` is not an object")
     _supported(state.get("provenance", {}).keys() <= {"prev"}, "other provenance than `prev`")
     for partition in state["data"].values():
-        plain = not isinstance(partition, dict) or not (
-            partition.get("kind") == "absence" or "privacy" in partition
-        )
-        _supported(plain, "an absent or private partition")
+        if isinstance(partition, dict):
+            withheld = partition.get("kind") == "absence" or "privacy" in partition
+            _supported(not withheld, "an absent or private partition")
         _has(partition, "a partition", "kind value")
         _need(partition["kind"] in ("captured", "computed"), "a partition's `kind` is unknown")
 
@@ -197,8 +197,9 @@ def _check_shape(document: Document) -> None:
 def _check_bounds(value: object, depth: int) -> None:
     if depth > _MAX_DEPTH or (isinstance(value, list) and len(value) > _MAX_ITEMS):
         raise BadSeal("E-BOUNDS", "it is nested too deeply, or has too long a list")
-    for item in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
-        _check_bounds(item, depth + 1)
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            _check_bounds(item, depth + 1)
 
 
 def _is_a_time(pattern: re.Pattern[str], text: object) -> bool:

@@ -8,8 +8,9 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from smithd.diary.chain import instant
-from smithd.diary.files import answer_of, output_of, read_text
+from smithd.diary.files import read_text
+from smithd.diary.programs import answer_of, output_of
+from smithd.diary.times import instant
 from smithd.errors import UnavailableError, ValidationError
 
 Source = dict[str, Any]
@@ -44,14 +45,13 @@ def source_id(source: Source) -> str:
 
 
 def check_type(source: Source) -> None:
-    if source.get("type") not in ("github", "bd", "smith"):
-        raise ValidationError("its type is unknown; smith knows github, bd and smith")
+    if str(source.get("type")) not in _TRACKERS:
+        raise ValidationError(f"its type is unknown; smith knows {', '.join(_TRACKERS)}")
 
 
 def closures(source: Source, root: Path) -> list[Closure]:
-    ask = {"github": _github, "bd": _beads, "smith": _tasks}[source["type"]]
     try:
-        rows = list(ask(source, root))
+        rows = list(_TRACKERS[source["type"]](source, root))
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise UnavailableError(f"its answer cannot be read: {error!r}") from None
     found = [(str(ref), str(title or ""), instant(at)) for ref, title, at in rows if at]
@@ -71,9 +71,8 @@ def _github(source: Source, root: Path) -> Iterator[tuple[Any, ...]]:
 def _beads(source: Source, root: Path) -> Iterator[tuple[Any, ...]]:
     folder = root / (source.get("cwd") or ".")
     if shutil.which("bd"):
-        issues = (
-            json.loads(output_of(["bd", "list", "--status=closed", "--limit", _ALL, "--json"], folder)) or []
-        )
+        command = ["bd", "list", "--status=closed", "--limit", _ALL, "--json"]
+        issues = json.loads(output_of(command, folder)) or []
     elif (file := folder / ".beads/issues.jsonl").is_file():
         issues = list(_lines_of(file))
     else:
@@ -86,7 +85,8 @@ def _beads(source: Source, root: Path) -> Iterator[tuple[Any, ...]]:
 def _lines_of(file: Path) -> Iterator[Any]:
     for number, line in enumerate(re.split(r"\r\n?|\n", read_text(file)), 1):
         try:
-            yield from [json.loads(line)] if line.strip() else []
+            if line.strip():
+                yield json.loads(line)
         except json.JSONDecodeError as error:
             raise UnavailableError(f"line {number} of {file} is not JSON: {error.msg}") from None
 
@@ -103,6 +103,10 @@ def _tasks(source: Source, root: Path) -> Iterator[tuple[Any, ...]]:
                 yield f"task:{task.namespace}/{task.key}", title, task.finished_at
             if not (cursor := page.cursor):
                 return
+
+
+# Each yields a ref, a title and a time of closing for every closed task.
+_TRACKERS = {"github": _github, "bd": _beads, "smith": _tasks}
 
 
 def completed(ref: str, repository: str | None) -> str:

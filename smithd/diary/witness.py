@@ -30,6 +30,10 @@ class Witness(Struct):
         self.keys = list(dict.fromkeys([*self.keys, *(entry.key_id for entry in entries)]))
         self.heads |= {entry.hash: entry.name for entry in entries[-1:] if entry.hash}
 
+    def drop_heads_in(self, hashes: set[str | None]) -> None:
+        """For a chain that is about to get a new head."""
+        self.heads = {hash: name for hash, name in self.heads.items() if hash not in hashes}
+
     def save(self) -> None:
         (places := Places()).create()
         path = _path(places, self.folder)
