@@ -32,7 +32,7 @@ from smithd.search import query
 from smithd.search.scope import Scope
 from smithd.store.connection import open_writer
 from smithd.store.functions import add_functions
-from smithd.summary import failures, shell
+from smithd.summary import failures, jobs, shell
 from smithd.when import parse_when
 
 _NOW = datetime(2026, 3, 2, 10, tzinfo=UTC)
@@ -93,7 +93,7 @@ def _command(text: str) -> None:
     steps = shell.steps(text)
     assert len(shell.decides_exit_code(steps)) == len([shell.signature(step) for step in steps])
     failures.command_line(text)
-    failures.only_looks(steps)
+    jobs.only_looks(steps)
 
 
 def _error(text: str) -> None:

@@ -40,9 +40,9 @@ def ordinal_sql(column: str, zone: tzinfo) -> str:
         return int((datetime.fromtimestamp(second, zone).utcoffset() or timedelta()).total_seconds())
 
     def next_shift(start: int) -> int:
-        return start + bisect_left(
-            range(_WEEK), True, key=lambda later: offset(start + later) != offset(start)
-        )
+        """The second in the week after `start` at which the clocks change."""
+        before = offset(start)
+        return start + bisect_left(range(_WEEK), True, key=lambda later: offset(start + later) != before)
 
     horizon = int(datetime.now(UTC).timestamp()) + 366 * _DAY
     shifts = [

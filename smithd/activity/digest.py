@@ -18,7 +18,7 @@ from smithd.store import entries, sessions, traces
 from smithd.store.handlers import reads
 from smithd.store.values import AMONG, checked_limit, to_json, to_micros
 from smithd.summary.conversation import turns
-from smithd.summary.note import active_time
+from smithd.summary.note import active_ms
 from smithd.summary.work import Work
 
 MAX_TRACES = 100_000
@@ -111,9 +111,9 @@ class _Project:
                 session=session.id,
                 title=session.title or session.opening,
                 source=session.source,
-                active_ms=active_time(part) // timedelta(milliseconds=1),
+                active_ms=active_ms(part),
                 exchanges=[turn.exchange() for turn in asked if not turn.is_local],
-                files=[path for path, done in work.edited.items() if done],
+                files=work.files,
                 commits=work.commits,
             )
             self._days[day].append((part[0].created_at, entry))

@@ -46,9 +46,8 @@ def _page(request: FollowTraces, after: int | None, token: str | None, db: apsw.
     change: int = state.get(db, "change")
     horizon = now_micros() - NEWS_MICROS if scope.since is None else scope.since
     if after is None:
-        return _reply(
-            db, request, _last(scope, checked_limit(request.last)), change, _all_seen(scope, horizon)
-        )
+        latest = _last(scope, checked_limit(request.last))
+        return _reply(db, request, latest, change, _all_seen(scope, horizon))
     if after > change:
         raise ConflictError(f"`after` is {after}, but the store is at change {change}: it is another store")
     seen = _seen_from(db, token, after) if token else Seen(horizon)
@@ -113,7 +112,9 @@ def _last(scope: Scope, count: int) -> list[int]:
         if len(latest) == count and (not latest or updated_at < latest[0][0]):
             break
         for row in scope.db.execute(query, [session, *scope.where.values, count]):
-            (heapq.heappush if len(latest) < count else heapq.heappushpop)(latest, row)
+            heapq.heappush(latest, row)
+            if len(latest) > count:
+                heapq.heappop(latest)
     return [row[-1] for row in sorted(latest)]
 
 

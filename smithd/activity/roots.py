@@ -28,9 +28,9 @@ def roots(scope: Scope) -> dict[int, Root]:
                 clones.setdefault(project, folders.setdefault(remote, project))
     found = {}
     for id, key in keys.items():
-        line = {id: None}
-        while (id := parents[id]) in keys and id not in line:  # A writer may have made a circle.
-            line[id] = None
-        if top := next((in_scope[each] for each in reversed(line) if each in in_scope), None):
+        lineage = {id: None}
+        while (id := parents[id]) in keys and id not in lineage:  # A writer may have made a circle.
+            lineage[id] = None
+        if top := next((in_scope[each] for each in reversed(lineage) if each in in_scope), None):
             found[key] = top._replace(project=clones.get(top.project, top.project))
     return found

@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 import apsw
 
-from smithd.advice.actions import COLUMNS, Event, beside, partner, text_of, trace_of
-from smithd.advice.fixes import scope_of
+from smithd.advice.events import COLUMNS, Event, before, partner, scope_of, text_of, trace_of
 from smithd.model import PARENT_AGENT
 from smithd.protocol.advice import Blame, Change, Changes
 from smithd.search.scope import any_of, quoted
@@ -50,9 +49,8 @@ def blame(db: apsw.Connection, request: Blame) -> Changes:
     for row in scope.rows(COLUMNS, naming, check, [work]):
         if len(changes) == limit:
             break
-        if row[1] in changes:
+        if (call := Event(*row)).session in changes:
             continue
-        call = Event(*row)
         if (session := sessions.get(call.session)) is None:
             query = f"SELECT {', '.join(_Session._fields)} FROM sessions WHERE key = ?"
             session = sessions[call.session] = _Session(*db.execute(query, (call.session,)).get)
@@ -97,11 +95,12 @@ def _is_meant(edited: str, path: str, session: _Session, root: str | None) -> bo
 
 def _request(db: apsw.Connection, call: Event) -> Event | None:
     """What a person last asked for. A subagent's prompt stands in if its parent is not stored."""
-    prompts = list(beside(db, call, False, 4, f"key < {keys.SAID_END} AND role = 'user'"))
+    is_prompt = f"key < {keys.SAID_END} AND role = 'user'"
+    prompts = list(before(db, call, 4, is_prompt))
     if not prompts or prompts[0].name == PARENT_AGENT:
         query = "SELECT p.key FROM sessions s JOIN sessions p ON p.id = s.parent WHERE s.key = ?"
         if parent := db.execute(query, (call.session,)).get:
             place = replace(call, session=parent, position=2**62)
-            prompts = [*beside(db, place, False, 4, f"key < {keys.SAID_END} AND role = 'user'"), *prompts]
+            prompts = [*before(db, place, 4, is_prompt), *prompts]
     real = (prompt for prompt in prompts if not _GO_AHEAD.fullmatch(text_of(db, prompt)[:60].strip()))
     return next(real, prompts[0] if prompts else None)

@@ -33,11 +33,8 @@ async def brief(store: Store, request: GetBrief) -> Brief:
         return [section for tell in (_left, _facts, _lessons, _held) if (section := tell(db, request))[1]]
 
     # A `git pull` may have brought new lessons.
-    if (
-        os.path.isdir(diary := os.path.join(request.project, "diarium"))
-        and os.path.isabs(diary)
-        and CALLER.get().uid == os.geteuid()
-    ):
+    diary = os.path.join(request.project, "diarium")
+    if os.path.isabs(diary) and os.path.isdir(diary) and CALLER.get().uid == os.geteuid():
         await lessons.index_diary(store, IndexDiary(diary))
     sections, masker = await store.read(read), masker_for(store.settings.current().masking)
     heads = [f"[{one_line(head, 200)}]" for head, _ in sections]
@@ -50,6 +47,7 @@ def _left(db: apsw.Connection, request: GetBrief) -> Section:
         db, ListSessions(project=request.project, subagents=False, by="updated", limit=20)
     )
     told = [each for each in latest if each.trace_count > 1 and each.user is None]
+    # After a compaction the session's own end comes first, and otherwise last.
     told.sort(key=lambda each: (each.id == request.session) != request.compacted)
     if not told or (told[0].id == request.session and not request.compacted):
         return "", ""

@@ -4,7 +4,7 @@ import re
 from itertools import islice
 from typing import NamedTuple
 
-from smithd.summary.failures import error_lines, output_ends
+from smithd.summary.output import error_lines, output_ends
 
 _LINE_WIDTH = 400
 _MAX_LINES = 8
@@ -22,7 +22,9 @@ _VARYING = re.compile(
 )
 _MISSING = re.compile(r"no such file|not exist|not found|enoent")
 _ANY_ERROR = {"assert", "assertionerror", "code", "e", "error", "fail", "failed", "fatal", "npm"}
+# What a name counts for, beside a word.
 _NAME_WEIGHT = 0.5
+# A line with a smaller share of the asked words is not compared.
 _LEAST_SHARE = 0.57
 
 
@@ -32,11 +34,17 @@ class Line(NamedTuple):
     # What it is about: that which it quotes, or the file that is missing.
     names: frozenset[str]
 
+    @property
+    def essence(self) -> tuple[frozenset[str], frozenset[str]]:
+        """What two lines of the same error have in common."""
+        return self.words, self.names
+
 
 def line_of(text: str) -> Line:
     lower = text[:_LINE_WIDTH].lower()
     quoted = [each[1:-1] for each in _QUOTED.findall(lower)]
     names = {each for each in quoted if not _PATH.search(each) and not _VARYING.fullmatch(each)}
+    # A `#` makes a word a code, in which two errors must not differ.
     words = {f"#{number}" for number in _NUMBERED.findall(lower)}
     words |= {f"#{name.lower()}" for name in _CONSTANT.findall(text[:_LINE_WIDTH])}
     # Which program is missing is all that such an error says.
@@ -50,7 +58,7 @@ def line_of(text: str) -> Line:
 
 def telling_lines(error: str) -> list[Line]:
     """The lines of an error that name it."""
-    lines = {line[1:]: line for line in map(line_of, error_lines(error)[:100]) if line.words}
+    lines = {line.essence: line for line in map(line_of, error_lines(error)[:100]) if line.words}
     return list(lines.values())[:_MAX_LINES]
 
 

@@ -8,16 +8,14 @@ from typing import Any, NamedTuple
 import apsw
 
 from smithd.advice import errors, telling
-from smithd.advice.actions import COLUMNS, Event, beside, partner, text_of, trace_of
 from smithd.advice.errors import Line
+from smithd.advice.events import COLUMNS, Event, after, partner, scope_of, text_of, trace_of
 from smithd.masking import Masker, masker_for
-from smithd.model import Kind
-from smithd.protocol.advice import FindFixes, Fix, Fixes, Narrowed, Unresolved
-from smithd.protocol.search import Search
+from smithd.protocol.advice import FindFixes, Fix, Fixes, Unresolved
 from smithd.recall.english import STOP_WORDS
 from smithd.recall.lookup import Lookup
 from smithd.recall.question import Term, count_of
-from smithd.search.scope import Scope, all_of
+from smithd.search.scope import all_of
 from smithd.search.tiers import TEXT
 from smithd.store import keys
 from smithd.store.entries import IN_A_FAILURE
@@ -26,15 +24,21 @@ from smithd.store.store import Store
 from smithd.store.values import Where, checked_limit
 from smithd.store.vocabulary import WordList
 from smithd.store.words import split
-from smithd.summary import failures
+from smithd.summary import jobs
+from smithd.summary.output import OUTPUT_ENDS, names_an_error, output_ends
 from smithd.summary.shell import decides_exit_code
 
 # How alike two errors are: of one kind, the very same, and unchanged within one session.
 _ALIKE, _SAME, _UNCHANGED = 0.7, 0.8, 0.97
-_TERMS, _RARE, _COMPARED, _FOLLOWED_UP = 8, 400, 90, 20
+# How many words of an error are looked up, and how many matches of each at most.
+_TERMS, _RARE = 8, 400
+# How many failures are compared with the error, and how many of them are followed to a cure.
+_COMPARED, _FOLLOWED_UP = 90, 20
 # How many traces after a failure its cure may come.
 _HORIZON = 600
 _MAX_STEPS = 30
+_OUTPUT_ENDS_SQL = f"""iif(length({TEXT}) > {2 * OUTPUT_ENDS},
+    substr({TEXT}, 1, {OUTPUT_ENDS}) || substr({TEXT}, -{OUTPUT_ENDS}), {TEXT})"""
 _REFUSAL = re.compile(
     r"user doesn't want to|requested permissions to|requires approval|(?:denied|rejected) by (?:the )?user",
     re.I,
@@ -61,15 +65,10 @@ async def find_fixes(store: Store, request: FindFixes) -> Fixes:
     return await store.read(lambda db: _find(db, request, store.vocabulary.lists(), masker))
 
 
-def scope_of(db: apsw.Connection, request: Narrowed[Any], kind: Kind | None = None) -> Scope:
-    filters = {name: getattr(request, name) for name in Narrowed.__struct_fields__}
-    return Scope(db, Search(**filters, kind=kind))
-
-
 def _find(db: apsw.Connection, request: FindFixes, lists: tuple[WordList, ...], masker: Masker) -> Fixes:
     limit = checked_limit(request.limit)
     # What is stored has lost its secrets.
-    asked = errors.telling_lines(masker.text(failures.output_ends(request.error)))
+    asked = errors.telling_lines(masker.text(output_ends(request.error)))
     found = sorted(_failures(db, request, asked, lists), key=_likeliest) if asked else []
     fixes: dict[int, Fix] = {}
     unresolved: dict[int, Unresolved] = {}
@@ -99,7 +98,7 @@ def _first_of_each(found: list[_Failure]) -> Iterator[_Failure]:
     """Where a session met one error again and again, its first time comes first: all that followed counts."""
     groups: dict[object, list[_Failure]] = {}
     for failure in found:
-        groups.setdefault((failure.result.session, failure.line[1:]), []).append(failure)
+        groups.setdefault((failure.result.session, failure.line.essence), []).append(failure)
     for group in groups.values():
         yield group[-1]
     for group in groups.values():
@@ -115,13 +114,8 @@ def _failures(
         terms.sort(key=lambda term: (term.forms[0] in STOP_WORDS, term.count))
         return [term for term in terms if term.count][:_TERMS]
 
-    columns = (
-        f"{COLUMNS}, iif(length({TEXT}) > 16000, substr({TEXT}, 1, 8000) || substr({TEXT}, -8000), {TEXT})"
-    )
-    scope, terms = (
-        scope_of(db, request),
-        terms_of([word for line in asked for word in line.words | line.names]),
-    )
+    scope, columns = scope_of(db, request), f"{COLUMNS}, {_OUTPUT_ENDS_SQL}"
+    terms = terms_of([word for line in asked for word in line.words | line.names])
     # Failures are a small part of all, and their words are listed apart.
     marked = [Term([IN_A_FAILURE + term.forms[0]], term.count // 20 + 1) for term in terms]
     compared = _COMPARED // 3 if request.confident_only else _COMPARED
@@ -144,32 +138,34 @@ def _has_failed(db: apsw.Connection, call: Event, result: Event) -> bool:
     if result.success == 0:
         return True
     unknown = result.success is None or not all(decides_exit_code(call.steps))
-    looks = call.action in ("read", "search", "fetch") or failures.only_looks(call.steps)
-    return unknown and not looks and failures.names_an_error(text_of(db, result))
+    looks = call.action in ("read", "search", "fetch") or jobs.only_looks(call.steps)
+    return unknown and not looks and names_an_error(text_of(db, result))
 
 
 def _course(db: apsw.Connection, failed: Event, failure: _Failure) -> _Course:
-    culprit = failures.culprit(failed.steps, failure.line.text) if failed.steps else None
+    culprit = jobs.culprit(failed.steps, failure.line.text) if failed.steps else None
     output = text_of(db, failure.result) if culprit else ""
     calls: dict[str | None, Event] = {}
     between: list[Event] = []
-    for event in beside(db, failure.result, True, _HORIZON):
+    for event in after(db, failure.result, _HORIZON):
         if event.kind == "tool_call":
             if event.call_id is None and None in calls:  # Its writer records no result for it.
                 between.append(calls[None])
             calls[event.call_id] = event
         elif event.kind == "message":
-            between += [event] if event.role == "assistant" else []
+            if event.role == "assistant":
+                between.append(event)
         elif event.kind == "tool_result" and not event.stopped:
             call = calls.pop(event.call_id, None) or event
             if culprit:
                 again = culprit.name.partition(" ")[0] in (call.command or "") and any(
-                    failures.job(step).repeats(culprit, output) for step in call.steps
+                    jobs.job(step).repeats(culprit, output) for step in call.steps
                 )
             else:
                 again = (call.name, call.paths) == (failed.name, failed.paths) and event.went_through
             if not again:
-                between += [call] if event.went_through else []
+                if event.went_through:
+                    between.append(call)
             # Output that a pipe has cut may only hide the error.
             elif errors.closest([failure.line], text_of(db, event))[0] < _UNCHANGED and (
                 all(decides_exit_code(call.steps)) or not _has_failed(db, call, event)
@@ -181,7 +177,7 @@ def _course(db: apsw.Connection, failed: Event, failure: _Failure) -> _Course:
 def _changes(event: Event) -> bool:
     if event.kind == "message" or event.action not in ("edit", "run", None):
         return False
-    return not (event.steps and failures.only_looks(event.steps))
+    return not (event.steps and jobs.only_looks(event.steps))
 
 
 def _fix(db: apsw.Connection, failed: Event, failure: _Failure, course: _Course) -> Fix:
@@ -190,8 +186,8 @@ def _fix(db: apsw.Connection, failed: Event, failure: _Failure, course: _Course)
     changes = [event for event in course.between if _changes(event)]
     # The diagnosis comes right after the failure, and the account of the cure right after that.
     said = [event for event in course.between if event.kind == "message"][:1]
-    after = beside(db, result, True, 1, "kind != 'thinking'")
-    said += [event for event in after if (event.kind, event.role) == ("message", "assistant")]
+    following = after(db, result, 1, "kind != 'thinking'")
+    said += [event for event in following if (event.kind, event.role) == ("message", "assistant")]
     events = sorted([*changes[-_MAX_STEPS:], *said, call], key=lambda each: (each.created_at, each.position))
     passed = not _has_failed(db, call, result)
     # Installing one missing module is no cure for another.

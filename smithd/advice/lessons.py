@@ -5,10 +5,12 @@ import hashlib
 import logging
 import os
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 import apsw
 
+from smithd.diary.times import instant
 from smithd.errors import SmithError, ValidationError
 from smithd.protocol.diary import IndexDiary
 from smithd.protocol.search import Search
@@ -49,7 +51,7 @@ async def index_known(store: Store, witnesses: str) -> None:
 
 
 def _read(folder: Path) -> list[entries.Entry]:
-    from smithd.diary.chain import Chain, instant  # Few daemons need the cryptography.
+    from smithd.diary.chain import Chain  # Few daemons need the cryptography.
 
     labels, found = entries.labels(project_of(str(folder.parent))[0], None, None), []
     for entry in Chain(folder).entries:
@@ -77,4 +79,4 @@ def _index(found: list[entries.Entry], name: str, stamp: int, tx: Transaction) -
 def latest(db: apsw.Connection, project: str, count: int) -> list[str]:
     scope = Scope(db, Search(project=project, type="diary"))
     rows = scope.rows("e.content", None, Where(), scope.key_ranges())
-    return [text for (text,), _ in zip(rows, range(count), strict=False)]
+    return [text for (text,) in islice(rows, count)]

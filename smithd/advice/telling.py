@@ -15,13 +15,14 @@ def of_fixes(fixes: list[Fix], unresolved: list[Unresolved], budget: int) -> str
         lines.append(one_line(each.error, 300))
         if isinstance(each, Fix):
             label = "fixed" if each.passed else "this error went away, and another came"
-            lines += ["Then:", *([f"({each.omitted_steps} earlier steps)"] if each.omitted_steps else [])]
+            lines.append("Then:")
+            if each.omitted_steps:
+                lines.append(f"({each.omitted_steps} earlier steps)")
             lines += map(_step, each.steps)
         else:
             label = "NOT seen to be fixed"
-            lines += (
-                ["What followed, which is no known fix:", *map(_step, each.followed)] if each.followed else []
-            )
+            if each.followed:
+                lines += ["What followed, which is no known fix:", *map(_step, each.followed)]
         day, trace = each.failure.created_at.astimezone().date(), one_line(each.failure.id, 100)
         heads.append(f"[{day} {label}, session {one_line(each.session, 100)}, trace {trace}]")
         texts.append("\n".join(lines))

@@ -26,13 +26,13 @@ def summarize(session: Session, traces: Iterable[Trace]) -> Summary:
         summary="",
         session=session.id,
         exchanges=[turn.exchange() for turn in conversation],
-        files=[path for path, done in work.edited.items() if done],
+        files=work.files,
         failed_edits=[path for path, done in work.edited.items() if not done],
         commits=work.commits,
         failures=work.failures.all(),
         refused=list(work.refused),
         todos=work.todos,
-        active_ms=active_time(everything) // timedelta(milliseconds=1),
+        active_ms=active_ms(everything),
         usage=total_usage(everything),
         models=list(dict.fromkeys(trace.model for trace in everything if trace.model)),
     )
@@ -46,14 +46,14 @@ def summarize(session: Session, traces: Iterable[Trace]) -> Summary:
     return summary
 
 
-def active_time(traces: list[Trace]) -> timedelta:
+def active_ms(traces: list[Trace]) -> int:
     total = timedelta()
     for earlier, later in pairwise(sorted(traces, key=lambda trace: trace.created_at)):
         gap = later.created_at - earlier.created_at
         ran = later.kind == "tool_result" and later.action == "run" and not later.stopped
         if gap <= (IDLE_IN_COMMAND if ran else IDLE):
             total += gap
-    return total
+    return total // timedelta(milliseconds=1)
 
 
 def total_usage(traces: list[Trace]) -> Usage | None:

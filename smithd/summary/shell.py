@@ -62,6 +62,10 @@ class Step:
     def program(self) -> str:
         return _program(self.words[0]) if self.words else ""
 
+    @property
+    def edits_in_place(self) -> bool:
+        return self.program == "sed" and any(word.startswith(("-i", "--in-")) for word in self.words)
+
 
 def steps(command: str) -> list[Step]:
     """The programs that a command line runs, without launchers such as `sudo`, `npx` or `bash -c`."""

@@ -51,10 +51,9 @@ def duration(milliseconds: int) -> str:
 
 def _setting(session: Session, summary: Summary) -> str:
     folder = session.cwd or session.project
+    article = "An" if (session.source or "").startswith(tuple("aeiou")) else "A"
     where = [
-        f"{'An' if session.source[0] in 'aeiou' else 'A'} {session.source} session"
-        if session.source
-        else "A session",
+        f"{article} {session.source} session" if session.source else "A session",
         f"in {folder}" if folder else "",
         f"on {session.branch}" if session.branch not in (None, "", "HEAD") else "",
     ]
@@ -92,7 +91,8 @@ def _requests(exchanges: list[Exchange]) -> str:
 
 
 def _exchange(number: int, exchange: Exchange) -> str:
-    request = _item(f"{number}. ", exchange.request or "(work before the first request in the log)")
+    marker = f"{number}. "
+    request = _item(marker, exchange.request or "(work before the first request in the log)")
     outcome = exchange.answer
     if outcome is None:
         if exchange.interrupted:
@@ -105,7 +105,7 @@ def _exchange(number: int, exchange: Exchange) -> str:
             outcome = "No final answer."
         if exchange.last_words:
             outcome += f" Last said: {exchange.last_words}"
-    return f"{request}\n{' ' * len(f'{number}. ')}→ {outcome}"
+    return f"{request}\n{' ' * len(marker)}→ {outcome}"
 
 
 def _failure(failure: Failure) -> str:

@@ -50,6 +50,10 @@ class Work:
                 self.failures.add_tool(call.name, result)
 
     @property
+    def files(self) -> list[str]:
+        return [path for path, done in self.edited.items() if done]
+
+    @property
     def todos(self) -> list[str]:
         still_open = (todo for todo in self._todos.values() if str(todo.get("status")) not in _CLOSED)
         return [text for todo in still_open if (text := _todo_text(todo))]
@@ -131,7 +135,7 @@ def written(line: list[Step], folder: str, committed: bool) -> Iterator[str]:
             folder = posixpath.join(folder, operands[0]) if operands else "~"
         elif step.program == "tee":
             paths += operands
-        elif step.program == "sed" and any(word.startswith(("-i", "--in-place")) for word in step.words):
+        elif step.edits_in_place:
             paths += operands[max(1, step.words.count("-e")) :]
         elif committed and signature(step)[0] == "git add":
             paths += [word for word in operands if posixpath.splitext(word)[1]]

@@ -9,16 +9,18 @@ from typing import Any
 
 import apsw
 
-from smithd.model import Trace
+from smithd.formats.actions import action_of
+from smithd.model import Kind, Trace
+from smithd.protocol.advice import Narrowed
+from smithd.protocol.search import Search
+from smithd.search.scope import Scope
 from smithd.search.tiers import TEXT
 from smithd.store import entries, traces
 from smithd.store.values import from_json
 from smithd.summary.shell import Step, names, steps
 
-# For traces from programs that give no `action`, `command` or `paths`, and only name the tool.
-_SHELL_TOOLS = names("bash shell sh exec exec_command run run_command run_shell_command terminal")
-_EDIT_TOOLS = names("edit write multiedit edit_file write_file apply_patch str_replace create_file")
-_LOOKING_TOOLS = names("grep glob ls search list_files")
+# Names that a home-made agent gives its shell. In the logs of known agents they may mean something else.
+_ALSO_SHELLS = names("exec run sh terminal")
 
 COLUMNS = """e.key, e.session, e.created_at, e.position, e.kind, e.role, e.name, e.action, e.success,
     e.stopped, e.call_id, e.command, e.paths, e.metadata ->> 'applied' IS 0,
@@ -43,19 +45,17 @@ class Event:
     command: str | None
     stored_paths: str | None
     unapplied: bool
+    # The text of a call that has no `action`.
     arguments: str | None
 
     def __post_init__(self) -> None:
+        """Some programs give no `action`, `command` or `paths`, and only name the tool."""
         if self.arguments is None:
             return
-        name = (self.name or "").lower()
-        if self.command or name in _SHELL_TOOLS:
-            self.action, self.command = (
-                "run",
-                self.command or self._argument("command", "cmd") or self.arguments,
-            )
-        elif name in _EDIT_TOOLS | _LOOKING_TOOLS:
-            self.action = "edit" if name in _EDIT_TOOLS else "search"
+        is_shell = self.command or (self.name or "").lower() in _ALSO_SHELLS
+        self.action = "run" if is_shell else action_of(self.name)
+        if self.action == "run":
+            self.command = self.command or self._argument("command", "cmd") or self.arguments
 
     def _argument(self, *fields: str) -> str | None:
         with suppress(ValueError, AttributeError):  # Then the arguments are plain text.
@@ -78,24 +78,36 @@ class Event:
         return self.success != 0 and not self.stopped and not self.unapplied
 
 
-def beside(
-    db: apsw.Connection, event: Event, later: bool, count: int, condition: str = "1"
+def scope_of(db: apsw.Connection, request: Narrowed[Any], kind: Kind | None = None) -> Scope:
+    filters = {name: getattr(request, name) for name in Narrowed.__struct_fields__}
+    return Scope(db, Search(**filters, kind=kind))
+
+
+def after(db: apsw.Connection, event: Event, count: int, condition: str = "1") -> Iterator[Event]:
+    """The traces that follow an event, nearest first."""
+    return _beside(db, event, count, condition, ">", "ASC")
+
+
+def before(db: apsw.Connection, event: Event, count: int, condition: str = "1") -> Iterator[Event]:
+    """The traces that precede an event, nearest first."""
+    return _beside(db, event, count, condition, "<", "DESC")
+
+
+def _beside(
+    db: apsw.Connection, event: Event, count: int, condition: str, beyond: str, order: str
 ) -> Iterator[Event]:
-    """The traces after an event or before it, nearest first."""
-    beyond, order = (">", "ASC") if later else ("<", "DESC")
     query = f"""
         SELECT {COLUMNS} FROM entries e INDEXED BY entries_in_order
         WHERE session = ? AND (created_at, position) {beyond} (?, ?) AND position NOT NULL AND {condition}
         ORDER BY created_at {order}, position {order} LIMIT ?"""
-    return (
-        Event(*row) for row in db.execute(query, (event.session, event.created_at, event.position, count))
-    )
+    rows = db.execute(query, (event.session, event.created_at, event.position, count))
+    return (Event(*row) for row in rows)
 
 
 def partner(db: apsw.Connection, event: Event) -> Event | None:
     """A call's result, or a result's call. Without ids, that is the tool's trace next to it."""
-    is_call = event.kind == "tool_call"
-    for other in beside(db, event, is_call, 50 if event.call_id else 1, "kind LIKE 'tool%'"):
+    beside = after if event.kind == "tool_call" else before
+    for other in beside(db, event, 50 if event.call_id else 1, "kind LIKE 'tool%'"):
         if other.kind != event.kind and other.call_id == event.call_id:
             return other
     return None
