@@ -10,6 +10,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, Self
 
+from smithd.agents.paging import every, newest_first
 from smithd.client.blocking import Client
 from smithd.errors import ConflictError, NotFoundError, ValidationError
 from smithd.model import JsonObject, Session, Trace
@@ -137,7 +138,7 @@ class AgentHistory:
             draft = Path(folder, "export")
             draft.touch(0o600)
             with draft.open("w", encoding="utf-8") as file:
-                for record in self._records(scope):
+                for record in every(lambda cursor: self.client.export(cursor, **scope)):
                     print(json.dumps(record, ensure_ascii=False, separators=(",", ":")), file=file)
                     traces += record["type"] == "trace"
             draft.replace(target)
@@ -192,18 +193,8 @@ class AgentHistory:
         return {"user": self.user} | filters | ({"session": self.session} if this_session else {})
 
     def _newest_first(self) -> Iterator[Trace]:
-        cursor, more = None, self.info() is not None
-        while more:
-            page = self.client.traces.list(self.session, _PAGE_TRACES, order="desc", cursor=cursor)
-            yield from page
-            cursor, more = page.cursor, page.cursor is not None
-
-    def _records(self, scope: dict[str, Any]) -> Iterator[JsonObject]:
-        page = self.client.export(**scope)
-        yield from page
-        while page.cursor:
-            page = self.client.export(page.cursor, **scope)
-            yield from page
+        if self.info():
+            yield from newest_first(self.client, self.session, _PAGE_TRACES)
 
 
 def _last(n: int, newest_first: Iterator[Trace]) -> list[Trace]:

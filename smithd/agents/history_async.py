@@ -17,7 +17,7 @@ def _in_thread(
     method: Callable[Concatenate[AgentHistory, P], R],
 ) -> Callable[Concatenate["AsyncAgentHistory", P], Coroutine[Any, Any, R]]:
     async def call(self: "AsyncAgentHistory", /, *args: P.args, **kwargs: P.kwargs) -> R:
-        return await asyncio.to_thread(method, self.blocking, *args, **kwargs)
+        return await asyncio.to_thread(method, self._blocking, *args, **kwargs)
 
     return wraps(method)(call)
 
@@ -39,8 +39,8 @@ class AsyncAgentHistory:
         if isinstance(client, AsyncClient):
             socket = client.places.socket if client.places.external else None
             client = Client(client.places.home, socket=socket, timeout=client.timeout)
-        self.blocking = AgentHistory(session, user=user, agent=agent, project=project, client=client)
-        self.session, self.user = self.blocking.session, user
+        self._blocking = AgentHistory(session, user=user, agent=agent, project=project, client=client)
+        self.session, self.user = self._blocking.session, user
 
     log_turn = _in_thread(AgentHistory.log_turn)
     add_trace = _in_thread(AgentHistory.add_trace)
@@ -58,8 +58,8 @@ class AsyncAgentHistory:
 
     async def close(self) -> None:
         """Close the connections that this handle made."""
-        if self.blocking.client is not self._given_client:
-            self.blocking.client.close()
+        if self._blocking.client is not self._given_client:
+            self._blocking.client.close()
 
     async def __aenter__(self) -> Self:
         return self

@@ -32,7 +32,7 @@ def run(arguments: list[str]) -> None:
             print(json.dumps({"hookSpecificOutput": added}), flush=True)
     except BaseException as error:  # Whatever it is, the agent must go on.
         signal.setitimer(signal.ITIMER_REAL, 0)
-        print(f"smith hook: {error or repr(error)}", file=sys.stderr, flush=True)
+        print(f"smith hook: {str(error) or repr(error)}", file=sys.stderr, flush=True)
     finally:
         os._exit(0)
 

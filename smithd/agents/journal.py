@@ -41,10 +41,10 @@ class Journal:
             self._known = self._known[max(0, len(self._known) - n) :]
             return list(self._known)
 
-    def recall(self, query: str, limit: int, budget: int, but: list[TraceName]) -> Recalled:
+    def recall(self, query: str, limit: int, budget: int, excluded: list[TraceName]) -> Recalled:
         if not self._resting:
             with self._tolerating("recall"):
-                recalled = self._history.recall(query, limit, budget=budget, exclude_traces=but)
+                recalled = self._history.recall(query, limit, budget=budget, exclude_traces=excluded)
                 if recalled.warning:
                     log.warning("smith: %s", recalled.warning)
                 return recalled

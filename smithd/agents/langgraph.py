@@ -31,7 +31,8 @@ from langgraph.store.base import (
 )
 
 from smithd.agents.history import AgentHistory
-from smithd.agents.recording import kept, newest_first, text_of
+from smithd.agents.paging import every
+from smithd.agents.recording import kept, recorded, text_of
 from smithd.client.blocking import Client
 from smithd.errors import ConflictError, NotFoundError, ValidationError
 from smithd.model import Hit, JsonObject, Session, Trace
@@ -150,12 +151,10 @@ class SmithStore(BaseStore):
         while waiting:
             yield (session := waiting.pop())
             if session.subagent_count:
-                page = self._client.sessions.list(parent=session.id)
-                children = [*page]
-                while page.cursor:
-                    page = self._client.sessions.list(parent=session.id, cursor=page.cursor)
-                    children += page
-                waiting += sorted(children, key=_namespace, reverse=True)
+                waiting += sorted(self._children(session.id), key=_namespace, reverse=True)
+
+    def _children(self, session: str) -> Iterator[Session]:
+        return every(lambda cursor: self._client.sessions.list(parent=session, cursor=cursor))
 
     def _search(self, op: SearchOp) -> Iterator[SearchItem]:
         traces = self._ranked(op.namespace_prefix, op.query) if op.query else self._all(op.namespace_prefix)
@@ -166,7 +165,7 @@ class SmithStore(BaseStore):
     def _all(self, prefix: Namespace) -> Iterator[Trace]:
         for session in self._sessions(prefix):
             if session.trace_count:
-                yield from reversed([*newest_first(self._client, session.id)])
+                yield from reversed([*recorded(self._client, session.id)])
 
     def _ranked(self, prefix: Namespace, query: str) -> Iterator[Trace]:
         """Recall answers questions, but drops near twins, of which a filter may want the other one."""
@@ -181,11 +180,10 @@ class SmithStore(BaseStore):
     def _with_every_word(self, query: str, scope: JsonObject) -> Iterator[Hit]:
         # Bare words, since a user's `-5` or `role:admin` is not meant as an operator.
         words = " ".join(re.findall(r"[^\W_]+", query.lower()))[:_QUERY_CHARACTERS]
-        cursor, more = None, bool(words)
-        while more:
-            page = self._client.search(words, limit=_PAGE_HITS, cursor=cursor, **scope)
-            yield from page
-            cursor, more = page.cursor, page.cursor is not None
+        if words:
+            yield from every(
+                lambda cursor: self._client.search(words, limit=_PAGE_HITS, cursor=cursor, **scope)
+            )
 
     def _recalled(self, query: str, scope: JsonObject) -> Iterator[Hit]:
         recalled = self._client.recall(query, limit=_PAGE_HITS, budget=0, **scope)

@@ -1,6 +1,5 @@
-"""The MCP server's tools. Each is a function, whose signature gives its schema and its validation."""
+"""The MCP server's tools. To add one, write a function under `@tool`; models read its docstring."""
 
-import inspect
 import json
 import os
 from collections.abc import Callable, Iterable
@@ -8,12 +7,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-import msgspec
 from msgspec import Meta
 
 from smithd import quoting
+from smithd.agents.mcp_schema import Tool
 from smithd.client.blocking import Client
-from smithd.errors import ValidationError
 from smithd.model import Hit, Trace
 from smithd.protocol.tasks import Task
 from smithd.repository import project_of
@@ -47,44 +45,6 @@ class Toolbox:
             "project": self.project if project == "." else project or None,
             "since": parse_when(since) if since else None,
         }
-
-
-class Tool:
-    def __init__(self, function: Callable[..., str], writes: bool) -> None:
-        self._function = function
-        self._writes = writes
-        fields = [
-            (each.name, each.annotation)
-            if each.default is each.empty
-            else (each.name, each.annotation, each.default)
-            for each in list(inspect.signature(function).parameters.values())[1:]
-        ]
-        self._arguments = msgspec.defstruct("Arguments", fields, forbid_unknown_fields=True)
-
-    def described(self) -> dict[str, Any]:
-        schema = msgspec.json.schema(self._arguments)["$defs"]["Arguments"]
-        del schema["title"]
-        for each in schema["properties"].values():
-            each.setdefault("type", "string")  # Some hosts refuse a choice that has no type.
-        return {
-            "name": self._function.__name__,
-            "description": " ".join((self._function.__doc__ or "").split()),
-            "inputSchema": schema,
-            "annotations": {
-                "readOnlyHint": not self._writes,
-                "destructiveHint": False,
-                "openWorldHint": False,
-            },
-        }
-
-    def call(self, toolbox: Toolbox, arguments: object) -> str:
-        if isinstance(arguments, dict):  # Models send null for what they leave out.
-            arguments = {name: value for name, value in arguments.items() if value is not None}
-        try:
-            given = msgspec.convert(arguments, self._arguments, strict=False)
-        except msgspec.ValidationError as error:
-            raise ValidationError(str(error).replace("`$.", "`")) from error
-        return self._function(toolbox, **msgspec.structs.asdict(given))
 
 
 TOOLS: dict[str, Tool] = {}
@@ -156,7 +116,7 @@ def read(
     id = box.smith.sessions.find(session).id
     if not trace:
         found = box.smith.traces.list(id, limit=earlier + later + 1, order="desc", max_chars=MAX_REPLY)[::-1]
-    elif offset or not earlier + later:
+    elif offset or earlier == later == 0:
         one = box.smith.traces.get(id, trace)
         text = one.content[offset : offset + MAX_REPLY // 2]
         head = f"{_about(one)}, characters {offset} to {offset + len(text)} of {len(one.content)}"
@@ -218,10 +178,8 @@ def remember(
 
 
 def _standing(task: Task) -> str:
-    if task.status == "pending":
-        return (
-            f"held by {task.owner} until {task.lease_until and task.lease_until.astimezone():%Y-%m-%d %H:%M}"
-        )
+    if task.status == "pending" and task.lease_until:
+        return f"held by {task.owner} until {task.lease_until.astimezone():%Y-%m-%d %H:%M}"
     outcome = task.reason or (task.result if isinstance(task.result, str) else json.dumps(task.result))
     return f"{task.status} by {task.owner}: {outcome}"
 

@@ -37,6 +37,11 @@ def configured_model(home: str | os.PathLike[str] | None = None) -> Model:
     raise ValidationError(f"no model is set: give `url` and `name`, or `command`, under [model] in {path}")
 
 
+def name_of(model: object) -> str:
+    """What to call any model, which may be a plain function."""
+    return str(getattr(model, "name", None) or getattr(model, "__name__", type(model).__name__))
+
+
 class EndpointModel:
     """A model behind an OpenAI-compatible endpoint."""
 

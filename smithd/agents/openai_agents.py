@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any
 
 from smithd.agents.history import AgentHistory
-from smithd.agents.recording import call_trace, keep, kept, newest_first, result_trace, text_of
+from smithd.agents.recording import call_trace, keep, kept, recorded, result_trace, text_of
 from smithd.client.blocking import Client
 from smithd.errors import ValidationError
 from smithd.model import JsonObject, NewTrace, Trace
@@ -73,7 +73,7 @@ class SmithSession:
 
     def _stored(self) -> Iterator[tuple[Trace, JsonObject]]:
         self.history.info()  # Refuses another user's session.
-        for trace in newest_first(self._client, self.session_id):
+        for trace in recorded(self._client, self.session_id):
             if part := kept(trace, _FRAMEWORK):
                 yield trace, part["item"]
 
@@ -89,7 +89,7 @@ class SmithSession:
     def _name_results(self, traces: list[NewTrace]) -> None:
         """An output names only its call's id, and that call may have been stored by another process."""
         calls: dict[str | None, NewTrace | Trace] = {}
-        earlier = islice(newest_first(self._client, self.session_id), _LOOK_BACK)
+        earlier = islice(recorded(self._client, self.session_id), _LOOK_BACK)
         for trace in traces:
             if trace.kind == "tool_call":
                 calls[trace.call_id] = trace

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from datetime import datetime
 
 from smithd.agents.history import AgentHistory, Message
+from smithd.agents.paging import every
 from smithd.errors import SmithError
 
 log = logging.getLogger("smithd")
@@ -16,27 +17,27 @@ _COUNTED_UNTIL = "turns_summarized_until"
 
 def reply_times(history: AgentHistory, after: datetime | None = None) -> list[datetime]:
     """When each of the session's turns ended, in a reply or a failure."""
-    times: list[datetime] = []
-    cursor, more = None, history.info() is not None
-    while more:
-        page = history.client.traces.list(history.session, after=after, cursor=cursor, max_chars=0)
-        times += [one.created_at for one in page if (one.role, one.kind) == ("assistant", "message")]
-        cursor, more = page.cursor, page.cursor is not None
-    return times
+    if not history.info():
+        return []
+    list_traces = history.client.traces.list
+    traces = every(lambda cursor: list_traces(history.session, after=after, cursor=cursor, max_chars=0))
+    return [trace.created_at for trace in traces if (trace.role, trace.kind) == ("assistant", "message")]
 
 
 class PeriodicSummaries:
+    """Writes a summary after each so many `turns`, or never if that is 0."""
+
     def __init__(
-        self, history: AgentHistory, every: int, model: Callable[[list[Message]], str] | None
+        self, history: AgentHistory, turns: int, model: Callable[[list[Message]], str] | None
     ) -> None:
-        self._history, self._every, self._model = history, every, model
+        self._history, self._turns, self._model = history, turns, model
         self._lock = threading.Lock()
         self._asked = False
         self._worker: threading.Thread | None = None
 
     def turn_ended(self) -> None:
         with self._lock:
-            self._asked = self._every > 0
+            self._asked = self._turns > 0
             if self._asked and not (self._worker and self._worker.is_alive()):
                 # A program that ends waits for it, so its last summary is not lost.
                 self._worker = threading.Thread(target=self._work, name="smith summary", daemon=False)
@@ -66,7 +67,7 @@ class PeriodicSummaries:
             return
         until = session.metadata.get(_COUNTED_UNTIL)
         times = reply_times(history, datetime.fromisoformat(until) if until else None)
-        if not (due := len(times) // self._every * self._every):
+        if not (due := len(times) // self._turns * self._turns):
             return
         if self._model is None:
             history.summarize()

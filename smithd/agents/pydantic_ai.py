@@ -13,7 +13,7 @@ from pydantic_ai.capabilities import AbstractCapability, AgentNode, WrapRunHandl
 from pydantic_ai.messages import ModelMessage, ModelMessagesTypeAdapter, ToolCallPart
 
 from smithd.agents.history import AgentHistory
-from smithd.agents.recording import RECALL_TOOL, call_trace, keep, kept, newest_first, result_trace, text_of
+from smithd.agents.recording import RECALL_TOOL, call_trace, keep, kept, recorded, result_trace, text_of
 from smithd.client.blocking import Client
 from smithd.errors import ValidationError
 from smithd.model import JsonObject, Kind, NewTrace, Stopped, Usage
@@ -59,7 +59,7 @@ class SmithHistory(AbstractCapability[Any]):
             raise ValidationError("name a `session`: the `conversation_id` of the runs that you want back")
         self._history(session).info()  # Refuses another user's session.
         messages: dict[str, JsonObject] = {}
-        for trace in sorted(newest_first(self.client, session), key=lambda trace: trace.position):
+        for trace in sorted(recorded(self.client, session), key=lambda trace: trace.position):
             if (part := kept(trace, _FRAMEWORK)) and (part["finished"] or unfinished):
                 message = messages.setdefault(trace.id.rpartition(":")[0], part["message"] | {"parts": []})
                 message["parts"] += part["message"]["parts"]

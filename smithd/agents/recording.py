@@ -1,9 +1,11 @@
 """What the framework adapters share: a trace shows an item as text, and keeps the item itself in `parts`."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from smithd import quoting
+from smithd.agents.paging import newest_first
 from smithd.client.blocking import Client
 from smithd.errors import NotFoundError
 from smithd.formats.actions import action_of
@@ -67,13 +69,7 @@ def kept(trace: Trace, framework: str) -> JsonObject | None:
     return part if isinstance(part, dict) and part.get("type") == framework else None
 
 
-def newest_first(client: Client, session: str) -> Iterator[Trace]:
-    cursor = None
-    while True:
-        try:
-            page = client.traces.list(session, _PAGE_TRACES, order="desc", cursor=cursor)
-        except NotFoundError:  # A session is made by its first write.
-            return
-        yield from page
-        if (cursor := page.cursor) is None:
-            return
+def recorded(client: Client, session: str) -> Iterator[Trace]:
+    """A session's traces, newest first."""
+    with suppress(NotFoundError):  # A session is made by its first write.
+        yield from newest_first(client, session, _PAGE_TRACES)

@@ -15,6 +15,7 @@ from smithd.agents import prompt
 from smithd.agents.history import AgentHistory, Message
 from smithd.agents.history_async import AsyncAgentHistory
 from smithd.agents.journal import Journal
+from smithd.agents.models import name_of
 from smithd.agents.periodic import PeriodicSummaries, reply_times
 from smithd.errors import ValidationError
 from smithd.model import NewTrace, Usage
@@ -70,15 +71,13 @@ class _Agent(Generic[History]):
         # What the latest turn recalled.
         self.recalled: list[Piece] = []
         given: AgentHistory | AsyncAgentHistory = history
-        self._history = given.blocking if isinstance(given, AsyncAgentHistory) else given
+        self._history = given._blocking if isinstance(given, AsyncAgentHistory) else given
         self._summary_model = _text_only(summary_model) if summary_model else None
         self._journal = Journal(self._history)
         self._summaries = PeriodicSummaries(self._history, summarize_every, self._summary_model)
         # One loop for all turns of a blocking agent: an async model's connections belong to their loop.
-        self._runner, self._runner_lock = (
-            asyncio.Runner(loop_factory=asyncio.new_event_loop),
-            threading.Lock(),
-        )
+        self._runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
+        self._runner_lock = threading.Lock()
 
     def _begin(self, text: str) -> list[Message]:
         if not isinstance(text, str):
@@ -210,7 +209,7 @@ def _text_only(model: Callable[[list[Message]], str | Reply]) -> Callable[[list[
         return _as_reply(model(messages)).text
 
     # A summary records which model wrote it.
-    text_of.__name__ = str(getattr(model, "name", None) or getattr(model, "__name__", type(model).__name__))
+    text_of.__name__ = name_of(model)
     return text_of
 
 

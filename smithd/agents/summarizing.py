@@ -5,13 +5,13 @@ Each run ends in a trace of kind `summary`, whose metadata names the last trace 
 
 import json
 from collections import deque
-from collections.abc import Iterator
 from datetime import datetime
 from typing import NamedTuple
 
 from msgspec import Struct
 
-from smithd.agents.models import Messages, Model, ModelError
+from smithd.agents.models import Messages, Model, ModelError, name_of
+from smithd.agents.paging import newest_first
 from smithd.client.blocking import Client
 from smithd.config import ModelConfig, load_config
 from smithd.errors import LimitError, NotFoundError
@@ -86,7 +86,7 @@ def summarize_with(
                 break
             prompt = _prompt(result.summary, piece)
             result.summary = _shortened(masker.text(_ask(model, prompt)), SUMMARY_CHARS)
-            result.model, result.through, result.left = _name_of(model), piece[-1].id, len(steps)
+            result.model, result.through, result.left = name_of(model), piece[-1].id, len(steps)
             result.calls += 1
             result.input_chars += _size(prompt)
             covered_until = piece[-1].created_at
@@ -120,7 +120,7 @@ def _since_last_summary(
 ) -> tuple[Trace | None, deque[_Step]]:
     earlier: Trace | None = None
     steps: deque[_Step] = deque()
-    for trace in _newest_first(client, session):
+    for trace in newest_first(client, session, 100, _READ_CHARS):
         # Traces of the summary's own instant stand before it, whether it covers them or not.
         if earlier and (trace.id == earlier.metadata["through"] or trace.created_at < earlier.created_at):
             break
@@ -129,15 +129,6 @@ def _since_last_summary(
         elif trace.kind != "thinking" and trace.content.strip():
             steps.appendleft(_Step(trace.id, trace.created_at, _line(trace, masker, piece_chars)))
     return earlier, steps
-
-
-def _newest_first(client: Client, session: str) -> Iterator[Trace]:
-    cursor = None
-    while True:
-        page = client.traces.list(session, limit=100, order="desc", cursor=cursor, max_chars=_READ_CHARS)
-        yield from page
-        if not (cursor := page.cursor):
-            return
 
 
 def _line(trace: Trace, masker: Masker, piece_chars: int) -> str:
@@ -192,13 +183,9 @@ def _ask(model: Model, prompt: Messages) -> str:
     except ModelError:
         raise
     except Exception as error:  # The caller's own model may raise anything.
-        raise ModelError(f"the model {_name_of(model)} failed: {error!r}") from error
+        raise ModelError(f"the model {name_of(model)} failed: {error!r}") from error
     if not isinstance(reply, str):
-        raise ModelError(f"the model {_name_of(model)} returned {type(reply).__name__}, not text")
+        raise ModelError(f"the model {name_of(model)} returned {type(reply).__name__}, not text")
     if not (text := printable(well_formed(reply)).strip()):
-        raise ModelError(f"the model {_name_of(model)} gave an empty reply")
+        raise ModelError(f"the model {name_of(model)} gave an empty reply")
     return text
-
-
-def _name_of(model: Model) -> str:
-    return str(getattr(model, "name", None) or getattr(model, "__name__", type(model).__name__))
