@@ -9,6 +9,7 @@ MAX_DEPTH = 256
 # An integer that Python refuses to convert crashes it, and Python can be set to refuse more than this.
 MAX_DIGITS = 640
 
+# Brackets as steps of +1 and -1, in signed bytes.
 _STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
 _NO_BRACKETS = bytes(set(range(256)) - set(b"[{]}"))
 _ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
@@ -33,6 +34,7 @@ class Guard:
         return b"", fault
 
     def _enter(self, piece: bytes) -> Damaged | None:
+        """Move past a piece, unless it has a fault. Only what is outside strings counts."""
         parts = piece.replace(b"\\\\", b"").replace(b'\\"', b"").split(b'"')
         bare = b" ".join(parts[self._in_string :: 2])
         if b"0" * (MAX_DIGITS + 1) in bare.translate(_ZEROS):

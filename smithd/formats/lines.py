@@ -85,10 +85,8 @@ def _objects_in(text: str, line: int) -> Iterator[tuple[int, dict[str, Any] | st
             record = as_record(well_formed(value))
         except json.JSONDecodeError as error:
             line += text.rstrip().count("\n", gap.end(), error.pos)
-            yield (
-                line,
-                f"the JSON is broken or cut off ({error.msg.removesuffix(' at')}); its object is left out",
-            )
+            cause = error.msg.removesuffix(" at")
+            yield line, f"the JSON is broken or cut off ({cause}); its object is left out"
             return
         except (ValueError, RecursionError):
             yield line, "the JSON cannot be read; its object is left out"

@@ -3,7 +3,6 @@
 import io
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, suppress
-from datetime import UTC, datetime
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -19,9 +18,9 @@ from smithd.formats.lines import (
     layout_of,
     objects_by_margin,
     objects_in_a_row,
+    parse_json,
     pass_line,
 )
-from smithd.formats.lines import parse_json as parse_json
 from smithd.formats.streams import ChunkFile, Damaged
 from smithd.model import JsonObject, Problem
 
@@ -68,10 +67,6 @@ class Source:
     def filename(self) -> str:
         """The file's or member's own name, without `.gz` or `.zst`."""
         return self.name.rpartition("/")[2].removesuffix(".gz").removesuffix(".zst")
-
-    @cached_property
-    def modified(self) -> datetime:
-        return datetime.fromtimestamp(self.path.stat().st_mtime, UTC)
 
     @cached_property
     def layout(self) -> Layout:

@@ -70,12 +70,9 @@ class Masker:
         """
         if isinstance(value, str):
             masked = self.text(value)
-            if (
-                self._enabled
-                and masked is value
-                and name
-                and (kind := contexts.field_kind(name, value, listed))
-            ):
+            if masked is not value or not (self._enabled and name):
+                return masked
+            if kind := contexts.field_kind(name, value, listed):
                 masked = f"[masked:{kind}]"
                 if fields is not None:
                     fields[value] = masked
