@@ -47,6 +47,7 @@ stress: .venv/.ready-dev
 
 docs: .venv/.ready-dev
 	$(BIN)/python scripts/protocol_page.py
+	$(BIN)/python scripts/commands_page.py
 	$(BIN)/python scripts/surface.py
 
 picture: .venv/.ready

@@ -7,12 +7,10 @@ import sys
 from datetime import datetime
 from pathlib import Path
 
-import click
 import pytest
 from support import at
 
 from smithd import ValidationError
-from smithd.cli import smith as root
 from smithd.when import parse_when
 
 
@@ -90,11 +88,6 @@ def test_searching_loads_nothing_slow(stored):
     )
     loaded = set(subprocess.check_output([sys.executable, "-c", program], text=True).split())
     assert not {"apsw", "asyncio", "msgspec", "orjson", "textual"} & loaded
-
-
-@pytest.mark.parametrize("name", root.list_commands(click.Context(root)))
-def test_each_command_has_an_example(name):
-    assert f"smith {name}" in root.get_command(click.Context(root), name).help
 
 
 def test_the_demo_runs_without_a_terminal_or_logs(home):

@@ -292,12 +292,12 @@ def test_no_summary_is_made_of_an_empty_or_deleted_session(client):
 def test_the_command_prints_the_models_summary_or_else_the_plain_one(home, client, smith, server):
     add_steps(client, range(6))
     configure(home, command=["sh", "-c", "echo overloaded >&2; exit 1"])
-    failed = smith("summary", "s", "--model", status=1)
+    failed = smith("summary", "s", "--use-model", status=1)
     assert failed.stdout.strip() == client.sessions.summarize("s").summary.strip()
     assert "overloaded" in failed.stderr and "plain summary" in failed.stderr
 
     configure(home, url=server.url, name="tiny", piece_chars=1000, max_calls=1)
-    done = smith("summary", "s", "--model", "--json")
+    done = smith("summary", "s", "--use-model", "--json")
     assert (done.json["summary"], done.json["model"], done.json["left"]) == ("Hi.", "tiny", 2)
     assert "last 2 traces" in done.stderr
 
@@ -305,7 +305,7 @@ def test_the_command_prints_the_models_summary_or_else_the_plain_one(home, clien
 def test_a_period_that_ends_before_it_starts_is_wrong_usage(smith):
     assert "before --until" in smith("summary", "--since", "1d", "--until", "3d", status=2).stderr
     assert "before now" in smith("summary", "--since", "2999-01-01", status=2).stderr
-    assert "one session" in smith("summary", "--since", "1d", "--model", status=2).stderr
+    assert "one session" in smith("summary", "--since", "1d", "--use-model", status=2).stderr
 
 
 def test_a_chat_remembers_its_own_turns_and_other_sessions(home, client, smith):

@@ -309,8 +309,8 @@ def test_a_script_can_manage_tasks(smith):
     smith("tasks", "complete", "k", "--namespace", "n", "--token", token, "--result", "ten pages")
     assert smith("tasks").stdout.endswith("done     n  Write docs  ten pages\n")
     assert "ten pages" in smith("tasks", "wait", "k", "--namespace", "n").stdout
-    assert smith("tasks", "defaults", "--lease", "1m", "--json").json["lease_ms"] == 60_000
-    assert smith("tasks", "defaults", "--reset", "--json").json["lease_ms"] == 600_000
+    assert smith("tasks", "configure", "--lease", "1m", "--json").json["lease_ms"] == 60_000
+    assert smith("tasks", "configure", "--reset", "--json").json["lease_ms"] == 600_000
     assert "task" in smith("search", "pages").stdout
     smith("tasks", "clear", "--namespace", "n", status=1)
     assert smith("tasks", "clear", "--namespace", "n", "--yes", "--json").json == {"removed": 1}

@@ -13,9 +13,9 @@ from smithd.version import VERSION
 # Under each heading of the help: a command's name, and its module.
 COMMANDS = {
     "Find and read": {"search": "search", "sessions": "sessions", "show": "sessions", "summary": "summary"},
-    "Ask the history": {"recall": "recall", "fixes": "advice", "blame": "advice"},
+    "Ask the history": {"recall": "recall", "fixes": "advice", "blame": "advice", "chat": "chat"},
     "See the activity": {"stats": "stats", "tail": "tail"},
-    "Go back": {"resume": "resume", "handoff": "resume", "chat": "chat"},
+    "Carry on from a session": {"resume": "resume", "handoff": "resume"},
     "Bring history in and out": {"import": "imports", "sources": "sources", "export": "export"},
     "Share work among agents": {"once": "once", "lock": "once", "tasks": "tasks", "hub": "hub"},
     "Keep an agent's state": {"remember": "memory", "memory": "memory", "runs": "runs", "diary": "diary"},
@@ -27,7 +27,7 @@ COMMANDS = {
         "restore": "backup",
         "doctor": "doctor",
     },
-    "Set up and look after": {"init": "init", "semantic": "semantic", "daemon": "daemon"},
+    "Set smith up": {"init": "init", "semantic": "semantic", "daemon": "daemon"},
 }
 _MODULES = {name: module for group in COMMANDS.values() for name, module in group.items()}
 
@@ -62,6 +62,12 @@ def smith(context: click.Context) -> None:
     """Search all that your AI agents have said and done.
 
     With no command, smith opens the search screen, and imports the logs that it finds.
+
+    \b
+    Examples:
+      smith
+      smith search biuld arm64
+      smith search --help
     """
     if context.invoked_subcommand is None:
         from smithd.cli.screen import open_screen

@@ -10,6 +10,7 @@ import click
 from smithd.cli import output
 from smithd.cli.daemon_link import call
 from smithd.cli.filters import filter_options, given
+from smithd.cli.options import limit_option
 from smithd.cli.output import paint
 from smithd.repository import project_of
 from smithd.text import one_line
@@ -21,7 +22,7 @@ _END_BYTES = 100_000
 
 @click.command(context_settings={"ignore_unknown_options": True})
 @click.argument("error", nargs=-1)
-@click.option("-n", "--limit", type=click.IntRange(1, 100), metavar="N", help="At most N fixes (3).")
+@limit_option("At most N fixes (3).", most=100)
 @_filters
 @output.json_option
 def fixes(error: tuple[str, ...], limit: int | None, as_json: bool, **filters: Any) -> None:
@@ -55,7 +56,7 @@ def fixes(error: tuple[str, ...], limit: int | None, as_json: bool, **filters: A
 
 @click.command()
 @click.argument("path")
-@click.option("-n", "--limit", type=click.IntRange(1, 10_000), metavar="N", help="At most N sessions (20).")
+@limit_option("At most N sessions (20).")
 @_filters
 @output.json_option
 def blame(path: str, limit: int | None, as_json: bool, **filters: Any) -> None:

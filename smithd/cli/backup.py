@@ -45,16 +45,16 @@ def holdings(found: dict[str, Any]) -> str:
 
 @click.command()
 @click.argument("file", type=click.Path(dir_okay=False))
-@click.option("--force", is_flag=True, help="Replace FILE if it exists.")
+@click.option("--overwrite", is_flag=True, help="Replace FILE if it exists.")
 @output.json_option
-def backup(file: str, force: bool, as_json: bool) -> None:
+def backup(file: str, overwrite: bool, as_json: bool) -> None:
     """Copy the store to one SQLite file, while work goes on.
 
     \b
     Example:
       smith backup ~/backups/smith.db
     """
-    made = wait("backup", path=os.path.abspath(file), overwrite=force)
+    made = wait("backup", path=os.path.abspath(file), overwrite=overwrite)
     if as_json:
         output.print_json(made)
     else:

@@ -16,11 +16,11 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.option("--session", default="chat", metavar="ID", help="The session to start or continue (chat).")
-@click.option("--no-recall", is_flag=True, help="Send the model only this chat's recent turns.")
+@click.option("--no-recall", is_flag=True, help="Send the model only this chat's recent messages.")
 def chat(session: str, no_recall: bool) -> None:
     """Chat with your model, which remembers your history.
 
-    The model is the one under [model] in config.toml. With each message it gets the recent turns, and
+    The model is the one under [model] in config.toml. With each message it gets the recent messages, and
     what smith recalls from all sessions. Piped input is one message.
 
     \b

@@ -7,6 +7,7 @@ import click
 
 from smithd.cli import output
 from smithd.cli.daemon_link import call
+from smithd.cli.options import run_or_pass_on
 from smithd.cli.output import counted
 from smithd.client import launch
 from smithd.client.connection import Connection, Disconnected, reach_running
@@ -14,29 +15,42 @@ from smithd.errors import UnavailableError
 from smithd.places import Places
 
 
-@click.group()
-def daemon() -> None:
+@click.group(invoke_without_command=True)
+@output.json_option
+@click.pass_context
+def daemon(context: click.Context, as_json: bool) -> None:
     """Start, stop or look at the daemon.
 
-    Any command starts it when it is needed.
+    Any command starts it when it is needed. With no command, this is `status`.
 
     \b
     Example:
       smith daemon status
     """
+    run_or_pass_on(context, status)
 
 
 @daemon.command()
 @output.json_option
 def start(as_json: bool) -> None:
-    """Start the daemon, unless it runs."""
+    """Start the daemon, unless it runs.
+
+    \b
+    Example:
+      smith daemon start
+    """
     _print_status(call("daemon.status"), as_json)
 
 
 @daemon.command()
 @output.json_option
 def stop(as_json: bool) -> None:
-    """Stop the daemon, once it has finished the writes under way."""
+    """Stop the daemon, once it has finished the writes under way.
+
+    \b
+    Example:
+      smith daemon stop
+    """
     pid = _stop(Places())
     if as_json:
         output.print_json({"stopped": pid is not None, "pid": pid})
@@ -47,7 +61,12 @@ def stop(as_json: bool) -> None:
 @daemon.command()
 @output.json_option
 def restart(as_json: bool) -> None:
-    """Replace the daemon, also one that hangs."""
+    """Replace the daemon, also one that hangs.
+
+    \b
+    Example:
+      smith daemon restart
+    """
     places = Places()
     if places.external:
         raise UnavailableError("SMITH_SOCKET is set, so the daemon is not this command's to start")
@@ -58,7 +77,12 @@ def restart(as_json: bool) -> None:
 @daemon.command()
 @output.json_option
 def status(as_json: bool) -> None:
-    """Describe the daemon. It starts none, and exits 1 if none runs."""
+    """Describe the daemon. It starts none, and exits 1 if none runs.
+
+    \b
+    Example:
+      smith daemon status --json
+    """
     places = Places()
     connection = _reach(places)
     if connection is None:
@@ -71,9 +95,15 @@ def status(as_json: bool) -> None:
 
 
 @daemon.command()
-@click.option("--remove", is_flag=True, help="Undo it.")
+@click.option("--remove", is_flag=True, help="Take it out of the login again.")
 def install(remove: bool) -> None:
-    """Start the daemon at each login, so that it misses no log."""
+    """Start the daemon at each login, so that it misses no log.
+
+    \b
+    Examples:
+      smith daemon install
+      smith daemon install --remove
+    """
     from smithd.cli.service import run_all, service_for
 
     service = service_for(Places())

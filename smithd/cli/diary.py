@@ -80,7 +80,9 @@ def scan(as_json: bool) -> None:
 @diary.command()
 @click.argument("namespace")
 def track(namespace: str) -> None:
-    """Owe an entry for each of smith's own tasks that finishes in a namespace from now on.
+    """Owe an entry for each task that finishes in a namespace.
+
+    That is for smith's own tasks, from now on.
 
     \b
     Example:
@@ -91,8 +93,10 @@ def track(namespace: str) -> None:
 
 @diary.command()
 @click.argument("ref")
-@click.option("--kind", type=click.Choice(["done", "cancelled"]), default="done")
-@click.option("--title", default="")
+@click.option(
+    "--kind", type=click.Choice(["done", "cancelled"]), default="done", help="How it closed (done)."
+)
+@click.option("--title", default="", help="What the task was.")
 def closed(ref: str, kind: str, title: str) -> None:
     """Record by hand that a task owes an entry.
 
@@ -127,7 +131,7 @@ def status(as_json: bool) -> None:
 @diary.command()
 @click.argument("ref")
 def draft(ref: str) -> None:
-    """Gather the evidence for an entry from the sessions that worked on a task.
+    """Gather evidence for an entry from the task's sessions.
 
     \b
     Example:
@@ -217,7 +221,7 @@ def render() -> None:
 @click.argument("files", nargs=-1, type=click.Path(exists=True, path_type=Path))
 @output.json_option
 def verify(files: tuple[Path, ...], as_json: bool) -> None:
-    """Check every seal and the chain, or only the seals of these files. Any finding exits 1.
+    """Check every seal and the chain. With FILES, only their seals. Any finding exits 1.
 
     \b
     Example:
@@ -248,7 +252,7 @@ def verify(files: tuple[Path, ...], as_json: bool) -> None:
 @diary.command()
 @_new_key
 def mend(new_key: bool) -> None:
-    """Make one chain of a fork, such as two merged git branches leave.
+    """Make one chain of a fork, as a git merge leaves it.
 
     \b
     Example:

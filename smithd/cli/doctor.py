@@ -181,7 +181,7 @@ def _meaning(places: Places) -> Findings:
 
 def _hub(places: Places) -> Findings:
     if (status := call("hub.status"))["problem"]:
-        yield Finding("problem", status["problem"], "check the server, or run `smith hub leave`")
+        yield Finding("problem", status["problem"], "check the hub, or run `smith hub leave`")
     elif status["joined"]:
         yield Finding("ok", f"{status['url']} answers")
 

@@ -2,29 +2,18 @@
 
 import json
 import os
-import re
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
 from smithd.cli.daemon_link import call
+from smithd.cli.options import Command, options
 from smithd.errors import ValidationError
 
-Command = TypeVar("Command", bound=Callable[..., Any])
 
-
-class Duration(click.ParamType[int]):
-    """Such as 30s or 2h, in milliseconds. A bare number is seconds."""
-
-    name = "duration"
-
-    def convert(self, value: Any, parameter: click.Parameter | None, context: click.Context | None) -> int:
-        units = {"ms": 1, "": 1000, "s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_000}
-        found = re.fullmatch(r"(\d{1,9}(?:\.\d+)?)(ms|s|m|h|d|)", str(value))
-        if not found:
-            self.fail(f"{value!r} is no duration; try 500ms, 30s, 10m, 2h or 7d", parameter, context)
-        return round(float(found[1]) * units[found[2]])
+class Filter(click.Option):
+    """An option that the reference describes once, for all commands."""
 
 
 def _instant(context: click.Context, parameter: click.Parameter, text: str | None) -> str | None:
@@ -68,18 +57,18 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "callback": _project,
         "help": "Only this project: a name, a folder, or '.'.",
     },
-    "source": {"metavar": "TOOL", "help": "Only this tool's sessions, such as claude-code."},
+    "source": {"metavar": "NAME", "help": "Only sessions from this program, such as claude-code."},
     "user": {"metavar": "NAME", "help": "Only this user's sessions."},
     "agent": {"metavar": "NAME", "help": "Only this agent's sessions."},
     "host": {"metavar": "NAME", "help": "Only this machine's sessions."},
     "type": {
         "type": click.Choice(["trace", "summary", "task", "memory", "diary"]),
-        "help": "Only this type.",
+        "help": "Only this type of record.",
     },
     "role": {"metavar": "ROLE", "help": "Only this role: user, assistant, tool or system."},
     "kind": {
         "type": click.Choice(["message", "tool_call", "tool_result", "thinking", "summary", "title"]),
-        "help": "Only this kind.",
+        "help": "Only this kind of trace.",
     },
     "tool": {"metavar": "NAME", "help": "Only this tool's calls and results, such as Bash."},
     "since": {"metavar": "TIME", "callback": _instant, "help": "From yesterday, 3d, 'last week' or a date."},
@@ -88,22 +77,17 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "metavar": "KEY=VALUE",
         "multiple": True,
         "callback": _metadata,
-        "help": "Only with this value.",
+        "help": "Only with this value in its metadata.",
     },
     "success-only": {"is_flag": True, "help": "Leave out what failed."},
     "failed-only": {"is_flag": True, "help": "Only what failed."},
 }
 
 
-def filter_options(*names: str) -> Callable[[Command], Command]:
-    """Add these filters to a command, or all of them."""
-
-    def add(command: Command) -> Command:
-        for name in reversed(names or _OPTIONS):
-            command = click.option(f"--{name}", **_OPTIONS[name])(command)
-        return command
-
-    return add
+def filter_options(*names: str, without: tuple[str, ...] = ()) -> Callable[[Command], Command]:
+    """Add these filters to a command, or else all that are not left out."""
+    chosen = names or [name for name in _OPTIONS if name not in without]
+    return options(*(click.option(f"--{name}", cls=Filter, **_OPTIONS[name]) for name in chosen))
 
 
 def given(filters: dict[str, Any]) -> dict[str, Any]:

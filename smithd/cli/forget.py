@@ -21,15 +21,15 @@ _dry_run = click.option("--dry-run", is_flag=True, help="Only show what would go
 @click.command()
 @filter_options("session", "project", "user", "since", "until")
 @click.option("--trace", metavar="ID", help="Only this trace of the --session.")
-@click.option("--memory", metavar="ID", help="This memory.")
+@click.option("--memory", metavar="ID", help="Only this memory.")
 @click.option("--text", metavar="TEXT", help="Blank this wherever it occurs. With -, it is read from stdin.")
 @output.yes_option
 @_dry_run
 @output.json_option
 def forget(text: str | None, yes: bool, dry_run: bool, as_json: bool, **filters: Any) -> None:
-    """Erase for good what the filters select, or blank a text everywhere.
+    """Erase history for good, or blank a leaked secret everywhere.
 
-    It shows what will go, and asks first.
+    It erases what the filters select, or blanks the --text. It shows what will go, and asks first.
 
     \b
     Examples:
@@ -46,7 +46,7 @@ def forget(text: str | None, yes: bool, dry_run: bool, as_json: bool, **filters:
         )
     if (text is None) == (not any(filters.values())):
         raise click.UsageError(
-            "Give either --text, or some of --session, --project, --user, --since and --until."
+            "Give either --text, or some of --session, --project, --user, --since, --until and --memory."
         )
     _erase(
         "forget", given(filters) | {"text": text}, "blank it in" if text else "forget", yes, dry_run, as_json
@@ -95,11 +95,7 @@ def _erase(method: str, params: dict[str, Any], verb: str, yes: bool, dry_run: b
 
 def _plan(told: dict[str, Any], verb: str) -> Iterator[str]:
     names = {"memories": "memory", "lessons": "diary lesson"}
-    counts = [
-        counted(told[name], names.get(name, name[:-1])).replace("memorys", "memories")
-        for name in _COUNTED
-        if told[name]
-    ]
+    counts = [counted(told[name], names.get(name, name[:-1])) for name in _COUNTED if told[name]]
     yield f"This will {verb} {', '.join(counts)}:" if counts else "This will erase what deleted records left."
     if told["projects"]:
         yield f"  in {one_line(', '.join(told['projects']), 2000)}"

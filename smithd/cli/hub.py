@@ -8,20 +8,23 @@ import click
 
 from smithd.cli import output
 from smithd.cli.daemon_link import call, wait
+from smithd.cli.options import run_or_pass_on
 from smithd.cli.output import counted
 
 
 @click.group(invoke_without_command=True)
+@output.json_option
 @click.pass_context
-def hub(context: click.Context) -> None:
-    """Share tasks, locks and history among machines, through a database server.
+def hub(context: click.Context, as_json: bool) -> None:
+    """Share tasks, locks and history among machines.
+
+    The hub is a PostgreSQL, MongoDB or Redis server of yours. With no command, this is `status`.
 
     \b
     Example:
       smith hub join postgresql://smith@db.example/smith
     """
-    if context.invoked_subcommand is None:
-        context.invoke(status)
+    run_or_pass_on(context, status)
 
 
 @hub.command()
@@ -29,7 +32,7 @@ def hub(context: click.Context) -> None:
 @click.option("--tasks-only", is_flag=True, help="Share tasks and locks, and no history.")
 @output.json_option
 def join(url: str, tasks_only: bool, as_json: bool) -> None:
-    """Join a PostgreSQL, MongoDB or Redis server. With -, the URL is read from stdin.
+    """Join a hub: a PostgreSQL, MongoDB or Redis server. With -, the URL is read from stdin.
 
     After the first machine, the others need its key in SMITH_HUB_KEY.
 

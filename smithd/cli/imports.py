@@ -16,6 +16,7 @@ import click
 
 from smithd.cli import output
 from smithd.cli.daemon_link import call
+from smithd.cli.options import log_format_option
 from smithd.cli.output import counted
 from smithd.client.connection import connect
 from smithd.places import Places
@@ -35,7 +36,7 @@ def log_environment() -> dict[str, str]:
 
 @click.command("import")
 @click.argument("paths", nargs=-1, type=click.Path(allow_dash=True, readable=False))
-@click.option("--format", metavar="NAME", help="Read the files as this format, whatever they look like.")
+@log_format_option
 @click.option("--watch", is_flag=True, help="Keep importing the paths as they change.")
 @click.option("--dry-run", is_flag=True, help="Store nothing; show what would be stored and masked.")
 @click.option("--restore", is_flag=True, help="Bring back sessions and memories that you had deleted.")
@@ -43,7 +44,7 @@ def log_environment() -> dict[str, str]:
 def import_logs(
     paths: tuple[str, ...], format: str | None, watch: bool, dry_run: bool, restore: bool, as_json: bool
 ) -> None:
-    """Import logs: files, folders, archives, or - for standard input.
+    """Import logs: files, folders, archives, or - for stdin.
 
     With no path, it imports the logs of every tool that it knows, and watches them from then on.
     Secrets are masked, and nothing is stored twice.
@@ -180,7 +181,7 @@ def _outcome(report: dict[str, Any], dry_run: bool) -> Iterator[str]:
     if report["traces"] or report["sessions"]:
         new += [counted(report["traces"], "trace"), counted(report["sessions"], "new session")]
     new += [
-        _counted(report[field], noun)
+        counted(report[field], noun)
         for field, noun in (("runs", "run"), ("memories", "memory"), ("tasks", "task"))
         if report[field]
     ]
@@ -202,8 +203,4 @@ def _outcome(report: dict[str, Any], dry_run: bool) -> Iterator[str]:
         ("left_out_memories", "deleted memory", "Left out {}; --restore brings them back."),
     ):
         if report[field]:
-            yield sentence.format(_counted(report[field], noun))
-
-
-def _counted(count: int, noun: str) -> str:
-    return counted(count, noun).replace("memorys", "memories")
+            yield sentence.format(counted(report[field], noun))

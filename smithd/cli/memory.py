@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from smithd.cli import output, records, working
+from smithd.cli import output, working
 from smithd.cli.daemon_link import call, wait
 from smithd.cli.filters import filter_options
 from smithd.cli.memory_parts import (
@@ -21,8 +21,9 @@ from smithd.cli.memory_parts import (
     short_id,
     tag_option,
 )
-from smithd.cli.output import counted, paint
-from smithd.cli.records import Record, fail_if_empty, named, options, report, stated
+from smithd.cli.options import budget_option, expires_option, limit_option, options, run_or_pass_on, text_of
+from smithd.cli.output import counted, fail_if_empty, paint, report
+from smithd.cli.records import Record, named, stated
 from smithd.text import one_line
 
 _fact_options = options(
@@ -35,7 +36,7 @@ _fact_options = options(
     click.option("--supersedes", multiple=True, metavar="ID", help="A fact that it replaces."),
     tag_option,
     importance_option,
-    records.expires_option,
+    expires_option,
 )
 _filters = options(
     click.option(
@@ -49,8 +50,9 @@ _filters = options(
     click.option("--min-importance", type=SHARE, help="Only those that matter this much."),
     output.json_option,
 )
-_current = click.option("--current", "current_only", is_flag=True, help="Leave out superseded facts.")
-_list_options = options(tag_option, _current, records.limit_option, _filters)
+_current = click.option("--current-only", is_flag=True, help="Leave out superseded facts.")
+_limit = limit_option("At most N memories.")
+_list_options = options(tag_option, _current, _limit, _filters)
 
 
 def _fact_fields(params: dict[str, Any]) -> dict[str, Any]:
@@ -85,7 +87,7 @@ def remember(text: tuple[str, ...], as_json: bool, **params: Any) -> None:
       smith remember --project . --expires 7d 'The arm64 runner is down'
     """
     owner = {name: params.pop(name) for name in ("project", "agent", "user")}
-    fact = call("facts.add", text=records.text_of(text), **owner, **_fact_fields(params))
+    fact = call("facts.add", text=text_of(text), **owner, **_fact_fields(params))
     report(fact, as_json, _news(fact))
 
 
@@ -114,7 +116,7 @@ def memory(context: click.Context, /, **params: Any) -> None:
       smith memory --type fact --project .
       smith memory search staging port
     """
-    records.list_or_pass_on(context, list_memories)
+    run_or_pass_on(context, list_memories)
 
 
 @memory.command("list")
@@ -144,7 +146,7 @@ def search(query: tuple[str, ...], as_json: bool, **filters: Any) -> None:
     Example:
       smith memory search --project . which port does staging use
     """
-    result = call("memory.search", query=records.text_of(query), **_chosen(filters))
+    result = call("memory.search", query=text_of(query), **_chosen(filters))
     if result["warning"]:
         output.tell(result["warning"])
     report(result, as_json, _hit_lines(result["hits"]))
@@ -159,8 +161,8 @@ def _hit_lines(hits: list[Record]) -> Iterator[str]:
 
 @memory.command("context")
 @click.argument("query", nargs=-1, required=True)
-@click.option("--budget", type=click.IntRange(0), metavar="N", help="At most N characters (4000).")
-@options(tag_option, records.limit_option, _filters)
+@budget_option(4000)
+@options(tag_option, _limit, _filters)
 def context_for(query: tuple[str, ...], as_json: bool, **filters: Any) -> None:
     """Print what bears on a text, ready for a prompt. With - it reads stdin.
 
@@ -168,7 +170,7 @@ def context_for(query: tuple[str, ...], as_json: bool, **filters: Any) -> None:
     Example:
       smith memory context --project . 'deploy to staging'
     """
-    result = call("memory.context", query=records.text_of(query), **_chosen(filters))
+    result = call("memory.context", query=text_of(query), **_chosen(filters))
     if result["warning"]:
         output.tell(result["warning"])
     report(result, as_json, map(paint, result["text"].splitlines()))
@@ -198,14 +200,14 @@ def show(id: str, as_json: bool) -> None:
 @click.option("--outcome", type=OUTCOME, help="An episode's outcome.")
 @lesson_option
 @output.json_option
-def edit(id: str, text: str | None, as_json: bool, **params: Any) -> None:
+def update(id: str, text: str | None, as_json: bool, **params: Any) -> None:
     """Change a memory. A list is replaced whole, and '' empties it.
 
     \b
     Example:
-      smith memory edit 3f2a --text 'Staging listens on 5434' --expires never
+      smith memory update 3f2a --text 'Staging listens on 5434' --expires never
     """
-    fields = _fact_fields(params) | ({} if text is None else {"text": records.text_of((text,))})
+    fields = _fact_fields(params) | ({} if text is None else {"text": text_of((text,))})
     if not fields:
         raise click.UsageError("give something to change, such as --text")
     found = wait("memory.update", keep_nulls=True, id=named("memory", id)["id"], **fields)
@@ -217,6 +219,8 @@ def edit(id: str, text: str | None, as_json: bool, **params: Any) -> None:
 @output.json_option
 def delete(id: str, as_json: bool) -> None:
     """Delete a memory. A fact that it had superseded leads again.
+
+    `smith forget --memory` also erases it from the disk.
 
     \b
     Example:
@@ -238,15 +242,10 @@ def clear(yes: bool, as_json: bool, **filters: Any) -> None:
     Example:
       smith memory clear --type working --agent crawler
     """
-    if not yes:
-        which = "every memory that these filters select" if stated(filters) else "every memory, of all users"
-        click.confirm(f"Delete {which}?", abort=True, err=True)
+    which = "every memory that these filters select" if stated(filters) else "every memory, of all users"
+    output.confirm(f"Delete {which}?", yes)
     result = wait("memory.clear", **_chosen(filters))
-    report(
-        result,
-        as_json,
-        [f"Deleted {result['deleted']:,} {'memory' if result['deleted'] == 1 else 'memories'}."],
-    )
+    report(result, as_json, [f"Deleted {counted(result['deleted'], 'memory')}."])
 
 
 @memory.command()

@@ -6,8 +6,9 @@ import click
 
 from smithd.cli import output
 from smithd.cli.filters import filter_options
+from smithd.cli.options import options
 from smithd.cli.output import paint
-from smithd.cli.records import Record, field_lines, options, plain
+from smithd.cli.records import Record, field_lines, plain
 from smithd.text import one_line
 
 NAMES = {"working": "working", "episodic": "episode", "semantic": "fact"}
@@ -18,8 +19,8 @@ OUTCOME = click.Choice(["success", "failure", "partial"])
 
 owner_options = options(
     filter_options("project"),
-    click.option("--agent", metavar="NAME", help="Only this agent."),
-    click.option("--user", metavar="NAME", help="Only this user."),
+    click.option("--agent", metavar="NAME", help="Only for this agent."),
+    click.option("--user", metavar="NAME", help="Only for this user."),
 )
 tag_option = click.option("--tag", "tags", multiple=True, metavar="TAG", help="A tag; repeat it for more.")
 importance_option = click.option("--importance", type=SHARE, help="How much it matters.")

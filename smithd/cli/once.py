@@ -8,7 +8,14 @@ from typing import Any
 import click
 
 from smithd.cli import output
-from smithd.cli.filters import Duration
+from smithd.cli.options import (
+    Duration,
+    claim_options,
+    key_option,
+    lease_option,
+    namespace_option,
+    owner_option,
+)
 from smithd.cli.running import SMITH_FAILED, Command, own_exit_codes, replay
 from smithd.client.blocking import Client
 from smithd.client.leases import Waiter
@@ -16,29 +23,22 @@ from smithd.errors import NotFoundError
 from smithd.protocol.tasks import DEFAULT_LEASE_MS, Task
 
 _timeout = click.option("--timeout", type=Duration(), help="Wait at most this long, then exit 124.")
-_lease = click.option(
-    "--lease", "lease_ms", type=Duration(), help="How soon another takes over if this one hangs."
-)
-_owner = click.option("--owner", metavar="NAME", help="Who others are told holds it.")
 _command = click.argument("command", nargs=-1, required=True, type=click.UNPROCESSED)
 
 
 @click.command()
 @click.argument("title")
 @_command
-@click.option("--namespace", metavar="NAME", help="The set of tasks that it belongs to.")
-@click.option("--key", help="What it is known by, if not by its title.")
-@click.option("--ttl", "ttl_ms", type=Duration(), help="How long its outcome counts; by default for ever.")
-@click.option("--force", is_flag=True, help="Run it although it has ended before.")
-@click.option("--session", metavar="ID", help="The session that it is part of.")
-@_lease
-@_owner
+@namespace_option
+@key_option
+@claim_options
 @_timeout
 def once(title: str, command: tuple[str, ...], timeout: int | None, **options: Any) -> None:
     """Run a command once, however many ask for it.
 
     The first caller runs it. The others wait, and get its output and exit status. One that failed is run
-    again by a later caller, up to three times. smith's own failures exit 125.
+    again by a later caller, up to three times. One that succeeded counts for ever, or for its --ttl.
+    smith's own failures exit 125.
 
     \b
     Example:
@@ -93,8 +93,8 @@ def _exit_as(task: Task) -> None:
 @click.command()
 @click.argument("name")
 @_command
-@_lease
-@_owner
+@owner_option
+@lease_option
 @_timeout
 def lock(
     name: str, command: tuple[str, ...], lease_ms: int | None, owner: str | None, timeout: int | None

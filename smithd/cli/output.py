@@ -3,7 +3,7 @@
 import json
 import os
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sized
 from datetime import datetime
 from itertools import chain, islice
 from typing import Any
@@ -94,6 +94,19 @@ def print_lines(lines: Iterable[str]) -> None:
     sys.stdout.flush()
 
 
+def report(result: object, as_json: bool, lines: Iterable[str]) -> None:
+    if as_json:
+        print_json(result)
+    else:
+        print_lines(lines)
+
+
+def fail_if_empty(found: Sized, message: str) -> None:
+    if not found:
+        tell(message)
+        sys.exit(1)
+
+
 def print_record(record: str) -> None:
     """Print a text that was made for a prompt."""
     print_lines(paint(line, dim=not line.startswith(">")) for line in record.split("\n") if record)
@@ -107,7 +120,8 @@ def local_time(instant: str, form: str = "%Y-%m-%d %H:%M") -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" + ("" if count == 1 else "s")
+    plural = f"{noun[:-1]}ies" if noun.endswith("memory") else f"{noun}s"
+    return f"{count:,} {noun if count == 1 else plural}"
 
 
 def project_name(project: str | None) -> str:

@@ -8,17 +8,18 @@ import click
 from smithd.cli import output
 from smithd.cli.daemon_link import call
 from smithd.cli.filters import filter_options, given
+from smithd.cli.options import budget_option, limit_option, text_of
 
 
 @click.command()
-@click.argument("question", nargs=-1, required=True)
-@click.option("-n", "--limit", type=click.IntRange(1, 10_000), metavar="N", help="At most N pieces (4).")
-@click.option("--budget", type=click.IntRange(0), metavar="N", help="At most N characters (6000).")
+@click.argument("query", nargs=-1, required=True)
+@limit_option("At most N pieces (4).")
+@budget_option(6000)
 @click.option("--exclude-session", metavar="ID", help="Leave out the session of this whole id.")
 @filter_options()
 @output.json_option
 def recall(
-    question: tuple[str, ...],
+    query: tuple[str, ...],
     limit: int | None,
     budget: int | None,
     exclude_session: str | None,
@@ -27,14 +28,14 @@ def recall(
 ) -> None:
     """Ask a question, and get the pieces of the past that bear on it.
 
-    What it prints is ready for a prompt. With - it reads the question from stdin.
+    What it prints is ready for a prompt. With - it reads the query from stdin.
 
     \b
     Examples:
       smith recall 'why did we drop the redis cache?'
       smith recall --project . what did we do yesterday
     """
-    text = sys.stdin.buffer.read().decode(errors="replace") if question == ("-",) else " ".join(question)
+    text = text_of(query)
     result = call(
         "recall", query=text, limit=limit, budget=budget, exclude_session=exclude_session, **given(filters)
     )

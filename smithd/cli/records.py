@@ -1,16 +1,11 @@
-"""What `smith memory` and `smith runs` share: short ids, kinds of value, and printing fields."""
+"""What `smith memory` and `smith runs` share: short ids, and setting and printing fields."""
 
 import json
-import sys
-from collections.abc import Callable, Iterable, Iterator
-from datetime import UTC, datetime, timedelta
+from collections.abc import Iterator
 from typing import Any
-
-import click
 
 from smithd.cli import output
 from smithd.cli.daemon_link import each
-from smithd.cli.filters import Command, Duration
 from smithd.errors import ConflictError, NotFoundError, ValidationError
 
 Record = dict[str, Any]
@@ -34,68 +29,6 @@ def named(noun: str, start: str) -> Record:
     return found[0]
 
 
-def text_of(words: tuple[str, ...]) -> str:
-    """The arguments as one text, or stdin for `-`."""
-    return sys.stdin.buffer.read().decode(errors="replace").strip() if words == ("-",) else " ".join(words)
-
-
-def _refuse_constant(name: str) -> None:
-    raise ValueError(f"{name} is not JSON")
-
-
-class Json(click.ParamType[Any]):
-    name = "json"
-
-    def convert(self, value: Any, parameter: click.Parameter | None, context: click.Context | None) -> Any:
-        try:
-            return json.loads(value, parse_constant=_refuse_constant)
-        except (ValueError, RecursionError) as error:
-            self.fail(f"it is not JSON: {error}", parameter, context)
-
-
-def object_or_text(text: str | None) -> Any:
-    """A JSON object or list as such. All else stays text, so that 1.10 does not become 1.1."""
-    try:
-        is_nested = text and text.startswith(("{", "["))
-        return json.loads(text or "", parse_constant=_refuse_constant) if is_nested else text
-    except (ValueError, RecursionError):
-        return text
-
-
-class Expiry(click.ParamType[str]):
-    """A duration from now, or a date. It is empty for `never`."""
-
-    name = "when"
-
-    def convert(self, value: Any, parameter: click.Parameter | None, context: click.Context | None) -> str:
-        if value in ("never", ""):
-            return ""
-        now = datetime.now(UTC)
-        try:
-            if "-" in value:
-                end = datetime.fromisoformat(value).astimezone()
-            else:
-                end = now + timedelta(milliseconds=Duration().convert(value, parameter, context))
-        except (ValueError, OverflowError, click.BadParameter):
-            self.fail(f"{value!r} is no expiry; try 10m, 7d, 2040-03-31 or never", parameter, context)
-        if end <= now:
-            self.fail(f"{value!r} is not in the future", parameter, context)
-        return end.isoformat()
-
-
-expires_option = click.option("--expires", "expires_at", type=Expiry(), help="Such as 7d, a date, or never.")
-limit_option = click.option("-n", "--limit", type=click.IntRange(1, 10_000), metavar="N", help="At most N.")
-
-
-def options(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
-    def add(command: Command) -> Command:
-        for decorator in reversed(decorators):
-            command = decorator(command)
-        return command
-
-    return add
-
-
 def stated(params: dict[str, Any]) -> dict[str, Any]:
     """The options that were given. An empty value clears its field."""
     return {
@@ -107,30 +40,6 @@ def stated(params: dict[str, Any]) -> dict[str, Any]:
         for name, value in params.items()
         if value is not None and value != ()
     }
-
-
-def list_or_pass_on(context: click.Context, listing: click.Command) -> None:
-    """A bare group lists. Before a command its filters are refused, since `clear` must not miss one."""
-    typed = click.core.ParameterSource.COMMANDLINE
-    if context.invoked_subcommand is None:
-        context.invoke(listing, **context.params)
-    elif any(context.get_parameter_source(name) is typed for name in context.params.keys() - {"as_json"}):
-        raise click.UsageError(f"put the options after `{context.invoked_subcommand}`")
-    else:
-        context.default_map = {context.invoked_subcommand: {"as_json": context.params["as_json"]}}
-
-
-def report(result: Any, as_json: bool, lines: Iterable[str]) -> None:
-    if as_json:
-        output.print_json(result)
-    else:
-        output.print_lines(lines)
-
-
-def fail_if_empty(found: list[Any], message: str) -> None:
-    if not found:
-        output.tell(message)
-        sys.exit(1)
 
 
 def plain(value: Any) -> str:

@@ -9,8 +9,9 @@ import click
 from smithd.cli import output, records
 from smithd.cli.daemon_link import call, each, wait
 from smithd.cli.filters import given
-from smithd.cli.output import paint
-from smithd.cli.records import Json, Record, named, options, report, stated
+from smithd.cli.options import Json, expires_option, limit_option, options, run_or_pass_on
+from smithd.cli.output import fail_if_empty, paint, report
+from smithd.cli.records import Record, named, stated
 from smithd.text import one_line
 
 _COLOURS = {
@@ -30,13 +31,13 @@ _list_options = options(
     click.option("--status", type=_STATUS, help="Only those with this status."),
     click.option("--agent-type", metavar="NAME", help="Only this type of agent's."),
     click.option("--user", metavar="NAME", help="Only those in this user's sessions."),
-    records.limit_option,
+    limit_option("At most N runs."),
     output.json_option,
 )
 _settings = options(
     click.option("--config", type=Json(), help="An object, such as of the model and its settings."),
     click.option("--metadata", type=Json(), help="An object of your own."),
-    records.expires_option,
+    expires_option,
     output.json_option,
 )
 
@@ -54,7 +55,7 @@ def runs(context: click.Context, /, **params: Any) -> None:
       smith runs --status failed
       smith runs show 3f2a
     """
-    records.list_or_pass_on(context, list_runs)
+    run_or_pass_on(context, list_runs)
 
 
 @runs.command("list")
@@ -70,7 +71,7 @@ def list_runs(as_json: bool, **filters: Any) -> None:
     report(result, as_json, map(_line, result["runs"]))
     if result["cursor"] and not filters["limit"]:
         output.tell("There are older ones; filters reach them.")
-    records.fail_if_empty(result["runs"], "No runs.")
+    fail_if_empty(result["runs"], "No runs.")
 
 
 def _line(run: Record) -> str:
@@ -134,9 +135,9 @@ def _details(run: Record, traces: list[Record]) -> Iterator[str]:
 @click.argument("id")
 @click.option("--status", type=_STATUS, help="It must be one that can follow the present one.")
 @click.option("--error", nargs=2, metavar="CODE MESSAGE", help="Its last error.")
-@click.option("--no-error", is_flag=True, help="Clear its last error.")
+@click.option("--clear-error", is_flag=True, help="Clear its last error.")
 @_settings
-def update(id: str, error: tuple[str, str] | None, no_error: bool, as_json: bool, **params: Any) -> None:
+def update(id: str, error: tuple[str, str] | None, clear_error: bool, as_json: bool, **params: Any) -> None:
     """Change a run. An object is replaced whole.
 
     \b
@@ -144,7 +145,7 @@ def update(id: str, error: tuple[str, str] | None, no_error: bool, as_json: bool
       smith runs update 3f2a --status failed --error rate_limit 'Too many requests'
     """
     fields = stated(params)
-    if error or no_error:
+    if error or clear_error:
         fields["last_error"] = error and {"code": error[0], "message": error[1]}
     if not fields:
         raise click.UsageError("give something to change, such as --status")

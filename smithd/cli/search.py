@@ -9,6 +9,7 @@ import click
 from smithd.cli import output
 from smithd.cli.daemon_link import call
 from smithd.cli.filters import filter_options, given
+from smithd.cli.options import limit_option
 from smithd.cli.output import paint
 
 
@@ -22,9 +23,7 @@ from smithd.cli.output import paint
     type=click.Choice(["fuzzy", "exact", "recall"]),
     help="fuzzy is the default. exact: a substring, ignoring case only. recall: a question, with -i.",
 )
-@click.option(
-    "-n", "--limit", type=click.IntRange(1, 10_000), default=20, metavar="N", help="At most N hits."
-)
+@limit_option("At most N hits (20).", default=20)
 @click.option("--cursor", help="The next page, from the last one's JSON.")
 @filter_options()
 @output.json_option
@@ -56,7 +55,7 @@ def search(
         open_screen(text, mode, given(filters), inline, widget)
         return
     if mode == "recall":
-        raise click.UsageError("--mode recall is for the screen (-i); to print, use `smith recall QUESTION`")
+        raise click.UsageError("--mode recall is for the screen (-i); to print, use `smith recall QUERY`")
     result = call("search", query=text, mode=mode or "fuzzy", limit=limit, cursor=cursor, **given(filters))
     if as_json:
         output.print_json(result)

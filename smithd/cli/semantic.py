@@ -11,6 +11,7 @@ import click
 
 from smithd.cli import output
 from smithd.cli.daemon_link import call, wait
+from smithd.cli.options import run_or_pass_on
 from smithd.embedding_files import POOLING, TOKENIZER, WEIGHTS
 from smithd.errors import NotFoundError, UnavailableError
 from smithd.places import Places
@@ -19,28 +20,30 @@ DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 
 
 @click.group(invoke_without_command=True)
+@output.json_option
 @click.pass_context
-def semantic(context: click.Context) -> None:
+def semantic(context: click.Context, as_json: bool) -> None:
     """Let recall go by meaning too, with a small local model.
+
+    With no command, this is `status`.
 
     \b
     Example:
       smith semantic enable
     """
-    if context.invoked_subcommand is None:
-        context.invoke(status)
+    run_or_pass_on(context, status)
 
 
 @semantic.command()
 @click.argument("model", default=DEFAULT_MODEL)
 @click.option("--query-prefix", metavar="TEXT", help="What the model wants before a question.")
 @click.option("--text-prefix", metavar="TEXT", help="What it wants before a stored text.")
-@click.option("--wait", "waiting", is_flag=True, help="Return only when all is embedded.")
+@click.option("--wait", "waiting", is_flag=True, help="Show the progress until all is embedded.")
 @output.json_option
 def enable(
     model: str, query_prefix: str | None, text_prefix: str | None, waiting: bool, as_json: bool
 ) -> None:
-    """Embed what people and agents said, newest first, in the background.
+    """Embed what was said, newest first, in the background.
 
     MODEL is a folder, or the name of an ONNX model on Hugging Face, which is downloaded once.
 
@@ -78,7 +81,7 @@ def status(waiting: bool, as_json: bool) -> None:
 
 
 @semantic.command()
-@click.option("-y", "--yes", is_flag=True, help="Don't ask before deleting vectors of your own.")
+@output.yes_option
 @output.json_option
 def disable(yes: bool, as_json: bool) -> None:
     """Stop embedding, and delete the vectors. The history stays.
@@ -88,10 +91,8 @@ def disable(yes: bool, as_json: bool) -> None:
       smith semantic disable
     """
     found = call("semantic.status")
-    if found["embedded"] and not found["model"] and not yes:
-        click.confirm(
-            f"Delete {output.counted(found['embedded'], 'vector')} of your own?", abort=True, err=True
-        )
+    if found["embedded"] and not found["model"]:
+        output.confirm(f"Delete {output.counted(found['embedded'], 'vector')} of your own?", yes)
     _show(wait("semantic.disable"), as_json)
 
 

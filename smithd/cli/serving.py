@@ -5,7 +5,9 @@ import click
 
 @click.command()
 def mcp() -> None:
-    """Serve an agent's host over MCP, on stdin and stdout.
+    """Serve smith to an agent over MCP, on stdin and stdout.
+
+    `smith setup` has your agents run it.
 
     \b
     Example:

@@ -10,23 +10,24 @@ import click
 from smithd.cli import output
 from smithd.cli.daemon_link import call, each
 from smithd.cli.filters import filter_options, given
+from smithd.cli.options import limit_option, markdown_option
 from smithd.cli.output import paint
 from smithd.text import one_line
 
 
 @click.command()
-@click.option("-n", "--limit", type=click.IntRange(1, 10_000), metavar="N", help="At most N sessions.")
-@click.option("--subagents", is_flag=True, help="List subagents too, as --json always does.")
+@limit_option("At most N sessions.")
+@click.option("--include-subagents", is_flag=True, help="List subagents too, as --json always does.")
 @filter_options("project", "source", "user", "agent", "host", "since", "until")
 @output.json_option
-def sessions(limit: int | None, subagents: bool, as_json: bool, **filters: Any) -> None:
+def sessions(limit: int | None, include_subagents: bool, as_json: bool, **filters: Any) -> None:
     """List sessions, newest first.
 
     \b
     Example:
       smith sessions --project . --since 7d
     """
-    result = call("sessions.list", limit=limit, subagents=subagents or as_json, **given(filters))
+    result = call("sessions.list", limit=limit, subagents=include_subagents or as_json, **given(filters))
     if as_json:
         output.print_json(result)
     else:
@@ -76,7 +77,7 @@ def _table(found: list[dict[str, Any]]) -> Iterator[str]:
 @click.command()
 @click.argument("session")
 @click.option("--brief", is_flag=True, help="Only the messages, without tools and thinking.")
-@click.option("--format", type=click.Choice(["text", "markdown"]), default="text")
+@markdown_option
 @output.json_option
 def show(session: str, brief: bool, format: str, as_json: bool) -> None:
     """Print a session, given its id or the start of that.

@@ -9,6 +9,7 @@ import click
 from smithd.cli import output
 from smithd.cli.daemon_link import call
 from smithd.cli.imports import import_logs, problem_line
+from smithd.cli.options import log_format_option, run_or_pass_on
 from smithd.cli.output import counted, paint
 from smithd.errors import NotFoundError
 
@@ -19,21 +20,27 @@ _SHOWN_PROBLEMS = 5
 @output.json_option
 @click.pass_context
 def sources(context: click.Context, as_json: bool) -> None:
-    """List, add and remove what is watched.
+    """See and choose the files and folders that are watched for logs.
+
+    With no command, it lists them.
 
     \b
     Examples:
       smith sources
       smith sources add ~/my-agent/logs
     """
-    if context.invoked_subcommand is None:
-        context.invoke(list_sources, as_json=as_json)
+    run_or_pass_on(context, list_sources)
 
 
 @sources.command("list")
 @output.json_option
 def list_sources(as_json: bool) -> None:
-    """List what is watched, with each source's problems."""
+    """List what is watched, with the problems of each path.
+
+    \b
+    Example:
+      smith sources list
+    """
     result = call("sources.list")
     if as_json:
         output.print_json(result)
@@ -61,11 +68,16 @@ def _lines(source: dict[str, Any]) -> Iterator[str]:
 
 @sources.command()
 @click.argument("paths", nargs=-1, required=True, type=click.Path(readable=False))
-@click.option("--format", metavar="NAME", help="Read the files as this format, whatever they look like.")
+@log_format_option
 @output.json_option
 @click.pass_context
 def add(context: click.Context, paths: tuple[str, ...], format: str | None, as_json: bool) -> None:
-    """Import files or folders, and watch them from now on."""
+    """Import files or folders, and watch them from now on.
+
+    \b
+    Example:
+      smith sources add ~/my-agent/logs
+    """
     context.invoke(import_logs, paths=paths, format=format, watch=True, as_json=as_json)
 
 
@@ -73,7 +85,12 @@ def add(context: click.Context, paths: tuple[str, ...], format: str | None, as_j
 @click.argument("path", type=click.Path(readable=False))
 @output.json_option
 def remove(path: str, as_json: bool) -> None:
-    """Stop watching a path. What was imported from it stays."""
+    """Stop watching a path. What was imported from it stays.
+
+    \b
+    Example:
+      smith sources remove ~/my-agent/logs
+    """
     result = call("sources.remove", path=os.path.abspath(path))
     if not result["removed"]:
         raise NotFoundError(f"{os.path.abspath(path)} is not watched; `smith sources` lists what is")

@@ -13,6 +13,7 @@ from smithd.cli import output
 from smithd.cli.columns import clipped, padded, project_labels
 from smithd.cli.daemon_link import call
 from smithd.cli.filters import filter_options, given
+from smithd.cli.options import limit_option
 from smithd.cli.output import counted, paint
 from smithd.cli.zone import local_zone
 
@@ -26,10 +27,10 @@ Bar = tuple[str, int, str]
 
 
 @click.command()
-@click.option("-n", "--top", type=click.IntRange(1), default=8, metavar="N", help="At most N bars a chart.")
-@filter_options("session", "project", "source", "user", "agent", "host", "since", "until")
+@limit_option("At most N bars a chart (8).", default=8)
+@filter_options(without=("type",))
 @output.json_option
-def stats(top: int, as_json: bool, **filters: Any) -> None:
+def stats(limit: int, as_json: bool, **filters: Any) -> None:
     """Chart the work by day, agent, project, model and tool.
 
     \b
@@ -42,9 +43,9 @@ def stats(top: int, as_json: bool, **filters: Any) -> None:
     elif result["days"]:
         size = output.terminal_size()
         width = min(size.columns, MAX_WIDTH) if size else 80
-        output.print_lines(_lines(result, width, top))
+        output.print_lines(_lines(result, width, limit))
     if not result["days"]:
-        narrowed = any(value is not None for value in filters.values())
+        narrowed = any(filters.values())
         output.tell("Nothing found." if narrowed else "Nothing is stored yet. `smith import` reads the logs.")
         sys.exit(1)
 

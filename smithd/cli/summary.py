@@ -13,6 +13,7 @@ import click
 from smithd.cli import output
 from smithd.cli.daemon_link import call
 from smithd.cli.filters import filter_options, given
+from smithd.cli.options import limit_option, markdown_option
 from smithd.cli.output import paint
 from smithd.errors import NotFoundError, SmithError
 from smithd.repository import project_of
@@ -21,16 +22,14 @@ from smithd.repository import project_of
 @click.command()
 @click.argument("session", required=False)
 @filter_options("project", "source", "user", "agent", "host", "since", "until")
-@click.option("--format", "form", type=click.Choice(["text", "markdown"]), default="text", help="The form.")
-@click.option(
-    "-n", "--limit", type=click.IntRange(1, 10_000), metavar="N", help="Digest the latest N sessions (200)."
-)
-@click.option("--model", "by_model", is_flag=True, help="Have the model of config.toml write it.")
+@markdown_option
+@limit_option("Digest the latest N sessions (200).")
+@click.option("--use-model", is_flag=True, help="Have the model of config.toml write it.")
 @output.json_option
 def summary(
-    session: str | None, form: str, limit: int | None, by_model: bool, as_json: bool, **filters: Any
+    session: str | None, format: str, limit: int | None, use_model: bool, as_json: bool, **filters: Any
 ) -> None:
-    """Sum up a session, or with --since a period.
+    """Sum up a session, or a period such as last week.
 
     By default it is the latest session in this project. With --since, it is a digest of all projects by
     day: what was asked, changed and left failing.
@@ -38,26 +37,26 @@ def summary(
     \b
     Examples:
       smith summary 3f2a
-      smith summary 3f2a --model
+      smith summary 3f2a --use-model
       smith summary --since 'last week' --until 'this week' --format markdown
     """
     if filters["since"]:
-        if by_model:
-            raise click.UsageError("--model is for one session, not for a digest with --since")
+        if use_model:
+            raise click.UsageError("--use-model is for one session, not for a digest with --since")
         until = datetime.fromisoformat(filters["until"]) if filters["until"] else datetime.now(UTC)
         if datetime.fromisoformat(filters["since"]) >= until:
             raise click.UsageError(f"--since must be before {'--until' if filters['until'] else 'now'}")
-        _digest(given(filters | {"session": session, "limit": limit}), form, as_json)
+        _digest(given(filters | {"session": session, "limit": limit}), format, as_json)
         return
     if filters["until"] or limit:
         raise click.UsageError("--until and --limit are for a digest, which needs --since")
     id = call("sessions.find", id=session)["id"] if session else _latest(given(filters))
     note = call("sessions.summarize", id=id)
-    if by_model:
+    if use_model:
         note |= _written_by_model(id)
     if as_json:
         output.print_json(note)
-    elif form == "markdown":
+    elif format == "markdown":
         click.echo(paint(note["summary"]))
     else:
         output.print_lines(note_lines(note["summary"], titled="model" not in note))
@@ -85,7 +84,7 @@ def _written_by_model(session: str) -> dict[str, Any]:
     return asdict(written)
 
 
-def _digest(params: dict[str, Any], form: str, as_json: bool) -> None:
+def _digest(params: dict[str, Any], format: str, as_json: bool) -> None:
     from smithd.cli import digest
     from smithd.cli.zone import local_zone
 
@@ -93,7 +92,7 @@ def _digest(params: dict[str, Any], form: str, as_json: bool) -> None:
     if as_json:
         output.print_json(result)
     elif result["projects"] or result["left_out_traces"]:
-        output.print_lines((digest.markdown_lines if form == "markdown" else digest.text_lines)(result))
+        output.print_lines((digest.markdown_lines if format == "markdown" else digest.text_lines)(result))
     if not result["projects"]:
         output.tell(f"No work found for {digest.period(result)}.")
         sys.exit(1)

@@ -13,6 +13,7 @@ import click
 from smithd.cli import output
 from smithd.cli.columns import clipped, padded
 from smithd.cli.filters import filter_options, given
+from smithd.cli.options import limit_option
 from smithd.cli.output import paint
 from smithd.client.connection import Connection, connect
 from smithd.errors import UnavailableError
@@ -27,14 +28,10 @@ Json = dict[str, Any]
 
 
 @click.command()
-@click.option(
-    "-n", "--last", type=click.IntRange(0, 10_000), default=10, metavar="N", help="Begin with the last N."
-)
-@filter_options(
-    "session", "project", "source", "user", "agent", "host", "role", "kind", "tool", "failed-only"
-)
+@limit_option("Begin with the last N traces (10).", least=0, default=10)
+@filter_options(without=("type", "until"))
 @click.option("--json", "as_json", is_flag=True, help="Print a JSON object a line.")
-def tail(last: int, as_json: bool, **filters: Any) -> None:
+def tail(limit: int, as_json: bool, **filters: Any) -> None:
     """Follow all agents live, until Ctrl-C.
 
     \b
@@ -44,7 +41,7 @@ def tail(last: int, as_json: bool, **filters: Any) -> None:
     params = given(filters) | ({} if as_json else {"max_chars": 2000})
     day = None
     try:
-        for trace in _follow(params, last):
+        for trace in _follow(params, limit):
             if as_json:
                 # On a terminal it is all ASCII, so that no stored control character gets through.
                 sys.stdout.buffer.write(json.dumps(trace, ensure_ascii=sys.stdout.isatty()).encode() + b"\n")

@@ -13,67 +13,77 @@ import click
 
 from smithd.cli import output
 from smithd.cli.daemon_link import call, wait
-from smithd.cli.filters import Duration, filter_options, given
-from smithd.cli.output import counted, paint
+from smithd.cli.filters import filter_options, given
+from smithd.cli.options import (
+    Duration,
+    claim_options,
+    key_option,
+    lease_option,
+    limit_option,
+    namespace_option,
+    options,
+    run_or_pass_on,
+    ttl_option,
+)
+from smithd.cli.output import counted, fail_if_empty, paint, report
 from smithd.errors import NotFoundError, ValidationError
 from smithd.text import one_line
 
 _COLOURS = {"pending": "yellow", "done": "green", "failed": "red", "lapsed": "magenta", "expired": "blue"}
 
-_namespace = click.option("--namespace", metavar="NAME", help="The set of tasks.")
 _token = click.option("--token", type=int, required=True, help="What the claim gave.")
-_lease = click.option(
-    "--lease", "lease_ms", type=Duration(), help="How long a claim lasts unless it is renewed."
+_list_options = options(
+    namespace_option,
+    click.option(
+        "--status",
+        multiple=True,
+        type=click.Choice(["pending", "done", "failed"]),
+        help="Only with this status.",
+    ),
+    click.option("--owner", metavar="NAME", help="Only this owner's."),
+    click.option("--session", metavar="ID", help="Only those claimed with this --session."),
+    click.option("--include-expired", is_flag=True, help="Also those that no longer count."),
+    limit_option("At most N tasks."),
+    filter_options("since", "until"),
+    output.json_option,
 )
-_ttl = click.option("--ttl", "ttl_ms", type=Duration(), help="How long a finished task counts.")
 
 
 def _on_a_task(command: Callable[..., None]) -> click.Command:
-    key = click.option("--key", help="What it is known by, if not by its title.")
-    return tasks.command()(click.argument("title")(_namespace(key(output.json_option(command)))))
-
-
-def _print(result: Any, as_json: bool, lines: Iterator[str] | list[str]) -> None:
-    if as_json:
-        output.print_json(result)
-    else:
-        output.print_lines(lines)
+    naming = options(click.argument("title"), namespace_option, key_option, output.json_option)
+    return tasks.command()(naming(command))
 
 
 @click.group(invoke_without_command=True)
-@_namespace
-@output.json_option
+@_list_options
 @click.pass_context
-def tasks(context: click.Context, namespace: str | None, as_json: bool) -> None:
+def tasks(context: click.Context, /, **params: Any) -> None:
     """See and manage the tasks that agents claim.
+
+    With no command, it lists them.
 
     \b
     Examples:
       smith tasks
-      smith tasks list --status failed --since today
+      smith tasks --status failed --since today
     """
-    if context.invoked_subcommand is None:
-        context.invoke(list_tasks, namespace=namespace, as_json=as_json)
-    else:
-        context.default_map = {context.invoked_subcommand: {"namespace": namespace, "as_json": as_json}}
+    run_or_pass_on(context, list_tasks)
 
 
 @tasks.command("list")
-@click.argument("query", required=False)
-@_namespace
-@click.option("--status", multiple=True, type=click.Choice(["pending", "done", "failed"]), help="Only these.")
-@click.option("--owner", metavar="NAME", help="Only this owner's.")
-@click.option("--expired", "include_expired", is_flag=True, help="Also those that no longer count.")
-@click.option("-n", "--limit", type=click.IntRange(1, 10_000), metavar="N", help="At most N tasks.")
-@filter_options("since", "until")
-@output.json_option
-def list_tasks(as_json: bool, status: tuple[str, ...], **params: Any) -> None:
-    """List tasks, the latest change first; with QUERY, those that hold it."""
-    result = call("tasks.list", status=status or None, max_chars=None if as_json else 2000, **given(params))
-    _print(result, as_json, map(_line, result["tasks"]))
-    if not result["tasks"]:
-        output.tell("No tasks.")
-        sys.exit(1)
+@click.argument("query", nargs=-1)
+@_list_options
+def list_tasks(query: tuple[str, ...], status: tuple[str, ...], as_json: bool, **params: Any) -> None:
+    """List tasks, the latest change first. With QUERY, those that hold it.
+
+    \b
+    Example:
+      smith tasks list --status failed report
+    """
+    params |= {"query": " ".join(query) or None, "status": status or None}
+    result = call("tasks.list", max_chars=None if as_json else 2000, **params)
+    report(result, as_json, map(_line, result["tasks"]))
+    fail_if_empty(result["tasks"], "No tasks.")
 
 
 def _state(task: dict[str, Any]) -> str:
@@ -127,22 +137,28 @@ def _details(task: dict[str, Any]) -> Iterator[str]:
 
 @_on_a_task
 def show(as_json: bool, **params: Any) -> None:
-    """Print a task, with its earlier attempts."""
+    """Print a task, with its earlier attempts.
+
+    \b
+    Example:
+      smith tasks show 'install deps'
+    """
     task = call("tasks.get", **params)
-    _print(task, as_json, _details(task))
+    report(task, as_json, _details(task))
 
 
 @_on_a_task
-@click.option("--owner", metavar="NAME", help="Who others are told holds it.")
-@click.option("--force", is_flag=True, help="Claim it although it has ended before.")
-@click.option("--session", metavar="ID", help="The session that it is part of.")
-@_lease
-@_ttl
+@claim_options
 def claim(as_json: bool, owner: str | None, **params: Any) -> None:
-    """Claim a task and print the token. It exits 1 if it is refused."""
+    """Claim a task and print the token. It exits 1 if it is refused.
+
+    \b
+    Example:
+      token=$(smith tasks claim 'Q3 report' --lease 10m)
+    """
     owner = owner or f"{socket.gethostname()}:{os.getppid()}"
     result = call("tasks.claim", owner=owner, request_id=str(uuid.uuid4()), **params)
-    _print(result, as_json, [str(result["token"])] if result["claimed"] else [])
+    report(result, as_json, [str(result["token"])] if result["claimed"] else [])
     if not result["claimed"]:
         output.tell(click.unstyle(_line(result["task"])))
         sys.exit(1)
@@ -150,113 +166,158 @@ def claim(as_json: bool, owner: str | None, **params: Any) -> None:
 
 @_on_a_task
 @_token
-@_lease
+@lease_option
 def renew(as_json: bool, **params: Any) -> None:
-    """Extend a claim's lease."""
+    """Extend a claim's lease.
+
+    \b
+    Example:
+      smith tasks renew 'Q3 report' --token 17
+    """
     task = call("tasks.renew", **params)
-    _print(task, as_json, [_line(task)])
+    report(task, as_json, [_line(task)])
 
 
 @_on_a_task
 @_token
 @click.option("--result", metavar="TEXT", help="What came of it.")
 def complete(as_json: bool, **params: Any) -> None:
-    """End a claim as done."""
+    """End a claim as done.
+
+    \b
+    Example:
+      smith tasks complete 'Q3 report' --token 17 --result q3.pdf
+    """
     task = call("tasks.complete", **params)
-    _print(task, as_json, [_line(task)])
+    report(task, as_json, [_line(task)])
 
 
 @_on_a_task
 @_token
 @click.option("--reason", metavar="TEXT", help="What went wrong.")
 def fail(as_json: bool, **params: Any) -> None:
-    """End a claim as failed."""
+    """End a claim as failed.
+
+    \b
+    Example:
+      smith tasks fail 'Q3 report' --token 17 --reason 'no data yet'
+    """
     task = call("tasks.fail", **params)
-    _print(task, as_json, [_line(task)])
+    report(task, as_json, [_line(task)])
 
 
-@tasks.command("wait")
-@click.argument("title")
-@_namespace
-@click.option("--key", help="What it is known by, if not by its title.")
+@_on_a_task
 @click.option("--timeout", "wait_ms", type=Duration(), help="Wait at most this long.")
-@output.json_option
-def wait_for_task(as_json: bool, **params: Any) -> None:
-    """Wait until a task ends. It exits 1 unless the task is done."""
+def wait_command(as_json: bool, **params: Any) -> None:
+    """Wait until a task ends. It exits 1 unless the task is done.
+
+    \b
+    Example:
+      smith tasks wait 'Q3 report' --timeout 5m
+    """
     task = wait("tasks.wait", **params)
-    _print(task, as_json, _details(task))
+    report(task, as_json, _details(task))
     sys.exit(task["status"] != "done")
 
 
 @_on_a_task
 def delete(as_json: bool, **params: Any) -> None:
-    """Delete a task, so that it can be claimed anew."""
+    """Delete a task, so that it can be claimed anew.
+
+    \b
+    Example:
+      smith tasks delete 'install deps'
+    """
     result = call("tasks.delete", **params)
     if not result["deleted"]:
         raise NotFoundError(f"there is no task {params['title']!r}")
-    _print(result, as_json, ["Deleted."])
+    report(result, as_json, ["Deleted."])
 
 
 @tasks.command()
-@_namespace
+@namespace_option
 @filter_options("until")
 @output.json_option
 def prune(namespace: str | None, until: str | None, as_json: bool) -> None:
-    """Delete expired tasks, and with --until all that ended before then."""
+    """Delete expired tasks. With --until, also all that ended before then.
+
+    \b
+    Example:
+      smith tasks prune --until 30d
+    """
     result = call("tasks.prune", namespace=namespace, before=until)
-    _print(result, as_json, [f"Deleted {counted(result['removed'], 'task')}."])
+    report(result, as_json, [f"Deleted {counted(result['removed'], 'task')}."])
 
 
 @tasks.command()
-@_namespace
+@namespace_option
 @output.yes_option
 @output.json_option
 def clear(namespace: str | None, yes: bool, as_json: bool) -> None:
-    """Delete all of a namespace's tasks, running ones too."""
-    if not yes:
-        click.confirm(f"Delete every task of the namespace {namespace or 'default'!r}?", abort=True, err=True)
+    """Delete all of a namespace's tasks, running ones too.
+
+    \b
+    Example:
+      smith tasks clear --namespace crawl
+    """
+    output.confirm(f"Delete every task of the namespace {namespace or 'default'!r}?", yes)
     result = call("tasks.clear", namespace=namespace)
-    _print(result, as_json, [f"Deleted {counted(result['removed'], 'task')}."])
+    report(result, as_json, [f"Deleted {counted(result['removed'], 'task')}."])
 
 
 @tasks.command()
-@_namespace
+@namespace_option
 @output.json_option
 def stats(namespace: str | None, as_json: bool) -> None:
-    """Count each namespace's tasks."""
+    """Count each namespace's tasks.
+
+    \b
+    Example:
+      smith tasks stats
+    """
     result, columns = call("tasks.stats", namespace=namespace), (*_COLOURS, "waiting", "claims")
     lines = [paint("".join(f"{name:>9}" for name in columns) + "  namespace", bold=True)]
     for found in result["namespaces"]:
         lines.append(
             "".join(f"{found[name]:>9,}" for name in columns) + f"  {one_line(found['namespace'], 60)}"
         )
-    _print(result, as_json, lines)
+    report(result, as_json, lines)
 
 
 @tasks.command()
-@_namespace
-@_lease
-@_ttl
+@namespace_option
+@lease_option
+@ttl_option
 @click.option(
     "--max-attempts", type=click.IntRange(1), metavar="N", help="How often a failing task is tried."
 )
 @click.option("--max-finished", type=click.IntRange(1), metavar="N", help="How many finished tasks are kept.")
 @click.option("--reset", is_flag=True, help="Put back smith's own values for the rest.")
 @output.json_option
-def defaults(namespace: str | None, reset: bool, as_json: bool, **values: Any) -> None:
-    """Print or set a namespace's defaults."""
+def configure(namespace: str | None, reset: bool, as_json: bool, **values: Any) -> None:
+    """Print or set a namespace's defaults.
+
+    \b
+    Example:
+      smith tasks configure --namespace crawl --ttl 1d --max-attempts 5
+    """
     params = values if reset else given(values)
     result = wait("tasks.configure", keep_nulls=True, namespace=namespace or "default", **params)
-    _print(
+    report(
         result, as_json, [f"{name:14}{'none' if value is None else value}" for name, value in result.items()]
     )
 
 
 @tasks.command()
-@_namespace
+@namespace_option
 @output.json_option
 def events(namespace: str | None, as_json: bool) -> None:
-    """Print what happens to tasks from now on; with --json, an object a line."""
+    """Print what happens to tasks from now on. With --json, an object a line.
+
+    \b
+    Example:
+      smith tasks events --namespace crawl
+    """
     output.json_owed, after = False, None
     while True:
         page = wait("tasks.events", namespace=namespace, after=after)
@@ -270,9 +331,14 @@ def events(namespace: str | None, as_json: bool) -> None:
 
 
 @tasks.command()
-@_namespace
+@namespace_option
 def export(namespace: str | None) -> None:
-    """Print a namespace in the shape of agent-diaries' export."""
+    """Print a namespace in the shape of agent-diaries' export.
+
+    \b
+    Example:
+      smith tasks export --namespace crawl > crawl.json
+    """
     output.print_json(wait("tasks.export", namespace=namespace))
 
 
@@ -282,7 +348,12 @@ def export(namespace: str | None) -> None:
 @click.option("--replace", is_flag=True, help="Delete the namespace's tasks first. Otherwise those win.")
 @output.json_option
 def import_tasks(path: Path, namespace: str | None, replace: bool, as_json: bool) -> None:
-    """Import agent-diaries' export, JSON files, folder or SQLite file."""
+    """Import agent-diaries' tasks: an export, a folder or a database.
+
+    \b
+    Example:
+      smith tasks import crawl.json --namespace crawl
+    """
     from smithd.cli.diary_files import parsed, states_in
 
     states = (
@@ -301,20 +372,23 @@ def import_tasks(path: Path, namespace: str | None, replace: bool, as_json: bool
         f"{name}: imported {counted(one['imported'], 'task')}, kept {one['kept']:,}"
         for name, one in results.items()
     ]
-    _print({"namespaces": results}, as_json, map(paint, lines))
+    report({"namespaces": results}, as_json, map(paint, lines))
 
 
 @tasks.command()
 @output.json_option
 def locks(as_json: bool) -> None:
-    """List the locks that are held."""
+    """List the locks that are held.
+
+    \b
+    Example:
+      smith tasks locks
+    """
     result = call("locks.list")
     lines = [
         f"{one['name']}  {one['owner'] or 'held'} until {output.local_time(one['lease_until'], '%T')}, "
         f"{one['waiting']} waiting"
         for one in result["locks"]
     ]
-    _print(result, as_json, map(paint, lines))
-    if not lines:
-        output.tell("No lock is held.")
-        sys.exit(1)
+    report(result, as_json, map(paint, lines))
+    fail_if_empty(lines, "No lock is held.")

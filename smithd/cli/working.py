@@ -6,7 +6,6 @@ import click
 
 from smithd.cli import output
 from smithd.cli.daemon_link import call, wait
-from smithd.cli.filters import Duration
 from smithd.cli.memory_parts import (
     OUTCOME,
     details,
@@ -16,7 +15,9 @@ from smithd.cli.memory_parts import (
     owner_options,
     tag_option,
 )
-from smithd.cli.records import Json, expires_option, object_or_text, options, report, stated, text_of
+from smithd.cli.options import Duration, Json, expires_option, object_or_text, options, text_of
+from smithd.cli.output import report
+from smithd.cli.records import stated
 
 _task = options(click.argument("task"), owner_options, output.json_option)
 _about_the_task = options(

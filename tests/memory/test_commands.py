@@ -54,14 +54,14 @@ def test_memories_are_listed_found_edited_and_deleted(run, client):
     )
     assert (new["evidence"], bool(new["expires_at"])) == ([{"session": "session", "id": "t"}], True)
     assert f"Jenkins  (superseded by {new['id'][:8]})" in run("memory")
-    assert "Jenkins" not in run("memory", "--current") + run("memory", "context", "deploy")
+    assert "Jenkins" not in run("memory", "--current-only") + run("memory", "context", "deploy")
     assert "matches argo" in run("memory", "search", "argo")
     assert run("memory", "search", "kubernetes", status=1) == run("memory", "context", "peru", status=1) == ""
     assert "trace t of the session session" in run("memory", "show", new["id"][:8])
     assert f"{new['id'][:8]}  2 uses" in run("memory", "stats")
-    edited = run("memory", "edit", new["id"], "--text", "Flux", "--tag", "", "--expires", "never", "--json")
+    edited = run("memory", "update", new["id"], "--text", "Flux", "--tag", "", "--expires", "never", "--json")
     assert [edited[name] for name in ("text", "tags", "expires_at", "source")] == ["Flux", [], None, "chat"]
-    run("memory", "edit", old.id, status=2)
+    run("memory", "update", old.id, status=2)
     assert "Flux" in run("memory", "delete", new["id"][:8])
     assert [(each.id, each.superseded_by) for each in client.memory.list()] == [(old.id, None)]
 
@@ -100,7 +100,7 @@ def test_a_task_goes_from_working_memory_to_an_episode(run, client):
     episode = client.memory.list()[0]
     assert isinstance(episode, Episode)
     assert episode.lessons == ["dump failed. Nothing worked after that."]
-    assert run("memory", "edit", episode.id, "--outcome", "partial", "--json")["outcome"] == "partial"
+    assert run("memory", "update", episode.id, "--outcome", "partial", "--json")["outcome"] == "partial"
     run("memory", "start", "x", "--state", "{oops", status=2)
 
 
