@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-import orjson
+import msgspec
 
 from smithd.formats import Format, NewSession, Record, Source, State, Usage
 from smithd.formats.actions import action_of
@@ -57,7 +57,7 @@ def _convert(entry: JsonObject, state: State, line: int) -> Sequence[Record]:
 
     # An entry's own id will not do: version 1 has none, and pi makes some up when it opens such a file.
     said = [entry.get("timestamp") or line, entry.get("message") or entry.get("summary")]
-    trace_id = digest(orjson.dumps(said, option=orjson.OPT_SORT_KEYS).decode())
+    trace_id = digest(msgspec.json.encode(said, order="sorted").decode())
     message = as_object(entry.get("message"))
     time = parse_time(entry.get("timestamp")) or parse_time(message.get("timestamp"))
     turn = Turn(state["session"], trace_id, time, as_text(message.get("model")))

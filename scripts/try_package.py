@@ -1,8 +1,9 @@
 """Builds the wheel and the sdist, and uses each away from the checkout: with no extras, and with all.
 
-Its arguments are the Pythons to try, by default this one. No version is pinned, as for a user of pip.
+No version is pinned, as for a user of pip.
 """
 
+import argparse
 import json
 import os
 import subprocess
@@ -13,7 +14,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-EXTRAS = ",".join(sorted(PROJECT["optional-dependencies"].keys() - {"dev"}))
+EXTRAS = PROJECT["optional-dependencies"].keys() - {"dev"}
 
 LOG = {"type": "user", "uuid": "u1", "sessionId": "s1", "timestamp": "2026-03-02T10:00:00Z"}
 LOG_LINE = json.dumps(LOG | {"message": {"role": "user", "content": "the build fails on arm64"}})
@@ -24,10 +25,11 @@ import asyncio, importlib, pkgutil, sys
 import smithd
 from smithd.formats import installed_formats
 
-of_extras = ("langgraph", "openai_agents", "pydantic_ai", "on_mongodb", "on_postgres", "on_redis", "model")
+needs = {"agents.langgraph": "langgraph", "agents.openai_agents": "openai-agents", "recall.model": "semantic"}
+needs |= {"agents.pydantic_ai": "pydantic-ai"} | {f"hub.on_{x}": x for x in ("mongodb", "postgres", "redis")}
 for module in pkgutil.walk_packages(smithd.__path__, "smithd."):
-    package, _, name = module.name.rpartition(".")
-    if name != "__main__" and (sys.argv[1] or name not in of_extras or package == "smithd"):
+    extra = needs.get(module.name.removeprefix("smithd."))
+    if not module.name.endswith("__main__") and extra in (None, *sys.argv[1].split(",")):
         importlib.import_module(module.name)
 assert "site-packages" in smithd.__file__ and "claude-code" in installed_formats()
 with smithd.Client() as smith:
@@ -64,17 +66,19 @@ def use(python: str, package: Path, extras: str) -> None:
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("pythons", nargs="*", default=[sys.executable])
+    parser.add_argument("--without", action="append", default=[], help="an extra that has no build there")
+    arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as built:
         # The wheel is made from the sdist.
         run(sys.executable, "-m", "build", "--outdir", built, ROOT)
-        for python in sys.argv[1:] or [sys.executable]:
+        for python in arguments.pythons:
+            version = run(python, "--version").strip()
             for package in sorted(Path(built).iterdir()):
-                for extras in ("", EXTRAS):
+                for extras in ("", ",".join(sorted(EXTRAS - set(arguments.without)))):
                     use(python, package, extras)
-                    version = run(python, "--version").strip()
-                    print(
-                        f"{version}: {package.name} works with {'all' if extras else 'no'} extras", flush=True
-                    )
+                    print(f"{version}: {package.name} works with {extras or 'no extras'}", flush=True)
 
 
 if __name__ == "__main__":

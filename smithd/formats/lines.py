@@ -8,10 +8,14 @@ from itertools import pairwise
 from typing import IO, Any, Literal
 
 import msgspec
-import orjson
 
 from smithd.formats.streams import CHUNK_BYTES
 from smithd.text import well_formed
+
+try:
+    from orjson import loads as _parse_quickly
+except ImportError:  # It has no build for the newest Pythons.
+    from msgspec.json import decode as _parse_quickly
 
 Layout = Literal["lines", "document"]
 
@@ -28,10 +32,10 @@ _LINES_JUDGED = 20
 def parse_json(data: bytes | str, exact: bool = False) -> Any:
     """Parse JSON. Half an emoji or a bad byte becomes U+FFFD; anything worse raises ValueError.
 
-    Unless it is `exact`, an integer beyond 64 bits becomes a float.
+    Unless it is `exact`, an integer beyond 64 bits may become a float.
     """
     try:
-        return msgspec.json.decode(data) if exact else orjson.loads(data)
+        return msgspec.json.decode(data) if exact else _parse_quickly(data)
     except (ValueError, RecursionError, msgspec.DecodeError):
         text = data.decode(errors="replace") if isinstance(data, bytes) else data
         try:

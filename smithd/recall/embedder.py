@@ -6,7 +6,7 @@ from asyncio.subprocess import PIPE, Process
 from contextlib import suppress
 from typing import Any
 
-import orjson
+import msgspec
 from msgspec import Struct
 
 from smithd.errors import UnavailableError
@@ -48,7 +48,7 @@ class Embedder:
                 raise UnavailableError(
                     f"the model in {self._folder} has changed: run `smith semantic enable`"
                 )
-            return [pack(vector) for vector in await self._ask(orjson.dumps(texts) + b"\n")]
+            return [pack(vector) for vector in await self._ask(msgspec.json.encode(texts) + b"\n")]
 
     async def _ask(self, line: bytes) -> Any:
         process = self._process
@@ -58,7 +58,7 @@ class Embedder:
         try:
             process.stdin.write(line)
             reply = await asyncio.wait_for(process.stdout.readline(), _ANSWER_SECONDS)
-            answer = orjson.loads(reply) if reply.endswith(b"\n") else "the model's process has ended"
+            answer = msgspec.json.decode(reply) if reply.endswith(b"\n") else "the model's process has ended"
         except TimeoutError:
             answer = f"the model gave no answer in {_ANSWER_SECONDS} seconds"
         except asyncio.CancelledError:

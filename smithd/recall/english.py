@@ -1,6 +1,9 @@
 """What recall knows of English. Words of other languages match as they are written."""
 
-import Stemmer
+try:
+    from Stemmer import Stemmer
+except ImportError:  # It has no build for the newest Pythons. This is the same algorithm, in Python.
+    from snowballstemmer import stemmer as Stemmer
 
 STOP_WORDS = frozenset(
     """
@@ -52,7 +55,7 @@ _RELATIVES = {word: group for group in _GROUPS for word in group}
 
 def stems(words: list[str]) -> list[str]:
     # A stemmer has state, so threads cannot share one.
-    found: list[str] = Stemmer.Stemmer("english", 0).stemWords(words)
+    found: list[str] = Stemmer("english").stemWords(words)
     return found
 
 

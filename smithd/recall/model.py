@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-import orjson
+import msgspec
 
 from smithd.embedding_files import POOLING, TOKENIZER, WEIGHTS
 
@@ -99,14 +99,14 @@ def main(folder: str, niceness: str) -> None:
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
 
     def answer(message: object) -> None:
-        sys.stdout.buffer.write(orjson.dumps(message) + b"\n")
+        sys.stdout.buffer.write(msgspec.json.encode(message) + b"\n")
         sys.stdout.buffer.flush()
 
     try:
         model = Model(Path(folder))
         answer(model.described())
         for line in sys.stdin.buffer:
-            answer(model.embed(orjson.loads(line)))
+            answer(model.embed(msgspec.json.decode(line)))
     except ImportError as error:
         answer(f"{error.name} is missing: install smith with its `semantic` extra")
     except Exception as error:  # onnxruntime and tokenizers raise no narrower kind.
