@@ -243,3 +243,27 @@ def test_a_settled_fork_stays_settled(home, client):
     client.sessions.delete("p")
     fork.touch()
     assert client.import_logs([fork]).traces == 0
+
+
+@pytest.mark.parametrize("log", ["s1.jsonl", "s1/subagents/agent-a.jsonl"])
+def test_an_output_that_was_saved_beside_its_log_is_kept_whole(client, home, log):
+    def result(id, name):
+        stub = (
+            f"Output too large (50KB). Full output saved to: {home}/elsewhere/tool-results/{name}\n\nPreview"
+        )
+        block = {
+            "type": "tool_result",
+            "tool_use_id": id,
+            "content": f"<persisted-output>\n{stub}\n</persisted-output>",
+        }
+        return claude_line("s1", id, [block])
+
+    saved = write(home / "logs/s1/tool-results/a.txt", "all of it")
+    write(home / "elsewhere/tool-results/b.txt", "not the session's")
+    path = write(home / "logs" / log, result("r1", "a.txt"), result("r2", "b.txt"))
+    client.import_logs([path])
+    whole, preview = contents(client, "s1")
+    assert whole == "all of it" and preview.endswith("Preview")
+    saved.unlink()
+    client.import_logs([path.rename(path.with_name(f"{path.stem}.old.jsonl"))])
+    assert contents(client, "s1") == [whole, preview]

@@ -1,22 +1,26 @@
 """Claude Code's lines as records. Every line of a large import passes here."""
 
+import os
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
-from smithd.formats import PARENT_AGENT, NewSession, NewTrace, Record, Source, State, TitleHint, Usage
+from msgspec.structs import asdict
+
+from smithd.formats import PARENT_AGENT, Copy, NewSession, NewTrace, Record, Source, State, TitleHint, Usage
 from smithd.model import JsonObject
 
 from ..common.blocks import block_text, content_text, inside, joined
 from ..common.fields import BadRecord, as_count, as_flag, as_object, as_text, digest, keep_newest
-from ..common.logs import UUID, object_beside
+from ..common.logs import UUID, object_beside, text_beside
 from ..common.times import parse_time
 from ..common.tools import OpenCalls, tool_call
-from .text import INTERRUPTED, result_text, split_exit_code, typed_text, why_stopped
+from .text import INTERRUPTED, result_text, saved_as, split_exit_code, typed_text, why_stopped
 
 TITLE_KEYS = {"ai-title": "aiTitle", "custom-title": "customTitle"}
 # The lines of one reply are close together, but those of parallel subagents can come between them.
 _RECENT_REPLIES = 16
+_MAX_SAVED_BYTES = 64 << 20
 
 
 class Reader:
@@ -284,9 +288,28 @@ class Reader:
         if as_object(line.get("toolUseResult")).get("interrupted") is True:
             stopped = "interrupted"
         call_id = as_text(block.get("tool_use_id"))
-        return self.calls.result(
-            session, trace_id, time, call_id, text, failed=failed, exit_code=exit_code, stopped=stopped
+        whole = self.saved_output(name) if (name := saved_as(text)) else text
+        trace = self.calls.result(
+            session,
+            trace_id,
+            time,
+            call_id,
+            whole or text,
+            failed=failed,
+            exit_code=exit_code,
+            stopped=stopped,
         )
+        # If the file is gone, the preview must not replace what an earlier import took from it.
+        return Copy(**asdict(trace)) if name and not whole else trace
+
+    def saved_output(self, name: str) -> str:
+        """A long output, from the session's own folder: never from a path that the log names."""
+        log = self.source.path
+        session = next((folder.parent for folder in log.parents[:3] if folder.name == "subagents"), None)
+        path = (session or log.with_name(log.name.partition(".")[0])) / "tool-results" / name
+        if os.path.islink(path) or not os.path.isfile(path) or path.stat().st_size > _MAX_SAVED_BYTES:
+            return ""
+        return text_beside(self.source, path, "tool's whole output")
 
 
 def _message(line: JsonObject) -> tuple[JsonObject, Any]:
