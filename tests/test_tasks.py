@@ -407,3 +407,16 @@ def test_the_rules_against_a_model(client):
             }
 
     run_state_machine_as_test(Tasks, settings=settings(max_examples=40, stateful_step_count=30))
+
+
+def test_a_repeat_that_waits_further_back_wins_with_its_original(client):
+    held, wire = client.locks.acquire("l"), Wire(client.places.socket)
+    ids = ("r", "other", "r")
+    wire.send(
+        *(request(n, "locks.acquire", name="l", wait_ms=600_000, request_id=id) for n, id in enumerate(ids))
+    )
+    eventually(lambda: client.locks.list()[0].waiting == 3)
+    client.locks.release("l", held.token)
+    tokens = {reply["id"]: reply["result"]["token"] for reply in (wire.read(), wire.read())}
+    wire.close()
+    assert tokens[0] == tokens[2] > held.token

@@ -1,7 +1,6 @@
 """Named locks. Who holds one is stored; who waits for it is only in memory, in the order of coming."""
 
 import asyncio
-from collections import deque
 from collections.abc import Awaitable, Coroutine
 from functools import partial
 from typing import Any
@@ -33,7 +32,8 @@ _REMEMBERED_MICROS = 3600 * 10**6
 class LockKeeper:
     def __init__(self, store: Storage) -> None:
         self._store = store
-        self._queues: dict[str, deque[asyncio.Event]] = {}
+        # For each lock, the turns of those who wait, in order, with their requests' ids.
+        self._queues: dict[str, dict[asyncio.Event, str | None]] = {}
 
     def handlers(self) -> Handlers:
         return {
@@ -52,7 +52,7 @@ class LockKeeper:
 
     def wake_first(self, name: str) -> None:
         if queue := self._queues.get(name):
-            queue[0].set()
+            next(iter(queue)).set()
 
     def _acquire(self, request: AcquireLock) -> Awaitable[Acquisition]:
         attempt = partial(_acquire, request=request, attached=self._connection(request.attached))
@@ -62,13 +62,17 @@ class LockKeeper:
 
     async def _queue_up(self, request: AcquireLock, attempt: "partial[Acquisition]") -> Acquisition:
         turn, until = asyncio.Event(), deadline(request.wait_ms)
-        queue = self._queues.setdefault(request.name, deque())
-        queue.append(turn)
+        queue = self._queues.setdefault(request.name, {})
+        queue[turn] = request.request_id
         try:
             while True:
-                first = queue[0] is turn
+                first = next(iter(queue)) is turn
                 outcome = await self._try(request.name, partial(attempt, first=first))
                 now = asyncio.get_running_loop().time()
+                if outcome.acquired and request.request_id:
+                    for other, id in queue.items():
+                        if id == request.request_id:  # A repeat of this request has won too.
+                            other.set()
                 if outcome.acquired or now >= until:
                     return outcome
                 QUEUED.get()()
@@ -76,7 +80,7 @@ class LockKeeper:
                 lease = (to_micros(outcome.lock.lease_until) - now_micros()) / 1e6 if outcome.lock else 0
                 await woken(turn, min(until, now + min(lease, LONGEST_SLEEP_SECONDS)) if first else until)
         finally:
-            queue.remove(turn)
+            del queue[turn]
             if not queue:
                 del self._queues[request.name]
             self.wake_first(request.name)

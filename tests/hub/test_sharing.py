@@ -156,3 +156,18 @@ def test_the_commands_and_the_environment_keep_the_password_private(smith, url, 
     monkeypatch.setenv("SMITH_HUB_URL", url)
     with Client(home=home / "container") as container:
         assert container.tasks.get("t").status == "done"
+
+
+def test_a_daemon_whose_clock_is_wrong_goes_by_the_servers(machine, url, clock, client):
+    held = machine()
+    token, lock = held.tasks.claim("t").token, held.locks.acquire("l")
+    clock.advance(86_400)
+    client.hub.join(url, history=False)
+    assert not client.tasks.claim("t").claimed and not client.tasks.get("t").lapsed
+    assert not client.locks.acquire("l").acquired
+    assert (
+        held.tasks.complete("t", token=token).attempts == 1 and held.locks.release("l", lock.token).released
+    )
+    # Nor does it give itself a day more.
+    assert client.tasks.claim("u", lease_ms=50).claimed
+    eventually(lambda: held.tasks.claim("u").claimed)
