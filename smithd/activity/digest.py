@@ -14,7 +14,7 @@ from smithd.model import Session, Trace
 from smithd.protocol.activity import Digest, GetDigest, ProjectDay, ProjectDigest, SessionDay
 from smithd.protocol.search import Filtered
 from smithd.search.scope import Scope
-from smithd.store import entries, sessions, traces
+from smithd.store import sessions, traces
 from smithd.store.handlers import reads
 from smithd.store.values import AMONG, checked_limit, to_json, to_micros
 from smithd.summary.conversation import turns
@@ -79,16 +79,13 @@ def _active(scope: Scope, period: Period) -> dict[Root, dict[int, int]]:
 
 def _latest(db: apsw.Connection, keys: list[int], period: Period, count: int) -> Iterator[Trace]:
     """The last `count` traces that these sessions have in the period, oldest first."""
-    query = f"""
-        SELECT (SELECT id FROM sessions WHERE key = entries.session), position, {entries.COLUMNS}
-        FROM entries WHERE key = ?"""
     places = f"""
         SELECT key FROM entries e INDEXED BY entries_in_order
         WHERE session {AMONG} AND {_IN_PERIOD}
         ORDER BY created_at DESC, session DESC, position DESC LIMIT ?"""
     wanted = db.execute(places, (to_json(keys), *period, count)).fetchall()
-    for row in db.executemany(query, reversed(wanted)):
-        trace = traces.from_row(row[0], row[1:])
+    for (key,) in reversed(wanted):
+        trace = traces.with_key(db, key)
         # Files and diffs are most of a history's bulk, and a digest quotes none.
         if trace.action in ("read", "search", "edit", "fetch") and trace.success is not False:
             trace.content, trace.parts = "", None

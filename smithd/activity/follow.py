@@ -15,7 +15,7 @@ from msgspec.structs import asdict
 from smithd.errors import ConflictError, ValidationError
 from smithd.protocol.activity import Followed, FollowTraces, LiveTrace
 from smithd.search.scope import Scope
-from smithd.store import entries, state, traces
+from smithd.store import state, traces
 from smithd.store.handlers import serves
 from smithd.store.store import Store
 from smithd.store.values import Column, checked_limit, from_cursor, now_micros, to_cursor
@@ -121,12 +121,8 @@ def _last(scope: Scope, count: int) -> list[int]:
 def _reply(db: apsw.Connection, request: FollowTraces, keys: list[int], change: int, seen: Seen) -> Followed:
     found = []
     for key in keys:
-        session, *row = db.execute(
-            f"SELECT session, position, {entries.COLUMNS} FROM entries WHERE key = ?", (key,)
-        ).get
-        id, source, project, parent = db.execute(
-            "SELECT id, source, project, parent FROM sessions WHERE key = ?", (session,)
-        ).get
-        trace = traces.from_row(id, tuple(row), request.max_chars)
+        trace = traces.with_key(db, key, request.max_chars)
+        query = "SELECT source, project, parent FROM sessions WHERE id = ?"
+        source, project, parent = db.execute(query, (trace.session,)).get
         found.append(LiveTrace(**asdict(trace), source=source, project=project, parent=parent))
     return Followed(found, change, to_cursor(seen))

@@ -15,7 +15,7 @@ from smithd.protocol.advice import Narrowed
 from smithd.protocol.search import Search
 from smithd.search.scope import Scope
 from smithd.search.tiers import TEXT
-from smithd.store import entries, traces
+from smithd.store import traces
 from smithd.store.values import from_json
 from smithd.summary.shell import Step, names, steps
 
@@ -119,7 +119,4 @@ def text_of(db: apsw.Connection, event: Event) -> str:
 
 
 def trace_of(db: apsw.Connection, event: Event, max_chars: int = 4000) -> Trace:
-    query = f"""SELECT (SELECT id FROM sessions WHERE key = session), position, {entries.COLUMNS}
-        FROM entries WHERE key = ?"""
-    row: tuple[Any, ...] = db.execute(query, (event.key,)).get
-    return traces.from_row(row[0], row[1:], max_chars)
+    return traces.with_key(db, event.key, max_chars)

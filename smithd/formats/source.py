@@ -49,16 +49,16 @@ class Source:
     `offset` counts the raw bytes read. `line` is the number of the line read last, and 0 in a document.
     """
 
-    def __init__(self, path: Path, offset: int = 0, line: int = 0, member: "Member | None" = None) -> None:
+    def __init__(self, path: Path, offset: int = 0, line: int = 0) -> None:
         self.path = path
         # For messages.
-        self.name = f"{path}/{member.name}" if member else str(path)
+        self.name = str(path)
         self.offset = offset
         self.line = line
         self.skipped = 0
         self.errors: list[Problem] = []
         self.warnings: list[Problem] = []
-        self._member = member
+        self._member: Member | None = None
         self._head_lines = 200
         self._item = 0
         self._damaged = False
@@ -80,22 +80,7 @@ class Source:
         """Whether a later reading can start at `offset`."""
         return self._is_plain and self.layout == "lines" and not self._is_database
 
-    def members(self) -> Iterator["Source"]:
-        """The sources in a zip, or else this one."""
-        if not self._raw_start.startswith(b"PK\x03\x04"):
-            if self._start[257:263] in (b"ustar\0", b"ustar "):
-                raise ValidationError(
-                    "it is a tar archive, and zip is the only archive that smith reads; "
-                    "unpack it and import the folder"
-                )
-            yield self
-            return
-        from smithd.formats.archives import members_of
-
-        for member in members_of(self.path):
-            yield Source(self.path, member=member)
-
-    def look_at(self, lines: int) -> None:
+    def _look_at(self, lines: int) -> None:
         """Set how many lines or records `head` is taken from."""
         self._head_lines = lines
         vars(self).pop("head", None)

@@ -1,7 +1,6 @@
 """Reading a job's files into batches that are ready to store."""
 
 import functools
-import math
 import os
 import zlib
 from collections.abc import Iterator
@@ -9,6 +8,7 @@ from pathlib import Path
 
 from smithd.errors import ValidationError
 from smithd.formats import Format, Record, Source, State, installed_formats
+from smithd.formats.detection import format_of, sources_in
 from smithd.ingest.batch import Batch, FileDone, Job, LogFile, Progress
 from smithd.ingest.discovery import provisional_stamp
 from smithd.ingest.reading import Reading
@@ -24,7 +24,6 @@ BATCH_CHARACTERS = 4_000_000
 BATCH_FILES = 500
 BATCH_ITEMS = 500
 
-_FIRST_LINES, _MORE_LINES = 5, 200
 _CHUNK_RECORDS = 500
 _FINGERPRINT_BYTES = 4096
 _KEPT_PROBLEMS = 20
@@ -65,7 +64,7 @@ class Parser:
         done = FileDone(file, Progress(file.path, file.stamp, modified_at=file.modified_at))
         self._counted = 0
         try:
-            for source in Source(Path(file.path)).members():
+            for source in sources_in(Path(file.path)):
                 yield from self._read_source(source, done)
             if done.progress.format is None and not done.errors:
                 known = ", ".join(sorted(installed_formats()))
@@ -89,7 +88,8 @@ class Parser:
 
     def _read_source(self, source: Source, done: FileDone) -> Iterator[Batch]:
         """Read a file, or one member of an archive."""
-        if (format := self._format_of(source)) is None:
+        format = installed_formats()[self._job.format] if self._job.format else format_of(source)
+        if format is None:
             return
         done.progress.format = format.name
         state = self._resume(done, format, source)
@@ -113,18 +113,6 @@ class Parser:
         done.skipped += source.skipped
         done.errors += source.errors
         done.warnings += source.warnings
-
-    def _format_of(self, source: Source) -> Format | None:
-        formats = installed_formats()
-        if self._job.format:
-            return formats[self._job.format]
-        # Nearly always the first lines tell. Only then are more read, and the loose formats asked.
-        for lines, loosest in ((_FIRST_LINES, 0), (_MORE_LINES, math.inf)):
-            source.look_at(lines)
-            for format in formats.values():
-                if format.looseness <= loosest and format.detect(source):
-                    return format
-        return None
 
     def _resume(self, done: FileDone, format: Format, source: Source) -> State:
         """Skip what was read before, unless the file has been rewritten since. Return the format's state."""

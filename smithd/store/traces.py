@@ -10,6 +10,7 @@ from msgspec import UNSET
 from msgspec.structs import asdict, astuple
 
 from smithd.errors import ConflictError, NotFoundError
+from smithd.formats.actions import action_of
 from smithd.masking import Masker
 from smithd.model import NewTrace, Trace, Usage
 from smithd.protocol.sessions import Deleted
@@ -40,9 +41,6 @@ from smithd.store.values import (
     to_micros,
 )
 from smithd.store.writer import Transaction
-
-# For traces that come without an `action`: search ranks file reads last.
-_READ_TOOLS = {"read", "read_file", "readfile", "view"}
 
 # A page ends early after this much text, and has a cursor.
 MAX_PAGE_CHARACTERS = 64_000_000
@@ -75,8 +73,8 @@ def _masked(trace: NewTrace, masker: Masker) -> NewTrace:
 def _unmasked_entry(trace: NewTrace, id: str, created_at: int) -> Entry:
     kind = trace.kind or ("tool_result" if trace.role == "tool" else "message")
     action = trace.action
-    if action is None and trace.name and kind.startswith("tool_") and trace.name.lower() in _READ_TOOLS:
-        action = "read"
+    if action is None and kind.startswith("tool_") and action_of(trace.name) == "read":
+        action = "read"  # Search ranks file reads last.
     usage = trace.usage
     return Entry(
         "trace",
@@ -135,6 +133,13 @@ def from_row(session: str, row: tuple[Any, ...], max_chars: int | None = None) -
         updated_at=None if entry.updated_at is None else from_micros(entry.updated_at),
         omitted=len(entry.content) - len(content),
     )
+
+
+def with_key(db: apsw.Connection, key: int, max_chars: int | None = None) -> Trace:
+    query = f"""SELECT (SELECT id FROM sessions WHERE key = session), position, {entries.COLUMNS}
+        FROM entries WHERE key = ?"""
+    session, *row = db.execute(query, (key,)).get
+    return from_row(session, tuple(row), max_chars)
 
 
 def stored_among(db: apsw.Connection, session: int, ids: Iterable[str]) -> dict[str, Stored]:

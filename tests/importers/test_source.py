@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 
 from smithd.errors import ValidationError
 from smithd.formats import Source, installed_formats
+from smithd.formats.detection import sources_in
 
 from .reading import jsonl
 
@@ -141,12 +142,12 @@ def test_members_of_a_zip(tmp_path, source_of):
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("in/a.json", json.dumps(RECORDS))
         archive.writestr("b.jsonl.gz", gzip.compress(jsonl(RECORDS)))
-    first, second = Source(path).members()
+    first, second = sources_in(path)
     assert (first.filename, second.filename, first.path) == ("a.json", "b.jsonl", path)
     assert list(first.records()) == list(second.records()) == RECORDS
     assert 0 < first.offset < second.offset < path.stat().st_size
     with pytest.raises(ValidationError, match="cut off"):
-        list(source_of(path.read_bytes()[:-30]).members())
+        list(sources_in(source_of(path.read_bytes()[:-30]).path))
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
