@@ -21,6 +21,9 @@ from smithd.errors import LimitError
 from smithd.protocol.framing import MAX_REQUEST_BYTES, Lines, request_line, result_of
 from smithd.protocol.request import Request
 
+# A connection's requests wait for its earlier writes. So what takes long, or may wait for a hub, goes apart.
+_LANES = {"import": "long", "backup": "long", "hub": "hub", "tasks": "claims", "locks": "claims"}
+
 
 class _Channel(asyncio.Protocol):
     """One connection that carries many requests at once."""
@@ -100,8 +103,8 @@ class AsyncClient(BaseClient, AllMethods[Awaiting]):
     def _set_up(self) -> None:
         AllMethods.__init__(self, self._request)
         self.tasks, self.locks = AsyncTasks(self), AsyncLocks(self)
-        # By loop and lane. The requests behind an import wait for it, so that has a lane of its own.
-        self._channels: dict[tuple[asyncio.AbstractEventLoop, bool], asyncio.Task[_Channel]] = {}
+        # By loop and lane.
+        self._channels: dict[tuple[asyncio.AbstractEventLoop, str], asyncio.Task[_Channel]] = {}
 
     async def call(self, method: str, /, **params: Any) -> Any:
         """Call any method by name, with plain JSON in and out."""
@@ -114,7 +117,7 @@ class AsyncClient(BaseClient, AllMethods[Awaiting]):
     async def _call(self, method: str, params: dict[str, Any], repeatable: bool, slow: bool) -> Any:
         attempts = Attempts(repeatable, method)
         while True:
-            channel = await self._channel(apart=method == "import")
+            channel = await self._channel(_LANES.get(method.partition(".")[0], "main"))
             try:
                 async with asyncio.timeout(None if slow else self.timeout):
                     return await channel.call(method, params)
@@ -124,8 +127,8 @@ class AsyncClient(BaseClient, AllMethods[Awaiting]):
                 if not attempts.allow_another(error):
                     raise
 
-    async def _channel(self, apart: bool) -> _Channel:
-        lane = (asyncio.get_running_loop(), apart)
+    async def _channel(self, name: str) -> _Channel:
+        lane = (asyncio.get_running_loop(), name)
         opening = self._channels.get(lane)
         if opening is None or (opening.done() and not _is_usable(opening)):
             self._channels = {key: task for key, task in self._channels.items() if not key[0].is_closed()}
@@ -139,8 +142,8 @@ class AsyncClient(BaseClient, AllMethods[Awaiting]):
         return (await loop.create_unix_connection(lambda: _Channel(connection), sock=connection.socket))[1]
 
     async def close(self) -> None:
-        for apart in (False, True):
-            if opening := self._channels.pop((asyncio.get_running_loop(), apart), None):
+        for name in {"main", *_LANES.values()}:
+            if opening := self._channels.pop((asyncio.get_running_loop(), name), None):
                 await asyncio.wait([opening])
                 if _is_usable(opening):
                     opening.result().close()

@@ -1,5 +1,6 @@
 """Joining and leaving, and what outages do to shared claims."""
 
+import asyncio
 import os
 import signal
 import time
@@ -11,7 +12,7 @@ import pytest
 from hub_servers import PASSWORD
 from support import eventually, write
 
-from smithd import Client
+from smithd import AsyncClient, Client
 from smithd.client import launch
 from smithd.errors import UnavailableError
 from smithd.hub.server import shown
@@ -171,3 +172,16 @@ def test_a_daemon_whose_clock_is_wrong_goes_by_the_servers(machine, url, clock, 
     # Nor does it give itself a day more.
     assert client.tasks.claim("u", lease_ms=50).claimed
     eventually(lambda: held.tasks.claim("u").claimed)
+
+
+async def test_a_hung_hub_holds_up_no_search_of_an_async_client(machine, server):
+    async with AsyncClient(home=machine().places.home) as smith:
+        await smith.tasks.claim("t")
+        server.signal(signal.SIGSTOP)
+        try:
+            waiting = [asyncio.ensure_future(each) for each in (smith.tasks.claim("u"), smith.hub.sync())]
+            await asyncio.sleep(0.1)
+            assert not await smith.search("local") and not any(each.done() for each in waiting)
+        finally:
+            server.signal(signal.SIGCONT)
+        await asyncio.gather(*waiting)
