@@ -40,7 +40,7 @@ class ImportConfig(Struct, forbid_unknown_fields=True):
 
 
 class ModelConfig(Struct, forbid_unknown_fields=True):
-    """The model of `smith chat` and `smith summary --model`. There is none until the user names one."""
+    """The model of `smith chat` and `smith summary --use-model`. There is none until one is named."""
 
     # An OpenAI-compatible endpoint, the model's name there, and the variable that holds the key.
     url: str | None = None

@@ -44,9 +44,8 @@ class Blanker(Masker):
 
     def text(self, text: str) -> str:
         blanked = self._whole.sub(BLANK, text)
-        if (plain := without_escapes(blanked)) is not blanked and self._whole.search(
-            plain
-        ):  # A colour splits it.
+        # A colour code may split it.
+        if (plain := without_escapes(blanked)) is not blanked and self._whole.search(plain):
             blanked = self._whole.sub(BLANK, plain)
         if "…" in blanked:
             blanked = self._cut.sub(

@@ -47,9 +47,8 @@ def check(path: str) -> Answer:
             current = checked_version(db) == len(migrations())
             if damage := checking.damage_in(db):
                 return {"damage": damage}
-            return {"damage": None, "problems": [*checking.disagreements(db)] if current else []} | _counts(
-                db
-            )
+            problems = [*checking.disagreements(db)] if current else []
+            return {"damage": None, "problems": problems} | _counts(db)
     except apsw.Error as error:
         if not is_damage(error):
             raise
@@ -137,10 +136,8 @@ def _put_in_place(new: Path, places: Places, why: str) -> str | None:
     if database.exists():
         wal = Path(f"{database}-wal")
         if why != "damaged":
-            with (
-                suppress(apsw.Error),
-                closing(apsw.Connection(places.database)) as old,
-            ):  # Or else it is damaged.
+            # If this fails, the file is damaged, and its WAL is kept with it.
+            with suppress(apsw.Error), closing(apsw.Connection(places.database)) as old:
                 old.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
         os.link(database, kept := safety_path(places.database, why))
         if wal.exists():

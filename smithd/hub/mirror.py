@@ -57,9 +57,8 @@ class Mirror:
     def write_then(self, job: Callable[[Transaction], T], then: Callable[[T], U]) -> asyncio.Future[U]:
         try:
             return self._writer.submit(job, then)
-        except (
-            SmithError
-        ) as error:  # The hub was left, and a connection that closes still wants its claims freed.
+        except SmithError as error:
+            # The hub was left, and a connection that closes still wants its claims freed.
             refusal = asyncio.get_running_loop().create_future()
             refusal.set_exception(error)
             return refusal

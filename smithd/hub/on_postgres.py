@@ -85,10 +85,8 @@ class Postgres(HistoryServer):
 
         def cut(descriptor: int) -> None:
             late.set()
-            with (
-                suppress(OSError),
-                socket.socket(fileno=os.dup(descriptor)) as connection,
-            ):  # Or it has just ended.
+            # The connection may just have ended.
+            with suppress(OSError), socket.socket(fileno=os.dup(descriptor)) as connection:
                 connection.shutdown(socket.SHUT_RDWR)
 
         timer = threading.Timer(self.seconds, cut, [self._db.fileno()])

@@ -57,10 +57,8 @@ def parcels_of(
     lives = {id: life for id, life in known.items() if life != tombstones.LOCAL}
     partial = len(lives) < len(known)
     if id := memory_id(name):
-        project, record = db.execute("SELECT project, record FROM memories WHERE id = ?", (id,)).get or (
-            None,
-            None,
-        )
+        query = "SELECT project, record FROM memories WHERE id = ?"
+        project, record = db.execute(query, (id,)).get or (None, None)
         if not is_kept_out(project):
             yield Parcel(name, lives, memory=record)
         return

@@ -106,8 +106,7 @@ def _lost_its_session(db: apsw.Connection, run: Run) -> bool:
 
 def _count(merged: Merged, item: Item, effect: Effect) -> None:
     if effect == "new":
-        merged.counts[
-            "runs" if isinstance(item, Run) else "tasks" if isinstance(item, Task) else "memories"
-        ] += 1
+        field = "runs" if isinstance(item, Run) else "tasks" if isinstance(item, Task) else "memories"
+        merged.counts[field] += 1
     elif effect != "known":
         merged.counts["merged" if effect == "revised" else "left_out_memories"] += 1

@@ -41,9 +41,8 @@ def add(tx: Transaction, request: AddFact) -> Fact:
     fact.importance = fact.importance if request.importance is None else request.importance
     fact.source, fact.expires_at = request.source or fact.source, request.expires_at
     fact.tags = list(dict.fromkeys(fact.tags + request.tags))[-100:]
-    fact.evidence = [*fact.evidence, *(each for each in evidence if each not in fact.evidence)][
-        -_MAX_EVIDENCE:
-    ]
+    fact.evidence += [each for each in evidence if each not in fact.evidence]
+    del fact.evidence[:-_MAX_EVIDENCE]
     fact.supersedes = list(dict.fromkeys(fact.supersedes + request.supersedes))
     check_supersedes(tx.db, fact, request.supersedes)
     return keep(tx, fact)

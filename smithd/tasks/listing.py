@@ -28,9 +28,8 @@ from smithd.tasks.rules import is_open
 
 @reads(GetTask)
 def get_task(db: apsw.Connection, request: GetTask) -> Task:
-    return rows.existing(db, request.namespace, rows.checked_key(request.title, request.key)).task(
-        now_micros()
-    )
+    key = rows.checked_key(request.title, request.key)
+    return rows.existing(db, request.namespace, key).task(now_micros())
 
 
 @reads(FilterNew)

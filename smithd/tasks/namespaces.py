@@ -29,10 +29,8 @@ def configure(tx: Transaction, request: ConfigureTasks) -> Defaults:
 
 def counters(db: apsw.Connection, namespace: str) -> tuple[int, int | None]:
     """How many claims were won, and when a task last began or ended."""
-    return db.execute("SELECT claims, active_at FROM namespaces WHERE name = ?", (namespace,)).get or (
-        0,
-        None,
-    )
+    query = "SELECT claims, active_at FROM namespaces WHERE name = ?"
+    return db.execute(query, (namespace,)).get or (0, None)
 
 
 def count(tx: Transaction, namespace: str, claims: int, active_at: int) -> None:
