@@ -6,6 +6,7 @@ EXTRAS ?=
 SERVERS ?= /tmp/smith-servers
 BIN := .venv/bin
 APP := $(PREFIX)/share/smith
+CHECK_PYTHON = $(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "smith needs Python 3.11 or later: try make PYTHON=python3.12")'
 
 .PHONY: run test test-hub bench-hub servers lint format docs bench stress picture install uninstall clean
 
@@ -59,17 +60,21 @@ format: .venv/.ready-dev
 
 # An environment of its own, so that smith outlives this checkout and touches no other program's packages.
 install:
+	@$(CHECK_PYTHON)
 	$(PYTHON) -m venv "$(APP)"
 	rm -rf build
 	"$(APP)/bin/pip" install --quiet --constraint constraints.txt '.$(if $(EXTRAS),[$(EXTRAS)])'
 	mkdir -p "$(PREFIX)/bin"
 	ln -sf "$(APP)/bin/smith" "$(APP)/bin/smithd" "$(PREFIX)/bin/"
+	@if [ -z "$$SMITH_SOCKET" ] && "$(APP)/bin/smith" daemon status >/dev/null 2>&1; then \
+	"$(APP)/bin/smith" daemon restart >/dev/null && echo "Restarted the daemon, which still ran the old code."; fi
 	@echo "Installed $(PREFIX)/bin/smith"
 	@case ":$$PATH:" in *":$(PREFIX)/bin:"*) ;; \
 	*) echo 'That folder is not on your PATH. Add to your shell profile: export PATH="$(PREFIX)/bin:$$PATH"' ;; esac
 
 uninstall:
-	-"$(APP)/bin/smith" daemon stop
+	@if [ -x "$(APP)/bin/smith" ]; then "$(APP)/bin/python" -P -m smithd.cli.uninstall || \
+	echo "Your agents' settings and the login service may still name smith: take it out of them by hand."; fi
 	rm -rf "$(APP)" "$(PREFIX)/bin/smith" "$(PREFIX)/bin/smithd"
 	@echo "Removed smith. Your history is still in $${SMITH_HOME:-$$HOME/.smith}."
 
@@ -77,7 +82,7 @@ clean:
 	rm -rf .venv .bench build dist *.egg-info
 
 $(BIN)/python:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "smith needs Python 3.11 or later: try make PYTHON=python3.12")'
+	@$(CHECK_PYTHON)
 	$(PYTHON) -m venv .venv
 
 .venv/.ready: pyproject.toml constraints.txt | $(BIN)/python

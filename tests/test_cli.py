@@ -8,9 +8,11 @@ from datetime import datetime
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 from support import at
 
 from smithd import ValidationError
+from smithd.cli import smith as root
 from smithd.when import parse_when
 
 
@@ -60,7 +62,53 @@ def test_exit_statuses(stored, smith):
     assert smith("show", "zzz", "--json", status=1).json["error"]["type"] == "not_found"
     assert "no session in" in smith("summary", status=1).stderr
     assert "yesterday" in smith("search", "--since", "whenever", status=2).stderr
-    smith("frobnicate", status=2)
+
+
+@pytest.mark.parametrize(
+    ("typed", "advice"),
+    [
+        ("serach linker", "Did you mean `smith search`?"),
+        ("help tasks claim", "`smith tasks claim --help`"),
+        ("arm64 linker", "`smith search arm64 linker`"),
+        ("once push git push --force", "then --, and then the command"),
+        ("once diff git diff -- file", "then --, and then the command"),
+        ("lock list ls -l", "then --, and then the command"),
+        ("search --inline linker", "for the screen (-i)"),
+        ("tasks --status failed clear", "put the options after `clear`"),
+    ],
+)
+def test_wrong_usage_names_the_right_one(home, typed, advice):
+    done = CliRunner().invoke(root, typed.split())
+    assert done.exit_code == 2 and advice in done.stderr
+    assert not (home / ".smith").exists()
+
+
+def test_a_failure_names_the_flag_that_was_meant(stored, smith, home):
+    assert "--since yesterday" in smith("summary", "yesterday", status=1).stderr
+    (home / "old.db").write_text("kept")
+    assert "--overwrite" in smith("backup", "old.db", status=1).stderr
+    assert (home / "old.db").read_text() == "kept"
+    assert smith("backup", "old.db", "--overwrite", "--json").json["traces"] == 2
+
+
+def test_a_source_may_be_named_as_the_screen_shows_it(client, smith):
+    def listed():
+        return [one["id"] for one in smith("sessions", "--source", "claude", "--json").json["sessions"]]
+
+    client.sessions.create(id="long", source="claude-code")
+    assert listed() == ["long"]
+    client.sessions.create(id="exact", source="claude")
+    assert listed() == ["exact"]
+
+
+def test_a_bare_group_takes_the_options_of_its_default_command(client, smith):
+    client.tasks.claim("fetch the Q3 report", session="s1")
+    client.tasks.claim("fetch the Q4 report", session="s2")
+    for arguments in (["--status", "pending", "--session", "s1"], ["list", "Q3", "report"]):
+        found = smith("tasks", *arguments, "--json").json["tasks"]
+        assert [task["title"] for task in found] == ["fetch the Q3 report"]
+    assert smith("daemon", "--json").json["running"]
+    assert smith("tasks", "configure", "--ttl", "2w").stdout.split()[:4] == ["lease", "10m", "ttl", "14d"]
 
 
 @pytest.mark.parametrize("command", [["search", "why"], ["sessions"], ["show", "abc"], ["summary", "abc"]])

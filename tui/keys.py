@@ -30,7 +30,7 @@ MOVING = (
 SEARCHING = (
     Action("scope", "ctrl+r", "next scope: everywhere, host, project, folder, session"),
     Action("mode", "ctrl+s", "next mode: fuzzy, exact, recall"),
-    Action("view", "ctrl+t", "switch between messages and sessions"),
+    Action("view", "ctrl+t", "switch between hits and sessions"),
     Action("tasks", "f2", "the live view of tasks and locks"),
     Action("pick", " ".join(f"alt+{number}" for number in range(1, 10)), "resume the row with that number"),
     Action("preview_up", "shift+up", "scroll the preview up"),

@@ -21,11 +21,10 @@ if TYPE_CHECKING:
 def run(
     query: str, mode: str | None, filters: dict[str, Any], inline: bool | None, widget: bool
 ) -> "Choice | None":
-    given = {name: value for name, value in filters.items() if value is not None and value is not False}
     client = AsyncClient()
     # The settings need Textual, and are checked once that has loaded.
     mode = mode or load_config(client.places.config).screen.get("mode", MODES[0])
-    question = Question(query, mode, given)
+    question = Question(query, mode, filters)
     # A full collection stalls the screen for longer than a frame.
     gc.set_threshold(100_000)
     # The daemon starts and answers while Textual loads.

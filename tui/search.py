@@ -148,7 +148,7 @@ class SearchScreen(BaseScreen):
         self.draw_footer()
 
     def hints(self) -> dict[str, str]:
-        return self.HINTS | {"view": "messages" if self.question.by_session else "sessions"}
+        return self.HINTS | {"view": "hits" if self.question.by_session else "sessions"}
 
     def standing_notice(self) -> Text | None:
         if trouble := self._trouble or (self._status and self._status.damage):

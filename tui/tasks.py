@@ -19,7 +19,7 @@ from .reader import Block, text_block
 _SHOWN = 100
 # Locks and ages change without an event. A busy swarm is drawn no more often than the pause allows.
 _WAIT_MS, _PAUSE_SECONDS = 2000, 0.2
-_COLOURS = {"running": "yellow", "lapsed": "magenta", "done": "green", "failed": "red", "locked": "cyan"}
+_COLOURS = {"pending": "yellow", "lapsed": "magenta", "done": "green", "failed": "red", "locked": "cyan"}
 
 
 class TasksPage(Page):
@@ -74,7 +74,7 @@ def _lock_line(lock: Lock) -> tuple[str, ...]:
 
 
 def _task_line(task: Task) -> tuple[str, ...]:
-    state = "lapsed" if task.lapsed else "running" if task.status == "pending" else task.status
+    state = "lapsed" if task.lapsed else task.status
     detail = task.owner if task.status == "pending" else task.reason or task.result
     if isinstance(detail, dict) and "exit_code" in detail:
         detail = detail.get("stdout")

@@ -155,7 +155,7 @@ class Transcript(Page):
     async def _step(self, step: int) -> None:
         await self._ready.wait()
         if not self._matches:
-            self.say("No message here matches the search.", "yellow")
+            self.say("No trace here matches the search.", "yellow")
             return
         number = self._match_number()
         hit = self._matches[min(step, 0) if number is None else (number + step) % len(self._matches)]

@@ -16,7 +16,7 @@ def counted(count: int, noun: str) -> str:
 
 def tally(listing: Listing) -> Text:
     count = len(listing.rows)
-    noun = ("session" if listing.question.by_session else "message") + "s" * (count != 1)
+    noun = ("session" if listing.question.by_session else "hit") + "s" * (count != 1)
     corrections = ", ".join(f"{typed} → {found[0]}" for typed, found in listing.corrections.items() if found)
     return Text.assemble(
         (flat(corrections) + "  " if corrections else "", "yellow"),

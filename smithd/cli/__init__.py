@@ -44,6 +44,23 @@ class _LazyGroup(click.Group):
             command for command in found if isinstance(command, click.Command) and command.name == name
         )
 
+    def resolve_command(
+        self, context: click.Context, arguments: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name = arguments[0]
+        if name in _MODULES or name.startswith("-") or context.resilient_parsing:
+            return super().resolve_command(context, arguments)
+        from difflib import get_close_matches
+        from shlex import join
+
+        if name in ("help", "version"):
+            advice = f"Try `{join(['smith', *arguments[1:], f'--{name}'])}`."
+        elif close := get_close_matches(name, _MODULES, 1, 0.7):
+            advice = f"Did you mean `smith {close[0]}`?"
+        else:
+            advice = f"To look for it, run `{join(['smith', 'search', *arguments])}`."
+        raise click.UsageError(printable(f"No such command {name!r}. {advice}"), context)
+
     def format_commands(self, context: click.Context, formatter: click.HelpFormatter) -> None:
         for heading, names in COMMANDS.items():
             commands = [(name, self.get_command(context, name)) for name in names]

@@ -75,13 +75,8 @@ def blame(path: str, limit: int | None, as_json: bool, **filters: Any) -> None:
         result = call("blame", path=real, root=project_of(os.path.dirname(real))[0], **params)
     if not result["changes"] and not os.path.isabs(path) and not os.path.exists(path):
         result = call("blame", path=path, **params)
-    if as_json:
-        output.print_json(result)
-    else:
-        output.print_lines(line for change in result["changes"] for line in _lines(change, whole))
-    if not result["changes"]:
-        output.tell(f"No session is known to have changed {path}.")
-        sys.exit(1)
+    output.report(result, as_json, (line for change in result["changes"] for line in _lines(change, whole)))
+    output.fail_if_empty(result["changes"], f"No session is known to have changed {path}.")
 
 
 def _lines(change: dict[str, Any], asked: str) -> Iterator[str]:

@@ -104,20 +104,19 @@ def install(remove: bool) -> None:
       smith daemon install
       smith daemon install --remove
     """
-    from smithd.cli.service import run_all, service_for
+    from smithd.cli.service import service_for
 
     service = service_for(Places())
-    if remove:
-        problem = run_all(service.disable) if service.path.exists() else None
-        service.path.unlink(missing_ok=True)
-        click.echo(f"Removed {service.path}")
-    else:
-        service.path.parent.mkdir(parents=True, exist_ok=True)
-        service.path.write_bytes(service.text)
+    if not remove:
+        problem = service.install()
         click.echo(f"Wrote {service.path}")
-        problem = run_all(service.enable)
-    if problem:
-        output.tell(f"The system has not taken it up yet ({problem}). Run this again in a login session.")
+        if problem:
+            output.tell(f"The system has not taken it up yet ({problem}). Run this again in a login session.")
+    elif service.path.exists():
+        problem = service.remove()
+        click.echo(f"Removed {service.path}" + (f", but {problem}" if problem else ""))
+    else:
+        click.echo("The daemon is not set to start at login.")
 
 
 def _reach(places: Places) -> Connection | None:
@@ -150,6 +149,6 @@ def _print_status(found: dict[str, Any], as_json: bool) -> None:
             "pending": counted(found["pending"], "job") if found["pending"] else "nothing",
             "damaged": found["damage"],
         }
-        output.print_lines(f"{name:10}{output.paint(value)}" for name, value in rows.items() if value)
+        output.print_rows(rows)
     if found["damage"]:
         sys.exit(1)

@@ -12,8 +12,8 @@ from typing import Literal, NamedTuple
 import click
 
 from smithd.cli import output
-from smithd.cli.backup import holdings, on_the_file, with_no_daemon
 from smithd.cli.daemon_link import call
+from smithd.cli.store_file import holdings, on_the_file, with_no_daemon
 from smithd.config import load_config
 from smithd.errors import SmithError
 from smithd.places import Places

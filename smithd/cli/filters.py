@@ -11,6 +11,9 @@ from smithd.cli.daemon_link import call
 from smithd.cli.options import Command, options
 from smithd.errors import ValidationError
 
+# What people type, and what the screen shows.
+SHORT_SOURCES = {"claude": "claude-code", "gemini": "gemini-cli", "copilot": "copilot-cli"}
+
 
 class Filter(click.Option):
     """An option that the reference describes once, for all commands."""
@@ -95,4 +98,10 @@ def given(filters: dict[str, Any]) -> dict[str, Any]:
     found = {name: value for name, value in filters.items() if value is not None and value is not False}
     if "session" in found:
         found["session"] = call("sessions.find", id=found["session"])["id"]
+    if found.get("source") in SHORT_SOURCES and not _has_sessions(found["source"]):
+        found["source"] = SHORT_SOURCES[found["source"]]
     return found
+
+
+def _has_sessions(source: str) -> bool:
+    return bool(call("sessions.list", source=source, limit=1)["sessions"])

@@ -66,7 +66,7 @@ def key(as_json: bool) -> None:
       smith hub key
     """
     found = call("hub.key")
-    output.print_json(found) if as_json else click.echo(found["key"])
+    output.report(found, as_json, [found["key"]])
 
 
 @hub.command()
@@ -94,8 +94,10 @@ def sync(as_json: bool) -> None:
     done = wait("hub.sync")
     if as_json:
         output.print_json(done)
-    else:
+    elif done["sent"] or done["received"]:
         click.echo(f"Sent {counted(done['sent'], 'record')}, and received {done['received']:,}.")
+    else:
+        click.echo("Up to date: there was nothing left to send or receive.")
 
 
 @hub.command()
@@ -129,4 +131,4 @@ def _show(found: dict[str, Any], as_json: bool) -> None:
             "unsent": found["unsent"] and f"{found['unsent']:,} sessions and memories",
             "problem": found["problem"],
         }
-        output.print_lines(f"{name:10}{output.paint(value)}" for name, value in rows.items() if value)
+        output.print_rows(rows)

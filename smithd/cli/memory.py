@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from smithd.cli import output, working
+from smithd.cli import output, working_memory
 from smithd.cli.daemon_link import call, wait
 from smithd.cli.filters import filter_options
 from smithd.cli.memory_parts import (
@@ -103,7 +103,7 @@ def _news(fact: Record) -> Iterator[str]:
                 yield f"It supersedes {short_id(older['id'])}: {one_line(older['text'], 160)}"
 
 
-@click.group(invoke_without_command=True, commands=working.COMMANDS)
+@click.group(invoke_without_command=True, commands=working_memory.COMMANDS)
 @_list_options
 @click.pass_context
 def memory(context: click.Context, /, **params: Any) -> None:

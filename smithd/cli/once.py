@@ -16,7 +16,7 @@ from smithd.cli.options import (
     namespace_option,
     owner_option,
 )
-from smithd.cli.running import SMITH_FAILED, Command, own_exit_codes, replay
+from smithd.cli.wrapped_command import SMITH_FAILED, Command, own_exit_codes, replay
 from smithd.client.blocking import Client
 from smithd.client.leases import Waiter
 from smithd.errors import NotFoundError
@@ -26,7 +26,22 @@ _timeout = click.option("--timeout", type=Duration(), help="Wait at most this lo
 _command = click.argument("command", nargs=-1, required=True, type=click.UNPROCESSED)
 
 
-@click.command()
+class _Wrapper(click.Command):
+    """It takes nothing out of the command that it runs, such as the flag of `git push --force`."""
+
+    def parse_args(self, context: click.Context, arguments: list[str]) -> list[str]:
+        typed, advice = tuple(arguments), "Put smith's options first, then --, and then the command."
+        try:
+            rest = super().parse_args(context, arguments)
+        except click.NoSuchOption as error:
+            context.fail(f"{error.format_message()} {advice}")
+        command = context.params["command"]
+        if not context.resilient_parsing and typed[-len(command) :] != command:
+            context.fail(advice)
+        return rest
+
+
+@click.command(cls=_Wrapper)
 @click.argument("title")
 @_command
 @namespace_option
@@ -90,7 +105,7 @@ def _exit_as(task: Task) -> None:
     sys.exit(0)
 
 
-@click.command()
+@click.command(cls=_Wrapper)
 @click.argument("name")
 @_command
 @owner_option

@@ -26,6 +26,11 @@ class Duration(click.ParamType[int]):
         return round(float(found[1]) * _MILLISECONDS[found[2]])
 
 
+def duration_text(milliseconds: int) -> str:
+    unit = next(unit for unit in ("d", "h", "m", "s", "ms") if milliseconds % _MILLISECONDS[unit] == 0)
+    return f"{milliseconds // _MILLISECONDS[unit]}{unit}"
+
+
 class Expiry(click.ParamType[str]):
     """A duration from now, or a date. It is empty for `never`."""
 

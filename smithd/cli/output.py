@@ -107,6 +107,11 @@ def fail_if_empty(found: Sized, message: str) -> None:
         sys.exit(1)
 
 
+def print_rows(rows: Mapping[str, Any]) -> None:
+    """Each name that has a value, beside it."""
+    print_lines(f"{name:10}{paint(value)}" for name, value in rows.items() if value)
+
+
 def print_record(record: str) -> None:
     """Print a text that was made for a prompt."""
     print_lines(paint(line, dim=not line.startswith(">")) for line in record.split("\n") if record)

@@ -1,6 +1,5 @@
 """`smith recall`."""
 
-import sys
 from typing import Any
 
 import click
@@ -47,6 +46,4 @@ def recall(
         output.print_record(result["text"])
     elif result["hits"]:
         output.tell("The budget has no room for any piece.")
-    if not result["hits"]:
-        output.tell("Nothing in the history bears on that.")
-        sys.exit(1)
+    output.fail_if_empty(result["hits"], "Nothing in the history bears on that.")

@@ -49,6 +49,10 @@ def search(
       smith search --project . --since 'last week' -- --force-with-lease
     """
     text = " ".join(query)
+    if interactive and as_json:
+        raise click.UsageError("--json is for printed hits, not for the screen (-i)")
+    if inline is not None and not interactive:
+        raise click.UsageError("--inline and --full-screen are for the screen (-i)")
     if interactive:
         from smithd.cli.screen import open_screen
 

@@ -28,10 +28,7 @@ def sessions(limit: int | None, include_subagents: bool, as_json: bool, **filter
       smith sessions --project . --since 7d
     """
     result = call("sessions.list", limit=limit, subagents=include_subagents or as_json, **given(filters))
-    if as_json:
-        output.print_json(result)
-    else:
-        output.print_lines(_table(result["sessions"]))
+    output.report(result, as_json, _table(result["sessions"]))
     if not result["sessions"]:
         output.tell(
             "No sessions." if given(filters) else "No sessions yet. `smith import` reads your agents' logs."

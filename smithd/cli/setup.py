@@ -6,12 +6,11 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from smithd.cli import output
+from smithd.cli.filters import SHORT_SOURCES
 from smithd.errors import NotFoundError, SmithError
 
 if TYPE_CHECKING:
     from smithd.hosts import Change, Host
-
-_SHORT_NAMES = {"claude": "claude-code", "gemini": "gemini-cli"}
 
 
 @click.command()
@@ -74,7 +73,7 @@ def _chosen(tool: str | None) -> "list[Host]":
 
     known = known_hosts()
     if tool is not None:
-        if host := known.get(_SHORT_NAMES.get(tool.lower(), tool.lower())):
+        if host := known.get(SHORT_SOURCES.get(tool.lower(), tool.lower())):
             return [host]
         raise click.BadParameter(f"{tool!r} is not one of {', '.join(known)}", param_hint="TOOL")
     if installed := [host for host in known.values() if host.installed]:

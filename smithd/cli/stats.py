@@ -31,7 +31,7 @@ Bar = tuple[str, int, str]
 @filter_options(without=("type",))
 @output.json_option
 def stats(limit: int, as_json: bool, **filters: Any) -> None:
-    """Chart the work by day, agent, project, model and tool.
+    """Chart the work by day, source, project, model and tool.
 
     \b
     Example:
@@ -64,7 +64,7 @@ def _lines(result: Json, width: int, top: int) -> Iterator[str]:
     kinds = {"input": "input", "output": "output", "cache_read": "cache read", "cache_write": "cache write"}
     has_tokens = bool(_tokens(total))
     charts: dict[str, list[Bar]] = {
-        "Agents, by traces": [_by_traces(each["name"], each) for each in result["agents"]],
+        "Sources, by traces": [_by_traces(each["name"], each) for each in result["agents"]],
         "Projects, by traces": [_by_traces(labels[each["name"]], each) for each in result["projects"]],
         f"Models, by {'tokens' if has_tokens else 'traces'}": [
             _by_tokens(each) if has_tokens else _by_traces(each["name"], each) for each in result["models"]

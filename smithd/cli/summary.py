@@ -50,7 +50,7 @@ def summary(
         return
     if filters["until"] or limit:
         raise click.UsageError("--until and --limit are for a digest, which needs --since")
-    id = call("sessions.find", id=session)["id"] if session else _latest(given(filters))
+    id = _named(session) if session else _latest(given(filters))
     note = call("sessions.summarize", id=id)
     if use_model:
         note |= _written_by_model(id)
@@ -96,6 +96,13 @@ def _digest(params: dict[str, Any], format: str, as_json: bool) -> None:
     if not result["projects"]:
         output.tell(f"No work found for {digest.period(result)}.")
         sys.exit(1)
+
+
+def _named(session: str) -> str:
+    try:
+        return str(call("sessions.find", id=session)["id"])
+    except NotFoundError as error:
+        raise NotFoundError(f"{error}; a period goes after --since, as in --since yesterday") from None
 
 
 def _latest(filters: dict[str, Any]) -> str:

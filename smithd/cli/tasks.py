@@ -17,6 +17,7 @@ from smithd.cli.filters import filter_options, given
 from smithd.cli.options import (
     Duration,
     claim_options,
+    duration_text,
     key_option,
     lease_option,
     limit_option,
@@ -303,9 +304,13 @@ def configure(namespace: str | None, reset: bool, as_json: bool, **values: Any) 
     """
     params = values if reset else given(values)
     result = wait("tasks.configure", keep_nulls=True, namespace=namespace or "default", **params)
-    report(
-        result, as_json, [f"{name:14}{'none' if value is None else value}" for name, value in result.items()]
-    )
+    report(result, as_json, map(_setting, result, result.values()))
+
+
+def _setting(name: str, value: int | None) -> str:
+    """In the words of the flag that sets it."""
+    shown = "none" if value is None else duration_text(value) if name.endswith("_ms") else value
+    return f"{name.removesuffix('_ms').replace('_', '-'):14}{shown}"
 
 
 @tasks.command()
@@ -354,7 +359,7 @@ def import_tasks(path: Path, namespace: str | None, replace: bool, as_json: bool
     Example:
       smith tasks import crawl.json --namespace crawl
     """
-    from smithd.cli.diary_files import parsed, states_in
+    from smithd.cli.agent_diaries import parsed, states_in
 
     states = (
         [(None, parsed(sys.stdin.buffer.read(), "the input"))] if str(path) == "-" else list(states_in(path))

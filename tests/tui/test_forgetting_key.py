@@ -28,14 +28,14 @@ async def test_a_trace_goes_only_on_y_and_leaves_the_files_and_the_preview(home,
             await s.press("ctrl+x")
             await s.sees("This will forget 1 trace:", "plugh7731", "safety copies", "old.db")
             await s.press("enter", "ctrl+x", refusal)
-            await s.sees("3 messages")
+            await s.sees("3 hits")
         assert len(contents(client)) == 3
         await s.press("ctrl+x")
         await s.sees("forget for good")
         await s.press("y")
         await s.sees("Forgot 1 trace", "may still have it", "mine.db")
         await s.press("escape")
-        await s.sees("2 messages", "2 traces")
+        await s.sees("2 hits", "2 traces")
         assert "plugh" not in s.text
     assert contents(client) == ["count the herons", "three herons"]
     assert not [path for path in store.rglob("*") if path.is_file() and b"plugh7731" in path.read_bytes()]
@@ -62,7 +62,7 @@ async def test_from_a_transcript_a_trace_widens_to_its_session(client, screen):
         await s.press("y")
         await s.sees("Forgot 1 session")
         await s.press("escape")
-        await s.sees("0 messages")
+        await s.sees("0 hits")
         assert "heron" not in s.text
     assert not client.sessions.list()
 

@@ -29,7 +29,7 @@ async def test_it_leaves_out_other_hosts(client, screen):
         await s.press("ctrl+r")
         await s.sees("this host", "1 session ")
         await s.press(*"walrus")
-        await s.sees("1 message ")
+        await s.sees("1 hit ")
         assert [row.session for row in s.rows] == ["near"]
         await s.press("ctrl+r")
         await s.sees("this project")

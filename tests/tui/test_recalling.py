@@ -33,7 +33,7 @@ async def test_an_empty_box_shows_the_newest_and_no_answer_names_the_mode(histor
     async with screen(mode="recall") as s:
         await s.sees("10 sessions")
         await s.press("ctrl+t")
-        await s.sees("+ messages")
+        await s.sees("+ hits")
         await s.press(*"quokka")
         await s.sees("Nothing matches “quokka”", "The mode is recall")
 
@@ -49,9 +49,9 @@ async def test_scrolling_asks_for_more(client, screen):
     for n in range(100):
         add_sightings(client, f"lake{n}", 1)
     async with screen("where was the heron?", mode="recall") as s:
-        await s.sees("+ messages")
+        await s.sees("+ hits")
         await s.press(*["pageup"] * 8)
-        await s.sees("100 messages")
+        await s.sees("100 hits")
         assert len({row.key for row in s.rows}) == 100
 
 

@@ -72,12 +72,12 @@ async def test_scopes_and_modes_narrow_and_say_so(home, client, screen, monkeypa
 async def test_scrolling_loads_more_and_live_rows_keep_the_selection(client, screen):
     add(client, "s", *(f"heron {n}" for n in range(100)))
     async with screen("heron") as s:
-        await s.sees("+ messages")
+        await s.sees("+ hits")
         await s.press(*["pageup"] * 5, "down", "ctrl+p")
-        await s.sees("100 messages")
+        await s.sees("100 hits")
         selected = s.search.rows.selected.key
         add(client, "t", "heron")
-        await s.sees("101 messages")
+        await s.sees("101 hits")
         assert s.search.rows.selected.key == selected != s.rows[0].key
 
 

@@ -47,21 +47,21 @@ def test_the_widget(home, client, resumable, terminal, shell):
     terminal.sees("ready>")
 
     terminal.press("quokka", key)
-    shown = terminal.sees("❯ quokka", "1 message")
+    shown = terminal.sees("❯ quokka", "1 hit")
     assert max(map(len, shown.splitlines())) > 100  # It knows the terminal's width.
     terminal.press("Escape")
     terminal.sees("ready> quokka", without="everywhere")
     assert terminal.tmux("capture-pane", "-p", "-S", "-").count("quokka") == 1
 
     terminal.press(key)
-    terminal.sees("1 message")
+    terminal.sees("1 hit")
     terminal.press("Tab")
     terminal.sees("ready> touch ran-quokka", "echo '$(漢)'", without="everywhere")
     terminal.press("C-c")
     terminal.waits_for(lambda shown: shown.rstrip().endswith("ready>"))
 
     terminal.press("count zebras", key)
-    terminal.sees("1 message")
+    terminal.sees("1 hit")
     terminal.press("Enter")
     terminal.waits_for(lambda shown: "agent started" in shown and shown.rstrip().endswith("ready>"))
     assert (home / "started").read_text().splitlines() == [resumable.cwd, "--resume", resumable.id]
