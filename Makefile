@@ -8,7 +8,7 @@ BIN := .venv/bin
 APP := $(PREFIX)/share/smith
 CHECK_PYTHON = $(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "smith needs Python 3.11 or later: try make PYTHON=python3.12")'
 
-.PHONY: run test test-hub bench-hub servers lint format docs bench stress picture install uninstall clean
+.PHONY: run test test-hub test-package bench-hub servers lint format docs bench stress picture install uninstall clean
 
 run: .venv/.ready
 	@$(BIN)/python examples/demo.py
@@ -19,6 +19,11 @@ test: .venv/.ready-dev
 # It needs PostgreSQL, Redis and MongoDB, from the PATH or else from conda-forge.
 test-hub: .venv/.ready-dev servers
 	SMITH_TEST_HUB=1 PATH="$(SERVERS)/bin:$$PATH" $(BIN)/pytest -n auto --maxprocesses 4 --dist loadgroup tests/hub
+
+# ARGS names other Pythons to try it on.
+test-package: .venv/.ready-dev
+	$(BIN)/pip install --quiet build
+	$(BIN)/python scripts/try_package.py $(ARGS)
 
 bench-hub: .venv/.ready-dev servers
 	PATH="$(SERVERS)/bin:$$PATH" PYTHONPATH=tests $(BIN)/python bench/hub.py $(ARGS)

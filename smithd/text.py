@@ -1,4 +1,4 @@
-"""Making stored text safe to keep and to show."""
+"""Making stored text safe to keep, and fit to show."""
 
 import re
 
@@ -42,3 +42,13 @@ def one_line(text: str, width: int) -> str:
     head = text.lstrip()[: width * 8]
     line = " ".join(printable(head).split())
     return line if len(line) <= width and len(head) < width * 8 else line[: width - 1].rstrip() + "…"
+
+
+def counted(count: int, noun: str) -> str:
+    plural = f"{noun[:-1]}ies" if noun.endswith("memory") else f"{noun}s"
+    return f"{count:,} {noun if count == 1 else plural}"
+
+
+def last_name(path: str | None) -> str:
+    """Of a project's folder, on any system."""
+    return (path or "").replace("\\", "/").rstrip("/").rpartition("/")[2] or path or ""

@@ -124,7 +124,7 @@ async def test_stats_count_by_agent_project_model_and_tool(client):
     async with AsyncClient() as other:
         stats = await other.stats()
     assert (stats.total.sessions, stats.total.prompts, stats.total.usage) == (2, 1, Usage(11, 22, 33, 44))
-    assert [(each.name, each.traces) for each in stats.agents] == [("codex", 3), ("pi", 2)]
+    assert [(each.name, each.traces) for each in stats.sources] == [("codex", 3), ("pi", 2)]
     assert [(each.name, each.sessions) for each in stats.projects] == [("/shop", 2)]
     assert {each.name: each.usage.output for each in stats.models} == {"m": 2, None: 20}
     assert [(each.name, each.calls, each.failed) for each in stats.tools] == [("Bash", 1, 1)]

@@ -293,7 +293,7 @@ def test_a_waiter_outlives_many_restarts(client):
 
 async def test_a_lock_won_just_before_a_cancellation_is_given_back(client):
     async with AsyncClient() as smith:
-        await smith.daemon.status()
+        await smith.locks.list()
         acquiring = asyncio.create_task(smith.locks.acquire("l", wait_ms=1000))
         await asyncio.sleep(0)
         eventually(client.locks.list)

@@ -6,14 +6,13 @@ from rich.text import Text
 
 from smithd.errors import NotFoundError, SmithError
 from smithd.protocol.care import Forgotten
-from smithd.text import one_line
+from smithd.text import counted, one_line
 
 from .bar import hint_line
 from .choosing import Target
 from .look import FAINT, flat
 from .pages import Page
 from .reader import text_block
-from .wording import counted
 
 _NOT_ERASED = (
     "This deletes the memory, and does not erase its bytes: the store's free pages, safety copies and "

@@ -15,6 +15,7 @@ from smithd.protocol.request import MAX_LIMIT
 from smithd.protocol.search import Hits, Mode
 from smithd.protocol.sessions import ListSessions, Sessions
 from smithd.repository import project_of
+from smithd.text import last_name
 
 PAGE = 60
 MODES: tuple[str, ...] = (*get_args(Mode), "recall")
@@ -189,10 +190,6 @@ def speaker(role: str | None, kind: str | None, name: str | None) -> str:
     return {"tool_result": "output", "thinking": "thought"}.get(kind or "", kind or "")
 
 
-def folder_name(path: str | None) -> str:
-    return os.path.basename((path or "").replace("\\", "/").rstrip("/")) or path or ""
-
-
 def _session_row(session: Session) -> Row:
     return Row(
         key=("session", session.id),
@@ -200,7 +197,7 @@ def _session_row(session: Session) -> Row:
         trace=None,
         time=session.updated_at,
         source=session.source or "",
-        project=folder_name(session.project),
+        project=last_name(session.project),
         role=f"{session.trace_count:,}",
         text=session.title or session.opening or session.id,
     )
@@ -218,7 +215,7 @@ def _hit_row(hit: Hit, by_session: bool) -> Row:
         trace=hit.id if hit.type == "trace" else None,
         time=hit.created_at,
         source=hit.source or "",
-        project=folder_name(hit.project),
+        project=last_name(hit.project),
         role=speaker(hit.role, hit.kind, hit.name) or _kind_of_memory(hit) or hit.type,
         text=hit.snippet,
         highlights=hit.highlights,

@@ -12,14 +12,13 @@ from textual.widget import Widget
 from smithd.client.asynchronous import AsyncClient
 from smithd.errors import SmithError
 from smithd.model import Session, Trace
-from smithd.text import printable
+from smithd.text import counted, last_name, printable
 
 from .bar import Bar
-from .listing import Row, folder_name
+from .listing import Row
 from .look import FAINT, flat, pattern_of
 from .memories import memory_page
 from .reader import Block, Reader, text_block
-from .wording import counted
 
 MAX_CHARS = 20_000
 # Long enough for the rows to be drawn first, and for a held key to skip the rows that it passes.
@@ -126,7 +125,7 @@ def heading_of(session: Session) -> tuple[Text, Text]:
         ("subagent " if session.parent else "", "magenta"),
         (flat(session.title or session.opening or session.id), "bold"),
     )
-    facts = [folder_name(session.project), session.branch, counted(session.trace_count, "trace")]
+    facts = [last_name(session.project), session.branch, counted(session.trace_count, "trace")]
     if session.subagent_count:
         facts.append(counted(session.subagent_count, "subagent"))
     return title, Text(flat(" · ".join(filter(None, facts))) + " ", FAINT)

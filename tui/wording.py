@@ -4,14 +4,11 @@ from rich.text import Text
 
 from smithd.protocol.daemon import Status
 from smithd.protocol.imports import ImportReport
+from smithd.text import counted
 
 from .keys import Keymap
 from .listing import SCOPES, Listing
 from .look import FAINT, flat
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def tally(listing: Listing) -> Text:

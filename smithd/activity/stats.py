@@ -51,10 +51,10 @@ def stats(db: apsw.Connection, request: GetStats) -> Stats:
     values = [PARENT_AGENT, to_json(scope.key_ranges()), to_json(list(root_of)), *scope.where.values]
     total = _Sum()
     days: dict[int, _Sum] = defaultdict(_Sum)
-    agents, projects, models, tools = (defaultdict[str | None, _Sum](_Sum) for _ in range(4))
+    sources, projects, models, tools = (defaultdict[str | None, _Sum](_Sum) for _ in range(4))
     for session, day, model, tool, *counts in db.execute(query, values):
         root = root_of[session]
-        sums = [total, days[day], agents[root.source], projects[root.project]]
+        sums = [total, days[day], sources[root.source], projects[root.project]]
         # Tokens whose model is not known are listed too, so that the models add up to the total.
         if model or any(counts[4:]):
             sums.append(models[model or None])
@@ -66,7 +66,7 @@ def stats(db: apsw.Connection, request: GetStats) -> Stats:
         zone=request.zone,
         total=total.tally(None),
         days=[days[day].tally(date.fromordinal(day).isoformat()) for day in sorted(days)],
-        agents=_ranked(agents),
+        sources=_ranked(sources),
         projects=_ranked(projects),
         models=_ranked(models),
         tools=_ranked(tools),

@@ -8,11 +8,11 @@ import click
 from smithd.cli import output
 from smithd.cli.daemon_link import call
 from smithd.cli.options import run_or_pass_on
-from smithd.cli.output import counted
 from smithd.client import launch
 from smithd.client.connection import Connection, Disconnected, reach_running
 from smithd.errors import UnavailableError
 from smithd.places import Places
+from smithd.text import counted
 
 
 @click.group(invoke_without_command=True)

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from smithd.cli import output
-from smithd.cli.output import counted, paint
-from smithd.text import one_line
+from smithd.cli.output import paint
+from smithd.text import counted, one_line
 
 if TYPE_CHECKING:
     from smithd.diary.chain import Entry

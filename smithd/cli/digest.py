@@ -10,8 +10,8 @@ from rich.text import Text
 
 from smithd.cli import output
 from smithd.cli.columns import project_labels
-from smithd.cli.output import counted, paint
-from smithd.text import one_line
+from smithd.cli.output import paint
+from smithd.text import counted, one_line
 
 FIRST_REQUESTS = 2
 LAST_REQUESTS = 3

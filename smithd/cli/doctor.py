@@ -17,6 +17,7 @@ from smithd.cli.store_file import holdings, on_the_file, with_no_daemon
 from smithd.config import load_config
 from smithd.errors import SmithError
 from smithd.places import Places
+from smithd.text import counted
 from smithd.version import VERSION
 
 _REPAIR = "run `smith doctor --repair`"
@@ -161,7 +162,7 @@ def _sources(places: Places) -> Findings:
     if not (sources := call("sources.list")["sources"]):
         yield Finding("warning", "no logs are watched", "run `smith import`")
         return
-    yield Finding("ok", f"watching {output.counted(sum(source['files'] for source in sources), 'log')}")
+    yield Finding("ok", f"watching {counted(sum(source['files'] for source in sources), 'log')}")
     for source in sources:
         if problems := source["problems"]:
             first = f"{problems[0]['path']}: {problems[0]['message']}"

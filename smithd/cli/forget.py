@@ -9,8 +9,7 @@ import click
 from smithd.cli import output
 from smithd.cli.daemon_link import wait
 from smithd.cli.filters import filter_options, given
-from smithd.cli.output import counted
-from smithd.text import one_line
+from smithd.text import counted, one_line
 
 _COUNTED = ("sessions", "traces", "runs", "memories", "tasks", "lessons")
 _LISTED = 10

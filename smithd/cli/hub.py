@@ -9,7 +9,7 @@ import click
 from smithd.cli import output
 from smithd.cli.daemon_link import call, wait
 from smithd.cli.options import run_or_pass_on
-from smithd.cli.output import counted
+from smithd.text import counted
 
 
 @click.group(invoke_without_command=True)

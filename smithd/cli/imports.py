@@ -17,9 +17,9 @@ import click
 from smithd.cli import output
 from smithd.cli.daemon_link import call
 from smithd.cli.options import log_format_option
-from smithd.cli.output import counted
 from smithd.client.connection import connect
 from smithd.places import Places
+from smithd.text import counted
 
 _SHOWN_PROBLEMS = 30
 

@@ -22,9 +22,9 @@ from smithd.cli.memory_parts import (
     tag_option,
 )
 from smithd.cli.options import budget_option, expires_option, limit_option, options, run_or_pass_on, text_of
-from smithd.cli.output import counted, fail_if_empty, paint, report
+from smithd.cli.output import fail_if_empty, paint, report
 from smithd.cli.records import Record, named, stated
-from smithd.text import one_line
+from smithd.text import counted, one_line
 
 _fact_options = options(
     click.option("--confidence", type=SHARE, help="How sure it is."),

@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from smithd.text import one_line, printable
+from smithd.text import last_name, one_line, printable
 
 # Whether `--json` was given and its document is still to be printed.
 json_owed = False
@@ -124,13 +124,8 @@ def local_time(instant: str, form: str = "%Y-%m-%d %H:%M") -> str:
         return instant  # At the edge of the calendar.
 
 
-def counted(count: int, noun: str) -> str:
-    plural = f"{noun[:-1]}ies" if noun.endswith("memory") else f"{noun}s"
-    return f"{count:,} {noun if count == 1 else plural}"
-
-
 def project_name(project: str | None) -> str:
-    return one_line(os.path.basename((project or "").rstrip("/")) or project or "", 24)
+    return one_line(last_name(project), 24)
 
 
 def short_id(session: str) -> str:

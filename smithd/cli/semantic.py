@@ -15,6 +15,7 @@ from smithd.cli.options import run_or_pass_on
 from smithd.embedding_files import POOLING, TOKENIZER, WEIGHTS
 from smithd.errors import NotFoundError, UnavailableError
 from smithd.places import Places
+from smithd.text import counted
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 
@@ -92,7 +93,7 @@ def disable(yes: bool, as_json: bool) -> None:
     """
     found = call("semantic.status")
     if found["embedded"] and not found["model"]:
-        output.confirm(f"Delete {output.counted(found['embedded'], 'vector')} of your own?", yes)
+        output.confirm(f"Delete {counted(found['embedded'], 'vector')} of your own?", yes)
     _show(wait("semantic.disable"), as_json)
 
 
@@ -140,7 +141,7 @@ def _show(found: dict[str, Any], as_json: bool) -> None:
         rest = f" {waiting:,} wait; recall works meanwhile." if waiting else ""
         click.echo(output.paint(f"On, with {found['model']}. {done:,} embedded.{rest}"))
     elif done:
-        click.echo(f"No model is on. The store has {output.counted(done, 'vector')} of your own.")
+        click.echo(f"No model is on. The store has {counted(done, 'vector')} of your own.")
     else:
         click.echo("Off: recall goes by words. `smith semantic enable` turns it on.")
     if found["problem"]:

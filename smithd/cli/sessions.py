@@ -12,7 +12,7 @@ from smithd.cli.daemon_link import call, each
 from smithd.cli.filters import filter_options, given
 from smithd.cli.options import limit_option, markdown_option
 from smithd.cli.output import paint
-from smithd.text import one_line
+from smithd.text import counted, one_line
 
 
 @click.command()
@@ -62,9 +62,7 @@ def _table(found: list[dict[str, Any]]) -> Iterator[str]:
     size = output.terminal_size()
     for session, row in zip(found, rows, strict=True):
         cells = [cell.ljust(width) for cell, width in zip(row, widths, strict=True)]
-        folded = (
-            f"  +{output.counted(session['subagent_count'], 'subagent')}" if session["subagent_count"] else ""
-        )
+        folded = f"  +{counted(session['subagent_count'], 'subagent')}" if session["subagent_count"] else ""
         room = max(size.columns - len("  ".join(cells)) - len(folded) - 2, 20) if size else 200
         painted = [paint(cell, **style) for cell, style in zip(cells, styles, strict=True) if cell]
         title = one_line(session["title"] or session["opening"] or "", room)

@@ -10,8 +10,9 @@ from smithd.cli import output
 from smithd.cli.daemon_link import call
 from smithd.cli.imports import import_logs, problem_line
 from smithd.cli.options import log_format_option, run_or_pass_on
-from smithd.cli.output import counted, paint
+from smithd.cli.output import paint
 from smithd.errors import NotFoundError
+from smithd.text import counted
 
 _SHOWN_PROBLEMS = 5
 

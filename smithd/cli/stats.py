@@ -14,8 +14,9 @@ from smithd.cli.columns import clipped, padded, project_labels
 from smithd.cli.daemon_link import call
 from smithd.cli.filters import filter_options, given
 from smithd.cli.options import limit_option
-from smithd.cli.output import counted, paint
+from smithd.cli.output import paint
 from smithd.cli.zone import local_zone
+from smithd.text import counted
 
 SHADES = "░▒▓█"
 MIN_WEEKS, MAX_WEEKS = 12, 53
@@ -64,7 +65,7 @@ def _lines(result: Json, width: int, top: int) -> Iterator[str]:
     kinds = {"input": "input", "output": "output", "cache_read": "cache read", "cache_write": "cache write"}
     has_tokens = bool(_tokens(total))
     charts: dict[str, list[Bar]] = {
-        "Sources, by traces": [_by_traces(each["name"], each) for each in result["agents"]],
+        "Sources, by traces": [_by_traces(each["name"], each) for each in result["sources"]],
         "Projects, by traces": [_by_traces(labels[each["name"]], each) for each in result["projects"]],
         f"Models, by {'tokens' if has_tokens else 'traces'}": [
             _by_tokens(each) if has_tokens else _by_traces(each["name"], each) for each in result["models"]

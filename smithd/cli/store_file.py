@@ -6,11 +6,11 @@ import sys
 from typing import Any
 
 from smithd.cli import output
-from smithd.cli.output import counted
 from smithd.client import launch
 from smithd.errors import StorageError, UnavailableError
 from smithd.places import Places
 from smithd.protocol.framing import result_of
+from smithd.text import counted
 
 
 def on_the_file(*arguments: str) -> dict[str, Any]:

@@ -17,6 +17,7 @@ from smithd.cli.options import limit_option, markdown_option
 from smithd.cli.output import paint
 from smithd.errors import NotFoundError, SmithError
 from smithd.repository import project_of
+from smithd.text import counted
 
 
 @click.command()
@@ -79,7 +80,7 @@ def _written_by_model(session: str) -> dict[str, Any]:
     except SmithError as error:
         return {"error": {"type": error.type, "message": str(error)}}
     if written.left:
-        left = output.counted(written.left, "trace")
+        left = counted(written.left, "trace")
         output.tell(f"The cap on spending left out the last {left}. Run this again to go on.")
     return asdict(written)
 

@@ -26,9 +26,9 @@ from smithd.cli.options import (
     run_or_pass_on,
     ttl_option,
 )
-from smithd.cli.output import counted, fail_if_empty, paint, report
+from smithd.cli.output import fail_if_empty, paint, report
 from smithd.errors import NotFoundError, ValidationError
-from smithd.text import one_line
+from smithd.text import counted, one_line
 
 _COLOURS = {"pending": "yellow", "done": "green", "failed": "red", "lapsed": "magenta", "expired": "blue"}
 

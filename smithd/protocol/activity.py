@@ -75,7 +75,7 @@ class Stats(Struct, kw_only=True):
     zone: str
     total: Tally
     days: list[Tally]
-    agents: list[Tally]
+    sources: list[Tally]
     projects: list[Tally]
     models: list[Tally]
     tools: list[Tally]
