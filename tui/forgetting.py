@@ -4,20 +4,15 @@ from typing import ClassVar, Literal
 
 from rich.text import Text
 
-from smithd.errors import NotFoundError, SmithError
+from smithd.errors import SmithError
 from smithd.protocol.care import Forgotten
-from smithd.text import counted, one_line
+from smithd.text import counted
 
 from .bar import hint_line
 from .choosing import Target
 from .look import FAINT, flat
 from .pages import Page
 from .reader import text_block
-
-_NOT_ERASED = (
-    "This deletes the memory, and does not erase its bytes: the store's free pages, safety copies and "
-    "backups may keep them. `smith forget --text -` erases a text from all of smith's files."
-)
 
 
 class ForgetPage(Page):
@@ -52,32 +47,19 @@ class ForgetPage(Page):
         self._show(*lines)
 
     async def _plan(self) -> list[Text]:
-        client, (session, trace, id) = self.smith.client, self._target
-        if id:
-            if not (found := [one for one in await client.memory.list(id_prefix=id) if one.id == id]):
-                raise NotFoundError("This memory has gone.")
-            return [
-                *_listed("This will delete 1 memory:", [one_line(found[0].text, 300)]),
-                Text(_NOT_ERASED, "yellow"),
-            ]
-        told = await client.forget(session=session, trace=trace, dry_run=True)
+        told = await self.smith.client.forget(**self._target._asdict(), dry_run=True)
         return [
             *_listed(f"This will forget {_amounts(told)}:", told.examples),
             *_listed("It also deletes smith's own safety copies:", told.safety_copies),
         ]
 
     async def _forget(self) -> None:
-        client, (session, trace, memory) = self.smith.client, self._target
         try:
-            if memory:
-                await client.memory.delete(memory)
-                lines = [Text("Deleted.", "green")]
-            else:
-                told = await client.forget(session=session, trace=trace)
-                lines = [
-                    Text(f"Forgot {_amounts(told)}, and erased the bytes from smith's files.\n", "green"),
-                    *_listed("These may still have it. smith leaves them alone:", told.elsewhere),
-                ]
+            told = await self.smith.client.forget(**self._target._asdict())
+            lines = [
+                Text(f"Forgot {_amounts(told)}, and erased the bytes from smith's files.\n", "green"),
+                *_listed("These may still have it. smith leaves them alone:", told.elsewhere),
+            ]
         except SmithError as error:
             lines = [Text(flat(str(error)), "red")]
         self._stage = "over"
@@ -121,6 +103,7 @@ class ForgetPage(Page):
 
 def _amounts(told: Forgotten) -> str:
     counts = {"session": told.sessions, "trace": told.traces, "run": told.runs, "task": told.tasks}
+    counts["memory"] = told.memories
     return ", ".join(counted(count, noun) for noun, count in counts.items() if count)
 
 

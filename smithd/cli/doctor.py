@@ -6,6 +6,7 @@ import shutil
 import stat
 import sys
 from collections.abc import Callable, Iterator
+from importlib import import_module
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -99,6 +100,8 @@ def _repair(places: Places) -> Findings:
 def _settings(places: Places) -> Findings:
     try:
         config = load_config(places.config)
+        if config.screen:
+            import_module("smithd.tui.settings").load_settings(places.config)
     except SmithError as error:
         yield Finding("problem", str(error), "correct that key")
         return

@@ -9,6 +9,7 @@ import click
 from smithd.cli import output
 from smithd.cli.daemon_link import wait
 from smithd.cli.filters import filter_options, given
+from smithd.cli.records import named
 from smithd.text import counted, one_line
 
 _COUNTED = ("sessions", "traces", "runs", "memories", "tasks", "lessons")
@@ -47,6 +48,8 @@ def forget(text: str | None, yes: bool, dry_run: bool, as_json: bool, **filters:
         raise click.UsageError(
             "Give either --text, or some of --session, --project, --user, --since, --until and --memory."
         )
+    if filters["memory"]:
+        filters["memory"] = named("memory", filters["memory"])["id"]
     _erase(
         "forget", given(filters) | {"text": text}, "blank it in" if text else "forget", yes, dry_run, as_json
     )

@@ -195,3 +195,9 @@ def test_retention_is_off_until_it_is_set(client, smith, home):
     smith("daemon", "restart")
     eventually(lambda: not client.daemon.status().pending)
     assert (ids(client.sessions.list()), holders(home)) == (["new"], [])
+
+
+def test_a_memory_is_forgotten_by_the_id_that_smith_prints(client, smith):
+    printed = smith("remember", "Otters hold hands").stdout.split()[-1].rstrip(".")
+    smith("forget", "--memory", printed, "--yes")
+    assert not client.memory.list()

@@ -129,3 +129,9 @@ def test_the_doctor_finds_and_mends_what_is_derived(client, smith, home):
     smith("doctor", "--repair")
     assert [len(client.search(word)) for word in ("heron", "egrets", "pelicans")] == [8, 1, 1]
     assert smith("export").stdout == before
+
+
+def test_the_doctor_checks_the_screens_settings_too(smith, home):
+    (home / ".smith").mkdir(0o700)
+    (home / ".smith/config.toml").write_text('[screen]\nthem = "dark"')
+    assert "`them`" in problems(smith("doctor", "--json", status=1))[0]

@@ -67,13 +67,14 @@ async def test_from_a_transcript_a_trace_widens_to_its_session(client, screen):
     assert not client.sessions.list()
 
 
-async def test_a_memory_is_deleted(client, screen):
+async def test_a_memory_is_erased(client, screen):
     client.facts.add("[b]Otters\x1b[2J hold hands")
     async with screen("otters") as s:
         await s.press("ctrl+x")
-        await s.sees("This will delete 1 memory", "[b]Otters hold hands", "does not erase its bytes")
+        await s.sees("This will forget 1 memory", "[b]Otters hold hands")
         await s.press("y")
-        await s.sees("Deleted.")
+        await s.sees("Forgot 1 memory")
+    assert not any(b"hold hands" in file.read_bytes() for file in Path(client.places.home).glob("smith.db*"))
     assert not client.memory.list()
     assert len(contents(client)) == 3
 
