@@ -135,7 +135,7 @@ def of_python(name: str, value: Any) -> Entries:
         return
     cls = value if isinstance(value, type) else type(value)
     own = [base for base in cls.__mro__ if base.__module__.startswith("smithd")]
-    members = {member for base in own for member in (*vars(base), *vars(base).get("__annotations__", ()))}
+    members = {member for base in own for member in (*vars(base), *inspect.get_annotations(base))}
     members |= {member for member, each in vars(value).items() if isinstance(each, Methods)}
     members = {member for member in members if not member.startswith("_")}
     facts = [*members, *(f"is {base.__name__}" for base in cls.__mro__[1:] if issubclass(base, Exception))]

@@ -124,3 +124,16 @@ async def test_the_async_client_reconnects(home):
 def test_an_async_client_outlives_its_loop(home):
     smith = AsyncClient()
     assert asyncio.run(smith.daemon.status()).pid == asyncio.run(smith.daemon.status()).pid
+
+
+def test_a_refusal_is_false(client):
+    assert client.tasks.claim("t") and not client.tasks.claim("t")
+    assert (held := client.locks.acquire("l")) and not client.locks.acquire("l")
+    assert client.locks.release("l", held.token) and not client.locks.release("l", held.token)
+    assert client.tasks.delete("t") and not client.tasks.delete("t")
+
+
+@pytest.mark.parametrize("given", [{"content": b"abc"}, {"content": "", "metadata": {"out": [b"abc"]}}])
+def test_bytes_are_refused(client, given):
+    with pytest.raises(ValidationError, match="bytes"):
+        client.traces.add(session="s", role="user", **given)

@@ -2,16 +2,16 @@
 
 import asyncio
 import os
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 import apsw
 
 from smithd.care import backups, erasing, removing, rewriting
 from smithd.care.blanking import Blanker
-from smithd.care.rewriting import KINDS, Kind
-from smithd.errors import ConflictError, UnavailableError, ValidationError
+from smithd.care.rewriting import KINDS, LOCKS, TASKS, Kind
+from smithd.errors import ConflictError, SmithError, UnavailableError, ValidationError
 from smithd.masking import Masker, masker_for
 from smithd.places import Places
 from smithd.protocol.care import Backup, Forget, Forgotten, MakeBackup, Redact
@@ -21,8 +21,9 @@ from smithd.store.store import Store
 from smithd.store.values import from_micros, now_micros, to_json
 from smithd.store.writer import Transaction
 from smithd.tasks import rows as task_rows
-from smithd.tasks.storage import Storage
 from smithd.text import one_line
+
+T = TypeVar("T")
 
 _BATCH = 1000
 _DAY_MICROS = 86_400 * 10**6
@@ -30,15 +31,24 @@ _RETENTION_SECONDS = 3600
 _FILTERS = [name for name in Forget.__struct_fields__ if name not in ("text", "dry_run")]
 
 
-class Shared(Storage, Protocol):
-    """A hub's tasks."""
+class Shared(Protocol):
+    """A hub's tasks and locks."""
+
+    async def forget(self, job: Callable[[Transaction], T]) -> T: ...
 
     async def erase(self) -> None: ...
 
 
 class Caretaker:
-    def __init__(self, store: Store, places: Places, shared: Callable[[], Shared | None]) -> None:
+    def __init__(
+        self,
+        store: Store,
+        places: Places,
+        shared: Callable[[], Shared | None],
+        pull: Callable[[], Awaitable[None]],
+    ) -> None:
         self._shared = shared
+        self._pull = pull
         self._store = store
         self._places = places
         # A backup's snapshot would keep the old bytes in the WAL.
@@ -48,10 +58,11 @@ class Caretaker:
 
     def handlers(self) -> Handlers:
         # Each goes on to its end, also if its client leaves.
+        answer = self._store.answer
         return {
-            Forget: ("update", lambda request: self._store.spawn(self._forget(request))),
-            Redact: ("update", lambda request: self._store.spawn(self._redact(request))),
-            MakeBackup: ("update", lambda request: self._store.spawn(self._back_up(request))),
+            Forget: ("update", lambda request: answer(self._after_pulling(partial(self._forget, request)))),
+            Redact: ("update", lambda request: answer(self._after_pulling(partial(self._redact, request)))),
+            MakeBackup: ("update", lambda request: answer(self._back_up(request))),
         }
 
     def close(self) -> None:
@@ -76,6 +87,17 @@ class Caretaker:
         async with self._turn:
             await self._erase()
 
+    async def _after_pulling(self, work: Callable[[], Awaitable[Forgotten]]) -> Forgotten:
+        """What is on the hub but not yet here would otherwise arrive afterwards, untouched."""
+        warning = None
+        try:
+            await self._pull()
+        except SmithError as error:
+            warning = f"what is only on the hub was left as it is, so do this again later: {error}"
+        told = await work()
+        told.warning = told.warning or warning
+        return told
+
     async def _forget(self, request: Forget) -> Forgotten:
         filters = [name for name in _FILTERS if getattr(request, name) is not None]
         if request.text is not None:
@@ -98,11 +120,11 @@ class Caretaker:
             else:
                 told = await self._store.write(partial(_remove, request, False))
 
-            def shared_tasks(tx: Transaction) -> int:
+            def shared_tasks(tx: Transaction) -> Forgotten:
                 found = (
                     task_rows.select(tx.db, str(where), where.values) if (where := doomed.of_tasks) else []
                 )
-                return len(found) if request.dry_run else removing.remove_tasks(tx, found)
+                return Forgotten(tasks=len(found) if request.dry_run else removing.remove_tasks(tx, found))
 
             return await self._finish(told, request.dry_run, shared_tasks)
 
@@ -126,15 +148,16 @@ class Caretaker:
             return await self._finish(told, dry_run, partial(_rewrite_shared, masker, dry_run))
 
     async def _finish(
-        self, told: Forgotten, dry_run: bool, on_hub: Callable[[Transaction], int]
+        self, told: Forgotten, dry_run: bool, on_hub: Callable[[Transaction], Forgotten]
     ) -> Forgotten:
-        """`on_hub` does the same to the shared tasks, and counts them. No hub holds up the erasing here."""
+        """`on_hub` does the same to the shared tasks and locks. No hub holds up the erasing here."""
         if shared := self._shared():
             try:
-                told.tasks += (count := await shared.write(on_hub))
+                there = await shared.forget(on_hub)
+                told.tasks, told.ids = told.tasks + there.tasks, sorted({*told.ids, *there.ids})
                 if not dry_run:
                     await shared.erase()
-                if count and not dry_run:
+                if there.tasks and not dry_run:
                     await self._store.write(lambda tx: state.mark_for_erasing(tx.db))
             except UnavailableError as error:
                 told.warning = f"the shared tasks were left as they are, so do this again later: {error}"
@@ -182,21 +205,27 @@ def _find(masker: Masker, db: apsw.Connection) -> tuple[list[list[Any]], Forgott
             next((n for n, pair in enumerate(zip(text, hidden, strict=False)) if len({*pair}) > 1), 0) - 30, 0
         )
         told.examples.append(f"{session or type}: {one_line(hidden[start:], 100)}")
-    if isinstance(masker, Blanker):
-        query = """SELECT id FROM sessions WHERE instr(lower(id), ?1)
-            UNION SELECT name FROM namespaces WHERE instr(lower(name), ?1)
-            UNION SELECT id FROM entries WHERE position NOT NULL AND instr(lower(id), ?1)"""
-        told.ids = [id for (id,) in db.execute(query, (masker.clue,)) if masker.text(id) != id][:100]
+    told.ids = _ids_with_it(masker, db)
     return found, told
 
 
-def _rewrite_shared(masker: Masker, dry_run: bool, tx: Transaction) -> int:
-    (kind,) = (kind for kind in KINDS if kind.table == "tasks")
-    found = list(rewriting.affected(tx.db, kind, masker))
-    for key in () if dry_run else found:
-        if write := kind.rewrite(tx.db, masker, key):
-            write(tx)
-    return len(found)
+def _ids_with_it(masker: Masker, db: apsw.Connection) -> list[str]:
+    if not isinstance(masker, Blanker):
+        return []
+    query = """SELECT id FROM sessions WHERE instr(lower(id), ?1)
+        UNION SELECT name FROM namespaces WHERE instr(lower(name), ?1)
+        UNION SELECT session FROM tasks WHERE instr(lower(session), ?1)
+        UNION SELECT id FROM entries WHERE position NOT NULL AND instr(lower(id), ?1)"""
+    return [id for (id,) in db.execute(query, (masker.clue,)) if masker.text(id) != id][:100]
+
+
+def _rewrite_shared(masker: Masker, dry_run: bool, tx: Transaction) -> Forgotten:
+    tasks, locks = (list(rewriting.affected(tx.db, kind, masker)) for kind in (TASKS, LOCKS))
+    for kind, keys in () if dry_run else ((TASKS, tasks), (LOCKS, locks)):
+        for key in keys:
+            if write := kind.rewrite(tx.db, masker, key):
+                write(tx)
+    return Forgotten(tasks=len(tasks), ids=_ids_with_it(masker, tx.db))
 
 
 def _write(kind: Kind, masker: Masker, keys: list[Any], tx: Transaction) -> None:

@@ -232,19 +232,21 @@ def _lock(db: apsw.Connection, masker: Masker, name: str) -> Write:
     )
 
 
+TASKS = Kind("tasks", "key, title, owner, request_id, reason, result, earlier", _task, "tasks")
+LOCKS = Kind(
+    "(SELECT name, owner, request_id FROM locks UNION SELECT name, '', '' FROM spent_requests)",
+    "name, owner, request_id",
+    _lock,
+    None,
+    "name",
+)
 # Entries come last: by then those of the other records have been made anew.
 KINDS = [
     Kind("sessions", ", ".join(("opening", *_OF_SESSIONS, *_LABELS_OF_SESSIONS)), _session, "sessions"),
     Kind("runs", "record", _run, "runs", "id"),
     Kind("memories", "record", _memory, "memories", "id"),
-    Kind("tasks", "key, title, owner, request_id, reason, result, earlier", _task, "tasks"),
-    Kind(
-        "(SELECT name, owner, request_id FROM locks UNION SELECT name, '', '' FROM spent_requests)",
-        "name, owner, request_id",
-        _lock,
-        None,
-        "name",
-    ),
+    TASKS,
+    LOCKS,
     _plain("title_hints", "title", "trace"),
     _plain("log_files", "errors", "path", is_json=True),
     Kind(

@@ -89,9 +89,9 @@ def _erase(method: str, params: dict[str, Any], verb: str, yes: bool, dry_run: b
     _list("It is also part of these ids, which stay:", told["ids"])
     if told["warning"]:
         output.tell(told["warning"])
-    elif not found:
+    elif not found and not told["ids"]:
         output.tell("No stored record had it." if params else "Nothing needs masking.")
-    if told["warning"] or (params and not found):
+    if told["warning"] or (params and not found and not told["ids"]):
         sys.exit(1)
 
 

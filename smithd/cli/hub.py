@@ -109,7 +109,9 @@ def leave(as_json: bool) -> None:
     Example:
       smith hub leave
     """
-    _show(wait("hub.leave"), as_json)
+    output.report(left := wait("hub.leave"), as_json, ["Left the hub. This machine keeps all that it has."])
+    if left["problem"]:
+        output.tell(left["problem"])
 
 
 def _show(found: dict[str, Any], as_json: bool) -> None:
@@ -117,8 +119,6 @@ def _show(found: dict[str, Any], as_json: bool) -> None:
         output.print_json(found)
     elif not found["joined"]:
         click.echo("No hub is joined.")
-        if found["problem"]:
-            output.tell(found["problem"])
     else:
         synced = (
             found["synced_at"]

@@ -220,7 +220,10 @@ def params_of(request: Request[Any]) -> dict[str, Any]:
         request.request_id = request.request_id or os.urandom(12).hex()
         request.owner = request.owner or f"{socket.gethostname()}:{os.getpid()}"
     try:
-        params: dict[str, Any] = msgspec.to_builtins(request, enc_hook=_as_path)
+        # Bytes are left to be refused. As Base64 they could be neither searched nor masked.
+        params: dict[str, Any] = msgspec.to_builtins(
+            request, builtin_types=(bytes, bytearray, memoryview), enc_hook=_as_path
+        )
     except (TypeError, RecursionError) as error:
         raise ValidationError(f"the parameters of {request.method} are not JSON: {error}") from error
     return params

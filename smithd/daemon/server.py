@@ -59,7 +59,10 @@ class Daemon:
         self._keeper = Keeper(self._store, self._recaller)
         self._imports = Imports(self._store, self._board, self._keeper)
         self._caretaker = Caretaker(
-            self._store, places, lambda: self._hub.sharing.mirror if self._hub.sharing else None
+            self._store,
+            places,
+            lambda: self._hub.sharing.mirror if self._hub.sharing else None,
+            lambda: self._hub.pull(),
         )
         self._hub: Hub = Hub(self._store, places, self._board, self._after_pull)
         self._listener = Listener(places, settings.current().daemon.allow_uids, self._new_peer)

@@ -69,14 +69,15 @@ class Round:
         self.machines = 0
         self.has_pulled = False
 
-    def run(self) -> None:
+    def run(self, push: bool) -> None:
         self._server.look_for_loss()
         check_key(self._server, self._sealer)
         heads = self._server.call(self._server.heads)
         with closing(open_reader(self._database)) as db:
             self._begin(db, heads)
             self._pull(heads)
-            self._push(db)
+            if push:
+                self._push(db)
         self.machines = len({*heads, self._machine})
 
     def _go_on(self) -> None:

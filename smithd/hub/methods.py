@@ -69,15 +69,16 @@ class Hub:
 
     def handlers(self) -> Handlers:
         return {
-            hub.JoinHub: ("update", lambda request: self._store.spawn(self._join(request))),
-            hub.LeaveHub: ("update", lambda request: self._store.spawn(self._leave())),
-            hub.SyncHub: ("update", lambda request: self._store.spawn(self._sync_now())),
+            hub.JoinHub: ("update", lambda request: self._store.answer(self._join(request))),
+            hub.LeaveHub: ("update", lambda request: self._store.answer(self._leave())),
+            hub.SyncHub: ("update", lambda request: self._store.answer(self._sync_now())),
             hub.GetHubStatus: ("wait", self._status),
             hub.GetHubKey: ("read", self._key),
         }
 
     def _start(self, joined: Membership) -> None:
-        self.sharing = Sharing(self._copy, self._store, self._board, _server(joined.url, _CLAIM_SECONDS))
+        claims = _server(joined.url, _CLAIM_SECONDS)
+        self.sharing = Sharing(self._copy, self._store, self._board, claims, self._after_pull)
         self._joined, self._last, self._stop = joined, HubStatus(joined=True), threading.Event()
         if joined.key and isinstance(server := _server(joined.url, _BATCH_SECONDS), HistoryServer):
             self._history = server
@@ -177,7 +178,14 @@ class Hub:
     async def _sync_now(self) -> Synced:
         await self._member().adopt()
         await self._member().mirror.refresh()
+        await self._member().erase_if_told()
         return await self._sync()
+
+    async def pull(self) -> None:
+        """Take in what the hub has, if one is joined, and send nothing."""
+        if self.sharing:
+            await self.sharing.mirror.refresh()  # It fails sooner than a sync does.
+            await self._sync(push=False)
 
     async def _keep_syncing(self) -> None:
         while True:
@@ -185,7 +193,7 @@ class Hub:
                 await self._sync()
             await asyncio.sleep(self._store.settings.current().hub.sync_seconds)
 
-    async def _sync(self) -> Synced:
+    async def _sync(self, push: bool = True) -> Synced:
         loop, store = asyncio.get_running_loop(), self._store
 
         async def written(job: Callable[[Transaction], Any]) -> Any:
@@ -202,7 +210,7 @@ class Hub:
                 round = history.Round(
                     store.path, server, Sealer(self._joined.key), write, kept_out, self._stop
                 )
-                await _in_own_thread(round.run)
+                await _in_own_thread(lambda: round.run(push))
             except Exception as error:
                 problem = (
                     error if isinstance(error, SmithError) else SmithError(f"the sync failed: {error!r}")

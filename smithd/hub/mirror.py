@@ -13,9 +13,9 @@ import apsw
 
 from smithd.errors import SmithError
 from smithd.hub.server import Server
-from smithd.hub.shared_rows import News
+from smithd.hub.shared_rows import News, announce_erasing
 from smithd.hub.shared_writer import SharedWriter
-from smithd.store.connection import explained, open_writer, vacuum
+from smithd.store.connection import explained, open_writer
 from smithd.store.readers import Readers
 from smithd.store.store import Store
 from smithd.store.values import CLOCK, now_micros
@@ -82,10 +82,21 @@ class Mirror:
         job.add_done_callback(self._jobs.discard)
         return job
 
+    async def forget(self, job: Callable[[Transaction], T]) -> T:
+        """Write, and have the other machines erase what that took away."""
+
+        def announced(tx: Transaction) -> T:
+            before, result = tx.db.total_changes(), job(tx)
+            if tx.db.total_changes() != before:
+                announce_erasing(tx)
+            return result
+
+        return await self.write(announced)
+
     async def erase(self) -> None:
         """Also wait until the local index has followed what was just changed."""
         await asyncio.gather(*self._jobs, return_exceptions=True)
-        await self._writer.outside(vacuum)
+        await self._writer.vacuum()
 
     async def close(self) -> None:
         for job in self._jobs:

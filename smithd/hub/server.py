@@ -186,5 +186,6 @@ def scrubbed(text: str, url: str) -> str:
         piece for each in passwords for piece in (each, unquote(each), *re.split("[@/:?#]", each)) if piece
     }
     for piece in sorted(pieces, key=len, reverse=True):
-        text = text.replace(piece, "***")
+        # Within other words, a short piece would garble them, and so give itself away.
+        text = re.sub(re.escape(piece) if piece[5:] else rf"(?<!\w){re.escape(piece)}(?!\w)", "***", text)
     return text

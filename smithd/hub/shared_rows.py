@@ -8,7 +8,9 @@ import apsw
 import msgspec
 
 from smithd.hub.server import Shared
+from smithd.store import state
 from smithd.store.values import to_json
+from smithd.store.writer import Transaction
 from smithd.tasks import namespaces, rows
 from smithd.tasks.rows import Row
 from smithd.tasks.rules import Step
@@ -18,6 +20,8 @@ Place = tuple[str, ...]
 
 # The version of a row that the server no longer knows of.
 LOST = "lost"
+# A lock that nobody holds. It gets a new token when words are forgotten, so that each machine erases them.
+ERASED = "\x01erased"
 KEYS = {"tasks": ("namespace", "key"), "locks": ("name",), "namespaces": ("name",)}
 # Each daemon keeps the rest for itself: which ends it has told of, and its counters.
 _SHARED = {
@@ -101,6 +105,15 @@ def put(news: News, place: Place, fields: dict[str, Any] | None, quietly: bool) 
         tx.db.execute(f"{insert} ON CONFLICT DO UPDATE SET {changes}", [*fields.values()])
     if table == "locks":
         news.locks.add(key[0])
+    # A copy that is still being filled has no old bytes.
+    if fields and place == ("locks", ERASED) and state.get(tx.db, "cursor"):
+        state.put(tx.db, "erasing", fields["token"])
+
+
+def announce_erasing(tx: Transaction) -> None:
+    query = """INSERT OR REPLACE INTO locks (name, token, lease_ms, acquired_at, lease_until)
+        VALUES (?, ?, 1, 0, 0)"""
+    tx.db.execute(query, (ERASED, tx.next_token()))
 
 
 def _put_task(news: News, place: Place, new: Row | None, quietly: bool) -> None:

@@ -20,6 +20,7 @@ from smithd.hub.server import Server, Shared
 from smithd.hub.shared_rows import News, Place
 from smithd.masking import masker_for
 from smithd.store import state
+from smithd.store.connection import vacuum
 from smithd.store.values import CLOCK
 from smithd.store.writer import HalfDone, Job, Outcome, Transaction, Writer
 from smithd.tasks import rules
@@ -59,18 +60,17 @@ class SharedWriter(Writer):
         self._pulled_at = self._timed_at = self._identified_at = float("-inf")
         self._touched: set[Place] = set()
         transaction.db.create_scalar_function("touched", lambda *place: self._touched.add(place))
-        for table, keys in shared_rows.KEYS.items():
-            for event, row in (("INSERT", "new"), ("UPDATE", "new"), ("DELETE", "old")):
-                # Each claim counts itself in its namespace, which is not the hub's affair.
-                place = ", ".join(f"{row}.{key}" for key in keys)
-                when = " OF lease_ms, ttl_ms, max_attempts, max_finished" * (
-                    table == "namespaces" and event == "UPDATE"
-                )
-                transaction.db.execute(
-                    f"CREATE TEMP TRIGGER {table}_{event} AFTER {event}{when} ON {table} "
-                    f"BEGIN SELECT touched('{table}', {place}); END"
-                )
+        _watch_rows(transaction.db)
         super().__init__(transaction, lambda change: None, explain)
+
+    async def vacuum(self) -> None:
+        def chore(db: apsw.Connection) -> None:
+            try:
+                vacuum(db)
+            finally:
+                _watch_rows(db)  # Choosing where the copy goes drops all that is temporary.
+
+        await self.outside(chore)
 
     def now(self) -> int:
         """The server's time. It is behind by the way of one reply, so no lease is ever ended early."""
@@ -204,6 +204,20 @@ class SharedWriter(Writer):
             tx.ended(committed=False)
             raise
         tx.ended(committed=True)
+
+
+def _watch_rows(db: apsw.Connection) -> None:
+    """Have each change of a shared row call `touched`. What these triggers miss never reaches the hub."""
+    for table, keys in shared_rows.KEYS.items():
+        for event, row in (("INSERT", "new"), ("UPDATE", "new"), ("DELETE", "old")):
+            place = ", ".join(f"{row}.{key}" for key in keys)
+            # Each claim counts itself in its namespace, which is not the hub's affair.
+            counting = (table, event) == ("namespaces", "UPDATE")
+            columns = " OF lease_ms, ttl_ms, max_attempts, max_finished" if counting else ""
+            db.execute(
+                f"CREATE TEMP TRIGGER IF NOT EXISTS {table}_{event} AFTER {event}{columns} ON {table} "
+                f"BEGIN SELECT touched('{table}', {place}); END"
+            )
 
 
 def _steady() -> float:

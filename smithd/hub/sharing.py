@@ -22,6 +22,7 @@ from smithd.memory.working import task_ended
 from smithd.model import Count
 from smithd.protocol import locks, tasks
 from smithd.protocol.request import MAX_LIMIT, Request
+from smithd.store import state
 from smithd.store.handlers import HANDLERS, Effect
 from smithd.store.store import Store
 from smithd.store.values import checked_limit, from_cursor, to_cursor
@@ -41,15 +42,23 @@ _WAITING_SECONDS, _IDLE_SECONDS = 0.1, 5.0
 
 
 class Sharing:
-    def __init__(self, path: str, store: Store, local: Board, server: Server) -> None:
+    def __init__(
+        self,
+        path: str,
+        store: Store,
+        local: Board,
+        server: Server,
+        erase_store: Callable[[], Awaitable[object]],
+    ) -> None:
         self._store = store
+        self._erase_store = erase_store
         self.mirror = Mirror(path, store, server, self._hear)
         self._board = Board(self.mirror, lambda tx, task: None, local.log)
         self._locks = LockKeeper(self.mirror)
         self._handlers = self._board.handlers() | self._locks.handlers()
         self._waiting, self._wanted = 0, asyncio.Event()
         self._following = asyncio.create_task(self._follow(), context=Context())
-        self._indexing = asyncio.Lock()
+        self._indexing, self._erasing = asyncio.Lock(), asyncio.Lock()
         self._adopting: asyncio.Future[tuple[int, int]] | None = None
 
     async def close(self) -> None:
@@ -149,6 +158,7 @@ class Sharing:
 
     async def _follow(self) -> None:
         problem = None
+        self._store.spawn(self.erase_if_told())  # An earlier daemon may have been cut off.
         while True:
             try:
                 await self.adopt()
@@ -168,6 +178,22 @@ class Sharing:
             self._locks.wake_first(name)
         if news.tasks:
             self.mirror.spawn(self.index(news.tasks))
+        if shared_rows.ERASED in news.locks:
+            self._store.spawn(self.erase_if_told())
+
+    async def erase_if_told(self) -> None:
+        """Erase the old bytes of what another machine has forgotten of the shared rows."""
+
+        def done(tx: Transaction) -> None:
+            if state.get(tx.db, "erasing") == told:
+                state.drop(tx.db, "erasing")
+
+        async with self._erasing:
+            if told := await self.mirror.read_copy(lambda db: state.get(db, "erasing")):
+                await self.mirror.erase()
+                await self._store.write(lambda tx: state.mark_for_erasing(tx.db, store_only=True))
+                await self._erase_store()
+                await self.mirror.write(done)
 
     async def index(self, places: list[Place]) -> None:
         """Keep the finished tasks searchable, which is the local store's work."""

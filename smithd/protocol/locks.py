@@ -25,9 +25,15 @@ class Acquisition(Struct):
     holder: str | None
     lock: Lock | None
 
+    def __bool__(self) -> bool:
+        return self.acquired
+
 
 class Released(Struct):
     released: bool
+
+    def __bool__(self) -> bool:
+        return self.released
 
 
 class Locks(Struct, Page[Lock]):

@@ -17,6 +17,9 @@ class Sessions(Struct, Page[Session]):
 class Deleted(Struct):
     deleted: bool
 
+    def __bool__(self) -> bool:
+        return self.deleted
+
 
 class Exchange(Struct):
     """A request, and the gist of its final answer. Without one, `last_words` is the agent's latest remark.

@@ -70,6 +70,9 @@ class Claim(Struct):
     token: int | None
     task: Task
 
+    def __bool__(self) -> bool:
+        return self.claimed
+
 
 class Claims(Struct, Page[Claim]):
     claims: list[Claim]

@@ -8,7 +8,7 @@ environment          the variables that move other tools' logs (ingest/sources.p
 consolidated,
 consolidated_at,
 evicted              counters for `memory.stats`
-erasing              set while old bytes are still to be erased (care/erasing.py)
+erasing              set while old bytes are still to be erased (care/erasing.py, hub/sharing.py)
 diary FOLDER         when that diary was last indexed (advice/lessons.py)
 hub, syncing         the hub that has this history, and whether changes are noted for it (hub/history.py)
 cursor               in hub.db: how far the shared rows have been read (hub/shared_writer.py)

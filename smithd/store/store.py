@@ -104,15 +104,20 @@ class Store:
             self._health.note_damage(self.damage)
         return problem
 
-    def spawn(self, work: Awaitable[T]) -> asyncio.Future[T]:
-        """Run background work. It counts as pending, and ends when the store closes."""
+    def answer(self, work: Awaitable[T]) -> asyncio.Future[T]:
+        """Run a request's long work. It counts as pending, and ends when the store closes."""
         task = asyncio.ensure_future(work)
         self.background.add(task)
+        task.add_done_callback(self.background.discard)
+        return task
+
+    def spawn(self, work: Awaitable[T]) -> asyncio.Future[T]:
+        """The same for work that nobody waits for, whose failure goes to the log."""
+        task = self.answer(work)
         task.add_done_callback(self._ended)
         return task
 
     def _ended(self, task: asyncio.Future[Any]) -> None:
-        self.background.discard(task)
         if not task.cancelled() and (error := task.exception()):
             log.error(
                 "background work failed: %s", error, exc_info=None if isinstance(error, SmithError) else error

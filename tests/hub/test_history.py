@@ -190,3 +190,15 @@ def test_any_order_of_work_and_syncs_ends_with_equal_exports(machine, home, seed
     settle(*machines)
     settle(newcomer := machine(), *machines)
     assert exported(machines[0]) == exported(machines[1]) == exported(machines[2]) == exported(newcomer) != []
+
+
+def test_forgetting_reaches_what_is_only_on_the_hub_and_sends_nothing_first(machine, url):
+    a, b = machine(), machine()
+    settle(a, b)
+    b.traces.add(session="theirs", role="user", content="use kumquat9")
+    b.hub.sync()
+    a.traces.add(session="unsent", role="user", content="use loquat9")
+    assert a.forget(text="kumquat9").traces == 1
+    assert b"loquat9" not in on_hub(url, a.hub.key().key)
+    settle(a, b)
+    assert contents(a, "theirs") == contents(b, "theirs") == ["use [forgotten]"]

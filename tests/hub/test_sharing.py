@@ -15,7 +15,7 @@ from support import eventually, write
 from smithd import AsyncClient, Client
 from smithd.client import launch
 from smithd.errors import UnavailableError
-from smithd.hub.server import shown
+from smithd.hub.server import scrubbed, shown
 
 
 def test_200_agents_on_4_daemons_through_a_restart_and_a_kill(machine, server):
@@ -122,14 +122,41 @@ def test_a_shown_url_has_no_password(rest):
     assert shown(f"postgresql://{rest}") == "postgresql://db/x"
 
 
-def test_a_forgotten_text_leaves_the_shared_tasks(machine):
-    a, b = machine(), machine()
-    a.tasks.once("use kumquat9", lambda: "kumquat9")
-    assert a.forget(text="kumquat9").tasks == 1
-    assert [task.result for task in b.tasks.list()] == ["[forgotten]"]
-    assert not [
-        path for path in Path(a.places.home).iterdir() if path.is_file() and b"kumquat9" in path.read_bytes()
+def test_a_drivers_error_stays_readable_without_the_password():
+    said = scrubbed("the password p@ss must be escaped", "mongodb://u:p@ss@db/x")
+    assert said == "the password *** must be escaped"
+
+
+def holders(machine, word):
+    return [
+        path.name
+        for path in Path(machine.places.home).iterdir()
+        if path.is_file() and word in path.read_bytes()
     ]
+
+
+def test_a_forgotten_text_leaves_the_shared_tasks_and_locks_on_every_machine(machine):
+    a, b = machine(), machine()
+    b.tasks.once("use kumquat9", lambda: "kumquat9")
+    b.locks.acquire("db kumquat9")
+    b.tasks.claim("t", namespace="loquat9")
+    assert a.forget(text="kumquat9").tasks == 1
+    assert [task.result for task in b.tasks.list(status="done")] == ["[forgotten]"] and not b.locks.list()
+    b.hub.sync()
+    assert holders(a, b"kumquat9") == holders(b, b"kumquat9") == []
+    assert a.forget(text="loquat9").ids == ["loquat9"]
+
+
+def test_sharing_goes_on_after_forgetting(machine):
+    a, b = machine(), machine()
+    for round in ("first", "second"):
+        a.traces.add(session=round, role="user", content="x")
+        a.tasks.once(f"of {round}", lambda: 1, session=round)
+        assert a.forget(session=round).tasks == 1 and not b.tasks.list(session=round)
+        b.hub.sync()
+        for one, other, name in ((a, b, f"{round} a"), (b, a, f"{round} b")):
+            assert one.tasks.claim(name) and not other.tasks.claim(name)
+            assert one.locks.acquire(name) and not other.locks.acquire(name)
 
 
 def test_the_commands_and_the_environment_keep_the_password_private(smith, url, home, monkeypatch):
