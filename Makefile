@@ -7,6 +7,8 @@ SERVERS ?= /tmp/smith-servers
 BIN := .venv/bin
 APP := $(PREFIX)/share/smith
 CHECK_PYTHON = $(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "smith needs Python 3.11 or later: try make PYTHON=python3.12")'
+# The tests start thousands of processes, and each would compile smith anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test test-hub test-package bench-hub servers lint format docs bench stress picture install uninstall clean
 
