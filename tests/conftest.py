@@ -1,5 +1,6 @@
 """Every test runs in a scratch HOME, against a real daemon of its own."""
 
+import itertools
 import json
 import os
 import shutil
@@ -8,6 +9,7 @@ import sys
 import tempfile
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from subprocess import PIPE
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -41,8 +43,24 @@ def home(monkeypatch):
     shutil.rmtree(path)
 
 
+@pytest.fixture(scope="session")
+def fork_daemon():
+    """A quicker `launch.start`."""
+    command = [sys.executable, Path(__file__).with_name("forking_daemons.py")]
+
+    def start(places):
+        print(json.dumps(os.environ | {"SMITH_HOME": places.home}), file=parent.stdin, flush=True)
+        return json.loads(parent.stdout.readline())
+
+    with subprocess.Popen(command, stdin=PIPE, stdout=PIPE, text=True, cwd="/") as parent:
+        yield start
+
+
 @pytest.fixture
-def client(home):
+def client(home, fork_daemon, monkeypatch):
+    """Its first daemon is forked. Any later one starts as it does for users."""
+    starts = itertools.chain([fork_daemon], itertools.repeat(launch.start))
+    monkeypatch.setattr(launch, "start", lambda places: next(starts)(places))
     with Client() as client:
         yield client
 
