@@ -4,8 +4,7 @@ import asyncio
 import gc
 import logging
 import select
-import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
 from typing import Any, cast
 from weakref import WeakValueDictionary
@@ -34,6 +33,10 @@ _READS_OF_A_CONNECTION, _READS_OF_A_PROCESS, _LINES_A_TURN = 2, 3, 128
 _PROCESS_READS: WeakValueDictionary[object, asyncio.Semaphore] = WeakValueDictionary()
 # Over all connections. Without it, the readers make large replies faster than the loop can send them.
 _ALL_READS = asyncio.Semaphore(8)
+# The connections with unread replies, from the one that has not read for longest.
+_STALLED: list["Peer"] = []
+# A process that leaves this much unread gets further replies slowly, since making them holds up the others.
+_HOARD_BYTES, _HOARD_SECONDS = 32 << 20, 0.25
 
 # All connections read into this, as allocating it for each read costs more than the read.
 _BUFFER = memoryview(bytearray(1 << 18))
@@ -56,7 +59,6 @@ class Peer(asyncio.BufferedProtocol):
         self._running: dict[asyncio.Future[Any], tuple[object, Effect]] = {}
         self._waits: dict[asyncio.Future[Any], object] = {}
         self._running_bytes = 0
-        self._stalled_since = 0.0
         self._caller: Caller | None = None
         self._gone = self._stopping = False
         self._writable = asyncio.Event()
@@ -112,15 +114,18 @@ class Peer(asyncio.BufferedProtocol):
     def connection_lost(self, error: Exception | None) -> None:
         self._peers.discard(self)
         self._gone = True
+        if self in _STALLED:
+            _STALLED.remove(self)
         self._abandon_reads()
         self._advance()
 
     def pause_writing(self) -> None:
         self._writable.clear()
-        self._stalled_since = time.monotonic()
+        _STALLED.append(self)
 
     def resume_writing(self) -> None:
         self._writable.set()
+        _STALLED.remove(self)
         self._advance()
 
     async def close(self) -> None:
@@ -179,8 +184,11 @@ class Peer(asyncio.BufferedProtocol):
         async with self._reading:
             await asyncio.sleep(0)  # The reply of the read before is sent first.
             await self._writable.wait()
-            async with self._process_reads, _ALL_READS:
-                return await begin()
+            async with self._process_reads:
+                if _unread(p for p in _STALLED if p._process_reads is self._process_reads) > _HOARD_BYTES:
+                    await asyncio.sleep(_HOARD_SECONDS)
+                async with _ALL_READS:
+                    return await begin()
 
     def _start(self, envelope: Envelope, size: int) -> None:
         if envelope.request is None:
@@ -284,9 +292,8 @@ class Peer(asyncio.BufferedProtocol):
 
     def _drop_longest_stalled(self) -> None:
         """Many connections may not hoard what one may not. An error could not reach those that don't read."""
-        stalled = [peer for peer in self._peers if not peer._writable.is_set()]
-        unread = sum(peer._transport.get_write_buffer_size() for peer in stalled)
-        for peer in sorted(stalled, key=lambda peer: peer._stalled_since):
+        unread = _unread(_STALLED)
+        for peer in _STALLED:
             if unread > MAX_BUFFERED_BYTES and peer is not self:
                 unread -= peer._transport.get_write_buffer_size()
                 peer._drop()
@@ -294,6 +301,10 @@ class Peer(asyncio.BufferedProtocol):
     def _drop(self) -> None:
         log.warning("dropped a client, since the unread replies passed %d MiB", MAX_BUFFERED_BYTES >> 20)
         self._transport.abort()
+
+
+def _unread(peers: Iterable[Peer]) -> int:
+    return sum(peer._transport.get_write_buffer_size() for peer in peers)
 
 
 async def _after(earlier: list[asyncio.Future[Any]], begin: Callable[[], Awaitable[Any]]) -> Any:
