@@ -1,9 +1,11 @@
 """A hub on PostgreSQL."""
 
 import json
+import math
 import os
 import socket
 import threading
+import time
 from contextlib import suppress
 from typing import Any
 
@@ -71,36 +73,37 @@ class Postgres(HistoryServer):
 
     def connect(self) -> None:
         self._db = psycopg.connect(self.url, autocommit=True, connect_timeout=CONNECT_SECONDS)
+        self._deadline, self._closed = math.inf, threading.Event()
+        wire = socket.socket(fileno=os.dup(self._db.fileno()))
+        threading.Thread(target=self._cut_when_late, args=(wire, self._closed), daemon=True).start()
         if self._run("SELECT to_regclass('smith_log_by_tag')") == [(None,)]:
             self._run(_SCHEMA)
 
     def close(self) -> None:
         if self._db:
+            self._closed.set()
             self._db.close()
 
+    def _cut_when_late(self, wire: socket.socket, closed: threading.Event) -> None:
+        """psycopg would wait for ever for a server that hangs."""
+        with wire, suppress(OSError):  # The connection may just have ended.
+            while (left := self._deadline - time.monotonic()) > 0:
+                if closed.wait(min(left, self.seconds)):
+                    return
+            wire.shutdown(socket.SHUT_RDWR)
+
     def _run(self, statement: Any, *values: object) -> list[Any]:
-        """psycopg would wait for ever for a server that hangs, so a timer cuts the connection."""
         assert self._db
-        late = threading.Event()
-
-        def cut(descriptor: int) -> None:
-            late.set()
-            # The connection may just have ended.
-            with suppress(OSError), socket.socket(fileno=os.dup(descriptor)) as connection:
-                connection.shutdown(socket.SHUT_RDWR)
-
-        timer = threading.Timer(self.seconds, cut, [self._db.fileno()])
-        timer.daemon = True
-        timer.start()
+        self._deadline = time.monotonic() + self.seconds
         try:
             cursor = self._db.execute(statement, values or None, binary=bool(values))
             return cursor.fetchall() if cursor.description else []
         except psycopg.OperationalError:
-            if late.is_set():
+            if time.monotonic() >= self._deadline:
                 raise TimeoutError(f"no answer in {self.seconds:g} seconds") from None
             raise
         finally:
-            timer.cancel()
+            self._deadline = math.inf
 
     def settle(self, name: str, proposed: str) -> str:
         self._run("INSERT INTO smith_settings VALUES (%s, %s) ON CONFLICT DO NOTHING", name, proposed)
