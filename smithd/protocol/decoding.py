@@ -44,7 +44,7 @@ def decode(line: bytes | bytearray) -> Envelope:
     if name not in METHODS:
         envelope.error = ValidationError(f"there is no method {name[:100]!r}; `rpc.discover` lists them")
         envelope.code = UNKNOWN_METHOD
-    elif line.count(b"[") + line.count(b"{") > MAX_DEPTH and _too_deep(params):
+    elif len(line) > 2 * MAX_DEPTH and _too_deep(params):
         envelope.error = LimitError(f"a request may be nested at most {MAX_DEPTH} deep")
     elif len(line) > MAX_BATCH and (name_of_list := _too_long(params)):
         envelope.error = LimitError(f"`{name_of_list}` may have at most {MAX_BATCH:,} items")

@@ -34,8 +34,13 @@ class Lines:
         if end < 0:
             self._scanned = len(self._buffer)
             return None
-        line = self._buffer[:end]
-        del self._buffer[: end + 1]
+        # Of the line and the rest, only the shorter is copied.
+        if end > len(self._buffer) // 2:
+            line, self._buffer = self._buffer, self._buffer[end + 1 :]
+            del line[end:]
+        else:
+            line = self._buffer[:end]
+            del self._buffer[: end + 1]
         self._scanned = 0
         return line
 
