@@ -23,9 +23,9 @@ def project_of(folder: str) -> tuple[str, str | None]:
                 top = os.path.dirname(git)
             origin = _ORIGIN.search(_read(os.path.join(git, "config")))
             return top, plain_remote(origin[1]) if origin else None
-        if top == "/":
+        if (above := os.path.dirname(top)) == top:  # A root, which may also be spelled //.
             break
-        top = os.path.dirname(top)
+        top = above
     # Claude Code makes its worktrees inside the repository, and removes them when it is done.
     return folder.partition("/.claude/worktrees/")[0], None
 

@@ -2,6 +2,7 @@
 
 import random
 import re
+import signal
 from collections.abc import Iterator
 
 from hypothesis import HealthCheck, Phase, given, seed, settings
@@ -11,6 +12,7 @@ from stress.harness import Row, none_of
 from stress.targets import TARGETS, TOKEN, Target
 
 EXAMPLES = 1000
+_HANG_SECONDS = 20
 _JSON_VALUE = re.compile(rb'(?<=:) ?(?:"(?:[^"\\]|\\.)*"|[\w.-]+)')
 _VALUES = [
     b"null",
@@ -53,11 +55,21 @@ def _crash_of(target: Target, number: int, examples: int) -> Exception | None:
     )
     @given(edited(target))
     def survives(data: bytes) -> None:
-        target.feed(data)
+        # A parser that never ends fails, instead of holding up the run.
+        signal.setitimer(signal.ITIMER_PROF, _HANG_SECONDS)
+        try:
+            target.feed(data)
+        finally:
+            signal.setitimer(signal.ITIMER_PROF, 0)
 
+    def hang(*_: object) -> None:
+        # Not an Exception, which an import would take for a bad file.
+        raise SystemExit(f"it still runs after {_HANG_SECONDS} seconds of work")
+
+    signal.signal(signal.SIGPROF, hang)
     try:
         survives()
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         return error
     return None
 

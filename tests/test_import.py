@@ -206,6 +206,14 @@ def test_a_subfolder_a_worktree_and_a_clone_are_one_project(home, smith, client)
     assert smith("summary", "--json", cwd=home / "shop/src").json["session"] == "s2"
 
 
+def test_a_folder_under_any_kind_of_root_is_its_own_project(home, smith, client):
+    folders = ["/", "//server/share/shop", "///shop", "C:\\src\\shop", "shop/src"]
+    for n, folder in enumerate(folders):
+        write(home / f"logs/s{n}.jsonl", claude_line(f"s{n}", str(n), f"prompt {n}", n, cwd=folder))
+    smith("import", "logs")
+    assert [client.sessions.get(f"s{n}").project for n in range(len(folders))] == folders
+
+
 def test_the_public_samples_are_found_under_the_right_roles(samples, client):
     expected = json.loads((samples / "logs/EXPECT.json").read_text())
     for name, phrases in expected.items():
