@@ -3,6 +3,7 @@
 import asyncio
 import os
 import signal
+import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -24,6 +25,8 @@ def test_200_agents_on_4_daemons_through_a_restart_and_a_kill(machine, server):
     def agent(number):
         tokens = {}
         for task in range(10):
+            if task == 8:
+                killed.wait(60)  # However slow the killing is, it comes within the race.
             while True:
                 try:
                     claim = daemons[number % 4].tasks.claim(f"t{task}", request_id=f"{number}")
@@ -34,12 +37,13 @@ def test_200_agents_on_4_daemons_through_a_restart_and_a_kill(machine, server):
             progress.append(task)
         return tokens
 
-    progress, victim = [], daemons[0].daemon.status().pid
+    progress, killed, victim = [], threading.Event(), daemons[0].daemon.status().pid
     with ThreadPoolExecutor(200) as pool:
         results = pool.map(agent, range(200))
         eventually(lambda: len(progress) > 100)
         server.kill()
         assert len(progress) < 2000
+        killed.set()
         server.start()
         os.kill(victim, signal.SIGKILL)
         won = list(results)
