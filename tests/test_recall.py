@@ -229,6 +229,12 @@ def test_the_command(client, smith):
     assert smith("recall", "--json", "--exclude-session", "a", "linker", status=1).json["hits"] == []
 
 
+def test_the_command_leaves_out_a_session_by_the_start_of_its_id(client, smith):
+    say(client, "3f2a-long", "the linker needs -lm")
+    assert smith("recall", "--json", "--exclude-session", "3f2a", "linker", status=1).json["hits"] == []
+    assert smith("recall", "--json", "--exclude-session", "not-stored-yet", "linker").json["hits"]
+
+
 def test_a_correction_is_no_duplicate_and_the_later_of_like_answers_leads(client):
     rule = "You should {} deploy the payment worker to the production cluster on Fridays."
     say(client, "old", rule.format("always"))

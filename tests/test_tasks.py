@@ -420,3 +420,14 @@ def test_a_repeat_that_waits_further_back_wins_with_its_original(client):
     tokens = {reply["id"]: reply["result"]["token"] for reply in (wire.read(), wire.read())}
     wire.close()
     assert tokens[0] == tokens[2] > held.token
+
+
+def test_the_list_takes_the_start_of_a_sessions_id(client, smith):
+    def titles(session):
+        return [task["title"] for task in smith("tasks", "--json", "--session", session).json["tasks"]]
+
+    client.sessions.create(id="s10-long")
+    smith("tasks", "claim", "stored", "--session", "s10-long", "--namespace", "one")
+    smith("tasks", "claim", "not stored", "--session", "s1", "--namespace", "two")
+    assert titles("s10") == ["stored"]
+    assert titles("s1") == ["not stored"]

@@ -9,7 +9,7 @@ import click
 
 from smithd.cli.daemon_link import call
 from smithd.cli.options import Command, options
-from smithd.errors import ValidationError
+from smithd.errors import NotFoundError, ValidationError
 
 # What people type, and what the screen shows.
 SHORT_SOURCES = {"claude": "claude-code", "gemini": "gemini-cli", "copilot": "copilot-cli"}
@@ -101,6 +101,14 @@ def given(filters: dict[str, Any]) -> dict[str, Any]:
     if found.get("source") in SHORT_SOURCES and not _has_sessions(found["source"]):
         found["source"] = SHORT_SOURCES[found["source"]]
     return found
+
+
+def whole_id(session: str | None) -> str | None:
+    """The session that this starts, or else the text itself: a running agent's may not be stored yet."""
+    try:
+        return session and call("sessions.find", id=session)["id"]
+    except NotFoundError:
+        return session
 
 
 def _has_sessions(source: str) -> bool:

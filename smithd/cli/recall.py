@@ -6,7 +6,7 @@ import click
 
 from smithd.cli import output
 from smithd.cli.daemon_link import call
-from smithd.cli.filters import filter_options, given
+from smithd.cli.filters import filter_options, given, whole_id
 from smithd.cli.options import budget_option, limit_option, text_of
 
 
@@ -14,7 +14,7 @@ from smithd.cli.options import budget_option, limit_option, text_of
 @click.argument("query", nargs=-1, required=True)
 @limit_option("At most N pieces (4).")
 @budget_option(6000)
-@click.option("--exclude-session", metavar="ID", help="Leave out the session of this whole id.")
+@click.option("--exclude-session", metavar="ID", help="Leave out this session and its subagents.")
 @filter_options()
 @output.json_option
 def recall(
@@ -34,9 +34,9 @@ def recall(
       smith recall 'why did we drop the redis cache?'
       smith recall --project . what did we do yesterday
     """
-    text = text_of(query)
+    text, excluded = text_of(query), whole_id(exclude_session)
     result = call(
-        "recall", query=text, limit=limit, budget=budget, exclude_session=exclude_session, **given(filters)
+        "recall", query=text, limit=limit, budget=budget, exclude_session=excluded, **given(filters)
     )
     if result["warning"]:
         output.tell(result["warning"])

@@ -13,7 +13,7 @@ import click
 
 from smithd.cli import output
 from smithd.cli.daemon_link import call, wait
-from smithd.cli.filters import filter_options, given
+from smithd.cli.filters import filter_options, given, whole_id
 from smithd.cli.options import (
     Duration,
     claim_options,
@@ -42,7 +42,7 @@ _list_options = options(
         help="Only with this status.",
     ),
     click.option("--owner", metavar="NAME", help="Only this owner's."),
-    click.option("--session", metavar="ID", help="Only those claimed with this --session."),
+    click.option("--session", metavar="ID", help="Only this session's."),
     click.option("--include-expired", is_flag=True, help="Also those that no longer count."),
     limit_option("At most N tasks."),
     filter_options("since", "until"),
@@ -82,6 +82,10 @@ def list_tasks(query: tuple[str, ...], status: tuple[str, ...], as_json: bool, *
       smith tasks list --status failed report
     """
     params |= {"query": " ".join(query) or None, "status": status or None}
+    # A claim may name a session that is not stored, and that name goes before the start of another's.
+    session = params["session"]
+    if session and not call("tasks.list", session=session, include_expired=True, limit=1)["tasks"]:
+        params["session"] = whole_id(session)
     result = call("tasks.list", max_chars=None if as_json else 2000, **params)
     report(result, as_json, map(_line, result["tasks"]))
     fail_if_empty(result["tasks"], "No tasks.")

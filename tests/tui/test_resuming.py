@@ -26,6 +26,23 @@ def test_a_session_without_its_log_gets_a_note(resumable, smith):
     assert "count the zebras" in smith("handoff", resumable.id).stdout
 
 
+def test_json_tells_the_way_back_and_starts_nothing(home, client, resumable, smith):
+    way = smith("resume", "--json", resumable.id).json
+    assert way == {"argv": [shutil.which("claude"), "--resume", resumable.id], "folder": resumable.cwd}
+    assert not (home / "started").exists()
+    client.sessions.create(id="far", source="codex", host="desk.invalid", cwd="/src/app", log="/no/log")
+    assert smith("resume", "--json", "far").json == {
+        "host": "desk.invalid",
+        "command": smith("resume", "far").stdout.strip(),
+    }
+    os.remove(resumable.log)
+    assert smith("resume", "--json", resumable.id, status=1).json["error"]["type"] == "unavailable"
+    assert smith("handoff", "--json", resumable.id[:2]).json == {
+        "session": resumable.id,
+        "note": smith("handoff", resumable.id).stdout.strip(),
+    }
+
+
 @pytest.mark.parametrize("shell", ["bash", "zsh", "fish"])
 def test_every_shell_reads_a_command_line_alike(home, shell):
     if not shutil.which(shell):
