@@ -59,6 +59,7 @@ class Home:
 
 @contextmanager
 def scratch_home(corpus: Path | None = None) -> Iterator[Home]:
+    os.environ.pop("SMITH_HUB_URL", None)  # A client would join the scratch home to it.
     # Beside the corpus, since /tmp may be in memory.
     WORK.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory(dir=WORK, prefix="home-") as path:

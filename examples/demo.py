@@ -48,7 +48,7 @@ def main() -> int:
         write_history(Path(home))
         Path(home, ".smith").mkdir(0o700)
         Path(home, ".smith/config.toml").write_text('[screen]\nlabel = "made-up history"\n')
-        dropped = {"SMITH_SOCKET", *log_environment()}
+        dropped = {"SMITH_SOCKET", "SMITH_HUB_URL", *log_environment()}
         environment = {name: value for name, value in os.environ.items() if name not in dropped}
         environment |= {"HOME": home, "SMITH_HOME": f"{home}/.smith"}
         try:

@@ -7,6 +7,8 @@ from smithd.errors import UnavailableError
 
 # macOS allows this many bytes in a socket's path, and Linux a few more.
 MAX_SOCKET_PATH = 103
+# A throwaway home is known by its name, since that reaches every process and outlasts the folder.
+TEMPORARY_PREFIX = "smith-temporary-"
 
 
 class Places:
@@ -19,6 +21,7 @@ class Places:
             home = os.environ.get("SMITH_HOME") or "~/.smith"
             socket = socket or os.environ.get("SMITH_SOCKET")
         self.home = os.path.realpath(os.path.expanduser(home))
+        self.temporary = os.path.basename(self.home).startswith(TEMPORARY_PREFIX)
         self.database = os.path.join(self.home, "smith.db")
         self.config = os.path.join(self.home, "config.toml")
         self.log = os.path.join(self.home, "smithd.log")
@@ -49,8 +52,14 @@ class Places:
         _make_private(folder)
         return f"{folder}/{hashlib.sha256(os.fsencode(self.home)).hexdigest()[:16]}.sock"
 
+    def hub_from_environment(self) -> str | None:
+        """The URL of a hub to join. What is written to a throwaway store must not reach the real history."""
+        return None if self.temporary else os.environ.get("SMITH_HUB_URL")
+
     def create(self) -> None:
         """Make the home, for its owner alone."""
+        if self.temporary and not os.path.isdir(self.home):
+            raise UnavailableError(f"the temporary store {self.home} was closed, and is gone")
         _make_private(self.home)
         if not self.external:
             _make_private(os.path.dirname(self.socket))

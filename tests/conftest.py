@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import threading
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from subprocess import PIPE
@@ -32,12 +33,17 @@ SMITH = str(Path(sys.executable).with_name("smith"))
 def home(monkeypatch):
     """A scratch HOME, with SMITH_HOME inside it. Not `tmp_path`, which is too long for a socket."""
     path = Path(tempfile.mkdtemp(prefix="smith-test-", dir="/tmp")).resolve()
-    variables = [name for format in installed_formats().values() for name in format.variables]
-    for name in ("SMITH_SOCKET", "NO_COLOR", "PWD", "XDG_CONFIG_HOME", *variables):
+    own = ["SMITH_SOCKET", "SMITH_HUB_URL", "SMITH_HUB_KEY"]
+    of_agents = [name for format in installed_formats().values() for name in format.variables]
+    for name in (*own, *of_agents, "NO_COLOR", "PWD", "XDG_CONFIG_HOME"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("HOME", str(path))
     monkeypatch.setenv("SMITH_HOME", str(path / ".smith"))
     yield path
+    # The thread of an agent that was left open would start the daemon again.
+    for thread in threading.enumerate():
+        if thread.name == "smith summary":
+            thread.join()
     for lock in path.rglob("smithd.lock"):
         launch.stop(Places(lock.parent))
     shutil.rmtree(path)

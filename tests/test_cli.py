@@ -2,6 +2,8 @@
 
 import os
 import pty
+import select
+import socket
 import subprocess
 import sys
 from datetime import datetime
@@ -138,11 +140,14 @@ def test_searching_loads_nothing_slow(stored):
     assert not {"apsw", "asyncio", "msgspec", "orjson", "textual"} & loaded
 
 
-def test_the_demo_runs_without_a_terminal_or_logs(home):
+def test_the_demo_runs_without_a_terminal_or_logs_and_leaves_the_users_hub_alone(home, monkeypatch):
     demo = Path(__file__).parents[1] / "examples/demo.py"
-    shown = subprocess.run(
-        [sys.executable, demo], stdin=subprocess.DEVNULL, capture_output=True, text=True, check=True
-    )
+    with socket.create_server(("127.0.0.1", 0)) as hub:
+        monkeypatch.setenv("SMITH_HUB_URL", f"postgresql://127.0.0.1:{hub.getsockname()[1]}/smith")
+        shown = subprocess.run(
+            [sys.executable, demo], stdin=subprocess.DEVNULL, capture_output=True, text=True, check=True
+        )
+        assert select.select([hub], [], [], 0)[0] == []
     assert all(
         text in shown.stdout for text in ("made-up history", "Imported", "fails on arm64", "Files changed")
     )

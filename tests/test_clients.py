@@ -50,6 +50,22 @@ def test_a_temporary_store_goes_with_its_daemon(home):
     assert not (home / ".smith").exists()
 
 
+def test_a_late_call_does_not_bring_a_temporary_store_back(home):
+    with Client.temporary() as client:
+        client.sessions.create(id="s")
+    for late in (client, Client(client.places.home)):
+        with pytest.raises(UnavailableError, match="temporary store"):
+            late.sessions.list()
+    assert not os.path.exists(client.places.home)
+
+
+def test_a_temporary_store_joins_no_hub_by_the_environment(home, monkeypatch):
+    monkeypatch.setenv("SMITH_HUB_URL", f"postgresql:///smith?host={home}")
+    with Client.temporary() as client, Client(client.places.home) as second:
+        assert client.tasks.claim("t").claimed
+        assert not second.hub.status().joined
+
+
 def test_threads_share_a_client(client):
     def add(n):
         return client.traces.add(session=f"s{n % 4}", role="user", content=str(n)).content

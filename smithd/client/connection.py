@@ -159,7 +159,7 @@ def connect(places: Places) -> Connection:
 
 def _joined(connection: Connection) -> Connection:
     """A daemon that was started without SMITH_HUB_URL would grant claims that the hub has refused."""
-    url, key = os.environ.get("SMITH_HUB_URL"), os.environ.get("SMITH_HUB_KEY") or None
+    url, key = connection.places.hub_from_environment(), os.environ.get("SMITH_HUB_KEY") or None
     if url and not connection.places.external and not connection.greeting.get("hub"):
         connection.call("hub.join", {"url": url, "key": key, "history": bool(key)}, timeout=None)
     return connection

@@ -50,13 +50,13 @@ class Hub:
         self._syncing: asyncio.Task[None] | None = None
         self._turn, self._stop = asyncio.Lock(), threading.Event()
         self._last = HubStatus(joined=True)
-        if joined := self._chosen():
+        if joined := self._chosen(places.hub_from_environment()):
             self._start(joined)
 
-    def _chosen(self) -> Membership | None:
+    def _chosen(self, url: str | None) -> Membership | None:
         """The environment wins over an earlier `join`."""
         stored = membership.load(self._file)
-        if not (url := os.environ.get("SMITH_HUB_URL")):
+        if not url:
             return stored
         if stored and shown(stored.url) != shown(url):
             raise ConflictError(
