@@ -13,7 +13,7 @@ from statistics import fmean
 from typing import Any
 
 import apsw
-from questions import enable_model
+from questions import enable_model, recall
 
 from smithd import Client
 from smithd.errors import SmithError
@@ -74,10 +74,7 @@ def store(smith: Client, sample: dict[str, Any]) -> None:
 
 
 def by_recall(smith: Client, project: str, question: str) -> list[str]:
-    recalled = smith.recall(question, project=project, limit=DEPTH, budget=1_000_000)
-    if recalled.warning:  # The figures would not be those of the model.
-        sys.exit(recalled.warning)
-    return [hit.id for hit in recalled.hits]
+    return [hit.id for hit in recall(smith, question, project=project, limit=DEPTH, budget=1_000_000)]
 
 
 def plain_index(sample: dict[str, Any]) -> apsw.Connection:

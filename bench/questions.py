@@ -9,6 +9,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from harness import SMITH
 
@@ -61,8 +62,8 @@ def enable_model(smith: Client, model: str) -> None:
         time.sleep(0.2)
 
 
-def recall(smith: Client, question: str) -> list[Hit]:
-    recalled = smith.recall(question, limit=max(DEPTHS))
+def recall(smith: Client, question: str, **params: Any) -> list[Hit]:
+    recalled = smith.recall(question, **params)
     if recalled.warning:  # The figures would not be those of the model.
         sys.exit(recalled.warning)
     return list(recalled.hits)
@@ -98,7 +99,7 @@ def main() -> None:
         if options.model:
             enable_model(smith, options.model)
         searched = [(one, smith.search(one.question, limit=max(DEPTHS)).hits) for one in questions]
-        recalled = [(one, recall(smith, one.question)) for one in questions]
+        recalled = [(one, recall(smith, one.question, limit=max(DEPTHS))) for one in questions]
 
     print(f"{len(questions)} {part} questions, model-labelled. Model: {options.model or 'none'}.\n")
     print(f"| Method | {' | '.join(f'Top {depth}' for depth in DEPTHS)} | Session hit@1 |")
