@@ -97,16 +97,21 @@ def given(filters: dict[str, Any]) -> dict[str, Any]:
     """The filters that were given, as a method's parameters."""
     found = {name: value for name, value in filters.items() if value is not None and value is not False}
     if "session" in found:
-        found["session"] = call("sessions.find", id=found["session"])["id"]
+        found["session"] = whole_id(found["session"])
     if found.get("source") in SHORT_SOURCES and not _has_sessions(found["source"]):
         found["source"] = SHORT_SOURCES[found["source"]]
     return found
 
 
-def whole_id(session: str | None) -> str | None:
-    """The session that this starts, or else the text itself: a running agent's may not be stored yet."""
+def whole_id(session: str) -> str:
+    """The id of the stored session that this starts."""
+    return str(call("sessions.find", id=session)["id"])
+
+
+def whole_id_if_stored(session: str | None) -> str | None:
+    """Otherwise the text itself: a running agent's session may not be stored yet."""
     try:
-        return session and call("sessions.find", id=session)["id"]
+        return session and whole_id(session)
     except NotFoundError:
         return session
 

@@ -8,7 +8,7 @@ import click
 
 from smithd.cli import output, working_memory
 from smithd.cli.daemon_link import call, wait
-from smithd.cli.filters import filter_options
+from smithd.cli.filters import filter_options, whole_id
 from smithd.cli.memory_parts import (
     NAMES,
     OUTCOME,
@@ -58,7 +58,7 @@ _list_options = options(tag_option, _current, _limit, _filters)
 def _fact_fields(params: dict[str, Any]) -> dict[str, Any]:
     fields = stated(params)
     for session, id in fields.pop("traces", []):
-        trace = {"session": call("sessions.find", id=session)["id"], "id": id}
+        trace = {"session": whole_id(session), "id": id}
         fields.setdefault("evidence", []).append(trace)
     if "supersedes" in fields:
         fields["supersedes"] = [named("memory", id)["id"] for id in fields["supersedes"]]

@@ -6,7 +6,7 @@ import click
 
 from smithd.cli import output
 from smithd.cli.daemon_link import call
-from smithd.cli.filters import filter_options, given, whole_id
+from smithd.cli.filters import filter_options, given, whole_id_if_stored
 from smithd.cli.options import budget_option, limit_option, text_of
 
 
@@ -34,7 +34,7 @@ def recall(
       smith recall 'why did we drop the redis cache?'
       smith recall --project . what did we do yesterday
     """
-    text, excluded = text_of(query), whole_id(exclude_session)
+    text, excluded = text_of(query), whole_id_if_stored(exclude_session)
     result = call(
         "recall", query=text, limit=limit, budget=budget, exclude_session=excluded, **given(filters)
     )

@@ -12,7 +12,7 @@ import click
 
 from smithd.cli import output
 from smithd.cli.daemon_link import call
-from smithd.cli.filters import filter_options, given
+from smithd.cli.filters import filter_options, given, whole_id
 from smithd.cli.options import limit_option, markdown_option
 from smithd.cli.output import paint
 from smithd.errors import NotFoundError, SmithError
@@ -101,7 +101,7 @@ def _digest(params: dict[str, Any], format: str, as_json: bool) -> None:
 
 def _named(session: str) -> str:
     try:
-        return str(call("sessions.find", id=session)["id"])
+        return whole_id(session)
     except NotFoundError as error:
         raise NotFoundError(f"{error}; a period goes after --since, as in --since yesterday") from None
 

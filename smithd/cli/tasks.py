@@ -13,7 +13,7 @@ import click
 
 from smithd.cli import output
 from smithd.cli.daemon_link import call, wait
-from smithd.cli.filters import filter_options, given, whole_id
+from smithd.cli.filters import filter_options, given, whole_id_if_stored
 from smithd.cli.options import (
     Duration,
     claim_options,
@@ -85,7 +85,7 @@ def list_tasks(query: tuple[str, ...], status: tuple[str, ...], as_json: bool, *
     # A claim may name a session that is not stored, and that name goes before the start of another's.
     session = params["session"]
     if session and not call("tasks.list", session=session, include_expired=True, limit=1)["tasks"]:
-        params["session"] = whole_id(session)
+        params["session"] = whole_id_if_stored(session)
     result = call("tasks.list", max_chars=None if as_json else 2000, **params)
     report(result, as_json, map(_line, result["tasks"]))
     fail_if_empty(result["tasks"], "No tasks.")
