@@ -6,12 +6,11 @@ import socket
 import sys
 import uuid
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import Any
 
 import click
 
-from smithd.cli import output
+from smithd.cli import output, task_exchange
 from smithd.cli.daemon_link import call, wait
 from smithd.cli.filters import filter_options, given, whole_id_if_stored
 from smithd.cli.options import (
@@ -27,7 +26,7 @@ from smithd.cli.options import (
     ttl_option,
 )
 from smithd.cli.output import fail_if_empty, paint, report
-from smithd.errors import NotFoundError, ValidationError
+from smithd.errors import NotFoundError
 from smithd.text import counted, one_line
 
 _COLOURS = {"pending": "yellow", "done": "green", "failed": "red", "lapsed": "magenta", "expired": "blue"}
@@ -339,49 +338,8 @@ def events(namespace: str | None, as_json: bool) -> None:
         after = page["after"]
 
 
-@tasks.command()
-@namespace_option
-def export(namespace: str | None) -> None:
-    """Print a namespace in the shape of agent-diaries' export.
-
-    \b
-    Example:
-      smith tasks export --namespace crawl > crawl.json
-    """
-    output.print_json(wait("tasks.export", namespace=namespace))
-
-
-@tasks.command("import")
-@click.argument("path", type=click.Path(exists=True, allow_dash=True, path_type=Path))
-@click.option("--namespace", metavar="NAME", help="Where they go; by default each agent's own id.")
-@click.option("--replace", is_flag=True, help="Delete the namespace's tasks first. Otherwise those win.")
-@output.json_option
-def import_tasks(path: Path, namespace: str | None, replace: bool, as_json: bool) -> None:
-    """Import agent-diaries' tasks: an export, a folder or a database.
-
-    \b
-    Example:
-      smith tasks import crawl.json --namespace crawl
-    """
-    from smithd.cli.agent_diaries import parsed, states_in
-
-    states = (
-        [(None, parsed(sys.stdin.buffer.read(), "the input"))] if str(path) == "-" else list(states_in(path))
-    )
-    if not states:
-        raise ValidationError(f"{path} holds no diary of agent-diaries")
-    results: dict[str, dict[str, int]] = {}
-    for agent, state in states:
-        name = namespace or agent or "default"
-        counts = wait("tasks.import", state=state, namespace=name, replace=replace and name not in results)
-        results[name] = {
-            field: count + results.get(name, {}).get(field, 0) for field, count in counts.items()
-        }
-    lines = [
-        f"{name}: imported {counted(one['imported'], 'task')}, kept {one['kept']:,}"
-        for name, one in results.items()
-    ]
-    report({"namespaces": results}, as_json, map(paint, lines))
+tasks.add_command(task_exchange.export)
+tasks.add_command(task_exchange.import_tasks)
 
 
 @tasks.command()
