@@ -2,12 +2,13 @@
 
 import json
 import re
-import sys
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from typing import Any, TypeVar
 
 import click
+
+from smithd.stdin import read_stdin
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -77,7 +78,7 @@ def object_or_text(text: str | None) -> Any:
 
 def text_of(words: tuple[str, ...]) -> str:
     """The arguments as one text, or stdin for `-`."""
-    return sys.stdin.buffer.read().decode(errors="replace").strip() if words == ("-",) else " ".join(words)
+    return read_stdin(1).decode(errors="replace").strip() if words == ("-",) else " ".join(words)
 
 
 def options(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
