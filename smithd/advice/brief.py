@@ -13,7 +13,7 @@ from smithd.protocol.diary import IndexDiary
 from smithd.protocol.memory import SearchMemory
 from smithd.protocol.sessions import ListSessions
 from smithd.protocol.traces import ListTraces
-from smithd.store import sessions, traces
+from smithd.store import listing, traces
 from smithd.store.handlers import CALLER, serves
 from smithd.store.store import Store
 from smithd.store.values import from_micros, now_micros
@@ -43,7 +43,7 @@ async def brief(store: Store, request: GetBrief) -> Brief:
 
 
 def _left(db: apsw.Connection, request: GetBrief) -> Section:
-    latest = sessions.list_sessions(
+    latest = listing.list_sessions(
         db, ListSessions(project=request.project, subagents=False, by="updated", limit=20)
     )
     told = [each for each in latest if each.trace_count > 1 and each.user is None]

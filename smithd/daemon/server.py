@@ -17,6 +17,7 @@ import smithd.advice.brief
 import smithd.advice.fixes
 import smithd.export.methods
 import smithd.search.methods
+import smithd.store.listing
 import smithd.store.traces
 import smithd.summary.methods  # noqa: F401  (Importing a capability enters its methods in HANDLERS.)
 from smithd.advice.lessons import index_known

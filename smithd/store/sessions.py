@@ -7,32 +7,22 @@ import apsw
 from msgspec import UNSET
 from msgspec.structs import asdict
 
-from smithd.errors import ConflictError, NotFoundError, ValidationError
+from smithd.errors import ConflictError, NotFoundError
 from smithd.masking import Masker
 from smithd.model import NewSession, Session
 from smithd.protocol.sessions import (
     CreateSession,
     Deleted,
     DeleteSession,
-    FindSession,
     GetSession,
-    ListSessions,
-    Sessions,
     UpdateSession,
 )
 from smithd.store import entries, tombstones
 from smithd.store.handlers import reads, writes
-from smithd.store.projects import project_names
 from smithd.store.values import (
-    AMONG,
-    Column,
-    Where,
-    checked_limit,
-    from_cursor,
     from_json,
     from_micros,
     now_micros,
-    to_cursor,
     to_json,
     to_micros,
 )
@@ -46,14 +36,14 @@ OPENING_WIDTH = 100
 _SETTABLE = tuple(field for field in NewSession.__struct_fields__ if field not in ("id", "mask"))
 UPDATABLE = (*_SETTABLE, "unmasked")
 _MASKED = ("title", "summary", "metadata", "branch", "remote")
-_FIELDS = tuple(field for field in Session.__struct_fields__ if field != "subagent_count")
-_SELECT = (
-    f"SELECT {', '.join(_FIELDS)}, (SELECT count(*) FROM sessions WHERE parent = s.id), key FROM sessions s"
+FIELDS = tuple(field for field in Session.__struct_fields__ if field != "subagent_count")
+SELECT = (
+    f"SELECT {', '.join(FIELDS)}, (SELECT count(*) FROM sessions WHERE parent = s.id), key FROM sessions s"
 )
 
 
-def _session(row: tuple[Any, ...]) -> Session:
-    fields = dict(zip(_FIELDS, row, strict=False))
+def from_row(row: tuple[Any, ...]) -> Session:
+    fields = dict(zip(FIELDS, row, strict=False))
     fields["metadata"] = from_json(fields["metadata"], {})
     fields["created_at"] = from_micros(fields["created_at"])
     fields["updated_at"] = from_micros(fields["updated_at"])
@@ -88,7 +78,7 @@ def existing_key(db: apsw.Connection, id: str) -> int:
 
 
 def get(db: apsw.Connection, id: str) -> Session:
-    return _session(db.execute(f"{_SELECT} WHERE key = ?", (existing_key(db, id),)).get)
+    return from_row(db.execute(f"{SELECT} WHERE key = ?", (existing_key(db, id),)).get)
 
 
 def family(db: apsw.Connection, id: str) -> list[tuple[int, str]]:
@@ -243,44 +233,6 @@ def update_session(tx: Transaction, request: UpdateSession) -> Session:
 @reads(GetSession)
 def get_session(db: apsw.Connection, request: GetSession) -> Session:
     return get(db, request.id)
-
-
-@reads(FindSession)
-def find_session(db: apsw.Connection, request: FindSession) -> Session:
-    query = "SELECT id FROM sessions WHERE id >= ?1 AND id < ?1 || char(0x10ffff) ORDER BY id LIMIT 1000"
-    ids = [id for (id,) in db.execute(query, (request.id,))]
-    # A subagent's id starts with its parent's, which must not make the parent ambiguous.
-    rivals = [id for id in ids[1:] if not id.startswith(f"{ids[0]}/")]
-    if not ids:
-        raise NotFoundError(f"no session's id starts with {request.id!r}")
-    if rivals and ids[0] != request.id:
-        listed = ", ".join([ids[0], *rivals[:4]]) + (", ..." if rivals[4:] else "")
-        raise ConflictError(f"several sessions start with {request.id!r}: {listed}")
-    return get(db, ids[0])
-
-
-@reads(ListSessions)
-def list_sessions(db: apsw.Connection, request: ListSessions) -> Sessions:
-    if request.cursor and request.offset:
-        raise ValidationError("give `offset` or `cursor`, not both")
-    limit, time = checked_limit(request.limit), f"{request.by}_at"
-    where = Where()
-    for field in ("cwd", "source", "user", "agent", "host", "parent"):
-        where.given(f"{field} = ?", getattr(request, field))
-    if request.project is not None:
-        where.add(f"project {AMONG}", to_json(project_names(db, request.project)))
-    if not request.subagents:
-        # One whose parent was never imported has nowhere to fold.
-        where.add("NOT EXISTS (SELECT 1 FROM sessions WHERE id = s.parent)")
-    where.given("updated_at >= ?", request.since)
-    where.given("created_at < ?", request.until)
-    if request.cursor:
-        where.add(f"({time}, key) < (?, ?)", *from_cursor(request.cursor, tuple[Column, Column]))
-    query = f"{_SELECT} WHERE {where} ORDER BY {time} DESC, key DESC LIMIT ? OFFSET ?"
-    rows = db.execute(query, [*where.values, limit + 1, request.offset]).fetchall()
-    page = rows[:limit]
-    cursor = to_cursor((page[-1][_FIELDS.index(time)], page[-1][-1])) if page and rows[limit:] else None
-    return Sessions([_session(row) for row in page], cursor)
 
 
 @writes(DeleteSession)

@@ -1,0 +1,51 @@
+"""Listing sessions, and finding one by the start of its id."""
+
+import apsw
+
+from smithd.errors import ConflictError, NotFoundError, ValidationError
+from smithd.model import Session
+from smithd.protocol.sessions import FindSession, ListSessions, Sessions
+from smithd.store import sessions
+from smithd.store.handlers import reads
+from smithd.store.projects import project_names
+from smithd.store.values import AMONG, Column, Where, checked_limit, from_cursor, to_cursor, to_json
+
+
+@reads(FindSession)
+def find_session(db: apsw.Connection, request: FindSession) -> Session:
+    query = "SELECT id FROM sessions WHERE id >= ?1 AND id < ?1 || char(0x10ffff) ORDER BY id LIMIT 1000"
+    ids = [id for (id,) in db.execute(query, (request.id,))]
+    # A subagent's id starts with its parent's, which must not make the parent ambiguous.
+    rivals = [id for id in ids[1:] if not id.startswith(f"{ids[0]}/")]
+    if not ids:
+        raise NotFoundError(f"no session's id starts with {request.id!r}")
+    if rivals and ids[0] != request.id:
+        listed = ", ".join([ids[0], *rivals[:4]]) + (", ..." if rivals[4:] else "")
+        raise ConflictError(f"several sessions start with {request.id!r}: {listed}")
+    return sessions.get(db, ids[0])
+
+
+@reads(ListSessions)
+def list_sessions(db: apsw.Connection, request: ListSessions) -> Sessions:
+    if request.cursor and request.offset:
+        raise ValidationError("give `offset` or `cursor`, not both")
+    limit, time = checked_limit(request.limit), f"{request.by}_at"
+    where = Where()
+    for field in ("cwd", "source", "user", "agent", "host", "parent"):
+        where.given(f"{field} = ?", getattr(request, field))
+    if request.project is not None:
+        where.add(f"project {AMONG}", to_json(project_names(db, request.project)))
+    if not request.subagents:
+        # One whose parent was never imported has nowhere to fold.
+        where.add("NOT EXISTS (SELECT 1 FROM sessions WHERE id = s.parent)")
+    where.given("updated_at >= ?", request.since)
+    where.given("created_at < ?", request.until)
+    if request.cursor:
+        where.add(f"({time}, key) < (?, ?)", *from_cursor(request.cursor, tuple[Column, Column]))
+    query = f"{sessions.SELECT} WHERE {where} ORDER BY {time} DESC, key DESC LIMIT ? OFFSET ?"
+    rows = db.execute(query, [*where.values, limit + 1, request.offset]).fetchall()
+    page = rows[:limit]
+    cursor = (
+        to_cursor((page[-1][sessions.FIELDS.index(time)], page[-1][-1])) if page and rows[limit:] else None
+    )
+    return Sessions([sessions.from_row(row) for row in page], cursor)
