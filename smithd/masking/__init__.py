@@ -4,5 +4,6 @@ That cannot be undone, so only literal values that look secret go, and never an 
 """
 
 from smithd.masking.masker import MARKER, Masker, masker_for
+from smithd.masking.sources import Shown, reveals_secrets
 
-__all__ = ["MARKER", "Masker", "masker_for"]
+__all__ = ["MARKER", "Masker", "Shown", "masker_for", "reveals_secrets"]

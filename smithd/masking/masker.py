@@ -8,6 +8,8 @@ from typing import Any
 from smithd.config import MaskingConfig
 from smithd.masking import contexts, shapes
 from smithd.masking.shapes import Span
+from smithd.masking.sources import Shown
+from smithd.masking.withholding import withhold
 
 MARKER = re.compile(r"\[masked:([a-z-]+)\]")
 
@@ -60,6 +62,14 @@ class Masker:
                 place = max(place, end)
             text = "".join([*pieces, text[place:]])
         return text
+
+    def withheld(self, text: str, shown: Shown = Shown.ANY) -> str:
+        """The output of a call that shows secrets, with the values withheld and the names kept.
+
+        `shown` is what `reveals_secrets` said of the call. If the call did other work too, only the lines
+        that are written like its secrets go. Line numbers, error messages and a tool's own header stay.
+        """
+        return self.text(withhold(text, shown)) if self._enabled and shown else text
 
     def json(
         self, value: Any, fields: dict[str, str] | None = None, name: str = "", listed: bool = False

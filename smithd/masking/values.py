@@ -50,6 +50,10 @@ def without_suffix(name: str) -> str:
     return _SUFFIX.sub("", name)
 
 
+def names_a_secret(name: str) -> bool:
+    return bool(_NAMES_A_SECRET.search(name))
+
+
 def scrambled(value: str) -> bool:
     """Whether cases and numbers alternate more than they do in names."""
     numbers = len(_DIGITS.findall(value))
