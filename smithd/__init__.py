@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from smithd.client.leases import HeldLock, HeldTask
     from smithd.errors import (
         ConflictError,
+        InternalError,
         LeaseLost,
         LimitError,
         NotFoundError,
@@ -41,6 +42,7 @@ __all__ = [
     "HeldLock",
     "HeldTask",
     "Hit",
+    "InternalError",
     "LeaseLost",
     "LimitError",
     "ModelError",

@@ -4,7 +4,7 @@
 class SmithError(Exception):
     """Anything that smith refuses or fails to do. The message names the cause."""
 
-    type = "storage"
+    type = "internal"
     code = -32603
 
 
@@ -37,7 +37,7 @@ class LimitError(SmithError):
 
 
 class StorageError(SmithError):
-    """The database could not be read or written."""
+    """The database or another file could not be read or written."""
 
     type = "storage"
     code = -32004
@@ -48,6 +48,10 @@ class UnavailableError(SmithError):
 
     type = "unavailable"
     code = -32005
+
+
+class InternalError(SmithError):
+    """A fault in smith itself."""
 
 
 class LeaseLost(ConflictError):
@@ -63,3 +67,7 @@ class WaitTimeout(UnavailableError, TimeoutError):
 
 
 BY_TYPE = {error.type: error for error in SmithError.__subclasses__()}
+
+
+def file_error(error: OSError) -> StorageError:
+    return StorageError(f"{error.filename}: {error.strerror}" if error.filename else str(error))

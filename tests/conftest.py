@@ -30,7 +30,7 @@ SMITH = str(Path(sys.executable).with_name("smith"))
 
 
 @pytest.fixture
-def home(monkeypatch):
+def home(monkeypatch, crashes):
     """A scratch HOME, with SMITH_HOME inside it. Not `tmp_path`, which is too long for a socket."""
     path = Path(tempfile.mkdtemp(prefix="smith-test-", dir="/tmp")).resolve()
     own = ["SMITH_SOCKET", "SMITH_HUB_URL", "SMITH_HUB_KEY"]
@@ -46,6 +46,8 @@ def home(monkeypatch):
             thread.join()
     for lock in path.rglob("smithd.lock"):
         launch.stop(Places(lock.parent))
+    for log in path.rglob("smithd.log"):
+        crashes.look_at(log.read_text(errors="replace"))
     shutil.rmtree(path)
 
 
@@ -72,7 +74,7 @@ def client(home, fork_daemon, monkeypatch):
 
 
 @pytest.fixture
-def smith(home):
+def smith(home, crashes):
     """Run the installed program, and check its exit status."""
 
     def run(*arguments, status=0, input=None, cwd=home, env=None):
@@ -85,7 +87,7 @@ def smith(home):
             env=os.environ | (env or {}),
             timeout=120,
         )
-        assert "Traceback" not in done.stderr
+        crashes.look_at(done.stderr)
         assert done.returncode == status, done.stderr
         done.json = json.loads(done.stdout) if "--json" in arguments and done.stdout else None
         return done

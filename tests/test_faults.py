@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from support import eventually
 
-from smithd import NotFoundError, SmithError, StorageError
+from smithd import NotFoundError, StorageError
 from smithd.places import Places
 
 WORD = "qzvxkwjhqzvxkwjh"
@@ -53,7 +53,7 @@ def test_a_word_leaves_the_index_also_after_a_write_that_outgrew_it(home, client
 def test_repeating_a_forget_that_failed_halfway_erases_the_bytes(home, client, dry_run):
     client.traces.add(session="secret", role="user", content=f"say {WORD}")
     (blocked := home / ".smith/smithd.log.1").mkdir()  # Emptying the logs fails, after the deletion.
-    with pytest.raises(SmithError):
+    with pytest.raises(StorageError, match="Is a directory"):
         client.call("forget", session="secret")
     blocked.rmdir()
     with pytest.raises(NotFoundError):

@@ -6,7 +6,8 @@ from importlib import import_module
 
 import click
 
-from smithd.errors import SmithError
+from smithd.crashes import report_crash
+from smithd.errors import SmithError, file_error
 from smithd.text import printable
 from smithd.version import VERSION
 
@@ -101,18 +102,19 @@ def main() -> None:
     try:
         smith(prog_name="smith")
     except SmithError as error:
-        _fail(str(error), error.type)
+        _fail(error)
     except OSError as error:
-        _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), "storage")
+        _fail(file_error(error))
     except Exception as error:
+        crash = report_crash(error, "SMITH_DEBUG=1 shows where")
         if os.environ.get("SMITH_DEBUG"):
             raise
-        _fail(f"a fault in smith ({error!r}); SMITH_DEBUG=1 shows where", "storage")
+        _fail(crash)
 
 
-def _fail(message: str, type: str) -> None:
+def _fail(error: SmithError) -> None:
     from smithd.cli import output
 
     if output.json_owed:
-        output.print_json({"error": {"type": type, "message": message}})
-    sys.exit(f"smith: {printable(message)}")
+        output.print_json({"error": {"type": error.type, "message": str(error)}})
+    sys.exit(f"smith: {printable(str(error))}")

@@ -8,10 +8,12 @@ import logging
 import os
 import resource
 import sys
+import threading
 import time
 from logging.handlers import RotatingFileHandler
 
 from smithd.config import Settings
+from smithd.crashes import report_crash
 from smithd.daemon.server import Daemon
 from smithd.errors import SmithError, UnavailableError
 from smithd.places import Places
@@ -41,6 +43,9 @@ def main() -> None:
         if detach and log.hasHandlers():
             log.error("%s", error)
         sys.exit(f"smithd: {error}")
+    except Exception as error:
+        log.exception("the daemon failed")
+        sys.exit(f"smithd: a fault in smith ({error!r}); smithd.log has the details")
 
 
 async def _serve(places: Places, detach: bool) -> None:
@@ -71,9 +76,18 @@ def hold_lock(places: Places) -> None:
     )
 
 
+class _CrashReporter(logging.Handler):
+    """Requests, background jobs and asyncio's callbacks all log a crash with its traceback."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.exc_info and (error := record.exc_info[1]):
+            report_crash(error)
+
+
 def _start_log(places: Places, to_stderr: bool) -> None:
     handlers: list[logging.Handler] = [
-        RotatingFileHandler(places.log, maxBytes=1 << 20, backupCount=2, encoding="utf-8", errors="replace")
+        RotatingFileHandler(places.log, maxBytes=1 << 20, backupCount=2, encoding="utf-8", errors="replace"),
+        _CrashReporter(),
     ]
     if to_stderr:
         handlers.append(logging.StreamHandler())
@@ -81,6 +95,7 @@ def _start_log(places: Places, to_stderr: bool) -> None:
         level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s", handlers=handlers
     )
     log.setLevel(logging.INFO)
+    threading.excepthook = lambda failed: log.error("a thread failed", exc_info=failed.exc_value)
 
 
 def _tune_process() -> None:

@@ -12,7 +12,7 @@ from weakref import WeakValueDictionary
 import msgspec
 
 from smithd.daemon.listener import peer_pid
-from smithd.errors import LimitError, SmithError, UnavailableError
+from smithd.errors import InternalError, LimitError, SmithError, UnavailableError, file_error
 from smithd.protocol.daemon import Cancel, Done, Hello
 from smithd.protocol.decoding import Envelope, decode
 from smithd.protocol.framing import MAX_REQUEST_BYTES, Lines, error_reply
@@ -272,9 +272,12 @@ class Peer(asyncio.BufferedProtocol):
             self._send({"jsonrpc": "2.0", "id": envelope.id, "result": result})
 
     def _fail(self, envelope: Envelope, error: Exception | None) -> None:
-        if not isinstance(error, SmithError):
+        if isinstance(error, OSError) and error.errno:
+            error = file_error(error)
+            log.error("a request failed: %s", error)
+        elif not isinstance(error, SmithError):
             log.error("a request failed", exc_info=error)
-            error = SmithError(f"a fault in smith ({error!r}); smithd.log has the details")
+            error = InternalError(f"a fault in smith ({error!r}); smithd.log has the details")
         if envelope.notification:
             log.warning("a notification failed with a %s error", error.type)
         else:

@@ -9,6 +9,7 @@ from contextlib import suppress
 
 import msgspec
 
+from smithd.crashes import report_crash
 from smithd.ingest.batch import LENGTH, Job, frame
 from smithd.ingest.parsing import Parser
 
@@ -34,4 +35,8 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        main()
+    except Exception as error:
+        report_crash(error)
+        raise

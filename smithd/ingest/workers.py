@@ -1,6 +1,7 @@
 """Where a job is parsed: in a process of its own, unless starting one would take longer than the job."""
 
 import asyncio
+import signal
 import sys
 from asyncio.subprocess import PIPE
 from collections.abc import AsyncGenerator
@@ -8,7 +9,7 @@ from contextlib import suppress
 
 import msgspec
 
-from smithd.errors import StorageError
+from smithd.errors import InternalError, UnavailableError
 from smithd.ingest.batch import LENGTH, Job
 from smithd.ingest.parsing import Parser
 
@@ -38,8 +39,10 @@ async def _in_process(job: Job) -> AsyncGenerator[bytes, None]:
         while size := LENGTH.unpack(await worker.stdout.readexactly(LENGTH.size))[0]:
             yield await worker.stdout.readexactly(size)
     except asyncio.IncompleteReadError:
-        raise StorageError(
-            f"the process that reads the logs ended with status {await worker.wait()}; "
+        status = await worker.wait()
+        killed = status in (-signal.SIGKILL, -signal.SIGTERM)
+        raise (UnavailableError if killed else InternalError)(
+            f"the process that reads the logs ended with status {status}; "
             "what it had read is stored, and another import goes on from there"
         ) from None
     finally:
