@@ -16,7 +16,7 @@ from smithd.errors import ConflictError, NotFoundError, ValidationError
 from smithd.model import JsonObject, Session, Trace
 from smithd.protocol.imports import ImportReport
 from smithd.protocol.recall import Recalled
-from smithd.protocol.search import Hits
+from smithd.protocol.search import NO_USER, Hits
 
 Message = dict[str, str]
 
@@ -26,8 +26,8 @@ _PAGE_TRACES = 50
 class AgentHistory:
     """A handle on one session, which is created by its first write. The daemon is first used by a method.
 
-    With a `user`, every search and recall sees that user's sessions only. Without one they see all
-    sessions. `agent` and `project` label the session, and filter nothing.
+    With a `user`, every search and recall sees that user's sessions only. Without one they see what
+    belongs to no user, unless a call names one. `agent` and `project` label the session, and filter nothing.
     """
 
     def __init__(
@@ -153,9 +153,10 @@ class AgentHistory:
             session = self.client.sessions.get(self.session)
         except NotFoundError:
             return None
-        if session.user == self.user:
+        owner = self._owner(session)
+        if owner == self.user:
             return session
-        if session.user is not None:
+        if owner is not None:
             raise ConflictError(f"the session {self.session!r} belongs to another user")
         if session.trace_count or session.subagent_count or session.summary:
             raise ConflictError(f"the session {self.session!r} has a history, and belongs to no user")
@@ -183,6 +184,15 @@ class AgentHistory:
     def __exit__(self, *error: object) -> None:
         self.close()
 
+    def _owner(self, session: Session) -> str | None:
+        """A subagent that names no user belongs to its parent's."""
+        seen = {session.id}
+        with suppress(NotFoundError):
+            while not session.user and session.parent and session.parent not in seen:
+                seen.add(session.parent)
+                session = self.client.sessions.get(session.parent)
+        return session.user or None
+
     def _missing_labels(self, session: Session) -> dict[str, Any]:
         return {name: value for name, value in self._labels.items() if value and not getattr(session, name)}
 
@@ -190,7 +200,8 @@ class AgentHistory:
         if self.user is not None and filters.get("user", self.user) != self.user:
             raise ValidationError("a history that has a `user` cannot look at another's")
         self.info()
-        return {"user": self.user} | filters | ({"session": self.session} if this_session else {})
+        user = self.user or filters.get("user") or NO_USER
+        return filters | {"user": user} | ({"session": self.session} if this_session else {})
 
     def _newest_first(self) -> Iterator[Trace]:
         if self.info():

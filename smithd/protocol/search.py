@@ -8,6 +8,8 @@ from smithd.model import Hit, HitType, Instant, JsonObject, Kind
 from smithd.protocol.request import Limit, Page, Request, Result, method
 
 Mode = Literal["fuzzy", "exact"]
+# As a filter's `user`: only what belongs to no user.
+NO_USER = ""
 
 
 class Hits(Struct, Page[Hit]):
@@ -25,7 +27,10 @@ class Hits(Struct, Page[Hit]):
 
 
 class Filtered(Request[Result], kw_only=True):
-    """The filters, which apply before the limit. A session includes its subagents."""
+    """The filters, which apply before the limit. A session includes its subagents.
+
+    So does a `user`. An empty one stands for what belongs to no user.
+    """
 
     session: str | None = None
     project: str | None = None

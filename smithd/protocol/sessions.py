@@ -112,14 +112,22 @@ class GetSession(Request[Session]):
 
 @method("sessions.find")
 class FindSession(Request[Session]):
-    """Return the session with this id, or else the only one whose id starts with it."""
+    """Return the session with this id, or else the only one whose id starts with it.
+
+    With `user` or `project`, as in `sessions.list`, other sessions count as absent.
+    """
 
     id: Id
+    user: str | None = None
+    project: str | None = None
 
 
 @method("sessions.list")
 class ListSessions(Request[Sessions], kw_only=True):
-    """List sessions, newest first: by their start, or with `by: "updated"` by their latest trace."""
+    """List sessions, newest first: by their start, or with `by: "updated"` by their latest trace.
+
+    An empty `user` stands for the sessions of no user.
+    """
 
     project: str | None = None
     cwd: str | None = None

@@ -63,7 +63,7 @@ def _search(request: Search, vocabulary: Vocabulary, db: apsw.Connection) -> Hit
     query = (
         Query(literal=request.query) if request.mode == "exact" else parse(request.query, scope.take_filter)
     )
-    scope.excluded = [quoted(term.words) for term in query.excluded]
+    scope.excluded += [quoted(term.words) for term in query.excluded]
     wanted = offset + limit + 1
     if not query.literal and request.type is None and request.kind is None:
         scope.where.add("e.type = 'trace'")

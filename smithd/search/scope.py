@@ -11,14 +11,14 @@ import apsw
 
 from smithd.errors import ValidationError
 from smithd.protocol.search import Filtered
-from smithd.store import entries, keys, sessions
+from smithd.store import entries, keys, sessions, users
 from smithd.store.projects import project_names
 from smithd.store.values import AMONG, Where, to_json, to_micros
 from smithd.store.words import ascii_lower, tag
 from smithd.when import parse_when
 
 _SESSION_FIELDS = ("id", "project", "cwd", "source", "user", "agent", "host")
-_NAMED_FILTERS = ("session", *_SESSION_FIELDS[1:], "type", "role", "kind", "tool")
+_NAMED_FILTERS = ("session", "project", "cwd", "source", "agent", "host", "type", "role", "kind", "tool")
 # With more values than this, looking up their tags costs more than it saves.
 _MAX_TAGS = 200
 
@@ -61,6 +61,8 @@ class Scope:
         for name in _NAMED_FILTERS:
             if (value := getattr(filters, name)) is not None:
                 self._narrow(name, value, self._meant(name, value))
+        if filters.user is not None:
+            self._keep_to_user(filters.user)
         for name in ("since", "until"):
             if (instant := getattr(filters, name)) is not None:
                 self._bound(name, instant.isoformat(), instant)
@@ -126,15 +128,45 @@ class Scope:
             where, column = self.where, "lower(e.name)" if name == "tool" else f"e.{name}"
         where.add(f"{column} {AMONG}", to_json(values))
         if field in entries.LABELS:
-            values = [*{*values, shown}, *([""] if self._shared and field != "user" else [])]
+            values = [*{*values, shown}, *([""] if self._shared else [])]
             condition = f"e.labels ->> '{field}' {AMONG}"
             self._of_labels.add(condition, to_json(values))
         elif field in _SESSION_FIELDS:
             self._of_labels.add("0")
         # Traces, being nearly everything, have no tag for their type.
-        if len(values) <= _MAX_TAGS and (name, shown) != ("type", "trace"):
-            self.tags.append(any_of([quoted([tag(field, value)]) for value in values]))
-        self.needs_sql |= len(values) > _MAX_TAGS
+        if (name, shown) != ("type", "trace"):
+            self._require([quoted([tag(field, value)]) for value in values])
+
+    def _keep_to_user(self, user: str) -> None:
+        self.narrowed.append(f"user:{user}")
+        heirs = [quoted([tag("id", id)]) for id in users.keep_to(self.of_sessions, self.db, user)]
+        self._of_labels.add("coalesce(e.labels ->> 'user', '') = ?", user)
+        if user:
+            self._require([quoted([tag("user", user)]), *heirs])
+            return
+        # A task that ended before its session was stored is indexed under none.
+        claimed = f"""SELECT 1 FROM tasks t CROSS JOIN sessions s ON s.id = t.session
+            WHERE t.namespace = e.name AND t.status IN ('done', 'failed') AND t.updated_at = e.created_at
+                AND NOT ({self.of_sessions.conditions[-1]})"""
+        self._of_labels.add(f"(e.type != 'task' OR NOT EXISTS ({claimed}))", self.of_sessions.values[-1])
+        # Recall reads only so many matches, which must not all be those of users.
+        query = """SELECT DISTINCT user FROM memories
+            WHERE type IN ('working', 'episodic', 'semantic') AND user > '' LIMIT ?"""
+        names = {name for (name,) in self.db.execute(query, (_MAX_TAGS + 1,))}
+        names.update(users.names(self.db, _MAX_TAGS + 1))
+        if len(names) + len(heirs) <= _MAX_TAGS:
+            self.excluded += [*(quoted([tag("user", name)]) for name in names), *heirs]
+            return
+        query = f"SELECT id FROM sessions s WHERE {self.of_sessions} LIMIT {_MAX_TAGS}"
+        tags = [tag("id", id) for (id,) in self.db.execute(query, self.of_sessions.values)]
+        self._require([quoted([each]) for each in (*tags, tag("user", user), tag("type", "task"))])
+
+    def _require(self, tags: list[str]) -> None:
+        """Have the index look for one of these tags, if they are few."""
+        if len(tags) <= _MAX_TAGS:
+            self.tags.append(any_of(tags))
+        else:
+            self.needs_sql = True
 
     def _bound(self, name: str, shown: str, instant: datetime) -> None:
         self.narrowed.append(f"{name}:{shown}")

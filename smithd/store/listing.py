@@ -5,16 +5,27 @@ import apsw
 from smithd.errors import ConflictError, NotFoundError, ValidationError
 from smithd.model import Session
 from smithd.protocol.sessions import FindSession, ListSessions, Sessions
-from smithd.store import sessions
+from smithd.store import sessions, users
 from smithd.store.handlers import reads
 from smithd.store.projects import project_names
 from smithd.store.values import AMONG, Column, Where, checked_limit, from_cursor, to_cursor, to_json
 
 
+def _owned(db: apsw.Connection, request: FindSession | ListSessions) -> Where:
+    where = Where()
+    if request.user is not None:
+        users.keep_to(where, db, request.user)
+    if request.project is not None:
+        where.add(f"project {AMONG}", to_json(project_names(db, request.project)))
+    return where
+
+
 @reads(FindSession)
 def find_session(db: apsw.Connection, request: FindSession) -> Session:
-    query = "SELECT id FROM sessions WHERE id >= ?1 AND id < ?1 || char(0x10ffff) ORDER BY id LIMIT 1000"
-    ids = [id for (id,) in db.execute(query, (request.id,))]
+    where = _owned(db, request)
+    where.add("id >= ? AND id < ? || char(0x10ffff)", request.id, request.id)
+    query = f"SELECT id FROM sessions s WHERE {where} ORDER BY id LIMIT 1000"
+    ids = [id for (id,) in db.execute(query, where.values)]
     # A subagent's id starts with its parent's, which must not make the parent ambiguous.
     rivals = [id for id in ids[1:] if not id.startswith(f"{ids[0]}/")]
     if not ids:
@@ -30,11 +41,9 @@ def list_sessions(db: apsw.Connection, request: ListSessions) -> Sessions:
     if request.cursor and request.offset:
         raise ValidationError("give `offset` or `cursor`, not both")
     limit, time = checked_limit(request.limit), f"{request.by}_at"
-    where = Where()
-    for field in ("cwd", "source", "user", "agent", "host", "parent"):
+    where = _owned(db, request)
+    for field in ("cwd", "source", "agent", "host", "parent"):
         where.given(f"{field} = ?", getattr(request, field))
-    if request.project is not None:
-        where.add(f"project {AMONG}", to_json(project_names(db, request.project)))
     if not request.subagents:
         # One whose parent was never imported has nowhere to fold.
         where.add("NOT EXISTS (SELECT 1 FROM sessions WHERE id = s.parent)")
