@@ -72,7 +72,10 @@ class Postgres(HistoryServer):
     _db: psycopg.Connection[Any] | None = None
 
     def connect(self) -> None:
-        self._db = psycopg.connect(self.url, autocommit=True, connect_timeout=CONNECT_SECONDS)
+        # Behind a pooler such as PgBouncer, a prepared statement's name may be another client's.
+        self._db = psycopg.connect(
+            self.url, autocommit=True, connect_timeout=CONNECT_SECONDS, prepare_threshold=None
+        )
         self._deadline, self._closed = math.inf, threading.Event()
         wire = socket.socket(fileno=os.dup(self._db.fileno()))
         threading.Thread(target=self._cut_when_late, args=(wire, self._closed), daemon=True).start()
