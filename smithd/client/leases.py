@@ -35,6 +35,7 @@ class ClaimOptions(TypedDict, total=False):
     lease_ms: int
     ttl_ms: int
     force: bool
+    retry: bool
     session: str
 
 

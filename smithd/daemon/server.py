@@ -89,6 +89,7 @@ class Daemon:
             # So that the first request meets the diaries' new entries, and any damage, if those are quick.
             indexing = self._store.spawn(index_known(self._store, self._places.diaries))
             await asyncio.wait([indexing, self._store.first_check or indexing], timeout=0.5)
+            await asyncio.wait([self._board.first_sweep], timeout=2)
             await self._listener.ensure_bound()
             on_ready()
             await self._stay()

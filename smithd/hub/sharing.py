@@ -13,19 +13,18 @@ import apsw
 import msgspec
 from msgspec.structs import replace
 
-from smithd.errors import SmithError
+from smithd.errors import SmithError, ValidationError
 from smithd.hub import shared_rows
 from smithd.hub.mirror import Mirror
 from smithd.hub.server import Server
 from smithd.hub.shared_rows import News, Place
 from smithd.memory.working import task_ended
-from smithd.model import Count
 from smithd.protocol import locks, tasks
 from smithd.protocol.request import MAX_LIMIT, Request
 from smithd.store import state
 from smithd.store.handlers import HANDLERS, Effect
 from smithd.store.store import Store
-from smithd.store.values import checked_limit, from_cursor, to_cursor
+from smithd.store.values import checked_limit, from_cursor, now_micros, to_cursor
 from smithd.store.writer import Transaction
 from smithd.tasks import rows
 from smithd.tasks.board import Board
@@ -51,9 +50,10 @@ class Sharing:
         erase_store: Callable[[], Awaitable[object]],
     ) -> None:
         self._store = store
+        self._local = local
         self._erase_store = erase_store
         self.mirror = Mirror(path, store, server, self._hear)
-        self._board = Board(self.mirror, lambda tx, task: None, local.log)
+        self._board = Board(self.mirror, lambda tx, task: None, local.log, self._unindex)
         self._locks = LockKeeper(self.mirror)
         self._handlers = self._board.handlers() | self._locks.handlers()
         self._waiting, self._wanted = 0, asyncio.Event()
@@ -67,6 +67,8 @@ class Sharing:
         self._board.close()
 
     def is_shared(self, table: str, name: str) -> bool:
+        if table != "locks" and name.startswith(tasks.CHECKOUT_PREFIX):
+            return False
         config = self._store.settings.current().hub
         return not any(
             fnmatchcase(name, each)
@@ -134,26 +136,39 @@ class Sharing:
         return tasks.TaskStats(sorted([*shared, *kept], key=lambda each: each.namespace))
 
     async def _list(self, request: tasks.ListTasks, local: Callable[[Request[Any]], Route]) -> tasks.Tasks:
-        if not self._store.settings.current().hub.local_namespaces:
-            return cast(tasks.Tasks, await self._shared(request)[1]())
-        # The cursor counts what each side has given.
-        limit, given = (
-            checked_limit(request.limit),
-            from_cursor(request.cursor, list[Count]) if request.cursor else [0, 0],
-        )
-        wanted, pages = min(request.offset + limit, MAX_LIMIT), []
-        for route, offset in zip((self._shared, local), given, strict=False):
-            pages.append(await route(replace(request, cursor=None, offset=offset, limit=wanted))[1]())
+        # The cursor holds that of each side, which is empty once that side has no more.
+        cursors: list[str | None] = [None, None]
+        if request.cursor:
+            cursors = [*from_cursor(request.cursor, tuple[str | None, str | None])]
+        if request.cursor and request.offset:
+            raise ValidationError("give `offset` or `cursor`, not both")
+
+        async def page(side: int, limit: int, offset: int = 0) -> tasks.Tasks:
+            if cursors[side] == "":
+                return tasks.Tasks([])
+            asked = replace(request, cursor=cursors[side], offset=offset, limit=limit)
+            return cast(tasks.Tasks, await (self._shared, local)[side](asked)[1]())
+
+        limit = checked_limit(request.limit)
+        wanted = min(request.offset + limit, MAX_LIMIT)
+        if not (own := await page(1, wanted)):
+            shared = await page(0, limit, request.offset)
+            return tasks.Tasks(shared.tasks, shared.cursor and to_cursor([shared.cursor, ""]))
+        pages = [await page(0, wanted), own]
         found = sorted(
-            ((task, side) for side, page in enumerate(pages) for task in page),
+            ((task, side) for side, each in enumerate(pages) for task in each),
             key=lambda each: each[0].updated_at,
             reverse=True,
-        )
-        for _, side in found[:wanted]:
-            given[side] += 1
-        more = found[wanted:] or any(page.cursor for page in pages)
+        )[:wanted]
+        for side, whole in enumerate(pages):
+            taken = sum(each == side for _, each in found)
+            if taken == len(whole):
+                cursors[side] = whole.cursor or ""
+            elif taken:
+                cursors[side] = (await page(side, taken)).cursor or ""
+        more = limit and cursors != ["", ""]
         return tasks.Tasks(
-            [task for task, _ in found[request.offset : wanted]], to_cursor(given) if more and limit else None
+            [task for task, _ in found[request.offset :]], to_cursor(cursors) if more else None
         )
 
     async def _follow(self) -> None:
@@ -161,6 +176,9 @@ class Sharing:
         self._store.spawn(self.erase_if_told())  # An earlier daemon may have been cut off.
         while True:
             try:
+                # The copy tells of no expiry while the hub is away.
+                if overdue := await self.mirror.read_copy(_overdue):
+                    self._unindex(overdue)
                 await self.adopt()
                 await self.mirror.refresh()
                 problem = None
@@ -181,6 +199,9 @@ class Sharing:
         if shared_rows.ERASED in news.locks:
             self._store.spawn(self.erase_if_told())
 
+    def _unindex(self, expired: list[tuple[str, str]]) -> None:
+        self.mirror.spawn(self.index([("tasks", *each) for each in expired]))
+
     async def erase_if_told(self) -> None:
         """Erase the old bytes of what another machine has forgotten of the shared rows."""
 
@@ -198,14 +219,17 @@ class Sharing:
     async def index(self, places: list[Place]) -> None:
         """Keep the finished tasks searchable, which is the local store's work."""
 
-        def write(found: list[rows.Row | None], tx: Transaction) -> None:
+        def write(found: list[rows.Row], tx: Transaction) -> None:
             rows.unindex_keys(tx, [(place[1], place[2]) for place in places])
-            rows.index(tx, [row for row in found if row and row.status != "pending"])
+            rows.index(tx, found)
+
+        def read(db: apsw.Connection) -> list[rows.Row]:
+            found = (rows.find(db, *place[1:]) for place in places)
+            return [row for row in found if row and not row.is_over(now_micros())]
 
         places = list(dict.fromkeys(places))
         async with self._indexing:
-            found = await self.mirror.read_copy(lambda db: [rows.find(db, *place[1:]) for place in places])
-            await self._store.write(partial(write, found))
+            await self._store.write(partial(write, await self.mirror.read_copy(read)))
 
     def _has_adopted(self) -> bool:
         adopting = self._adopting
@@ -241,6 +265,12 @@ class Sharing:
         for start in range(0, len(places), 500):
             found = await self.mirror.read_copy(partial(_contents, places[start : start + 500]))
             await self._store.write(partial(_add_missing, found))
+        await self._local.sweep()
+
+
+def _overdue(db: apsw.Connection) -> list[tuple[str, str]]:
+    query = "SELECT namespace, key FROM tasks WHERE ends_at <= ? AND NOT told AND status != 'pending'"
+    return list(db.execute(query, (now_micros(),)))
 
 
 def _places(db: apsw.Connection) -> list[Place]:

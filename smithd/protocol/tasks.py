@@ -10,6 +10,8 @@ from smithd.protocol.request import Limit, Page, Request, Result, method
 from smithd.protocol.sessions import Deleted
 
 DEFAULT_NAMESPACE = "default"
+# How the namespace of a checkout begins. It stays on its machine.
+CHECKOUT_PREFIX = "checkout:"
 DEFAULT_LEASE_MS = 600_000
 DEFAULT_MAX_ATTEMPTS = 3
 MAX_RESULT_BYTES = 4 << 20
@@ -177,6 +179,7 @@ class Terms(Struct, kw_only=True):
     lease_ms: Duration | None = None
     ttl_ms: Duration | None = None
     force: bool = False
+    retry: bool = False
     attached: bool = False
     request_id: Id | None = None
     session: Id | None = None
@@ -186,8 +189,9 @@ class Terms(Struct, kw_only=True):
 class ClaimTask(Terms, Request[Claim]):
     """Claim a task, unless it is held, done, or has failed too often. A refusal carries the task.
 
-    `force` runs a finished task again, but takes none from its holder. An `attached` claim is also freed
-    when its connection closes. Repeating a `request_id` gives the same token.
+    `force` runs a finished task again, but takes none from its holder. `retry` is for work that was mended:
+    it takes a failed task, and counts its failures anew. An `attached` claim is also freed when its
+    connection closes. Repeating a `request_id` gives the same token.
     """
 
     title: Name = ""
@@ -341,4 +345,5 @@ class ImportTasks(Request[Imported]):
 
 
 def key_of(title: str) -> str:
+    """A title without its case: a memory's topic, and a task's key in release 0.1.0 and agent-diaries."""
     return " ".join(title.lower().split())

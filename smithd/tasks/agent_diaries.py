@@ -5,7 +5,7 @@ import apsw
 from smithd.protocol.tasks import DiaryRecord, DiaryState, ExportTasks, Imported, ImportTasks, key_of
 from smithd.store.handlers import reads
 from smithd.store.values import from_json, to_json
-from smithd.tasks import namespaces, rows, rules
+from smithd.tasks import keys, namespaces, rewriting, rows, rules
 from smithd.tasks.rows import Row
 from smithd.tasks.rules import Step
 
@@ -46,11 +46,13 @@ def import_tasks(step: Step, request: ImportTasks) -> Imported:
         key = key_of(record.title) if record.signature is None else record.signature
         # The history is in the order of the claims, but has only the time of each task's last change.
         claimed_at = min(claimed_at, record.timestamp * 1000)
-        if key not in new and rows.find(tx.db, name, key) is None:
-            new[key] = _row(step, name, key, record, claimed_at, lease_ms)
+        old, key = keys.find_imported(tx.db, name, record.title, key)
+        if old is None:
+            row = rewriting.rewritten(_row(step, name, key, record, claimed_at, lease_ms), tx.masker, False)
+            new.setdefault(row.key, row)
     for row in reversed(new.values()):
         step.save(row)
-    rows.index(tx, [row for row in new.values() if row.status != "pending"])
+    rows.index(tx, [*new.values()])
     # Importing the same state again must not count its runs again.
     claims = namespaces.counters(tx.db, name)[0]
     namespaces.count(tx, name, max(len(new), state.run_count - claims), state.last_run * 1000)
@@ -60,14 +62,14 @@ def import_tasks(step: Step, request: ImportTasks) -> Imported:
 
 
 def _row(step: Step, namespace: str, key: str, record: DiaryRecord, claimed_at: int, lease_ms: int) -> Row:
-    masker, time = step.tx.masker, record.timestamp * 1000
+    time = record.timestamp * 1000
     status = record.status or ("pending" if record.result is None else "done")
     # Nobody has its token, so a pending task is held until its lease lapses, and no longer.
     row = Row(
         None,
         namespace,
         key,
-        masker.text(record.title),
+        record.title,
         status,
         step.tx.next_token(),
         1,
@@ -76,7 +78,7 @@ def _row(step: Step, namespace: str, key: str, record: DiaryRecord, claimed_at: 
         time,
         lease_ms,
     )
-    row.ttl_ms, row.reason = record.ttl_ms, record.fail_reason and masker.text(record.fail_reason)
+    row.ttl_ms, row.reason = record.ttl_ms, record.fail_reason
     row.result = None if record.result is None else to_json(record.result)
     lasts = lease_ms if status == "pending" and record.ttl_ms is None else record.ttl_ms
     row.ends_at = None if lasts is None else time + lasts * 1000

@@ -1,11 +1,12 @@
 """The methods that change tasks, or wait for that."""
 
+import asyncio
 from collections import Counter
 from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any, TypeVar, cast
 
-from smithd.errors import LimitError
+from smithd.errors import LimitError, NotFoundError
 from smithd.protocol import tasks
 from smithd.protocol.request import MAX_LIMIT
 from smithd.protocol.sessions import Deleted
@@ -13,8 +14,9 @@ from smithd.store.alarm import Alarm
 from smithd.store.handlers import CALLER, Handlers
 from smithd.store.values import Where, now_micros, to_micros
 from smithd.store.writer import Transaction
-from smithd.tasks import agent_diaries, listing, namespaces, rows, rules
+from smithd.tasks import agent_diaries, keys, listing, namespaces, rules
 from smithd.tasks.events import EventLog, deadline, woken
+from smithd.tasks.rows import Row
 from smithd.tasks.rules import Step
 from smithd.tasks.storage import Storage
 
@@ -27,13 +29,16 @@ class Board:
         store: Storage,
         on_finish: Callable[[Transaction, tasks.Task], None],
         log: EventLog | None = None,
+        on_expiry: Callable[[list[tuple[str, str]]], object] = lambda keys: None,
     ) -> None:
         self._store = store
         self._on_finish = on_finish
+        self._on_expiry = on_expiry
         self.log = log or EventLog(store.change)
         self._next_end: int | None = None
-        self._alarm = Alarm(self._sweep)
-        self._sweep()
+        self._alarm = Alarm(self.sweep)
+        # Until it is done, a search would find what expired while no daemon ran.
+        self.first_sweep = self.sweep()
 
     def handlers(self) -> Handlers:
         return {
@@ -74,14 +79,16 @@ class Board:
         self.log.publish(step.events)
         if task := step.finished:
             # By the time that a waiter looked, the task might be evicted, or claimed again.
-            self.log.tasks.wake((task.namespace, task.key), task)
+            self.log.tasks.wake((task.namespace, keys.digest(task.key)), task)
+        if step.expired:
+            self._on_expiry(step.expired)
         if step.next_end is not None and (self._next_end is None or step.next_end < self._next_end):
             self._next_end = step.next_end
             self._alarm.set(step.next_end)
 
-    def _sweep(self) -> None:
+    def sweep(self) -> asyncio.Future[None]:
         self._next_end = None
-        self._store.spawn(self._write(rules.sweep))
+        return self._store.spawn(self._write(rules.sweep))
 
     def _with_request(self, work: Callable[[Step, Any], T], request: object) -> Awaitable[T]:
         return self._write(lambda step: work(step, request))
@@ -95,24 +102,25 @@ class Board:
         return caller.id
 
     def _claim(self, request: tasks.ClaimTask) -> Awaitable[tasks.Claim]:
-        key, connection = rows.checked_key(request.title, request.key), self._connection(request.attached)
+        connection = self._connection(request.attached)
         return self._write(
-            lambda step: rules.claim(step, request.namespace, key, request.title, request, connection)
+            lambda step: rules.claim(step, request.namespace, request.title, request.key, request, connection)
         )
 
     def _claim_many(self, request: tasks.ClaimTasks) -> Awaitable[tasks.Claims]:
         if len(request.titles) > MAX_LIMIT:
             raise LimitError(f"`titles` may be at most {MAX_LIMIT}")
-        keys, connection = rows.checked_keys(request.titles, request.keys), self._connection(request.attached)
+        named, connection = keys.for_each(request.titles, request.keys), self._connection(request.attached)
+        exact = [keys.checked(title, key) for title, key in named]
 
         def claim_each(step: Step) -> tasks.Claims:
             claims, first = [], dict[str, tasks.Claim]()
-            for key, title in zip(keys, request.titles, strict=True):
-                if key in first:
-                    claims.append(tasks.Claim(False, None, first[key].task))
+            for name, (title, key) in zip(exact, named, strict=True):
+                if name in first:
+                    claims.append(tasks.Claim(False, None, first[name].task))
                 else:
-                    first[key] = rules.claim(step, request.namespace, key, title, request, connection)
-                    claims.append(first[key])
+                    first[name] = rules.claim(step, request.namespace, title, key, request, connection)
+                    claims.append(first[name])
             return tasks.Claims(claims)
 
         return self._write(claim_each)
@@ -129,22 +137,33 @@ class Board:
         return found
 
     async def _wait(self, request: tasks.WaitForTask) -> tasks.Task:
-        key, until = rows.checked_key(request.title, request.key), deadline(request.wait_ms)
-        with self.log.tasks.listening((request.namespace, key)) as changed:
-            while not (finished := changed.news):
-                row = await self._store.read(lambda db: rows.find(db, request.namespace, key))
-                if row is None and not changed.news:
-                    raise rows.missing(request.namespace, key)
-                if row and (
-                    row.status != "pending" or row.is_over(now_micros()) or not await woken(changed, until)
-                ):
-                    return row.task(now_micros())
-            return cast(tasks.Task, finished)
+        until, find = deadline(request.wait_ms), partial(keys.existing, request=request)
+        row = await self._store.read(find)
+        while _is_held(row):
+            # Forgetting a word may put a digest in the key's place meanwhile.
+            name = keys.digest(row.key)
+            with self.log.tasks.listening((request.namespace, name)) as changed:
+                created_at = row.task(now_micros()).created_at
+                try:
+                    row = await self._store.read(find)
+                except NotFoundError:
+                    if not changed.news:
+                        raise
+                came = not _is_held(row) or keys.digest(row.key) != name or await woken(changed, until)
+                if changed.news and changed.news.created_at == created_at:
+                    return cast(tasks.Task, changed.news)
+                if not came:
+                    break
+        return row.task(now_micros())
+
+
+def _is_held(row: Row) -> bool:
+    return row.status == "pending" and not row.is_over(now_micros())
 
 
 def _delete(step: Step, request: tasks.DeleteTask) -> Deleted:
-    place = request.namespace, rows.checked_key(request.title, request.key)
-    return Deleted(bool(rules.remove(step, "namespace = ? AND key = ?", place)))
+    row = keys.find(step.tx.db, request.namespace, request.title, request.key)
+    return Deleted(bool(row and rules.remove(step, "id = ?", (row.id,))))
 
 
 def _prune(step: Step, request: tasks.PruneTasks) -> tasks.Pruned:

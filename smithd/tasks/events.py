@@ -8,6 +8,7 @@ from itertools import takewhile
 from typing import Any
 
 from smithd.protocol.tasks import GetTaskEvents, TaskEvent, TaskEvents
+from smithd.tasks import keys
 
 KEPT_EVENTS = 10_000
 
@@ -81,7 +82,7 @@ class EventLog:
             if event.key is None:
                 self.tasks.wake_all()
             else:
-                self.tasks.wake((event.namespace, event.key))
+                self.tasks.wake((event.namespace, keys.digest(event.key)))
             self._namespaces.wake(event.namespace)
             self._namespaces.wake(None)
 

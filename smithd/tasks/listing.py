@@ -21,23 +21,25 @@ from smithd.protocol.tasks import (
 )
 from smithd.store.handlers import reads
 from smithd.store.values import Column, Where, checked_limit, from_cursor, from_micros, now_micros, to_cursor
-from smithd.tasks import namespaces, rows
+from smithd.tasks import keys, namespaces, rows
 from smithd.tasks.rows import Row
 from smithd.tasks.rules import is_open
 
 
 @reads(GetTask)
 def get_task(db: apsw.Connection, request: GetTask) -> Task:
-    key = rows.checked_key(request.title, request.key)
-    return rows.existing(db, request.namespace, key).task(now_micros())
+    return keys.existing(db, request).task(now_micros())
 
 
 @reads(FilterNew)
 def filter_new(db: apsw.Connection, request: FilterNew) -> Titles:
     now, defaults = now_micros(), namespaces.defaults(db, request.namespace)
-    keyed = zip(request.titles, rows.checked_keys(request.titles, request.keys), strict=True)
     return Titles(
-        [title for title, key in keyed if is_open(rows.find(db, request.namespace, key), now, defaults)]
+        [
+            title
+            for title, key in keys.for_each(request.titles, request.keys)
+            if is_open(keys.find(db, request.namespace, title, key), now, defaults)
+        ]
     )
 
 

@@ -12,7 +12,7 @@ from smithd.protocol.tasks import MAX_RESULT_BYTES, Task
 from smithd.store import tombstones
 from smithd.store.values import from_micros, to_json, to_micros
 from smithd.store.writer import Transaction
-from smithd.tasks import rows, rules
+from smithd.tasks import keys, rewriting, rows, rules
 from smithd.tasks.rows import Row
 from smithd.tasks.rules import Step
 
@@ -36,38 +36,38 @@ def merge_namespace(tx: Transaction, namespace: Namespace) -> None:
 
 def merge(step: Step, task: Task) -> Literal["new", "revised", "known"]:
     """Store a task, unless a version that is as late is there."""
-    tx, old = step.tx, rows.find(step.tx.db, task.namespace, task.key)
-    if tombstones.is_buried(tx.db, "", rows.grave(task.namespace, task.key)):
-        return "known"
+    tx = step.tx
+    old, key = keys.find_imported(tx.db, task.namespace, task.title, task.key)
     if old and old.updated_at >= to_micros(task.updated_at):
         return "known"
-    row = _row(step, task)
-    earlier = [
-        msgspec.structs.replace(one, reason=one.reason and tx.masker.text(one.reason)) for one in task.earlier
-    ]
+    row = rewriting.rewritten(_row(step, task, key), tx.masker, blanking=False)
+    # It may have been forgotten under its key's digest.
+    names = {task.key, row.key, *keys.spellings("", task.key)}
+    if any(tombstones.is_buried(tx.db, "", rows.grave(task.namespace, name)) for name in names):
+        return "known"
+    earlier = row.attempts_before()
     if old:
         # What was tried here is kept among the attempts, unless the other store knows of it too.
         known = {task.claimed_at, *(one.claimed_at for one in earlier)}
         if own := [one for one in (*old.attempts_before(), old.attempt()) if one.claimed_at not in known]:
             earlier = sorted(earlier + own, key=lambda one: one.claimed_at)
-        row.id = old.id
+        row.id, row.key = old.id, old.key
         rows.unindex(tx, [old] if old.status != "pending" else [])
     row.earlier = rules.kept_attempts(earlier) if earlier else None
     step.save(row)
-    rows.index(tx, [row] if row.status != "pending" else [])
+    rows.index(tx, [row])
     query = "INSERT OR IGNORE INTO namespaces (name, active_at) VALUES (?, ?)"
     tx.db.execute(query, (row.namespace, row.updated_at))
     return "revised" if old else "new"
 
 
-def _row(step: Step, task: Task) -> Row:
-    masker = step.tx.masker
+def _row(step: Step, task: Task, key: str) -> Row:
     # Nobody has its token, so a pending task is held until its lease lapses, and no longer.
     row = Row(
         None,
         task.namespace,
-        task.key,
-        masker.text(task.title),
+        key,
+        task.title,
         task.status,
         step.tx.next_token(),
         task.attempts,
@@ -79,7 +79,8 @@ def _row(step: Step, task: Task) -> Row:
         failures=task.failures,
         owner=task.owner,
         session=task.session,
-        reason=task.reason and masker.text(task.reason),
+        reason=task.reason,
+        earlier=to_json(task.earlier),
         result=None if task.result is None else to_json(task.result),
     )
     if row.result and len(row.result.encode()) > MAX_RESULT_BYTES:

@@ -3,7 +3,14 @@
 import apsw
 from msgspec import UNSET
 
-from smithd.protocol.tasks import DEFAULT_LEASE_MS, DEFAULT_MAX_ATTEMPTS, ConfigureTasks, Defaults
+from smithd.protocol.tasks import (
+    CHECKOUT_PREFIX,
+    DEFAULT_LEASE_MS,
+    DEFAULT_MAX_ATTEMPTS,
+    DEFAULT_NAMESPACE,
+    ConfigureTasks,
+    Defaults,
+)
 from smithd.store.writer import Transaction
 
 _COUNT = """
@@ -13,7 +20,11 @@ _COUNT = """
 
 def defaults(db: apsw.Connection, namespace: str) -> Defaults:
     query = "SELECT lease_ms, ttl_ms, max_attempts, max_finished FROM namespaces WHERE name = ?"
-    lease_ms, ttl_ms, max_attempts, max_finished = db.execute(query, (namespace,)).get or (None,) * 4
+    values = db.execute(query, (namespace,)).get or (None,) * 4
+    if namespace.startswith(CHECKOUT_PREFIX):  # Nobody would configure each of them.
+        inherited = db.execute(query, (DEFAULT_NAMESPACE,)).get or values
+        values = [own or other for own, other in zip(values, inherited, strict=True)]
+    lease_ms, ttl_ms, max_attempts, max_finished = values
     return Defaults(lease_ms or DEFAULT_LEASE_MS, ttl_ms, max_attempts or DEFAULT_MAX_ATTEMPTS, max_finished)
 
 

@@ -10,9 +10,9 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from smithd.errors import NotFoundError, ValidationError
 from smithd.masking import MARKER
-from smithd.protocol.tasks import Attempt, Status, Task, key_of
+from smithd.protocol.once import STREAMS, is_of_once
+from smithd.protocol.tasks import Attempt, Status, Task
 from smithd.store import entries, sessions
 from smithd.store.values import AMONG, from_json, from_micros, to_json
 from smithd.store.writer import Transaction
@@ -102,31 +102,9 @@ _CHANGING = list(enumerate(Row.__struct_fields__, 1))[3:]
 _UPDATE = f"UPDATE tasks SET {', '.join(f'{name} = ?{number}' for number, name in _CHANGING)} WHERE id = ?1"
 
 
-def checked_key(title: str, key: str | None) -> str:
-    if key is None and not (key := key_of(title)):
-        raise ValidationError("a task needs a `title` or a `key`")
-    return key
-
-
-def checked_keys(titles: list[str], keys: list[str] | None) -> list[str]:
-    if keys is not None and len(keys) != len(titles):
-        raise ValidationError("`keys` must be as many as `titles`")
-    return [checked_key(title, None) for title in titles] if keys is None else keys
-
-
 def find(db: apsw.Connection, namespace: str, key: str) -> Row | None:
     row = db.execute(_FIND, (namespace, key)).get
     return Row(*row) if row else None
-
-
-def missing(namespace: str, key: str) -> NotFoundError:
-    return NotFoundError(f"there is no task {key[:200]!r} in the namespace {namespace!r}")
-
-
-def existing(db: apsw.Connection, namespace: str, key: str) -> Row:
-    if (row := find(db, namespace, key)) is None:
-        raise missing(namespace, key)
-    return row
 
 
 def select(db: apsw.Connection, condition: str, values: Sequence[Any]) -> list[Row]:
@@ -152,17 +130,17 @@ def _entry_id(namespace: str, key: str, hashed: bool) -> str:
 
 
 def index(tx: Transaction, rows: list[Row]) -> None:
-    """Make finished tasks searchable. Their results are stored as given, but indexed masked."""
+    """Make those searchable that are finished and still count. What is indexed of a result is masked."""
     new: list[tuple[int | None, int | None, entries.Prepared]] = []
     for row in rows if tx.indexes_tasks else ():
-        # A key that was made from a title holds the title's secrets.
+        if row.status == "pending" or row.told:
+            continue
+        # Release 0.1.0 left a title's secrets in its key.
         id = _entry_id(row.namespace, row.key, hashed=bool(MARKER.search(row.title)))
         result = from_json(row.result)
-        texts = [
-            row.title or row.key,
-            row.reason,
-            *_texts(tx.masker.json(result), numbers=not _is_of_a_command(result)),
-        ]
+        if is_of_once(result):
+            result = [result.get(name) for name in (*STREAMS, "command")]
+        texts = [row.title or row.key, row.reason, *_texts(tx.masker.json(result))]
         content = tx.masker.text("\n".join(filter(None, texts)))[:_INDEXED_CHARACTERS]
         entry = entries.Entry("task", id, row.updated_at, entries.digest(content), content=content)
         entry.name, entry.success = row.namespace, int(row.status == "done")
@@ -184,15 +162,9 @@ def unindex_keys(tx: Transaction, keys: list[tuple[str, str]]) -> None:
         entries.remove(tx, [one for one in stored if one.entry.id in ids])
 
 
-def _is_of_a_command(result: Any) -> bool:
-    return isinstance(result, dict) and "exit_code" in result
-
-
-def _texts(value: Any, numbers: bool) -> list[str]:
+def _texts(value: Any) -> list[str]:
     if isinstance(value, dict | list):
         return [
-            text
-            for item in (value.values() if isinstance(value, dict) else value)
-            for text in _texts(item, numbers)
+            text for item in (value.values() if isinstance(value, dict) else value) for text in _texts(item)
         ]
-    return [str(value)] if isinstance(value, str) or (numbers and type(value) in (int, float)) else []
+    return [str(value)] if type(value) in (str, int, float) else []

@@ -10,6 +10,7 @@ Every claim gets a new token, and only the latest token can renew or end the tas
 from typing import Any
 
 from smithd.errors import ConflictError, LimitError
+from smithd.protocol.once import is_of_once
 from smithd.protocol.tasks import (
     MAX_RESULT_BYTES,
     Attempt,
@@ -24,7 +25,7 @@ from smithd.protocol.tasks import (
 )
 from smithd.store.values import from_micros, now_micros, to_json
 from smithd.store.writer import Transaction
-from smithd.tasks import namespaces, rows
+from smithd.tasks import keys, namespaces, once_results, rows
 from smithd.tasks.rows import Row
 
 # So many earlier attempts are kept, the latest in any case, as far as they fit the size of one result.
@@ -41,6 +42,7 @@ class Step:
         self.now = now_micros()
         self.events: list[TaskEvent] = []
         self.finished: Task | None = None
+        self.expired: list[tuple[str, str]] = []
         # The earliest lease or result that this job has given an end.
         self.next_end: int | None = None
 
@@ -64,9 +66,10 @@ def is_open(row: Row | None, now: int, defaults: Defaults, force: bool = False) 
     return force or (row.status == "failed" and row.failures < defaults.max_attempts)
 
 
-def claim(step: Step, namespace: str, key: str, title: str, terms: Terms, connection: int) -> Claim:
+def claim(step: Step, namespace: str, title: str, given: str | None, terms: Terms, connection: int) -> Claim:
     tx, now = step.tx, step.now
-    old, defaults = rows.find(tx.db, namespace, key), namespaces.defaults(tx.db, namespace)
+    old, key = keys.find_or_make(tx.db, tx.masker, namespace, title, given)
+    defaults = namespaces.defaults(tx.db, namespace)
     attached = connection if terms.attached else None
     if old and terms.request_id:
         if old.request_id == terms.request_id and old.status == "pending":
@@ -75,7 +78,8 @@ def claim(step: Step, namespace: str, key: str, title: str, terms: Terms, connec
             return Claim(True, old.token, old.task(now))
         if terms.request_id in (old.request_id, *(one.request_id for one in old.attempts_before())):
             return Claim(False, None, old.task(now))
-    if old and not is_open(old, now, defaults, terms.force):
+    afresh = bool(old and terms.retry and old.status == "failed")
+    if old and not is_open(old, now, defaults, terms.force or afresh):
         return Claim(False, None, old.task(now))
     lease_ms = terms.lease_ms or defaults.lease_ms
     row = Row(
@@ -90,6 +94,8 @@ def claim(step: Step, namespace: str, key: str, title: str, terms: Terms, connec
     )
     if old:
         _succeed(step, old, row)
+    if afresh:
+        row.failures = 0
     step.save(row)
     namespaces.count(tx, namespace, 1, now)
     step.tell("claimed", row)
@@ -128,7 +134,7 @@ def _extend(step: Step, row: Row, lease_ms: int, attached: int | None) -> None:
 
 
 def _held(step: Step, request: RenewTask | CompleteTask | FailTask) -> Row:
-    row = rows.existing(step.tx.db, request.namespace, rows.checked_key(request.title, request.key))
+    row = keys.existing(step.tx.db, request)
     if row.token != request.token:
         raise ConflictError(
             f"token {request.token} is not the current one of {row.key[:200]!r}, "
@@ -147,7 +153,10 @@ def renew(step: Step, request: RenewTask, connection: int) -> Task:
 
 def finish(step: Step, request: CompleteTask | FailTask) -> Task:
     tx, row = step.tx, _held(step, request)
-    result = None if request.result is None else to_json(request.result)
+    given = request.result
+    if is_of_once(given) and "command_digest" in given:
+        given = once_results.masked(tx.masker, given)
+    result = None if given is None else to_json(given)
     if result and len(result.encode()) > MAX_RESULT_BYTES:
         raise LimitError(f"a task's `result` may be at most {MAX_RESULT_BYTES >> 20} MiB of JSON")
     ending: tuple[Any, ...] = ("done", result, None)
@@ -206,9 +215,13 @@ def detach(step: Step, connection: int) -> None:
 
 
 def sweep(step: Step) -> None:
-    """Tell of the leases and results that have ended, and find the next."""
+    """Tell of the leases and results that have ended, take those results out of search, and find the next."""
     untold = "ends_at NOT NULL AND NOT told"
-    for row in rows.select(step.tx.db, f"{untold} AND ends_at <= ? LIMIT {_AT_ONCE}", (step.now,)):
-        _tell_end(step, row)
-        step.save(row)
+    while found := rows.select(step.tx.db, f"{untold} AND ends_at <= ? LIMIT {_AT_ONCE}", (step.now,)):
+        for row in found:
+            _tell_end(step, row)
+            step.save(row)
+        expired = [(row.namespace, row.key) for row in found if row.status != "pending"]
+        rows.unindex_keys(step.tx, expired)
+        step.expired += expired
     step.next_end = step.tx.db.execute(f"SELECT min(ends_at) FROM tasks WHERE {untold}").get
