@@ -5,22 +5,27 @@ EXTRAS ?=
 # Not in the checkout, since PostgreSQL runs as another user when the tests run as root.
 SERVERS ?= /tmp/smith-servers
 BIN := .venv/bin
+# Tests often wait for a daemon, so even two cores keep three of them busy.
+PYTEST := $(BIN)/pytest -n 3
 APP := $(PREFIX)/share/smith
 CHECK_PYTHON = $(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "smith needs Python 3.11 or later: try make PYTHON=python3.12")'
 # The tests start thousands of processes, and each would compile smith anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test test-hub test-package bench-hub servers lint format docs bench stress picture install uninstall clean
+.PHONY: run test test-slow test-hub test-package bench-hub servers lint format docs bench stress picture install uninstall clean
 
 run: .venv/.ready
 	@$(BIN)/python examples/demo.py
 
 test: .venv/.ready-dev
-	$(BIN)/pytest -n auto --maxprocesses 4
+	$(PYTEST) --dist worksteal -m 'not slow'
+
+test-slow: .venv/.ready-dev
+	$(PYTEST) --dist worksteal -m slow
 
 # It needs PostgreSQL, Redis and MongoDB, from the PATH or else from conda-forge.
 test-hub: .venv/.ready-dev servers
-	SMITH_TEST_HUB=1 PATH="$(SERVERS)/bin:$$PATH" $(BIN)/pytest -n auto --maxprocesses 4 --dist loadgroup tests/hub
+	SMITH_TEST_HUB=1 PATH="$(SERVERS)/bin:$$PATH" $(PYTEST) --dist loadgroup tests/hub
 
 # ARGS names other Pythons to try it on.
 test-package: .venv/.ready-dev

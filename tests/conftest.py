@@ -1,18 +1,18 @@
 """Every test runs in a scratch HOME, against a real daemon of its own."""
 
-import itertools
 import json
 import os
 import shutil
+import socket
 import subprocess
 import sys
 import tempfile
 import threading
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from subprocess import PIPE
 
 import pytest
+from forking import Forker
 from hypothesis import HealthCheck, settings
 from support import eventually
 
@@ -29,8 +29,30 @@ settings.load_profile("seeded")
 SMITH = str(Path(sys.executable).with_name("smith"))
 
 
+@pytest.fixture(scope="session")
+def forking_server():
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder, socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(address := f"{folder}/forks.sock")
+        listener.listen()
+        command = [sys.executable, "-P", Path(__file__).with_name("forking.py"), str(listener.fileno())]
+        streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL}
+        with subprocess.Popen(command, pass_fds=[listener.fileno()], cwd="/", **streams) as server:
+            listener.close()
+            yield Forker(address)
+            server.kill()
+
+
 @pytest.fixture
-def home(monkeypatch, crashes):
+def forker(request, forking_server, monkeypatch):
+    """Commands and daemons are forked, unless the test is marked `processes`."""
+    if request.node.get_closest_marker("processes"):
+        return None
+    monkeypatch.setattr(launch, "start", forking_server.start_daemon)
+    return forking_server
+
+
+@pytest.fixture
+def home(monkeypatch, crashes, forker):
     """A scratch HOME, with SMITH_HOME inside it. Not `tmp_path`, which is too long for a socket."""
     path = Path(tempfile.mkdtemp(prefix="smith-test-", dir="/tmp")).resolve()
     own = ["SMITH_SOCKET", "SMITH_HUB_URL", "SMITH_HUB_KEY"]
@@ -51,42 +73,23 @@ def home(monkeypatch, crashes):
     shutil.rmtree(path)
 
 
-@pytest.fixture(scope="session")
-def fork_daemon():
-    """A quicker `launch.start`."""
-    command = [sys.executable, Path(__file__).with_name("forking_daemons.py")]
-
-    def start(places):
-        print(json.dumps(os.environ | {"SMITH_HOME": places.home}), file=parent.stdin, flush=True)
-        return json.loads(parent.stdout.readline())
-
-    with subprocess.Popen(command, stdin=PIPE, stdout=PIPE, text=True, cwd="/") as parent:
-        yield start
-
-
 @pytest.fixture
-def client(home, fork_daemon, monkeypatch):
-    """Its first daemon is forked. Any later one starts as it does for users."""
-    starts = itertools.chain([fork_daemon], itertools.repeat(launch.start))
-    monkeypatch.setattr(launch, "start", lambda places: next(starts)(places))
+def client(home):
     with Client() as client:
         yield client
 
 
 @pytest.fixture
-def smith(home, crashes):
-    """Run the installed program, and check its exit status."""
+def smith(home, crashes, forker):
+    """Run `smith`, and check its exit status. With `process=True` it is the installed program, not a fork."""
 
-    def run(*arguments, status=0, input=None, cwd=home, env=None):
-        done = subprocess.run(
-            [SMITH, *map(str, arguments)],
-            input=input or "",
-            capture_output=True,
-            text=True,
-            cwd=cwd,
-            env=os.environ | (env or {}),
-            timeout=120,
-        )
+    def run(*arguments, status=0, input=None, cwd=home, env=None, process=False):
+        command = [SMITH, *map(str, arguments)]
+        given = {"input": input or "", "cwd": cwd, "env": os.environ | (env or {}), "timeout": 120}
+        if process or not forker or not forker.suits(given["env"]):
+            done = subprocess.run(command, capture_output=True, text=True, **given)
+        else:
+            done = forker.run(command, **given)
         crashes.look_at(done.stderr)
         assert done.returncode == status, done.stderr
         done.json = json.loads(done.stdout) if "--json" in arguments and done.stdout else None

@@ -32,6 +32,7 @@ def examples(language):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("code", examples("python"))
 def test_an_example_runs(home, code):
     done = subprocess.run([sys.executable, "-c", code], cwd=home, capture_output=True, text=True)

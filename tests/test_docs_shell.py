@@ -64,6 +64,7 @@ def project(home, monkeypatch):
     return folder
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", [page for page, lines in LINES.items() if any(map(can_run, lines))])
 def test_a_pages_examples_run(project, page):
     script = ["set -o pipefail"]

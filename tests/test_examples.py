@@ -4,6 +4,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
+pytestmark = [pytest.mark.slow, pytest.mark.processes]
+
 
 def run(name, *arguments):
     example = Path(__file__).parents[1] / "examples" / name

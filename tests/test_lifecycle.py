@@ -63,6 +63,7 @@ def test_twenty_clients_at_once_get_one_daemon(home):
     assert starts(home) == 1
 
 
+@pytest.mark.processes
 def test_only_its_user_can_reach_the_files(home, client):
     (home / ".smith").mkdir(0o755)
     client.traces.add(session="s", role="user", content="private")
@@ -72,6 +73,7 @@ def test_only_its_user_can_reach_the_files(home, client):
     assert stat.S_IMODE((home / ".smith").stat().st_mode) == 0o700
 
 
+@pytest.mark.processes
 def test_a_killed_daemon_is_replaced_and_has_lost_nothing(client):
     client.traces.add(session="s", role="user", content="before")
     pid = client.daemon.status().pid
@@ -129,6 +131,7 @@ def test_a_second_daemon_leaves_the_first_alone(client):
     assert Client().daemon.status().pid == pid
 
 
+@pytest.mark.processes
 def test_status_starts_nothing_and_stop_leaves_one_whole_file(home, smith):
     assert smith("daemon", "status", "--json", status=1).json["running"] is False
     assert not (home / ".smith").exists()
@@ -137,6 +140,7 @@ def test_status_starts_nothing_and_stop_leaves_one_whole_file(home, smith):
     assert {path.name for path in (home / ".smith").glob("smith.*")} == {"smith.db", "smith.db.closed"}
 
 
+@pytest.mark.processes
 def test_a_long_home_gets_a_short_socket(home):
     with Client(home / ("long" * 30)) as client:
         assert len(client.daemon.status().socket) < 50
@@ -183,12 +187,14 @@ def test_no_logs_are_read_until_asked(home, client):
     assert client.daemon.status().traces == 0
 
 
+@pytest.mark.processes
 def test_a_mistake_in_the_config_is_named(home, client):
     write(home / ".smith/config.toml", "[daemon]\nallow_uid = [1]\n")
     with pytest.raises((UnavailableError, ValidationError), match=r"config\.toml.*allow_uid"):
         client.daemon.status()
 
 
+@pytest.mark.processes
 def test_a_newer_store_is_refused_untouched(client):
     database = Path(client.daemon.status().database)
     launch.stop(client.places)

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 SCALES = {"kills": 0.01, "power": 0.04, "disk": 0.05, "parsers": 0.01, "soak": 0.003}
 
 
