@@ -19,7 +19,7 @@ from .common.fields import as_list, as_object
 # Its key in the browser's storage, where the state is one string.
 _STORAGE_KEY = "app-agent-memory"
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_MAX_TAGS, _MAX_TAG_LENGTH = 100, 1024
+_MAX_TAG_LENGTH = 1024
 
 # From 1973 to 9999. A smaller number would be seconds, or no time at all.
 _Milliseconds = Annotated[float, Meta(ge=1e11, le=253_402_300_799_000)]
@@ -216,10 +216,9 @@ class _Conversion:
 
     def _tags(self, given: list[str]) -> list[str]:
         tags = list(dict.fromkeys(filter(None, given)))
-        kept = [tag[:_MAX_TAG_LENGTH] for tag in tags[:_MAX_TAGS]]
+        kept = [tag[:_MAX_TAG_LENGTH] for tag in tags]
         if kept != tags:
-            limit = f"{_MAX_TAGS} of {_MAX_TAG_LENGTH:,} characters"
-            self._source.warn(f"memory {self._number}: its `tags` are cut to {limit}")
+            self._source.warn(f"memory {self._number}: a tag is cut to {_MAX_TAG_LENGTH:,} characters")
         return kept
 
 

@@ -32,8 +32,8 @@ _about_the_task = options(
 @click.command()
 @_task
 @_about_the_task
-@click.option("--state", type=Json(), help="An object of scratch values, which the episode does not keep.")
-@click.option("--idle", "idle_ms", type=Duration(), help="It becomes an episode when left alone this long.")
+@click.option("--state", type=Json(), help="An object of your own values, such as a cursor.")
+@click.option("--idle", "idle_ms", type=Duration(), help="It is paused when left alone this long.")
 def start(task: str, as_json: bool, **params: Any) -> None:
     """Begin a task's working memory, or set its fields.
 

@@ -4,18 +4,36 @@ from collections.abc import Sequence
 from datetime import timedelta
 
 import apsw
+from msgspec.structs import replace
 
 from smithd.errors import ConflictError, NotFoundError, ValidationError
 from smithd.memory import rows
 from smithd.memory.statements import contradict, statement
-from smithd.protocol.memory import AddFact, Evidence, Fact, Memory
+from smithd.protocol.memory import AddFact, Evidence, Fact, Memory, Owned
 from smithd.store import sessions, traces
 from smithd.store.values import AMONG, to_json
 from smithd.store.writer import Transaction
 
 # So many of a topic's latest facts are compared.
 _RIVALS = 100
-_MAX_EVIDENCE = 100
+
+
+def _about(db: apsw.Connection, topic: str, owner: Owned[Fact] | Fact) -> list[Fact]:
+    """This very owner's facts of a topic, the last touched first."""
+    condition = """topic = ? AND +type = 'semantic' AND +user IS ? AND agent IS ? AND project IS ?
+        ORDER BY touched_at DESC LIMIT ?"""
+    return rows.select(db, condition, (topic, owner.user, owner.agent, owner.project, _RIVALS))
+
+
+def twin_of(db: apsw.Connection, fact: Fact) -> Fact | None:
+    """Another fact that says the same."""
+    said = statement(fact.text)
+    others = (each for each in _about(db, said.topic, fact) if each.id != fact.id)
+    return next((each for each in others if statement(each.text).wording == said.wording), None)
+
+
+def joined(evidence: Evidence, more: Evidence) -> Evidence:
+    return list({to_json(each): each for each in evidence + more}.values())
 
 
 def add(tx: Transaction, request: AddFact) -> Fact:
@@ -24,7 +42,7 @@ def add(tx: Transaction, request: AddFact) -> Fact:
     fact = Fact(**rows.begun(request), confidence=request.confidence, stated_at=rows.now())
     fact.text = request.text
     said = statement(tx.masker.text(request.text))
-    rivals = rows.about(tx.db, "semantic", said.topic, request, _RIVALS)
+    rivals = _about(tx.db, said.topic, request)
     # It must be the last said, even if the clock has been put back.
     fact.stated_at = max([fact.stated_at, *(rival.stated_at + timedelta(microseconds=1) for rival in rivals)])
     if known := next((each for each in rivals if statement(each.text).wording == said.wording), None):
@@ -40,19 +58,16 @@ def add(tx: Transaction, request: AddFact) -> Fact:
         fact.importance = fact.confidence
     fact.importance = fact.importance if request.importance is None else request.importance
     fact.source, fact.expires_at = request.source or fact.source, request.expires_at
-    fact.tags = list(dict.fromkeys(fact.tags + request.tags))[-100:]
-    fact.evidence += [each for each in evidence if each not in fact.evidence]
-    del fact.evidence[:-_MAX_EVIDENCE]
+    fact.tags = list(dict.fromkeys(fact.tags + request.tags))
+    fact.evidence = joined(fact.evidence, evidence)
     fact.supersedes = list(dict.fromkeys(fact.supersedes + request.supersedes))
     check_supersedes(tx.db, fact, request.supersedes)
     return keep(tx, fact)
 
 
 def check_is_no_copy(tx: Transaction, fact: Fact) -> None:
-    said = statement(tx.masker.text(fact.text))
-    for other in rows.about(tx.db, "semantic", said.topic, fact, _RIVALS):
-        if other.id != fact.id and statement(other.text).wording == said.wording:
-            raise ConflictError(f"`text`: the fact {other.id!r} says that already")
+    if other := twin_of(tx.db, replace(fact, text=tx.masker.text(fact.text))):
+        raise ConflictError(f"`text`: the fact {other.id!r} says that already")
 
 
 def check_evidence(db: apsw.Connection, evidence: Evidence) -> None:
@@ -90,17 +105,34 @@ def remove(tx: Transaction, memories: Sequence[Memory]) -> None:
     _settle(tx, [fact for fact in facts if fact.contradicts or fact.supersedes])
 
 
+def settle_again(tx: Transaction, ids: list[str]) -> None:
+    """Work out these facts' marks anew, however many others share their topics."""
+    settled = set[str]()
+    for id in ids:
+        if id not in settled and isinstance(fact := rows.get(tx.db, id), Fact):
+            rivals = {each.id: each for each in _about(tx.db, statement(fact.text).topic, fact)}
+            _mark(tx, rivals | {id: fact})
+            settled |= rivals.keys()
+
+
 def _settle(tx: Transaction, changed: list[Fact]) -> None:
-    """Mark the facts that these bear on. Of two that clash, the one that was said last leads."""
-    db, facts = tx.db, dict[str, Fact]()
-    named = [other for fact in changed for id in fact.supersedes if (other := rows.find(db, id))]
-    for fact in (*changed, *named):
-        rivals = rows.about(db, "semantic", statement(fact.text).topic, fact, _RIVALS)
-        facts |= {rival.id: rival for rival in rivals}
+    """Mark the facts that these bear on."""
+    named = [other for fact in changed for id in fact.supersedes if (other := rows.find(tx.db, id))]
+    topics = {
+        (statement(fact.text).topic, fact.user, fact.agent, fact.project): fact
+        for fact in (*changed, *named)
+        if isinstance(fact, Fact)
+    }
+    for (topic, *_), fact in topics.items():
+        _mark(tx, {rival.id: rival for rival in _about(tx.db, topic, fact)})
+
+
+def _mark(tx: Transaction, facts: dict[str, Fact]) -> None:
+    """Of two that clash, the one that was said last leads."""
     replacing = f"""key IN (
         SELECT m.key FROM memories m INDEXED BY memories_that_supersede, json_each(supersedes)
         WHERE supersedes NOT NULL AND value {AMONG})"""
-    leaders = rows.select(db, replacing, (to_json([*facts]),))
+    leaders = rows.select(tx.db, replacing, (to_json([*facts]),))
     known = [fact for fact in (*facts.values(), *leaders) if isinstance(fact, Fact)]
     known.sort(key=lambda fact: (fact.stated_at, fact.id), reverse=True)
     said = {fact.id: statement(fact.text) for fact in known}

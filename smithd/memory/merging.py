@@ -5,8 +5,7 @@ from typing import Literal
 import apsw
 from msgspec.structs import replace
 
-from smithd.memory import facts, rows, runs
-from smithd.memory.statements import statement
+from smithd.memory import facts, limits, rows, runs, steps
 from smithd.protocol.memory import Episode, Fact, Memory
 from smithd.protocol.runs import NEXT_STATUSES, Run
 from smithd.store import tombstones
@@ -15,9 +14,6 @@ from smithd.store.writer import Transaction
 
 # `known` changes nothing, and a `gone` memory was deleted or evicted here.
 Effect = Literal["new", "revised", "known", "gone"]
-
-# So many of a topic's latest facts are compared, and so many tags and pieces of evidence are kept.
-_MOST = 100
 
 
 def merge_run(tx: Transaction, run: Run) -> Effect:
@@ -51,26 +47,32 @@ def effect_of(db: apsw.Connection, memory: Memory, restore: bool) -> tuple[Effec
             return "known", None
         if not restore:
             return "gone", None
-    twin = _twin(db, memory) if isinstance(memory, Fact) else None
+    twin = facts.twin_of(db, memory) if isinstance(memory, Fact) else None
     return "revised" if twin else "new", twin
 
 
 def merge_memory(tx: Transaction, memory: Memory, restore: bool) -> Effect:
+    limits.check_size(memory)
     if isinstance(memory, Fact):
         memory.text = tx.masker.text(memory.text)
         memory.supersedes = list(dict.fromkeys(_present_id(tx.db, id) for id in memory.supersedes))
+    else:
+        # Its text is made anew, and the steps that it comes with are all that it has.
+        memory.text, memory.omitted = "", 0
     effect, old = effect_of(tx.db, memory, restore)
     if effect == "new":
         _store(tx, memory)
     elif isinstance(old, Fact) and isinstance(memory, Fact) and old.id != memory.id:
         _merge_twin(tx, old, memory)
     elif old and effect == "revised":
-        # With a savepoint, so that the old version stays if the new one is refused.
-        with tx.db:
-            # A row's type and owner are fixed, and a working memory keeps its id as an episode.
-            if (old.type, *_owner(old)) != (memory.type, *_owner(memory)):
-                facts.remove(tx, [old])
-            _store(tx, _with_uses(memory, old))
+        limits.check_size(memory := steps.joined(_with_uses(memory, old), old))
+        if _owner(old) != _owner(memory) or isinstance(old, Fact) != isinstance(memory, Fact):
+            facts.remove(tx, [old])
+        _store(tx, memory)
+    elif old and (joined := steps.joined(old, memory)) != old:
+        limits.check_size(joined)
+        rows.save(tx, _with_uses(joined, memory))
+        return "revised"
     elif old and (used := _with_uses(old, memory)) != old:
         rows.save(tx, used, changed=False)
     return effect
@@ -111,12 +113,6 @@ def _present_id(db: apsw.Connection, id: str) -> str:
     return db.execute("SELECT merged_into FROM gone_memories WHERE id = ?", (id,)).get or id
 
 
-def _twin(db: apsw.Connection, fact: Fact) -> Fact | None:
-    said = statement(fact.text)
-    rivals = rows.about(db, "semantic", said.topic, fact, _MOST)
-    return next((each for each in rivals if statement(each.text).wording == said.wording), None)
-
-
 def _merge_twin(tx: Transaction, known: Fact, other: Fact) -> None:
     """Add what a fact of another id knows to the stored one that says the same."""
     later = other if other.updated_at > known.updated_at else known
@@ -127,8 +123,8 @@ def _merge_twin(tx: Transaction, known: Fact, other: Fact) -> None:
         confidence=high,
         times_stated=max(known.times_stated, other.times_stated),
         source=later.source or known.source or other.source,
-        tags=list(dict.fromkeys(known.tags + other.tags))[-_MOST:],
-        evidence=[*known.evidence, *(each for each in other.evidence if each not in known.evidence)][-_MOST:],
+        tags=list(dict.fromkeys(known.tags + other.tags)),
+        evidence=facts.joined(known.evidence, other.evidence),
         supersedes=[id for id in dict.fromkeys(known.supersedes + other.supersedes) if id != known.id],
         stated_at=max(known.stated_at, other.stated_at),
         updated_at=later.updated_at,
@@ -141,6 +137,7 @@ def _merge_twin(tx: Transaction, known: Fact, other: Fact) -> None:
         merged.confidence = high + (1 - high) * low / 2
         merged.access_count = known.access_count + other.access_count
     merged.importance = merged.confidence if follows else max(known.importance, other.importance)
+    limits.check_size(merged)
     facts.keep(tx, merged)
     row = other.id, to_micros(other.updated_at), known.id
     tx.db.execute("INSERT OR REPLACE INTO gone_memories VALUES (?, ?, ?)", row)

@@ -7,7 +7,8 @@ from typing import Any, TypeVar
 import apsw
 
 from smithd.masking import masker_for
-from smithd.memory import facts, finding, runs, shelf, working
+from smithd.memory import facts, finding, limits, runs, shelf, steps, working
+from smithd.memory.upgrading import upgrade
 from smithd.protocol import memory
 from smithd.protocol import runs as run_methods
 from smithd.protocol.memory import Context, Memory, MemoryHit, MemoryHits
@@ -46,7 +47,7 @@ class Keeper:
             memory.AddEpisode: partial(_within_limits, working.add_episode),
             memory.AddFact: partial(_within_limits, facts.add),
             memory.GetMemory: shelf.get,
-            memory.UpdateMemory: shelf.update,
+            memory.UpdateMemory: partial(_within_limits, shelf.update),
             memory.DeleteMemory: shelf.delete,
             memory.ClearMemory: shelf.clear,
         }
@@ -58,11 +59,15 @@ class Keeper:
             memory.ListMemory: shelf.list_memories,
             memory.GetMemoryStats: shelf.stats,
         }
-        return {
+        handlers: Handlers = {
             **{request: ("write", partial(self._write, job)) for request, job in writes.items()},
             **{request: ("read", partial(self._read, job)) for request, job in reads.items()},
             memory.SearchMemory: ("read", self._search),
             memory.GetContext: ("update", self._context),
+        }
+        return {
+            request: (effect, run if request.method.startswith("runs.") else partial(_if_small, run))
+            for request, (effect, run) in handlers.items()
         }
 
     def close(self) -> None:
@@ -79,6 +84,7 @@ class Keeper:
 
     def _write(self, work: Callable[[Transaction, Any], T], request: object) -> Awaitable[T]:
         def job(tx: Transaction) -> tuple[T, int | None]:
+            upgrade(tx)
             runs.expire(tx, now_micros())
             shelf.sweep(tx, now_micros())
             return work(tx, request), tx.db.execute(_NEXT_DUE).get
@@ -120,6 +126,15 @@ class Keeper:
         return Context(hits, finding.record(hits, request.budget), warning)
 
 
+def _if_small(run: Callable[[Any], Awaitable[T]], request: object) -> Awaitable[T]:
+    """An oversized request is refused before it reaches the writer or a reader."""
+    limits.check_request(request)
+    return run(request)
+
+
 def _within_limits(work: Callable[[Transaction, Any], Memory], tx: Transaction, request: object) -> Memory:
-    shelf.make_room(tx, stored := work(tx, request))
+    stored = work(tx, request)
+    # A memory grows by many small writes too. An error undoes this one.
+    limits.check_size(stored, steps.bytes_aside(tx.db, stored.id) if getattr(stored, "omitted", 0) else 0)
+    shelf.make_room(tx, stored)
     return stored

@@ -7,26 +7,29 @@ from typing import Any, TypeVar
 
 import apsw
 import msgspec
+from msgspec.structs import asdict, replace
 
-from smithd.errors import LimitError, NotFoundError
+from smithd.errors import NotFoundError
+from smithd.memory import steps
 from smithd.memory.statements import statement
 from smithd.memory.wording import searchable, text_of
-from smithd.protocol.memory import Fact, Memory, Owned, Working
-from smithd.protocol.tasks import key_of
+from smithd.protocol.memory import Episode, Fact, Memory, Owned, Working
 from smithd.store import entries
 from smithd.store.entries import OUTDATED
-from smithd.store.values import Where, from_micros, now_micros, to_json, to_micros
+from smithd.store.values import from_micros, now_micros, to_json, to_micros
 from smithd.store.writer import Transaction
+from smithd.tasks import keys
 
 M = TypeVar("M", bound=Memory)
 
-MAX_BYTES = 1 << 20
+# The topic of an episode that cannot go on.
+ENDED = ""
 # An entry's name, by which the index knows a memory's type.
 NAMES = {"working": "working memory", "episodic": "episode", "semantic": "fact"}
 
 _DECODER = msgspec.json.Decoder(Memory)
 # They name things, and so come back as they were given.
-_NEVER_MASKED = ("id", "type", "user", "agent", "project", "supersedes", "superseded_by", "contradicts")
+_NEVER_MASKED = ("id", "outcome", "user", "agent", "project", "supersedes", "superseded_by", "contradicts")
 _MONTH_MICROS = 30 * 86_400 * 10**6
 # What a memory is worth apart from any query, from 0 to 1. It takes the time.
 VALUE = f"""(0.6 * importance + 0.2 * access_count / (access_count + 5.0)
@@ -44,47 +47,65 @@ def begun(owner: Owned[Any]) -> dict[str, Any]:
     return fields | {"user": owner.user, "agent": owner.agent, "project": owner.project}
 
 
-def select(db: apsw.Connection, condition: str, values: Sequence[Any]) -> list[Any]:
+def abridged(db: apsw.Connection, condition: str, values: Sequence[Any]) -> list[Any]:
+    """With only their latest observations and actions. Saving one leaves the others as they are."""
     query = f"SELECT record FROM memories WHERE {condition}"
     return [_DECODER.decode(record) for (record,) in db.execute(query, values)]
+
+
+def select(db: apsw.Connection, condition: str, values: Sequence[Any]) -> list[Any]:
+    return [steps.whole(db, memory) for memory in abridged(db, condition, values)]
 
 
 def find(db: apsw.Connection, id: str) -> Memory | None:
     return next(iter(select(db, "id = ?", (id,))), None)
 
 
-def get(db: apsw.Connection, id: str, field: str = "id") -> Memory:
-    if (memory := find(db, id)) is None:
+def get(db: apsw.Connection, id: str, field: str = "id", whole: bool = True) -> Memory:
+    found: list[Memory] = (select if whole else abridged)(db, "id = ?", (id,))
+    if not found:
         raise NotFoundError(f"`{field}`: there is no memory {id!r}")
-    return memory
+    return found[0]
 
 
-def about(db: apsw.Connection, type: str, topic: str, owner: Owned[Any] | Memory, limit: int) -> list[Any]:
-    """This very owner's memories of a topic, the last touched first."""
-    where = Where()
-    where.add("topic = ? AND +type = ?", topic, type)
-    where.add("+user IS ? AND agent IS ? AND project IS ?", owner.user, owner.agent, owner.project)
-    return select(db, f"{where} ORDER BY touched_at DESC LIMIT ?", [*where.values, limit])
+def topic_of(memory: Memory) -> str:
+    if isinstance(memory, Fact):
+        return statement(memory.text).topic
+    goes_on = isinstance(memory, Working) or (memory.idle and memory.started_at)
+    return keys.of_title(memory.task) if goes_on else ENDED
 
 
-def masked(tx: Transaction, memory: M) -> M:
-    fields = msgspec.to_builtins(memory)
-    kept = {name: fields.pop(name) for name in _NEVER_MASKED if name in fields}
-    return msgspec.convert(tx.masker.json(fields) | kept, type(memory))
+def masked_field(tx: Transaction, name: str, value: Any) -> Any:
+    def hide(value: Any) -> Any:
+        if not tx.masker.suspects(to_json({name: value})):
+            return value
+        if isinstance(value, msgspec.Struct):
+            return msgspec.convert(tx.masker.json(msgspec.to_builtins(value)), type(value))
+        return tx.masker.json(value, name=name)
+
+    if not value or name in _NEVER_MASKED:
+        return value
+    return list(map(hide, value)) if name in (*steps.LISTS, "evidence") else hide(value)
 
 
 def save(tx: Transaction, memory: M, changed: bool = True) -> M:
-    """Store a memory, and return it as stored. If its words have not `changed`, the index is left alone."""
+    """Store a memory, and return it abridged. If its words have not `changed`, the index is left alone."""
+    if changed:
+        fields = {name: masked_field(tx, name, value) for name, value in asdict(memory).items()}
+        memory = replace(memory, **fields)
+    return put(tx, memory, changed)
+
+
+def put(tx: Transaction, memory: M, changed: bool = True) -> M:
+    """The same for one that is masked already."""
     for name in ("created_at", "updated_at", "expires_at"):
         if instant := getattr(memory, name):
             setattr(memory, name, from_micros(to_micros(instant)))
     if changed:
-        memory = masked(tx, memory)
         memory.text = text_of(memory)
-        if len(to_json(memory).encode()) > MAX_BYTES:
-            raise LimitError(f"a memory may have at most {MAX_BYTES >> 20} MiB of JSON")
-    row = {name: getattr(memory, name) for name in ("id", "type", "user", "agent", "project")} | {
-        "topic": statement(memory.text).topic if isinstance(memory, Fact) else key_of(memory.task),
+    memory = steps.put_aside(tx.db, memory)
+    row = {name: getattr(memory, name) for name in ("id", "user", "agent", "project", "type")} | {
+        "topic": topic_of(memory),
         "created_at": to_micros(memory.created_at),
         "touched_at": to_micros(max(memory.updated_at, memory.accessed_at or memory.updated_at)),
         "due_at": _due(tx, memory),
@@ -96,12 +117,14 @@ def save(tx: Transaction, memory: M, changed: bool = True) -> M:
     }
     tx.db.execute(
         f"INSERT INTO memories ({', '.join(row)}) VALUES ({', '.join('?' * len(row))}) "
-        f"ON CONFLICT (id) DO UPDATE SET {', '.join(f'{name} = excluded.{name}' for name in [*row][5:])}",
+        f"ON CONFLICT (id) DO UPDATE SET {', '.join(f'{name} = excluded.{name}' for name in [*row][4:])}",
         [*row.values()],
     )
     if changed:
         _unindex(tx, [memory])
-        entries.insert(tx, [(None, None, entries.prepare(_entry(memory)))])
+        # Indexing all steps of a running task at each of them would take quadratic time.
+        indexed = steps.whole(tx.db, memory) if isinstance(memory, Episode) else memory
+        entries.insert(tx, [(None, None, entries.prepare(_entry(indexed)))])
     return memory
 
 

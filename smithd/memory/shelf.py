@@ -4,12 +4,13 @@ from typing import Any
 
 import apsw
 from msgspec import UNSET
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from smithd.errors import ValidationError
-from smithd.memory import facts, limits, rows, working
+from smithd.memory import facts, limits, rows, steps, working
 from smithd.protocol import memory as protocol
-from smithd.protocol.memory import Chosen, Fact, Memory, MemoryType, Owned, Working
+from smithd.protocol.memory import Chosen, Episode, Fact, Memory, MemoryType, Owned, Working
+from smithd.protocol.search import NO_USER
 from smithd.protocol.sessions import Deleted
 from smithd.store import state
 from smithd.store.projects import project_names
@@ -38,7 +39,7 @@ def types_of(request: Chosen[Any]) -> list[str]:
 def selected(db: apsw.Connection, request: Owned[Any], shared: bool = False) -> Where:
     """With `shared`, the memories of no agent or project in particular pass those filters."""
     where = Where()
-    where.given("user = ?", request.user)
+    where.given("coalesce(user, '') = ?" if request.user == NO_USER else "user = ?", request.user)
     where.given(f"(agent = ? OR {shared} AND agent IS NULL)", request.agent)
     if request.project is not None:
         names = to_json([request.project, *project_names(db, request.project)])
@@ -51,21 +52,19 @@ def selected(db: apsw.Connection, request: Owned[Any], shared: bool = False) -> 
     return where
 
 
-def use(tx: Transaction, ids: list[str]) -> list[Memory]:
-    used = []
-    for id in ids:
-        if memory := rows.find(tx.db, id):
-            memory.access_count, memory.accessed_at = memory.access_count + 1, rows.now()
-            used.append(rows.save(tx, memory, changed=False))
-    return used
+def use(tx: Transaction, ids: list[str]) -> None:
+    for memory in rows.abridged(tx.db, f"id {AMONG}", (to_json(ids),)):
+        memory.access_count, memory.accessed_at = memory.access_count + 1, rows.now()
+        rows.save(tx, memory, changed=False)
 
 
 def get(tx: Transaction, request: protocol.GetMemory) -> Memory:
-    return use(tx, [rows.get(tx.db, request.id).id])[0]
+    use(tx, [request.id])
+    return rows.get(tx.db, request.id)
 
 
 def update(tx: Transaction, request: protocol.UpdateMemory) -> Memory:
-    memory = rows.get(tx.db, request.id)
+    memory = rows.get(tx.db, request.id, whole=False)
     given = {name: value for name, value in asdict(request).items() if value is not UNSET}
     if isinstance(memory, Fact) and "confidence" in given and memory.importance == memory.confidence:
         given.setdefault("importance", given["confidence"])
@@ -74,8 +73,10 @@ def update(tx: Transaction, request: protocol.UpdateMemory) -> Memory:
             raise ValidationError(f"`{name}` cannot be set on a memory of the type {memory.type}")
         setattr(memory, name, value)
     memory.updated_at = rows.now()
+    if isinstance(memory, Episode) and "outcome" in given:
+        memory.idle = False
     if not isinstance(memory, Fact):
-        return rows.save(tx, memory)
+        return steps.whole(tx.db, rows.save(tx, memory))
     facts.check_evidence(tx.db, given.get("evidence", []))
     facts.check_supersedes(tx.db, memory, given.get("supersedes", []))
     if "text" in given:
@@ -93,9 +94,14 @@ def delete(tx: Transaction, request: protocol.DeleteMemory) -> Deleted:
 
 def clear(tx: Transaction, request: protocol.ClearMemory) -> protocol.Cleared:
     where, deleted = selected(tx.db, request), 0
-    while memories := rows.select(tx.db, f"{where} LIMIT 2000", where.values):
+    while memories := rows.abridged(tx.db, f"{where} LIMIT 2000", where.values):
         facts.remove(tx, memories)
         deleted += len(memories)
+    if "working" in types_of(request):
+        # A paused task must begin afresh too, though its episode was not asked for.
+        where = selected(tx.db, replace(request, type="episodic"))
+        for paused in rows.abridged(tx.db, f"{where} AND topic != ?", [*where.values, rows.ENDED]):
+            rows.save(tx, replace(paused, started_at=None, updated_at=rows.now()))
     return protocol.Cleared(deleted)
 
 
@@ -132,18 +138,18 @@ def stats(db: apsw.Connection, request: protocol.GetMemoryStats) -> protocol.Mem
 
 
 def make_room(tx: Transaction, new: Memory) -> None:
-    """Keep to the limit of this memory's type. A working memory that has to go becomes an episode."""
+    """Keep to the limit of this memory's type. A working memory that has to go is paused."""
     evicted = limits.evicted_by(tx, new)
     for each in evicted:
         if isinstance(each, Working):
-            make_room(tx, working.end(tx, each, None, []))
+            working.end(tx, each, None, [])
     if evicted and not isinstance(new, Working):
         facts.remove(tx, evicted)
 
 
 def sweep(tx: Transaction, now: int) -> None:
-    """Delete what has expired, and end the working memories that have gone idle."""
-    for memory in rows.select(tx.db, "due_at <= ?", (now,)):
+    """Delete what has expired, and pause the working memories that have gone idle."""
+    for memory in rows.abridged(tx.db, "due_at <= ?", (now,)):
         if memory.expires_at and memory.expires_at <= from_micros(now):
             facts.remove(tx, [memory])
         elif until := working.claimed_until(tx.db, memory, now):
@@ -151,4 +157,4 @@ def sweep(tx: Transaction, now: int) -> None:
             ends = [until, *([to_micros(memory.expires_at)] if memory.expires_at else [])]
             tx.db.execute(query, (min(ends), memory.id))
         else:
-            make_room(tx, working.end(tx, memory, None, []))
+            working.end(tx, memory, None, [])

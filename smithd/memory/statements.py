@@ -1,60 +1,41 @@
-"""Whether two facts say the same, or cannot both be true. It goes by their wording, in English."""
+"""Whether two facts say the same, or surely cannot both be true. It goes by their wording, in English."""
 
 import hashlib
 import re
-import unicodedata
+from itertools import pairwise
 from typing import NamedTuple
 
+from smithd.memory.quantities import VALUE, quantity_in
+from smithd.memory.sentences import word_set, words_of
 from smithd.recall.english import stems
 
-# Signs within and after a word belong to it: C++ is not C#, and 1.5 is not 15.
-_TOKEN = re.compile(
-    r"(?:(?<!\w)[-./~$#]{1,20}+)?\w+(?:[-.,:/'+@]+\w+)*[+#%]*"
-    r"|[<>=!]=|[<>≤≥≠€£¥\u2600-\u27bf\U0001f000-\U0001faff]"
+# A longer text is no sentence. It is only compared as it stands, which is quick.
+_MAX_CHARACTERS = 2000
+
+# What follows these says when or of which a fact holds, and not what holds. A comma ends that.
+_CLAUSES = word_set(
+    """if when whenever unless until while because that which who whose where whether with without and or
+    why how what but before after although though since so"""
 )
-_APOSTROPHE = re.compile(r"’|(?<=n)[`´‘ʼ](?=t\b)")
-# A name with its port or version: localhost:8080, node:18, python3.11.
-_NUMBERED = re.compile(r"(.*[a-z]):(\d[\d.]*)|([a-z]{2,})(\d+\.[\d.]+)")
-# What is denied or counted in a condition says when a fact holds, and not what holds.
-_CONDITION = re.compile(
-    r"\b(?:if|when|whenever|unless|until|while|because)\b(?:[^,;]|,(?=\d))*", re.IGNORECASE
+# With these a fact and its denial, or two numbers, can both be true.
+_HEDGES = word_set(
+    """also sometimes often occasionally rarely usually may might could maybe perhaps some many several once
+    again another either"""
 )
-# "9090, not 8080" says 9090.
-_REJECTED = re.compile(r"(?:, not| instead of| rather than) [^,;]{1,100}$", re.IGNORECASE)
-_DURATION = re.compile(
-    r"(?<![\w.,-])(\d{1,9}(?:\.\d{1,9})?) ?(ms|s|h|d|(?:millisecond|sec|second|min|minute|hour|day|week)s?)\b"
-)
-_MILLISECONDS = {"ms": 1, "mil": 1, "s": 1e3, "min": 6e4, "h": 36e5, "d": 864e5, "w": 6048e5}
-_VALUE = re.compile(r"[-~$]?v?\d[\d.,:/-]*(?:[a-z]{1,3}\d*|%|\+)?")
-_THOUSANDS = re.compile(r"\d{1,3}(?:,\d{3})+")
-_CONTRACTION = re.compile(r"(do|does|did|is|are|was|were|has|have|had|should|would|could|must|need)n'?t")
-_SPELLED_OUT = {
-    "can't": "can not",
-    "cant": "can not",
-    "cannot": "can not",
-    "won't": "will not",
-    "wont": "will not",
-    "ain't": "is not",
-    "shan't": "shall not",
-    **{f"{word}'s": f"{word} is" for word in ("it", "there", "he", "she", "that")},
-}
-_SHORTENED = {"m": "am", "re": "are", "ve": "have", "ll": "will"}
-
-
-def _words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
-_ARTICLES = _words("a an the")
-_NEGATIONS = _words("not no never none nor neither")
-# A word that is another one, negated.
+_PREPOSITIONS = word_set("to for of on in at by from as")
+# They come and go with a negation or a change, and say nothing of their own.
+_FILLERS = word_set("do does did any now currently still always ever anymore yet actually instead")
+_BE = word_set("is are am was were be been")
+_HAVE = word_set("has have had")
+_HELPERS = _BE | _HAVE | word_set("do does did can will shall should would must need")
+_SAME_VERB = {"are": "is", "am": "is", "has": "have", "were": "was"}
+# "It ran" is denied by "it did not run".
+_PAST = {"had": "have", "ran": "run", "went": "go", "broke": "break", "took": "take", "built": "build"}
+# What something can be said to be, with the word that it denies.
 _OPPOSITES = {
-    "nobody": "somebody",
-    "nothing": "something",
+    "off": "on",
     "disabled": "enabled",
     "false": "true",
-    "dislike": "like",
-    "dislikes": "likes",
     "disallowed": "allowed",
     "forbidden": "allowed",
     "invalid": "valid",
@@ -63,154 +44,119 @@ _OPPOSITES = {
     "optional": "required",
     **{
         f"un{word}": word
-        for word in _words("able available safe stable supported used necessary reachable set")
+        for word in word_set("able available safe stable supported used necessary reachable set")
     },
 }
-# They come and go with a negation or a change, and say nothing of their own.
-_FILLERS = _words("do does did any some now currently still always ever anymore yet actually instead")
-_SAME_VERB = {"are": "is", "am": "is", "has": "have", "were": "was"}
-# "It ran" is denied by "it did not run".
-_PAST = {"had": "have", "ran": "run", "went": "go", "broke": "break", "took": "take", "built": "build"}
-_NUMBERS = "zero one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
-_DIGITS = {word: str(number) for number, word in enumerate(_NUMBERS)}
-_VERBS = _words(
-    """is was have can will should must need use run listen require take return contain hold cost serve
-    support work fail expire live depend default keep allow accept pin"""
-)
-# After these a number tells which one is meant, and not how much.
-_NAMING = _words(
-    "issu ticket bug pr request step room floor line chapter page order invoic user custom task job id rfc"
-)
-# What one thing can do with several numbers at once.
-_MANY = _words(
-    "support accept includ contain work test compat fix releas allow block open fail crash break appear"
-)
-# With these a fact is one among others, wherever they stand.
-_AMONG_OTHERS = _words("also sometimes avoid")
-# What only one version can be at a time.
-_ONLY_ONE = _words("requir default current use pin minimum maximum latest instal need")
+# "A ticket costs $20" may be one of many.
+_INDEFINITE = re.compile(r"\s*(?:an?|one)\s", re.IGNORECASE)
+# "9090, not 8080" says 9090.
+_REJECTED = re.compile(r"(?:, not| instead of| rather than) (?:port )?v?\d[\d.]*\w{0,3}\.?$")
 
 
 class Statement(NamedTuple):
-    # Its words, but for case, articles, punctuation and contractions.
+    # Facts with the same wording say the same.
     wording: tuple[str, ...]
-    # A digest of what is left without negations and values.
+    # A digest of what is left without the negation and the value.
     topic: str
-    negated: bool
-    values: tuple[str, ...]
-    # Whether other values may be true as well.
-    many: bool
+    negated: bool = False
+    # The number of which there can be only one, if it has one.
+    value: str | None = None
 
 
 def statement(text: str) -> Statement:
-    conditions = _wording(" ".join(_CONDITION.findall(text)))
-    claim = _wording(_DURATION.sub(_in_milliseconds, _REJECTED.sub("", _CONDITION.sub("", text))))
-    # "Some are" and "some are not" can both be true.
-    if not claim or claim[0] == "some":
-        conditions, claim = _wording(text) or [text.strip()], []
-    words, negated = [], False
-    for before, word, after in zip(["", *claim], claim, [*claim[1:], ""], strict=False):
-        if word in _NEGATIONS and after != "only":
-            negated = not negated
-        elif word in _OPPOSITES or (word == "off" and before in ("is", "are", "turned")):
-            negated = not negated
-            words.append(_OPPOSITES.get(word, "on"))
-        elif word not in _FILLERS and (before, word) not in (
-            ("no", "longer"),
-            ("no", "more"),
-            ("any", "more"),
-        ):
-            words.append(_SAME_VERB.get(word) or _DIGITS.get(word, word))
-    roots = stems([_PAST.get(word, word) for word in words])
-    shape, values, many = list[str](), list[str](), not _AMONG_OTHERS.isdisjoint(words)
-    for place, word in enumerate(words):
-        if not _is_value(words, roots, place):
-            shape.append(roots[place])
-            continue
-        # "On port 80" and "on 80" are about the same.
-        if shape and shape[-1] in ("port", "version"):
-            shape.pop()
-        shape.append("#")
-        many |= not values and _takes_many(words[:place], roots[:place])
-        values.append(word.removeprefix("v"))
-    topic = hashlib.sha256(" ".join(shape + conditions).encode()).hexdigest()[:16]
-    return Statement(tuple(_wording(text) or conditions), topic, negated, tuple(values), many)
+    if len(text) > _MAX_CHARACTERS:
+        return Statement((text.strip(),), _digest([text.strip()]))
+    wording = words_of(text)
+    words = words_of(said) if (said := _REJECTED.sub("", text)) != text else wording
+    if _is_hedged(words):
+        return Statement(tuple(wording), _digest(wording))
+    claim, negated = _affirmed(words)
+    quantity = None if _INDEFINITE.match(text) else quantity_in(claim)
+    value = None
+    if quantity and _main_clause(quantity.rest)[_place_of_value(quantity.rest)]:
+        claim, value = quantity
+    # "She liked it" and "she does not like it" can both be true.
+    tense = ["\0past"] if _is_past(words) else []
+    claim = [_SAME_VERB.get(word) or _PAST.get(word, word) for word in claim]
+    roots = [root if word.isalpha() else word for word, root in zip(claim, stems(claim), strict=True)]
+    return Statement(tuple(wording), _digest(roots + tense), negated, value)
 
 
 def contradict(one: Statement, other: Statement) -> bool:
     if one.topic != other.topic:
         return False
-    if one.values == other.values:
+    if one.value == other.value:
         return one.negated != other.negated
-    if one.negated or other.negated or one.many or other.many:
+    if one.negated or other.negated or one.value is None or other.value is None:
         return False
-    return not all(map(_agree, one.values, other.values))
+    # 1.0 is 1, and 3.11.4 is a 3.11.
+    short, long = sorted((one.value, other.value), key=len)
+    return not re.fullmatch(re.escape(short) + (r"\..+" if "." in short else r"\.0+"), long)
 
 
-def _agree(one: str, other: str) -> bool:
-    """1.0 is 1, and 3.11.4 is a 3.11."""
-    short, long = sorted((one, other), key=len)
-    more = r"(\..+)?" if "." in short else r"(\.0+)?"
-    return bool(re.fullmatch(re.escape(short) + more, long))
+def _digest(words: list[str]) -> str:
+    return hashlib.sha256("\1".join(words).encode()).hexdigest()[:16]
 
 
-def _in_milliseconds(duration: re.Match[str]) -> str:
-    unit = next(size for start, size in _MILLISECONDS.items() if duration[2].startswith(start))
-    return f"{float(duration[1]) * unit:f}".rstrip("0").rstrip(".") + "ms"
+def _is_hedged(words: list[str]) -> bool:
+    pairs = set(pairwise(words))
+    return not _HEDGES.isdisjoint(words) or bool(pairs & {("not", "always"), ("not", "only"), ("as", "well")})
 
 
-def _takes_many(words: list[str], roots: list[str]) -> bool:
-    """Whether the last verb of these words can be true of several values. What happened can happen again."""
-    for place in reversed(range(len(words))):
-        word, root = words[place], roots[place]
-        # In "test timeout: 30" the first word is no verb.
-        if root in _MANY and (place or words[1:] in ([], ["port"])):
+def _main_clause(words: list[str]) -> list[bool]:
+    """For each word, whether it is part of what the sentence itself claims."""
+    main, found = True, []
+    for word, after in pairwise([*words, ""]):
+        is_delay = word == "after" and after[:1] in (VALUE, *"0123456789")
+        main = word in (",", ";", ".") or (main and (is_delay or word not in _CLAUSES))
+        found.append(main)
+    return found
+
+
+def _place_of_value(words: list[str]) -> int:
+    return next(place for place, word in enumerate(words) if word.startswith(VALUE))
+
+
+def _affirmed(words: list[str]) -> tuple[list[str], bool]:
+    """The claim without its negation, and whether it has one. Of several, none is sure to deny it whole."""
+    claim, negations = list[str](), 0
+    for word, before, after, main in zip(
+        words, ["", *words], [*words[1:], ""], _main_clause(words), strict=False
+    ):
+        if not main:
+            claim.append(word)
+        elif _negates(word, before, after):
+            negations += 1
+        elif word in _OPPOSITES and _is_said_to_be(claim, word, after):
+            negations += 1
+            claim.append(_OPPOSITES[word])
+        elif word in ("dislike", "dislikes") and claim:
+            negations += 1
+            claim.append(word.removeprefix("dis"))
+        elif word not in _FILLERS and (before, word) not in (("no", "longer"), ("any", "more")):
+            claim.append(word)
+    return (claim, negations == 1) if negations < 2 else (words, False)
+
+
+def _negates(word: str, before: str, after: str) -> bool:
+    if before in _PREPOSITIONS and word == "no":
+        return False
+    if word == "not":  # In "files not in git are deleted" it only says which.
+        return before in _HELPERS or not before
+    return word == "never" or (word == "no" and after[:1].isalpha())
+
+
+def _is_said_to_be(claim: list[str], word: str, after: str) -> bool:
+    """As in "it is disabled", but not in "disabled users" or "it can be disabled"."""
+    if claim[-1:] not in (["is"], ["are"], [":"], ["="], ["turned"]) and claim[-2:] != ["must", "be"]:
+        return False
+    return after in ("", ",", ";", ".", "now") or (word != "off" and after in _PREPOSITIONS | _CLAUSES)
+
+
+def _is_past(words: list[str]) -> bool:
+    helped = False
+    for word in words:
+        if word == "did" or (not helped and (word in _PAST or re.fullmatch(r".+[^e]ed", word))):
             return True
-        if place and (word in _PAST or re.fullmatch(r".+[^e]ed", word)):
-            return words[place - 1] != "is"
-        if root in _VERBS and root not in _MANY:
-            return False
+        helped |= word in _BE | _HAVE | {":", "="}
     return False
-
-
-def _wording(text: str) -> list[str]:
-    words: list[str] = []
-    for written in _TOKEN.findall(unicodedata.normalize("NFKC", _APOSTROPHE.sub("'", text))):
-        # Case tells options, variables and paths apart: -d is not -D.
-        token = written if written[0] in "-./~$" else written.casefold()
-        start, _, ending = token.rpartition("'")
-        if token == "not" and words and words[-1].endswith("'s"):
-            words[-1:] = [words[-1][:-2], "is", "not"]
-        elif start and ending in _SHORTENED:
-            words += [start, _SHORTENED[ending]]
-        elif numbered := _NUMBERED.fullmatch(token):
-            words += filter(None, numbered.groups())
-        elif contraction := _CONTRACTION.fullmatch(token):
-            words += [contraction[1], "not"]
-        elif _THOUSANDS.fullmatch(token):
-            words.append(token.replace(",", ""))
-        else:
-            words += _SPELLED_OUT.get(token, token).split()
-    # In "plan A is dead" and "use plan A" it is no article.
-    return [
-        word
-        for word, after in zip(words, [*words[1:], "is"], strict=False)
-        if word not in _ARTICLES
-        or (word == "a" and (after in _VERBS or f"{after}"[:-1] in _VERBS - {"work"}))
-    ]
-
-
-def _is_value(words: list[str], roots: list[str], place: int) -> bool:
-    """Whether a word is what the fact says of a thing, and not part of that thing's name."""
-    if not _VALUE.fullmatch(words[place]) or (place and roots[place - 1] in _NAMING):
-        return False
-    if place > 3:  # Too far in to be part of the subject.
-        return True
-    before, after = roots[:place], roots[place + 1 :]
-    in_subject = place > 0 and bool(after) and _VERBS.isdisjoint(before[1:])
-    if not in_subject or not (after[0] in _VERBS or words[place + 1].endswith("ed")):
-        # In "server 1 hosts the wiki" the verb is unknown, but one word cannot be both a subject and a verb.
-        return not (place == 1 and after and words[0][-1] != "s" and roots[0] not in _VERBS)
-    # "Python 3.11 is required" names the one version, and "port 80 is used" one port of many.
-    is_version = "." in words[place] or after[1:] in (["requir"], ["need"])
-    return is_version and not _ONLY_ONE.isdisjoint(after[1:])

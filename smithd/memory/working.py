@@ -1,4 +1,4 @@
-"""Working memory, and the episode that it ends in."""
+"""Working memory, and the episode that it ends in. Left alone it is paused, as an episode that can go on."""
 
 from datetime import datetime, timedelta
 from typing import Any
@@ -7,9 +7,9 @@ import apsw
 from msgspec import UNSET
 from msgspec.structs import asdict
 
-from smithd.errors import LimitError, NotFoundError
-from smithd.memory import limits, rows
-from smithd.memory.wording import MAX_LESSONS, lessons_of, what_worked
+from smithd.errors import NotFoundError
+from smithd.memory import limits, rows, steps
+from smithd.memory.wording import lessons_of, text_of, what_worked
 from smithd.protocol.memory import (
     Act,
     AddEpisode,
@@ -23,33 +23,52 @@ from smithd.protocol.memory import (
     UpdateWorking,
     Working,
 )
-from smithd.protocol.tasks import Task, key_of
+from smithd.protocol.tasks import Task
 from smithd.store import state
-from smithd.store.values import to_json, to_micros
+from smithd.store.values import to_micros
 from smithd.store.writer import Transaction
+from smithd.tasks import keys
 from smithd.text import one_line
-
-OBSERVATIONS, ACTIONS = 20, 50
-# So that the latest of them always fit into one memory.
-_MAX_NOTE_BYTES = 10_000
 
 Named = UpdateWorking | GetWorking | Observe | Act | Finish
 
 
-def _find(db: apsw.Connection, type: str, task: str, request: Named) -> Any:
-    return next(iter(rows.about(db, type, key_of(task), request, 1)), None)
+def _find(db: apsw.Connection, task: str, request: Named) -> Working | None:
+    # The first that was stored, so that an imported one does not take a running task's place.
+    condition = """topic = ? AND +type != 'semantic' AND +user IS ? AND agent IS ? AND project IS ?
+        ORDER BY +key LIMIT 1"""
+    found = rows.abridged(db, condition, (keys.of_title(task), request.user, request.agent, request.project))
+    return _resumed(db, found[0]) if found else None
 
 
-def get(db: apsw.Connection, task: str, request: Named) -> Working:
-    working: Working | None = _find(db, "working", task, request)
-    if working is None:
+def _resumed(db: apsw.Connection, memory: Working | Episode) -> Working:
+    if isinstance(memory, Working):
+        return memory
+    working = Working(**_shared(memory, Working))
+    working.created_at, working.text = memory.started_at or memory.created_at, text_of(working)
+    # Those that its actions teach are drawn again at the end, when more may have worked.
+    drawn = set(lessons_of(steps.whole(db, memory).actions))
+    working.earlier_lessons = [lesson for lesson in memory.lessons if lesson not in drawn]
+    return working
+
+
+def _shared(memory: Working | Episode, other: type[Working | Episode]) -> dict[str, Any]:
+    return {name: value for name, value in asdict(memory).items() if name in other.__struct_fields__}
+
+
+def _existing(db: apsw.Connection, task: str, request: Named) -> Working:
+    if (working := _find(db, task, request)) is None:
         raise NotFoundError(f"`task`: this agent has no working memory for {task[:200]!r}")
     return working
 
 
+def get(db: apsw.Connection, task: str, request: Named) -> Working:
+    return steps.whole(db, _existing(db, task, request))
+
+
 def _in_hand(tx: Transaction, request: Named) -> Working:
     task = tx.masker.text(request.task)
-    working: Working = _find(tx.db, "working", task, request) or Working(**rows.begun(request), task=task)
+    working = _find(tx.db, task, request) or Working(**rows.begun(request), task=task)
     working.updated_at = rows.now()
     return working
 
@@ -58,80 +77,65 @@ def update(tx: Transaction, request: UpdateWorking) -> Working:
     working = _in_hand(tx, request)
     for name, value in asdict(request).items():
         if value is not UNSET and name != "task":
-            setattr(working, name, value)
-    return rows.save(tx, working)
+            setattr(working, name, rows.masked_field(tx, name, value))
+    return rows.put(tx, working)
 
 
 def observe(tx: Transaction, request: Observe) -> Working:
+    seen = Observation(request.data, request.type, request.importance, rows.now())
+    limits.check_step(seen, "`data`")
     working = _in_hand(tx, request)
-    seen = Observation(request.data, request.type, request.importance, working.updated_at)
-    _check_size(seen, "`data`")
-    working.observations = [*working.observations, seen][-OBSERVATIONS:]
-    return rows.save(tx, working)
+    working.observations += rows.masked_field(tx, "observations", [seen])
+    return rows.put(tx, working)
 
 
 def act(tx: Transaction, request: Act) -> Working:
+    step = Step(request.type, request.parameters, request.result, request.success, rows.now())
+    limits.check_step(step, "`parameters` and `result`")
     working = _in_hand(tx, request)
-    step = Step(request.type, request.parameters, request.result, request.success, working.updated_at)
-    _check_size(step, "`parameters` and `result`")
-    working.actions.append(step)
+    working.actions += rows.masked_field(tx, "actions", [step])
     working.action_count += 1
-    if len(working.actions) > ACTIONS:
-        # What the oldest taught outlasts it.
-        kept = lessons_of(working.actions[1:])
-        taught = [lesson for lesson in lessons_of(working.actions) if lesson not in kept]
-        working.earlier_lessons = (working.earlier_lessons + taught)[-MAX_LESSONS:]
-        del working.actions[0]
-    return rows.save(tx, working)
-
-
-def _check_size(note: Observation | Step, fields: str) -> None:
-    if len(to_json(note).encode()) > _MAX_NOTE_BYTES:
-        raise LimitError(
-            f"{fields} may have at most {_MAX_NOTE_BYTES:,} bytes of JSON; a trace can hold more"
-        )
+    return rows.put(tx, working)
 
 
 def finish(tx: Transaction, request: Finish) -> Episode:
-    task = tx.masker.text(request.task)
-    last: Episode | None = _find(tx.db, "episodic", task, request)
-    if _find(tx.db, "working", task, request) or not (last and last.idle):
-        return end(tx, get(tx.db, task, request), request.outcome, request.lessons)
-    last.outcome, last.idle, last.updated_at = request.outcome, False, rows.now()
-    last.lessons, last.importance = request.lessons + last.lessons, max(last.importance, _importance(last))
-    return rows.save(tx, last)
+    working = _existing(tx.db, tx.masker.text(request.task), request)
+    return steps.whole(tx.db, end(tx, working, request.outcome, request.lessons))
 
 
 def end(tx: Transaction, working: Working, outcome: Outcome | None, lessons: list[str]) -> Episode:
-    """With no outcome, the working memory was left alone."""
-    now = rows.now()
-    kept = {name: value for name, value in asdict(working).items() if name in Episode.__struct_fields__}
-    episode = Episode(**kept, outcome=outcome or "partial", idle=outcome is None)
-    episode.duration_ms = _milliseconds(working.created_at, now if outcome else working.updated_at)
+    """With no outcome, it is paused."""
+    now, actions = rows.now(), steps.whole(tx.db, working).actions
+    episode = Episode(**_shared(working, Episode), outcome=outcome or "partial", idle=outcome is None)
+    episode.started_at, episode.created_at = working.created_at, now
     # Left alone, it is no newer than its last step, so that work on another machine still counts.
-    episode.created_at, episode.updated_at = now, now if outcome else working.updated_at
-    episode.lessons = _lessons(episode, lessons + working.earlier_lessons)
-    episode.importance = _importance(episode, working.importance, bool(working.earlier_lessons))
-    episode.expires_at = None
-    rows.remove(tx, [working])
-    state.add(tx.db, "consolidated", 1)
-    state.put(tx.db, "consolidated_at", to_micros(now))
+    episode.updated_at = now if outcome else working.updated_at
+    episode.duration_ms = _milliseconds(working.created_at, episode.updated_at)
+    episode.lessons = lessons + working.earlier_lessons
+    _draw_lessons(episode, actions)
+    if outcome:
+        episode.importance = _importance(episode, actions, working.importance)
+        episode.expires_at = None
+    if tx.db.execute("SELECT type FROM memories WHERE id = ?", (working.id,)).get == "working":
+        state.add(tx.db, "consolidated", 1)
+        state.put(tx.db, "consolidated_at", to_micros(now))
     return rows.save(tx, episode)
 
 
 def add_episode(tx: Transaction, request: AddEpisode) -> Episode:
     episode = Episode(**asdict(request) | rows.begun(request), action_count=len(request.actions))
-    episode.lessons = _lessons(episode, request.lessons)
-    episode.importance = _importance(episode) if request.importance is None else request.importance
-    return rows.save(tx, episode)
+    _draw_lessons(episode, request.actions)
+    if request.importance is None:
+        episode.importance = _importance(episode, request.actions, 0.5)
+    return steps.whole(tx.db, rows.save(tx, episode))
 
 
 def task_ended(tx: Transaction, task: Task) -> None:
     """End the working memory that a claim's owner, or no agent in particular, keeps under its title."""
-    condition = "topic = ? AND +type = 'working' AND (agent IS NULL OR agent = ?)"
-    for working in rows.select(tx.db, condition, (key_of(task.title or task.key), task.owner)):
+    condition = "topic = ? AND +type != 'semantic' AND (agent IS NULL OR agent = ?)"
+    for memory in rows.abridged(tx.db, condition, (keys.of_title(task.title or task.key), task.owner)):
         lessons = [f"It failed: {one_line(task.reason, 1000)}"] if task.reason else []
-        episode = end(tx, working, "success" if task.status == "done" else "failure", lessons)
+        episode = end(tx, _resumed(tx.db, memory), "success" if task.status == "done" else "failure", lessons)
         rows.remove(tx, limits.evicted_by(tx, episode))
 
 
@@ -139,8 +143,9 @@ def claimed_until(db: apsw.Connection, working: Working, now: int) -> int | None
     """The end of a live lease on its task, which shows that the work goes on."""
     query = """
         SELECT max(ends_at) FROM namespaces CROSS JOIN tasks ON namespace = name
-        WHERE key = ? AND status = 'pending' AND ends_at > ? AND owner IS coalesce(?, owner)"""
-    until: int | None = db.execute(query, (key_of(working.task), now, working.agent)).get
+        WHERE key IN (?, ?, ?, ?) AND status = 'pending' AND ends_at > ? AND owner IS coalesce(?, owner)"""
+    spellings = keys.spellings(working.task, None if working.task.strip() else "")
+    until: int | None = db.execute(query, (*spellings, now, working.agent)).get
     return until
 
 
@@ -148,13 +153,20 @@ def _milliseconds(start: datetime, end: datetime) -> int:
     return max((end - start) // timedelta(milliseconds=1), 0)
 
 
-def _lessons(episode: Episode, given: list[str]) -> list[str]:
-    lessons = list(dict.fromkeys(given + lessons_of(episode.actions)))
-    return lessons or (what_worked(episode.actions) if episode.outcome == "success" else [])
+def _draw_lessons(episode: Episode, actions: list[Step]) -> None:
+    """Add as many as there is room for, so that a task can always end. The actions themselves all stay."""
+    room, drawn = limits.room_in(episode) - len("[]"), []
+    for lesson in lessons_of(actions):
+        if (room := room - limits.size_of(lesson) - len(",")) < 0:
+            break
+        drawn.append(lesson)
+    episode.lessons = list(dict.fromkeys(episode.lessons + drawn[::-1]))
+    if not episode.lessons and episode.outcome == "success":
+        episode.lessons = [each for each in what_worked(actions) if limits.size_of(each) <= room]
 
 
-def _importance(episode: Episode, start: float = 0.5, learned: bool = False) -> float:
+def _importance(episode: Episode, actions: list[Step], start: float) -> float:
     """A known outcome, something learned from a failure, and much work each add to it."""
-    learned |= episode.outcome == "failure" or not all(action.success for action in episode.actions)
+    learned = episode.outcome == "failure" or not all(action.success for action in actions)
     much = episode.action_count > 10 or episode.duration_ms > 300_000
     return round(min(start + 0.1 * (episode.outcome != "partial") + 0.2 * learned + 0.1 * much, 1), 6)

@@ -46,7 +46,7 @@ class Remembered(Struct, kw_only=True, tag_field="type"):
     agent: str | None = None
     project: str | None = None
     importance: Share = 0.5
-    tags: Tags = []
+    tags: list[Id] = []
     created_at: Instant
     updated_at: Instant
     accessed_at: Instant | None = None
@@ -60,7 +60,10 @@ class Remembered(Struct, kw_only=True, tag_field="type"):
 
 
 class Working(Remembered, kw_only=True, tag="working"):
-    """A task in hand. `state` is scratch, and does not pass into the episode."""
+    """A task in hand.
+
+    The reply to a write has only its latest observations and actions, and `omitted` counts the others.
+    """
 
     task: str
     goal: str | None = None
@@ -68,25 +71,33 @@ class Working(Remembered, kw_only=True, tag="working"):
     state: JsonObject = {}
     observations: list[Observation] = []
     actions: list[Step] = []
-    # With those that are no longer among the latest.
+    omitted: Count = 0
     action_count: Count = 0
+    # Those that cannot be drawn from its actions.
     earlier_lessons: list[str] = []
     idle_ms: Count | None = None
 
 
 class Episode(Remembered, kw_only=True, tag="episodic"):
-    """A task that has ended. `idle` means that nobody said how: its working memory was left alone."""
+    """A task that has ended. `idle` means that nobody said how: its working memory was left alone.
+
+    An idle one with a `started_at` is paused, and the next write to its task makes it working memory again.
+    """
 
     task: str
     outcome: Outcome
     goal: str | None = None
     context: JsonObject = {}
+    state: JsonObject = {}
     lessons: list[str] = []
     observations: list[Observation] = []
     actions: list[Step] = []
+    omitted: Count = 0
     action_count: Count = 0
+    started_at: Instant | None = None
     duration_ms: Count = 0
     idle: bool = False
+    idle_ms: Count | None = None
 
 
 class Fact(Remembered, kw_only=True, tag="semantic"):
@@ -180,11 +191,17 @@ class Chosen(Owned[Result], kw_only=True):
     min_importance: Share = 0
 
 
+class Sought(Chosen[Result], kw_only=True):
+    """Filters for reading. An empty `user` stands for what belongs to no user."""
+
+    user: str | None = None
+
+
 @method("working.update")
 class UpdateWorking(Owned[Working]):
     """Set the given fields of an agent's working memory for a task, which this begins if need be.
 
-    After `idle_ms` without a write it becomes an episode.
+    After `idle_ms` without a write it is paused as an episode, until the next one.
     """
 
     task: Text
@@ -199,7 +216,7 @@ class UpdateWorking(Owned[Working]):
 
 @method("working.get")
 class GetWorking(Owned[Working]):
-    """Return an agent's working memory for a task."""
+    """Return an agent's working memory for a task, whole, also while it is paused."""
 
     task: Text
 
@@ -227,7 +244,7 @@ class Act(Owned[Working]):
 
 @method("working.finish", repeatable=False)
 class Finish(Owned[Episode]):
-    """Turn a working memory into an episode. If it went idle before, that episode gets the outcome."""
+    """Turn a working memory into an episode, which keeps all of it."""
 
     task: Text
     outcome: Outcome
@@ -309,7 +326,7 @@ class ClearMemory(Chosen[Cleared]):
 
 
 @method("memory.list")
-class ListMemory(Chosen[Memories]):
+class ListMemory(Sought[Memories]):
     """List memories that have all of the `tags`, newest first. An `agent` or `project` must be their own."""
 
     tags: Tags = []
@@ -320,7 +337,7 @@ class ListMemory(Chosen[Memories]):
 
 
 @method("memory.search")
-class SearchMemory(Chosen[MemoryHits]):
+class SearchMemory(Sought[MemoryHits]):
     """Find the memories that match the query or the `tags`, best first. With neither, the most valuable.
 
     `current_only` leaves out superseded facts.
@@ -334,7 +351,7 @@ class SearchMemory(Chosen[MemoryHits]):
 
 
 @method("memory.context")
-class GetContext(Chosen[Context]):
+class GetContext(Sought[Context]):
     """Find the current memories that bear on a text, as a record of at most `budget` characters for a prompt.
 
     It counts as a use of each.

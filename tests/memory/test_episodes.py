@@ -8,7 +8,7 @@ from smithd.errors import LimitError, NotFoundError
 HOUR = 3600
 
 
-def test_working_memory_is_per_agent_and_task_and_keeps_the_latest(client):
+def test_working_memory_is_per_agent_and_task(client):
     client.working.update("Fix CI", goal="green", context={"repo": "shop"}, state={"step": 1}, agent="a")
     for n in range(25):
         client.working.observe("fix  ci", n, agent="a")
@@ -16,7 +16,7 @@ def test_working_memory_is_per_agent_and_task_and_keeps_the_latest(client):
     client.working.update("Fix CI", goal="fast", agent="a")
     mine = client.working.get("Fix CI", agent="a")
     assert (mine.goal, mine.context, mine.state, mine.actions) == ("fast", {"repo": "shop"}, {"step": 1}, [])
-    assert [seen.data for seen in mine.observations] == list(range(5, 25))
+    assert [seen.data for seen in mine.observations] == list(range(25))
     with pytest.raises(LimitError, match="`data`"):
         client.working.observe("Fix CI", "x" * 20_000, agent="a")
     assert client.memory.clear(type="working").deleted == 2
@@ -45,7 +45,7 @@ def test_an_episode_tells_what_failed_and_what_then_worked(clock, client):
         client.working.get(task)
 
 
-def test_an_early_lesson_outlasts_its_action_and_much_work_counts(client):
+def test_an_early_lesson_stays_and_much_work_counts(client):
     client.working.act("long", "make", result="no rule", success=False)
     for n in range(60):
         client.working.act("long", "make", f"step {n}")
@@ -54,7 +54,7 @@ def test_an_early_lesson_outlasts_its_action_and_much_work_counts(client):
     client.working.act("short", "step")
     long, busy, short = (client.working.finish(task, "success") for task in ("long", "busy", "short"))
     assert long.lessons == ["make failed: no rule. Then make (step 0) worked."]
-    assert (long.action_count, len(long.actions), short.lessons) == (61, 50, ["What worked: step."])
+    assert (long.action_count, len(long.actions), short.lessons) == (61, 61, ["What worked: step."])
     assert long.importance > busy.importance > short.importance
 
 
@@ -84,14 +84,15 @@ def test_a_claimed_task_keeps_its_working_memory_and_ends_it(clock, client):
     assert (episode.outcome, episode.lessons) == ("failure", ["It failed: out of memory"])
 
 
-def test_working_memory_over_the_limit_becomes_an_episode(client, home):
-    write(home / ".smith/config.toml", "[memory]\nmax_working = 1\n")
-    client.working.act("first", "step")
-    client.working.act("second", "step")
-    assert {(each.task, each.type) for each in client.memory.list()} == {
-        ("first", "episodic"),
-        ("second", "working"),
-    }
+def test_limits_that_the_user_sets_cost_no_running_task_anything(client, home):
+    write(home / ".smith/config.toml", "[memory]\nmax_working = 1\nmax_episodic = 1\n")
+    for n in range(4):
+        client.working.update(f"job {n}", state={"cursor": n})
+    assert [each.task for each in client.memory.list(type="working")] == ["job 3"]
+    for task in ("old", "new"):
+        client.episodes.add(task, "success")
+    assert [client.working.get(f"job {n}").state for n in range(4)] == [{"cursor": n} for n in range(4)]
+    assert [each.task for each in client.memory.list(type="episode") if not each.idle] == ["new"]
 
 
 def test_episodes_of_claimed_tasks_keep_to_the_limit(client, home):

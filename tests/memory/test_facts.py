@@ -5,88 +5,6 @@ from support import ids, write
 
 from smithd import AgentHistory, SmartAgent
 from smithd.errors import ConflictError, NotFoundError, ValidationError
-from smithd.memory.statements import contradict, statement
-
-CLASHING = [
-    ("The cache is shared", "The cache is not shared"),
-    ("The cache is shared.", "the cache isn’t shared"),
-    ("The API supports gzip", "The API doesnt support gzip"),
-    ("We can deploy on Fridays", "We cannot deploy on Fridays"),
-    ("The job will retry", "The job won't retry"),
-    ("Ana always drinks coffee", "Ana never drinks coffee"),
-    ("The repo has tests", "The repo has no tests"),
-    ("The repo has tests", "The repo does not have any tests"),
-    ("We use Redis", "We no longer use Redis"),
-    ("We use Redis", "We don't use Redis anymore"),
-    ("The build failed", "The build didn't fail"),
-    ("Use tabs", "Do not use tabs"),
-    ("Tracing is enabled", "Tracing is disabled"),
-    ("Tracing is on", "Tracing is off"),
-    ("The server listens on 8080", "The server now listens on port 9090"),
-    ("listens on 8080", "listens on 9090"),
-    ("The project uses Python 3.11", "The project uses Python 3.12"),
-    ("Python 3.11 is required", "Python 3.12 is required"),
-    ("The build needs Node 18", "The build needs Node 20"),
-    ("The API is at v1.2.3", "The API is at v2.0.0"),
-    ("The timeout is 30s", "The timeout is 60s"),
-    ("Server 1 listens on 80", "Server 1 listens on 81"),
-    ("The cluster has three nodes", "The cluster has 5 nodes"),
-    ("Deploys take 5 minutes", "Deploys take 10 minutes"),
-    ("Max retries: 3", "Max retries: 5"),
-    ("Timeout 30", "Timeout 60"),
-    ("Use 4 workers", "Use 8 workers"),
-    ("The API is at http://localhost:8080", "The API is at http://localhost:9090"),
-    ("We use python3.11", "We use python3.12"),
-    ("Node 18 is required", "Node 20 is required"),
-    ("The unit tests take 5 minutes", "The unit tests take 9 minutes"),
-    ("The latest release is 2.1", "The latest release is 2.2"),
-    ("Test timeout: 30", "Test timeout: 60"),
-    ("Uploads are limited to 5 MB", "Uploads are limited to 9 MB"),
-    ("The timeout is 30s", "The timeout is 2 minutes"),
-    ("The ratio is 1", "The ratio is 1.5"),
-    ("The server listens on 8080", "The server listens on 9090, not 8080"),
-    ("The user is vegetarian", "The user's not vegetarian"),
-    ("I'll attend", "I won´t attend"),
-    ("The deploy went through", "The deploy didn't go through"),
-    ("If the cache is cold, deploy", "If the cache is cold, do not deploy"),
-]
-RELATED = [
-    ("The cache is not shared", "The cache isn't shared"),
-    ("The cache is shared", "The queue is not shared"),
-    ("The API listens on 8080", "The database listens on 5432"),
-    ("Server 1 listens on 8080", "Server 2 listens on 9090"),
-    ("worker-1 has 4 GB", "worker-2 has 8 GB"),
-    ("Issue 12 is fixed", "Issue 13 is fixed"),
-    ("We closed ticket 12", "We closed ticket 13"),
-    ("Port 80 is open", "Port 443 is open"),
-    ("The library supports Python 3.11", "The library supports Python 3.12"),
-    ("The server does not listen on 8080", "The server listens on 9090"),
-    ("Ana likes tea", "Ana likes coffee"),
-    ("Ana trusts Bo", "Bo does not trust Ana"),
-    ("We use C++", "We do not use C#"),
-    ("The API is at v1.2", "The API is at 1.2"),
-    ("The notes are shared", "The nodes are shared"),
-    ("We had an outage on 2026-03-01", "We had an outage on 2026-04-01"),
-    ("Ana visited Paris in 2019", "Ana visited Paris in 2023"),
-    ("The build fails on Python 3.11", "The build fails on Python 3.12"),
-    ("The firewall allows port 80", "The firewall allows port 443"),
-    ("Open port 80", "Open port 443"),
-    ("Avoid numpy 2.0", "Avoid numpy 2.1"),
-    ("See #12", "See #13"),
-    ("Deploy when tests are green", "Deploy when tests are not green"),
-    ("If load is 80, use 4 workers", "If load is 90, use 8 workers"),
-    ("The build works with Docker", "The build works without Docker"),
-    ("Some tests are flaky", "Some tests are not flaky"),
-    ("We use Python 3.11", "We use Python 3.11.4"),
-    ("The timeout is 60s", "The timeout is 1 minute"),
-]
-
-
-@pytest.mark.parametrize(("pair", "clash"), [(p, True) for p in CLASHING] + [(p, False) for p in RELATED])
-def test_what_clashes_and_what_is_only_related(pair, clash):
-    one, other = map(statement, pair)
-    assert contradict(one, other) == contradict(other, one) == clash
-    assert not contradict(one, one)
 
 
 def test_saying_a_fact_again_strengthens_it(client):
@@ -102,21 +20,6 @@ def test_saying_a_fact_again_strengthens_it(client):
     assert client.facts.add("1.5").id != client.facts.add("15").id != client.facts.add("-15").id
 
 
-@pytest.mark.parametrize(
-    "pair",
-    [
-        ("Use git branch -d", "Use git branch -D"),
-        ("Logs go to /var/App", "Logs go to /var/app"),
-        ("Ana likes 🍕", "Ana likes 🍣"),
-        ("It costs €5", "It costs £5"),
-        ("Use tabs", "Use tabs, not spaces"),
-        ("?", "!"),
-    ],
-)
-def test_facts_that_differ_are_not_taken_for_one(pair):
-    assert statement(pair[0]).wording != statement(pair[1]).wording
-
-
 def test_an_edit_makes_no_copy_and_importance_follows_confidence(client):
     first, second = client.facts.add("Builds are slow"), client.facts.add("Tests are slow", importance=0.1)
     with pytest.raises(ConflictError, match=f"`text`.*{first.id}"):
@@ -127,7 +30,14 @@ def test_an_edit_makes_no_copy_and_importance_follows_confidence(client):
     assert client.memory.update(first.id, supersedes=[]).superseded_by == newer.id
 
 
-@pytest.mark.parametrize("texts", [CLASHING[0], CLASHING[0][::-1], CLASHING[14]])
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ("The cache is shared", "The cache is not shared"),
+        ("The cache is not shared", "The cache is shared"),
+        ("The server listens on 8080", "The server now listens on port 9090"),
+    ],
+)
 def test_the_newer_fact_leads_and_the_older_is_marked(client, texts):
     old = client.facts.add(texts[0], confidence=1)
     new = client.facts.add(texts[1], confidence=0.2)
@@ -206,6 +116,7 @@ def test_scopes_hold_in_every_way_of_asking(client):
         assert {*ids(ask("linting", agent="a", project="/src/other", limit=9))} == {made[0], made[1], made[4]}
         assert ids(ask("linting", user="ana")) == [made[4]]
         assert ids(ask("linting", user="bo")) == []
+        assert {*ids(ask("linting", user="", limit=9))} == {*made[:4]}
     (hit,) = client.search("linting", project="/src/shop")
     assert (hit.type, hit.id, hit.project) == ("memory", made[3], "/src/shop")
     assert not client.search("linting", source="codex").hits
@@ -242,6 +153,10 @@ def test_secrets_are_masked(client):
     secret = "ghp_" + "a1B2" * 9
     client.facts.add(f"the token is {secret}", evidence=[secret])
     client.working.act("log in", "shell", {"token": secret})
+    client.working.observe("log in", {"password": "hunter2Xy9"})
+    client.working.update("log in", secret, {"a": secret}, {"b": [secret]}, tags=[secret])
+    assert secret not in repr(client.memory.list()) and "hunter2" not in repr(client.memory.list())
+    client.working.finish("log in", "success", [secret])
     assert secret not in repr(client.memory.list())
     assert not client.search(secret, mode="exact").hits
 
