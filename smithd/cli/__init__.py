@@ -7,7 +7,7 @@ from importlib import import_module
 import click
 
 from smithd.crashes import report_crash
-from smithd.errors import SmithError, file_error
+from smithd.errors import LimitError, SmithError, file_error
 from smithd.text import printable
 from smithd.version import VERSION
 
@@ -105,6 +105,8 @@ def main() -> None:
         _fail(error)
     except OSError as error:
         _fail(file_error(error))
+    except MemoryError:
+        _fail(LimitError("the command needs more memory than the limit of this process allows"))
     except Exception as error:
         crash = report_crash(error, "SMITH_DEBUG=1 shows where")
         if os.environ.get("SMITH_DEBUG"):

@@ -13,6 +13,7 @@ from smithd.cli.filters import filter_options, given
 from smithd.cli.options import limit_option
 from smithd.cli.output import paint
 from smithd.repository import project_of
+from smithd.stdin import ends_of_stdin
 from smithd.text import one_line
 
 _filters = filter_options("project", "source", "user", "since", "until")
@@ -35,9 +36,7 @@ def fixes(error: tuple[str, ...], limit: int | None, as_json: bool, **filters: A
     """
     text = " ".join(error)
     if text == "-" or not (error or sys.stdin.isatty()):
-        data = sys.stdin.buffer.read()
-        data = data if len(data) < 2 * _END_BYTES else data[:_END_BYTES] + b"\n" + data[-_END_BYTES:]
-        text = data.decode(errors="replace")
+        text = ends_of_stdin(_END_BYTES, limit_mib=256).decode(errors="replace")
     if not text.strip():
         raise click.UsageError("Give an error, or pipe one in.")
     result = call("fixes", error=text, limit=limit, budget=50_000, **given(filters))

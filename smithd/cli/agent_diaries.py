@@ -7,7 +7,10 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from smithd.errors import ValidationError
+from smithd.density import has_more_values
+from smithd.errors import LimitError, ValidationError
+from smithd.protocol.framing import MAX_REQUEST_BYTES, MAX_VALUES
+from smithd.stdin import read_limited
 
 _PREFIX = "diary_"
 
@@ -24,13 +27,16 @@ def states_in(path: Path) -> Iterator[tuple[str | None, Any]]:
         yield from _in_database(path)
     else:
         agent = path.stem.removeprefix(_PREFIX) if path.stem.startswith(_PREFIX) else None
-        yield agent, parsed(path.read_bytes(), str(path))
+        with path.open("rb") as stream:
+            yield agent, parsed(read_limited(stream, str(path), MAX_REQUEST_BYTES >> 20), str(path))
 
 
 def parsed(text: str | bytes, where: str) -> Any:
+    if has_more_values(text.encode() if isinstance(text, str) else text, MAX_VALUES):
+        raise LimitError(f"{where} has more JSON values than the limit of {MAX_VALUES:,}")
     try:
         state = json.loads(text)
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise ValidationError(f"{where} is not JSON: {error}") from error
     return {"history": []} if state is None else state  # An emptied diary holds just `null`.
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from smithd.cli import output
+from smithd.stdin import read_stdin
 from smithd.text import well_formed
 
 if TYPE_CHECKING:
@@ -41,7 +42,7 @@ def chat(session: str, no_recall: bool) -> None:
         if sys.stdin.isatty():
             output.tell(f"Session {session}. Ctrl-C stops a reply, and Ctrl-D leaves.")
             _converse(agent)
-        elif message := sys.stdin.buffer.read().decode(errors="replace").strip():
+        elif message := read_stdin(16).decode(errors="replace").strip():
             click.echo(output.paint(agent.chat(message)))
         else:
             raise click.UsageError("there is no message on stdin")

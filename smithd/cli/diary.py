@@ -9,6 +9,7 @@ import click
 
 from smithd.cli import output
 from smithd.cli.output import paint
+from smithd.stdin import read_limited
 from smithd.text import counted, one_line
 
 if TYPE_CHECKING:
@@ -159,7 +160,8 @@ def write(ref: str, file: Any, nothing_learned: bool, new_key: bool) -> None:
     """
     from smithd.diary.files import decoded
 
-    entry = (here := _here()).write(ref, decoded(file.read(), file.name), nothing_learned, new_key)
+    text = decoded(read_limited(file, file.name, 1), file.name)
+    entry = (here := _here()).write(ref, text, nothing_learned, new_key)
     _index(here)
     click.echo(f"Sealed diarium/{entry.name}\n{entry.hash}")
 

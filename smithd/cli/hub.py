@@ -9,6 +9,7 @@ import click
 from smithd.cli import output
 from smithd.cli.daemon_link import call, wait
 from smithd.cli.options import run_or_pass_on
+from smithd.stdin import read_stdin
 from smithd.text import counted
 
 
@@ -40,8 +41,10 @@ def join(url: str, tasks_only: bool, as_json: bool) -> None:
     Example:
       SMITH_HUB_KEY=$(ssh laptop smith hub key) smith hub join mongodb://db.example/smith
     """
-    if url == "-":
-        url = click.prompt("URL", hide_input=True, err=True) if sys.stdin.isatty() else sys.stdin.readline()
+    if url == "-" and sys.stdin.isatty():
+        url = click.prompt("URL", hide_input=True, err=True)
+    elif url == "-":
+        url = read_stdin(1).decode("utf-8-sig", "replace").strip().partition("\n")[0]
     joined = wait(
         "hub.join", url=url.strip(), key=os.environ.get("SMITH_HUB_KEY") or None, history=not tasks_only
     )

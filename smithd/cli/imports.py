@@ -1,14 +1,12 @@
 """`smith import`."""
 
 import os
-import shutil
-import stat
+import signal
 import sys
-import tempfile
 import threading
 import uuid
 from collections.abc import Iterator
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from contextlib import ExitStack
 from typing import Any
 
@@ -17,6 +15,7 @@ import click
 from smithd.cli import output
 from smithd.cli.daemon_link import call
 from smithd.cli.options import log_format_option
+from smithd.cli.spool import is_stream, spooled
 from smithd.client.connection import connect
 from smithd.places import Places
 from smithd.text import counted
@@ -57,16 +56,20 @@ def import_logs(
     if format:
         _check_format(format, paths)
     params: dict[str, Any] = {"format": format, "watch": watch, "dry_run": dry_run, "restore": restore}
-    if watch and any(map(_is_stream, paths)):
+    if watch and any(map(is_stream, paths)):
         raise click.UsageError("a pipe cannot be watched")
+    # As with Ctrl-C, the import is stopped, and no unmasked copy of a pipe stays behind.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, signal.default_int_handler)
     with ExitStack() as cleanup:
-        streams = {_spooled(path, cleanup): path for path in paths if _is_stream(path)}
+        streams = {cleanup.enter_context(spooled(path, format)): path for path in paths if is_stream(path)}
         if paths:
             params["paths"] = [os.path.abspath(path) for path in paths if path not in streams.values()]
             params["streams"] = list(streams)
         else:
             params["env"] = log_environment()
-        report = _import_with_progress(params)
+        report = _import_with_progress(params, watched=(watch or not paths) and not dry_run)
     for problem in (*report["errors"], *report["warnings"], *report["secrets"]):
         if name := streams.get(problem["path"]):
             problem["path"] = "<stdin>" if name == "-" else name
@@ -97,26 +100,9 @@ def _check_format(format: str, paths: tuple[str, ...]) -> None:
         raise click.UsageError("--format needs a path")
 
 
-def _is_stream(path: str) -> bool:
-    """Whether only this process can read it, as with a pipe."""
-    return path in ("-", "/dev/stdin") or (os.path.exists(path) and stat.S_ISFIFO(os.stat(path).st_mode))
-
-
-def _spooled(path: str, cleanup: ExitStack) -> str:
-    places = Places()
-    places.create()
-    copy = cleanup.enter_context(tempfile.NamedTemporaryFile(dir=places.home, prefix="stream-"))  # noqa: SIM115
-    with click.open_file(path, "rb") as stream:
-        shutil.copyfileobj(stream, copy)
-    copy.flush()
-    return copy.name
-
-
-def _import_with_progress(params: dict[str, Any]) -> dict[str, Any]:
+def _import_with_progress(params: dict[str, Any], watched: bool) -> dict[str, Any]:
     id = str(uuid.uuid4())
     connection = connect(Places())
-    if not sys.stderr.isatty():
-        return dict(connection.call("import", params, timeout=None))
     report: Future[dict[str, Any]] = Future()
 
     def run() -> None:
@@ -125,28 +111,37 @@ def _import_with_progress(params: dict[str, Any]) -> dict[str, Any]:
         except Exception as error:
             report.set_exception(error)
 
-    thread = threading.Thread(target=run, daemon=True)
-    thread.start()
-    thread.join(0.3)
-    if thread.is_alive():
-        try:
-            _show_progress(id, thread)
-        except KeyboardInterrupt:
-            output.tell("The import goes on in the daemon; `smith daemon stop` ends it.")
+    try:
+        threading.Thread(target=run, daemon=True).start()
+        if sys.stderr.isatty() and not _ends_within(0.3, report):
+            _show_progress(id, report)
+        return report.result()
+    except KeyboardInterrupt:
+        if watched:
+            output.tell("The import goes on in the daemon, which watches these logs; see `smith sources`.")
             raise
-    return report.result()
+        # More than once, since the import's own request may not have been sent yet.
+        while not report.done():
+            connection.stop_import()
+            _ends_within(0.2, report)
+        if not params["dry_run"]:
+            output.tell("Stopped the import. What it had read is stored, and importing again adds the rest.")
+        raise
 
 
-def _show_progress(id: str, thread: threading.Thread) -> None:
+def _ends_within(seconds: float, report: Future[dict[str, Any]]) -> bool:
+    return bool(wait([report], seconds).done)
+
+
+def _show_progress(id: str, report: Future[dict[str, Any]]) -> None:
     with click.progressbar(
         length=1000, label="Importing", file=sys.stderr, item_show_func=lambda text: text
     ) as bar:
-        while thread.is_alive():
+        while not _ends_within(0.1, report):
             for running in call("daemon.status")["imports"]:
                 if running["id"] == id and running["bytes_total"]:
                     reached = 1000 * running["bytes_read"] // running["bytes_total"]
                     bar.update(reached - bar.pos, counted(running["traces"], "trace"))  # type: ignore[arg-type]
-            thread.join(0.1)
         bar.update(1000 - bar.pos)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from smithd.cli import output
 from smithd.client import launch
-from smithd.errors import StorageError, UnavailableError
+from smithd.errors import UnavailableError
 from smithd.places import Places
 from smithd.protocol.framing import result_of
 from smithd.text import counted
@@ -18,7 +18,9 @@ def on_the_file(*arguments: str) -> dict[str, Any]:
     command = [sys.executable, "-P", "-m", "smithd.daemon.offline", *arguments]
     done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
     if done.returncode:
-        raise StorageError(f"the {arguments[0]} was cut off: {done.stderr.strip().rpartition(chr(10))[2]}")
+        if done.returncode > 0:
+            raise RuntimeError(done.stderr)  # It reports all that it expects on stdout, so this is a crash.
+        raise UnavailableError(f"the {arguments[0]} was cut off by signal {-done.returncode}")
     return dict(result_of(json.loads(done.stdout)))
 
 

@@ -1,7 +1,7 @@
 """The commands of `smith tasks` that exchange tasks with agent-diaries."""
 
-import sys
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -10,6 +10,8 @@ from smithd.cli.daemon_link import wait
 from smithd.cli.options import namespace_option
 from smithd.cli.output import paint, report
 from smithd.errors import ValidationError
+from smithd.protocol.framing import MAX_REQUEST_BYTES
+from smithd.stdin import read_limited
 from smithd.text import counted
 
 
@@ -39,9 +41,13 @@ def import_tasks(path: Path, namespace: str | None, replace: bool, as_json: bool
     """
     from smithd.cli.agent_diaries import parsed, states_in
 
-    states = (
-        [(None, parsed(sys.stdin.buffer.read(), "the input"))] if str(path) == "-" else list(states_in(path))
-    )
+    states: list[tuple[str | None, Any]]
+    if str(path) != "-" and (path.is_dir() or path.is_file()):
+        states = list(states_in(path))
+    else:
+        name = "stdin" if str(path) == "-" else str(path)
+        with click.open_file(path, "rb") as stream:
+            states = [(None, parsed(read_limited(stream, name, MAX_REQUEST_BYTES >> 20), name))]
     if not states:
         raise ValidationError(f"{path} holds no diary of agent-diaries")
     results: dict[str, dict[str, int]] = {}

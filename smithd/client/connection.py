@@ -88,6 +88,13 @@ class Connection:
             raise
         return result_of(reply)
 
+    def stop_import(self) -> None:
+        """For another thread than the one that waits for the import. That one then gets its reply."""
+        try:
+            self.socket.sendall(request_line(None, "rpc.cancel", {"id": 1, "stop_import": True}))
+        except OSError:
+            return  # The daemon has gone, and the import with it.
+
     def _await_reply(self, timeout: float | None) -> dict[str, Any]:
         deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
         for seconds in patience():

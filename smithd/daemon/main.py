@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import ctypes
 import fcntl
 import gc
 import logging
@@ -12,6 +13,8 @@ import threading
 import time
 from logging.handlers import RotatingFileHandler
 
+import apsw
+
 from smithd.config import Settings
 from smithd.crashes import report_crash
 from smithd.daemon.server import Daemon
@@ -20,6 +23,8 @@ from smithd.places import Places
 from smithd.version import VERSION
 
 log = logging.getLogger("smithd")
+
+_M_ARENA_MAX = -8
 
 
 def main() -> None:
@@ -104,7 +109,20 @@ def _tune_process() -> None:
     # Imports and searches make many objects and next to no cycles.
     gc.freeze()
     gc.set_threshold(50_000)
+    if resource.getrlimit(resource.RLIMIT_AS)[0] != resource.RLIM_INFINITY:
+        _spare_address_space()
     # Each client takes a descriptor, and macOS allows only 256 unless asked.
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     if 0 <= soft < 8192:
         resource.setrlimit(resource.RLIMIT_NOFILE, (8192 if hard < 0 else min(8192, hard), hard))
+
+
+def _spare_address_space() -> None:
+    """Under `ulimit -v`, what is only reserved counts too."""
+    # glibc reserves 64 MB for each thread that allocates.
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_ARENA_MAX, 1)
+    # Each connection would map the whole store.
+    apsw.shutdown()
+    apsw.config(apsw.SQLITE_CONFIG_MMAP_SIZE, 0, 0)
+    apsw.initialize()

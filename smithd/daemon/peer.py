@@ -16,6 +16,7 @@ from smithd.errors import InternalError, LimitError, SmithError, UnavailableErro
 from smithd.protocol.daemon import Cancel, Done, Hello
 from smithd.protocol.decoding import Envelope, decode
 from smithd.protocol.framing import MAX_REQUEST_BYTES, Lines, error_reply
+from smithd.protocol.imports import Import
 from smithd.protocol.request import Request
 from smithd.store.handlers import CALLER, QUEUED, Caller, Effect
 
@@ -58,6 +59,7 @@ class Peer(asyncio.BufferedProtocol):
         self._lines = Lines()
         self._running: dict[asyncio.Future[Any], tuple[object, Effect]] = {}
         self._waits: dict[asyncio.Future[Any], object] = {}
+        self._imports: dict[object, asyncio.Future[Any]] = {}
         self._running_bytes = 0
         self._caller: Caller | None = None
         self._gone = self._stopping = False
@@ -195,6 +197,8 @@ class Peer(asyncio.BufferedProtocol):
             self._fail(envelope, envelope.error)
         elif isinstance(envelope.request, Cancel):
             self._abandon_reads(envelope.request.id)
+            if envelope.request.stop_import and (running := self._imports.get(envelope.request.id)):
+                running.cancel()
             self._succeed(envelope, Done())
         elif self._caller:
             effect, begin = self._route(envelope.request, self._caller.uid)
@@ -216,6 +220,8 @@ class Peer(asyncio.BufferedProtocol):
             except Exception as error:
                 self._fail(envelope, error)
                 return
+            if isinstance(envelope.request, Import):
+                self._imports[envelope.id] = task
             if queued:
                 task.add_done_callback(lambda _: queued())
             if effect in ("wait", "queue"):
@@ -242,6 +248,7 @@ class Peer(asyncio.BufferedProtocol):
         self._running_bytes -= size
         self._running.pop(task, None)
         self._waits.pop(task, None)
+        self._imports.pop(envelope.id, None)
         if not task.cancelled():
             try:
                 self._succeed(envelope, task.result())
@@ -275,6 +282,8 @@ class Peer(asyncio.BufferedProtocol):
         if isinstance(error, OSError) and error.errno:
             error = file_error(error)
             log.error("a request failed: %s", error)
+        elif isinstance(error, MemoryError):
+            error = LimitError("the request needs more memory than the daemon's limit allows")
         elif not isinstance(error, SmithError):
             log.error("a request failed", exc_info=error)
             error = InternalError(f"a fault in smith ({error!r}); smithd.log has the details")

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from smithd.errors import ValidationError
+from smithd.formats.allowance import spend
 from smithd.formats.streams import CHUNK_BYTES, Damaged
 
 _ENCRYPTED = 1
@@ -18,6 +19,7 @@ class Member:
         self.name = info.filename
 
     def chunks(self) -> Iterator[bytes]:
+        spend(None)
         try:
             with self._archive.open(self._info) as file:
                 while chunk := file.read(CHUNK_BYTES):

@@ -38,3 +38,11 @@ def format_of(source: Source) -> Format | None:
             if format.looseness <= loosest and format.detect(source):
                 return format
     return None
+
+
+def is_unknown_text(start: Path) -> bool:
+    """Whether a file that starts so is no log, whatever follows. Of JSON or an archive, that is too soon."""
+    source = Source(start)
+    if source._is_database or source._raw_start.startswith(b"PK\x03\x04"):
+        return False
+    return not source.head and format_of(source) is None

@@ -9,6 +9,7 @@ from typing import IO, Any, Literal
 
 import msgspec
 
+from smithd.density import has_more_values
 from smithd.formats.streams import CHUNK_BYTES
 from smithd.text import well_formed
 
@@ -18,6 +19,11 @@ except ImportError:  # It has no build for the newest Pythons.
     from msgspec.json import decode as _parse_quickly
 
 Layout = Literal["lines", "document"]
+
+# Of one line or item. Parsed, each takes up to 200 bytes, and a message has about ten.
+MAX_VALUES = 4_000_000
+TOO_DENSE = f"it has more JSON values than smith's limit of {MAX_VALUES:,}"
+NO_MEMORY = "parsing it needs more memory than the limit of this process allows"
 
 # What may stand before a line's value, or on a blank line. Crashes leave zeros, and DOS its end mark.
 PADDING = codecs.BOM_UTF8 + b" \t\r\n\0\x1a\x1e"
@@ -29,7 +35,7 @@ _ARRAY_START = re.compile(rb"\[\s*[\[{\]]")
 _LINES_JUDGED = 20
 
 
-def parse_json(data: bytes | str, exact: bool = False) -> Any:
+def parse_json(data: bytes | bytearray | str, exact: bool = False) -> Any:
     """Parse JSON. Half an emoji or a bad byte becomes U+FFFD; anything worse raises ValueError.
 
     Unless it is `exact`, an integer beyond 64 bits may become a float.
@@ -37,7 +43,7 @@ def parse_json(data: bytes | str, exact: bool = False) -> Any:
     try:
         return msgspec.json.decode(data) if exact else _parse_quickly(data)
     except (ValueError, RecursionError, msgspec.DecodeError):
-        text = data.decode(errors="replace") if isinstance(data, bytes) else data
+        text = data if isinstance(data, str) else data.decode(errors="replace")
         try:
             return well_formed(_LENIENT.decode(text.strip(_TEXT_PADDING)))
         except json.JSONDecodeError as error:
@@ -70,6 +76,8 @@ def objects_by_margin(file: IO[bytes], longest: int) -> Iterator[tuple[int, dict
         if not line or line.startswith(b"{"):
             if len(block) > longest:
                 yield start, f"an item is longer than smith's limit of {longest >> 20} MB"
+            elif has_more_values(block, MAX_VALUES):
+                yield start, TOO_DENSE
             else:
                 yield from _objects_in(block.decode(errors="replace"), start)
             block, start = bytearray(), number
@@ -94,6 +102,9 @@ def _objects_in(text: str, line: int) -> Iterator[tuple[int, dict[str, Any] | st
             return
         except (ValueError, RecursionError):
             yield line, "the JSON cannot be read; its object is left out"
+            return
+        except MemoryError:
+            yield line, NO_MEMORY
             return
         yield line, "not a JSON object" if record is None else record
         line, at = line + text.count("\n", gap.end(), end), end
@@ -140,6 +151,15 @@ def layout_of(start: bytes) -> Layout:
     if first.endswith((b"[", b"{")) or (is_array and first.endswith(b",")):
         return "document"
     return "document" if is_array and not _is_whole(lines[1]) else "lines"
+
+
+def layout_after_long_line(file: IO[bytes], start: bytes, longest: int) -> Layout:
+    """For a first line that opens a list: it is a record if it closes one, and another record follows."""
+    end, size = start[-64:], len(start)
+    while size < longest and not end.endswith(b"\n") and (piece := file.readline(CHUNK_BYTES)):
+        end, size = end[-64:] + piece, size + len(piece)
+    followed = end.endswith(b"\n") and file.read(64).lstrip(PADDING).startswith((b"{", b"["))
+    return "lines" if followed and end.rstrip().endswith(b"]") else "document"
 
 
 def _is_whole(line: bytes) -> bool:

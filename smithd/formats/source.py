@@ -8,13 +8,19 @@ from itertools import islice
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
+from smithd.density import has_more_values
 from smithd.errors import ValidationError
 from smithd.formats import streams
+from smithd.formats.allowance import open_counted, spend
 from smithd.formats.lines import (
+    MAX_VALUES,
+    NO_MEMORY,
     PADDING,
+    TOO_DENSE,
     Layout,
     as_record,
     is_blank,
+    layout_after_long_line,
     layout_of,
     objects_by_margin,
     objects_in_a_row,
@@ -31,7 +37,7 @@ if TYPE_CHECKING:
 
 # Past this many, a file's problems are only counted.
 MAX_PROBLEMS = 20
-# A longer line is skipped, and a longer item ends its document. Parsing takes twice the size or more.
+# A longer line or item is skipped. Parsing takes twice the size or more.
 MAX_RECORD_BYTES = 256 << 20
 _TOO_LONG = f"the line is longer than smith's limit of {MAX_RECORD_BYTES >> 20} MB"
 
@@ -60,7 +66,7 @@ class Source:
         self.warnings: list[Problem] = []
         self._member: Member | None = None
         self._head_lines = 200
-        self._item = 0
+        self._item = self._unpacked = 0
         self._damaged = False
 
     @cached_property
@@ -68,11 +74,19 @@ class Source:
         """The file's or member's own name, without `.gz` or `.zst`."""
         return self.name.rpartition("/")[2].removesuffix(".gz").removesuffix(".zst")
 
+    @property
+    def content_read(self) -> int:
+        """As `offset`, but of the unpacked content."""
+        return self.offset if self._is_plain else self._unpacked
+
     @cached_property
     def layout(self) -> Layout:
         if self._is_array:
             with self._open() as file:  # Lists on lines show only at the end of the first.
-                return layout_of(file.read(_HEAD_BYTES))
+                start = file.read(_HEAD_BYTES)
+                if len(start) == _HEAD_BYTES and b"\n" not in start.lstrip(PADDING):
+                    return layout_after_long_line(file, start, MAX_RECORD_BYTES)
+                return layout_of(start)
         return layout_of(self._start)
 
     @cached_property
@@ -140,6 +154,9 @@ class Source:
             raise ValidationError("it is not an SQLite database; one that is packed must be unpacked first")
         from smithd.formats.databases import snapshot
 
+        for file in (self.path, Path(f"{self.path}-wal")):
+            with suppress(FileNotFoundError):
+                spend(file.stat().st_size)
         return snapshot(self.path, uses_wal=self._raw_start[18:19] == b"\x02")
 
     def skip(self, reason: str, line: int | None = None) -> None:
@@ -189,22 +206,28 @@ class Source:
     def _open(self) -> IO[bytes]:
         """For a look at the start. Damage is left for the reading to report."""
         if self._is_plain:
-            return open(self.path, "rb")
+            return open_counted(self.path)
         return io.BufferedReader(ChunkFile(streams.utf8_chunks(self._raw_chunks(False)), lambda _: None))
 
     def _open_to_read(self) -> IO[bytes]:
         if not self.resumable:
             self.offset = self.line = self._item = 0
         if not self._is_plain:
-            chunks = ChunkFile(streams.utf8_chunks(self._raw_chunks(True)), self._report_damage)
-            return io.BufferedReader(chunks, streams.CHUNK_BYTES)
-        file = open(self.path, "rb", buffering=1 << 18)  # noqa: SIM115
+            return io.BufferedReader(ChunkFile(self._content(), self._report_damage), streams.CHUNK_BYTES)
+        file = open_counted(self.path, 1 << 18)
         file.seek(self.offset)
         return file
 
+    def _content(self) -> Iterator[bytes]:
+        for chunk in streams.utf8_chunks(self._raw_chunks(True)):
+            self._unpacked += len(chunk)
+            yield chunk
+
     def _raw_chunks(self, moves_offset: bool) -> Iterator[bytes]:
         size, member = 0, self._member
+        packed = streams.is_packed(self._raw_start)
         for chunk in member.chunks() if member else streams.file_chunks(self.path):
+            spend(None if packed else len(chunk))
             size += len(chunk)
             if moves_offset:
                 self.offset = member.offset_after(size) if member else size
@@ -268,9 +291,13 @@ class Source:
                     more, finished = pass_line(file)
                     size += more
                     problem = _TOO_LONG
+                elif size > MAX_VALUES and has_more_values(data, MAX_VALUES):
+                    problem = TOO_DENSE
                 else:
                     try:
                         values = [parse_json(data, exact or size > _SHORT_LINE_BYTES)]
+                    except MemoryError:
+                        problem = NO_MEMORY
                     except ValueError as error:
                         if not is_blank(data) and not (values := objects_in_a_row(data)):
                             if not finished and self._damaged:
@@ -294,7 +321,7 @@ class Source:
                     self.line -= 1  # Its line ending may yet come, and is no line of its own.
 
     def _document_records(self) -> Iterator[JsonObject]:
-        from smithd.formats.documents import items
+        from smithd.formats.documents import Refused, items
 
         with self._open_to_read() as file:
             try:
@@ -302,7 +329,9 @@ class Source:
                     self._item += 1
                     if self._is_plain:
                         self.offset = file.tell()
-                    if (record := as_record(value)) is None:
+                    if isinstance(value, Refused):
+                        self.skip(value.cause, value.line)
+                    elif (record := as_record(value)) is None:
                         self.skip("not a JSON object")
                     else:
                         yield record
@@ -313,7 +342,7 @@ class Source:
                     yield from self._records_after_damage()
 
     def _records_after_damage(self) -> Iterator[JsonObject]:
-        """The streaming parser can neither go on nor name a line, so the file is gone through again."""
+        """Past a broken object, the brackets tell nothing, so the file is gone through again."""
         given, self._item = self._item, 0
         with self._open() as file:
             for self.line, value in islice(objects_by_margin(file, MAX_RECORD_BYTES), given, None):

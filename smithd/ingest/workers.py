@@ -5,27 +5,38 @@ import signal
 import sys
 from asyncio.subprocess import PIPE
 from collections.abc import AsyncGenerator
-from contextlib import suppress
+from contextlib import aclosing, suppress
 
 import msgspec
 
 from smithd.errors import InternalError, UnavailableError
+from smithd.formats.allowance import Exceeded, allowance
 from smithd.ingest.batch import LENGTH, Job
 from smithd.ingest.parsing import Parser
 
 _SMALL_JOB_BYTES = 500_000
+# Telling a file's format reads its start several times.
+_ALLOWED_BYTES = 3 * _SMALL_JOB_BYTES
 
 
-def parsed(job: Job) -> AsyncGenerator[bytes, None]:
-    """The job's batches, encoded. Parsing waits while they are not taken."""
-    small = sum(file.unread for file in job.files) <= _SMALL_JOB_BYTES
-    return _in_thread(job) if small else _in_process(job)
+async def parsed(job: Job) -> AsyncGenerator[bytes, None]:
+    """The job's batches, encoded. A worker waits while they are not taken."""
+    looks_small = sum(file.unread for file in job.files) <= _SMALL_JOB_BYTES
+    if looks_small and (batches := await asyncio.to_thread(_if_small, job)):
+        for batch in batches:
+            yield batch
+        return
+    async with aclosing(_in_process(job)) as stream:
+        async for batch in stream:
+            yield batch
 
 
-async def _in_thread(job: Job) -> AsyncGenerator[bytes, None]:
-    batches = map(msgspec.msgpack.encode, Parser(job).batches())
-    while batch := await asyncio.to_thread(next, batches, None):
-        yield batch
+def _if_small(job: Job) -> list[bytes] | None:
+    try:
+        with allowance(_ALLOWED_BYTES):
+            return [msgspec.msgpack.encode(batch) for batch in Parser(job).batches()]
+    except Exceeded:
+        return None
 
 
 async def _in_process(job: Job) -> AsyncGenerator[bytes, None]:

@@ -62,6 +62,10 @@ class Discover(Request[JsonObject]):
 
 @method("rpc.cancel")
 class Cancel(Request[Done]):
-    """Abandon an earlier request of this connection. A write still happens."""
+    """Abandon an earlier request of this connection. A write still happens.
+
+    An import goes on too, unless `stop_import` is set. Then it keeps what it has stored so far.
+    """
 
     id: int | str
+    stop_import: bool = False

@@ -6,8 +6,9 @@ from typing import Any
 
 import msgspec
 
+from smithd.density import has_more_values
 from smithd.errors import LimitError, SmithError, ValidationError
-from smithd.protocol.framing import INVALID_REQUEST, PARSE_ERROR, UNKNOWN_METHOD
+from smithd.protocol.framing import INVALID_REQUEST, MAX_VALUES, PARSE_ERROR, UNKNOWN_METHOD
 from smithd.protocol.methods import METHODS
 from smithd.protocol.request import MAX_BATCH, Request
 from smithd.text import well_formed
@@ -26,9 +27,17 @@ class Envelope(msgspec.Struct):
     code: int | None = None
 
 
+class _Identified(msgspec.Struct):
+    id: int | float | str | None = None
+
+
 def decode(line: bytes | bytearray) -> Envelope:
+    if has_more_values(line, MAX_VALUES):
+        return _refused(line, f"a request may have at most {MAX_VALUES:,} JSON values")
     try:
         message = _parse(line)
+    except MemoryError:
+        return _refused(line, "the request needs more memory than the daemon's limit allows")
     except RecursionError:
         return Envelope(error=LimitError(f"a request may be nested at most {MAX_DEPTH} deep"))
     except ValueError as error:
@@ -54,6 +63,15 @@ def decode(line: bytes | bytearray) -> Envelope:
         except msgspec.ValidationError as error:
             envelope.error = ValidationError(f"{name}: {str(error).replace('`$.', '`')}")
     return envelope
+
+
+def _refused(line: bytes | bytearray, problem: str) -> Envelope:
+    """Looking for the id alone builds none of the other values."""
+    try:
+        id = msgspec.json.decode(line, type=_Identified).id
+    except (msgspec.DecodeError, ValueError, RecursionError):
+        id = None
+    return Envelope(id, error=LimitError(problem))
 
 
 def _parse(line: bytes | bytearray) -> Any:

@@ -9,6 +9,8 @@ if TYPE_CHECKING:
     from typing import Any
 
 MAX_REQUEST_BYTES = 128 << 20
+# Ten for each item of the largest batch. All clients wait while a request is parsed.
+MAX_VALUES = 2_000_000
 
 PARSE_ERROR = -32700
 INVALID_REQUEST = -32600
