@@ -214,38 +214,6 @@ def started(*arguments):
     return subprocess.Popen([SMITH, *arguments], stdout=subprocess.PIPE, stderr=subprocess.PIPE)
 
 
-@pytest.mark.parametrize("status", [0, 3])
-def test_once_shares_the_output_and_the_status(home, client, status):
-    script = f"echo run >> {home}/runs; until [ -e {home}/go ]; do sleep 0.05; done; "
-    script += f"printf 'a\\377'; echo b >&2; exit {status}"
-    callers = [started("once", "build", "--", "sh", "-c", script) for _ in range(4)]
-    eventually(lambda: client.tasks.stats("default")[0].waiting == 3)
-    (home / "go").touch()
-    assert [(*caller.communicate(), caller.returncode) for caller in callers] == [
-        (b"a\xff", b"b\n", status)
-    ] * 4
-    assert (home / "runs").read_text() == "run\n"
-
-
-def test_once_is_taken_over_when_its_caller_is_killed(home, client, smith):
-    caller = started("once", "t", "--", "sleep", "60")
-    eventually(lambda: client.tasks.list())
-    smith("once", "t", "--timeout", "50ms", "--", "true", status=124)
-    caller.kill()
-    assert smith("once", "t", "--", "echo", "second").stdout == "second\n"
-    assert smith("once", "t", "--", "echo", "third").stdout == "second\n"
-    assert "no-such-program" in smith("once", "u", "--", "no-such-program", status=127).stderr
-    caller.communicate()
-
-
-def test_once_keeps_the_end_of_a_long_output(smith):
-    command = ["once", "t", "--", "seq", "200000"]
-    assert smith(*command).stdout.count("\n") == 200_000
-    again = smith(*command)
-    assert again.stdout.endswith("\n200000\n")
-    assert "were not kept" in again.stderr
-
-
 def test_lock_runs_one_command_at_a_time(home, client, smith):
     script = f"mkdir {home}/inside && sleep 0.1 && rmdir {home}/inside && echo $SMITH_TOKEN"
     callers = [started("lock", "l", "--", "sh", "-c", script) for _ in range(4)]
@@ -254,20 +222,6 @@ def test_lock_runs_one_command_at_a_time(home, client, smith):
     client.locks.acquire("l", "somebody")
     assert "somebody" in smith("lock", "l", "--timeout", "0", "--", "true", status=124).stderr
     assert "somebody" in smith("tasks", "locks").stdout
-
-
-def test_a_terminated_caller_ends_all_of_its_work_and_counts_as_no_failure(home, client, smith):
-    script = f"sh -c 'echo $$ > {home}/child; exec sleep 60'; true"
-    caller = started("once", "t", "--", "sh", "-c", script)
-    child = eventually(lambda: (home / "child").exists() and (home / "child").read_text().strip())
-    caller.terminate()
-    caller.communicate()
-    state = subprocess.run(["ps", "-o", "stat=", "-p", child], capture_output=True, text=True).stdout
-    assert caller.returncode == 143
-    assert state.strip()[:1] in ("", "Z") or sys.platform != "linux"
-    for _ in range(3):
-        smith("once", "t", "--", "false", status=1)
-    assert "--force" in smith("once", "t", "--", "true", status=1).stderr
 
 
 def test_finished_work_outlasts_an_outage_of_a_daemon_that_it_cannot_start(client):

@@ -8,7 +8,9 @@ from rich.text import Text
 
 from smithd.errors import SmithError
 from smithd.protocol.locks import Lock
-from smithd.protocol.tasks import Task
+from smithd.protocol.once import is_of_once
+from smithd.protocol.tasks import CHECKOUT_PREFIX, Task
+from smithd.text import last_name
 from smithd.when import age
 
 from .keys import CHOOSING, MOVING, SEARCHING
@@ -76,13 +78,16 @@ def _lock_line(lock: Lock) -> tuple[str, ...]:
 def _task_line(task: Task) -> tuple[str, ...]:
     state = "lapsed" if task.lapsed else task.status
     detail = task.owner if task.status == "pending" else task.reason or task.result
-    if isinstance(detail, dict) and "exit_code" in detail:
-        detail = detail.get("stdout")
+    place = task.namespace
+    if is_of_once(task.result):
+        detail = task.reason or task.result.get("stdout")
+        if place.startswith(CHECKOUT_PREFIX):
+            place = f"{last_name(task.result.get('folder'))}/"
     attempt = f"attempt {task.attempts}: " if task.attempts > 1 else ""
     return (
         state,
         age(task.updated_at),
-        task.namespace,
+        place,
         task.title or task.key,
         f"{attempt}{'' if detail is None else detail}",
     )

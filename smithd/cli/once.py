@@ -1,13 +1,13 @@
 """`smith once` and `smith lock`."""
 
-import json
 import sys
 from contextlib import suppress
 from typing import Any
 
 import click
 
-from smithd.cli import output
+from smithd import checkout
+from smithd.cli import output, replaying
 from smithd.cli.options import (
     Duration,
     claim_options,
@@ -16,11 +16,11 @@ from smithd.cli.options import (
     namespace_option,
     owner_option,
 )
-from smithd.cli.wrapped_command import SMITH_FAILED, Command, own_exit_codes, replay
+from smithd.cli.wrapped_command import Command, own_exit_codes, recover_marks
 from smithd.client.blocking import Client
 from smithd.client.leases import Waiter
 from smithd.errors import NotFoundError
-from smithd.protocol.tasks import DEFAULT_LEASE_MS, Task
+from smithd.protocol.tasks import DEFAULT_LEASE_MS
 
 _timeout = click.option("--timeout", type=Duration(), help="Wait at most this long, then exit 124.")
 _command = click.argument("command", nargs=-1, required=True, type=click.UNPROCESSED)
@@ -51,9 +51,10 @@ class _Wrapper(click.Command):
 def once(title: str, command: tuple[str, ...], timeout: int | None, **options: Any) -> None:
     """Run a command once, however many ask for it.
 
-    The first caller runs it. The others wait, and get its output and exit status. One that failed is run
-    again by a later caller, up to three times. One that succeeded counts for ever, or for its --ttl.
-    smith's own failures exit 125.
+    The first caller in this checkout runs it; with --namespace, the first anywhere. The others wait, and get
+    its output and exit status. One that failed is run again by a later caller, up to three times. One that
+    succeeded counts for ever, or for its --ttl. It exits 125 if another command ran under this title, if the
+    stdout that was kept is cut or masked, or if smith fails.
 
     \b
     Example:
@@ -62,47 +63,39 @@ def once(title: str, command: tuple[str, ...], timeout: int | None, **options: A
     given = {name: value for name, value in options.items() if value is not None}
     waiter, run = Waiter(None if timeout is None else timeout / 1000), Command(command)
     with own_exit_codes(), Client() as smith:
+        if "namespace" not in given:
+            given["namespace"] = checkout.namespace()
+        record, retry = replaying.record_of(command), False
         while True:
-            with smith.tasks.claiming(title, on_lost=run.stop, **given) as held:
+            with smith.tasks.claiming(title, on_lost=run.stop, retry=retry, **given) as held:
                 if held.claimed:
-                    held.result = run.run(held.token, record=True)
-                    if run.signal and not held.lost:
-                        sys.exit(held.result["exit_code"])  # It has no outcome, so the task is free again.
-                    if held.result["exit_code"]:
-                        held.fail(f"exit status {held.result['exit_code']}")
+                    held.result = run.run(held, record=True) | record
+                    status = held.result["exit_code"]
+                    if run.interrupted and not held.lost:
+                        if not status:
+                            output.tell("smith: the command was interrupted, so it does not count as done")
+                        sys.exit(status)  # It has no outcome, so the task is free again.
+                    if status:
+                        held.fail(f"exit status {status}")
             if held.claimed:
-                sys.exit(held.result["exit_code"])
-            if held.task.status == "failed":
-                output.tell(
-                    f"smith: not run, as it has failed {held.task.failures} times; --force runs it again"
-                )
-            if held.task.status != "pending":
-                _exit_as(held.task)
-            if sys.stderr.isatty():
-                output.tell(f"smith: waiting for {held.task.owner or 'another caller'}")
-            with suppress(NotFoundError):  # It was deleted, so it is free.
-                wait = waiter.request(held.task)
-                task = smith.tasks.wait(namespace=wait.namespace, key=wait.key, wait_ms=wait.wait_ms)
-                if task.status == "done" or (task.status == "failed" and _exit_code(task) > 0):
-                    _exit_as(task)
-
-
-def _exit_code(task: Task) -> int:
-    """The status of the command that ran for the task, or -1 if the task was none of this command's."""
-    code = task.result.get("exit_code") if isinstance(task.result, dict) else None
-    return code if isinstance(code, int) else -1
-
-
-def _exit_as(task: Task) -> None:
-    if (code := _exit_code(task)) >= 0:
-        replay(task.result)
-        sys.exit(code)
-    if task.status == "failed":
-        output.tell(f"smith: {task.reason}")
-        sys.exit(SMITH_FAILED)
-    if task.result is not None:
-        click.echo(output.paint(task.result if isinstance(task.result, str) else json.dumps(task.result)))
-    sys.exit(0)
+                sys.exit(status)
+            task, retry = held.task, False
+            if task.status == "pending":
+                recover_marks()
+                wait = waiter.request(task)
+                if sys.stderr.isatty():
+                    output.tell(f"smith: waiting for {task.owner or 'another caller'}")
+                with suppress(NotFoundError):  # It was deleted, so it is free.
+                    task = smith.tasks.wait(namespace=wait.namespace, key=wait.key, wait_ms=wait.wait_ms)
+                if task.status == "pending":
+                    continue
+            if not replaying.ran_another(task, command):
+                if held.task.status == "failed":
+                    output.tell(f"smith: it has failed {task.failures} times; --force runs it again")
+                sys.exit(replaying.replay(task))
+            if task.status == "done" and not given.get("force"):
+                sys.exit(replaying.refuse(task))
+            retry = True  # What failed was not this command.
 
 
 @click.command(cls=_Wrapper)
@@ -130,6 +123,7 @@ def lock(
         "lease_ms": DEFAULT_LEASE_MS if lease_ms is None else lease_ms,
     }
     with own_exit_codes(), Client() as smith:
+        recover_marks()
         with smith.locks.holding(name, on_lost=run.stop, **terms) as held:
-            outcome = run.run(held.token, record=False)
+            outcome = run.run(held, record=False)
         sys.exit(outcome["exit_code"])

@@ -130,7 +130,18 @@ log_format_option = click.option(
     "--format", metavar="NAME", help="Read the files as this format, whatever they look like."
 )
 
-namespace_option = click.option("--namespace", metavar="NAME", help="The set of tasks.")
+
+def _namespace(context: click.Context, parameter: click.Parameter, name: str | None) -> str | None:
+    if name != "." or context.resilient_parsing:
+        return name
+    from smithd import checkout
+
+    return checkout.namespace()
+
+
+namespace_option = click.option(
+    "--namespace", metavar="NAME", callback=_namespace, help="The set of tasks; . is this checkout's."
+)
 key_option = click.option("--key", help="What the task is known by, if not by its title.")
 owner_option = click.option("--owner", metavar="NAME", help="Who others are told holds it.")
 lease_option = click.option(

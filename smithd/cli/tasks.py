@@ -6,10 +6,12 @@ import socket
 import sys
 import uuid
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any
 
 import click
 
+from smithd import checkout
 from smithd.cli import output, task_exchange
 from smithd.cli.daemon_link import call, wait
 from smithd.cli.filters import filter_options, given, whole_id_if_stored
@@ -26,8 +28,10 @@ from smithd.cli.options import (
     ttl_option,
 )
 from smithd.cli.output import fail_if_empty, paint, report
-from smithd.errors import NotFoundError
-from smithd.text import counted, one_line
+from smithd.errors import NotFoundError, ValidationError
+from smithd.protocol.once import is_of_once
+from smithd.protocol.tasks import CHECKOUT_PREFIX, DEFAULT_NAMESPACE
+from smithd.text import counted, last_name, one_line
 
 _COLOURS = {"pending": "yellow", "done": "green", "failed": "red", "lapsed": "magenta", "expired": "blue"}
 
@@ -52,6 +56,16 @@ _list_options = options(
 def _on_a_task(command: Callable[..., None]) -> click.Command:
     naming = options(click.argument("title"), namespace_option, key_option, output.json_option)
     return tasks.command()(naming(command))
+
+
+def _here_first(params: dict[str, Any]) -> dict[str, Any]:
+    """With no namespace given, a task that `smith once` has in this checkout goes before `default`'s."""
+    if params["namespace"] is None:
+        with suppress(NotFoundError, ValidationError):  # There is none, or the folder is gone.
+            here = checkout.namespace(create=False)
+            call("tasks.get", title=params["title"], key=params["key"], namespace=here)
+            return params | {"namespace": here}
+    return params
 
 
 @click.group(invoke_without_command=True)
@@ -102,16 +116,26 @@ def _line(task: dict[str, Any]) -> str:
     cells = [
         paint(output.local_time(task["updated_at"]), dim=True),
         paint(f"{state:7}", fg=_COLOURS[state]),
-        paint(one_line(task["namespace"], 24), fg="magenta"),
+        paint(one_line(_place(task), 24), fg="magenta"),
         one_line(task["title"] or task["key"], 80),
         paint(one_line(detail, 80), dim=True),
     ]
     return "  ".join(cells).rstrip()
 
 
+def _place(task: dict[str, Any]) -> str:
+    """A checkout's namespace says nothing to a reader."""
+    folder = is_of_once(task["result"]) and task["result"].get("folder")
+    return (
+        f"{last_name(folder)}/"
+        if folder and task["namespace"].startswith(CHECKOUT_PREFIX)
+        else str(task["namespace"])
+    )
+
+
 def _text(result: Any) -> str:
-    if isinstance(result, dict) and "exit_code" in result and isinstance(result.get("stdout"), str):
-        result = result["stdout"]
+    if is_of_once(result):
+        result = result.get("stdout")
     return (
         ""
         if result is None
@@ -124,6 +148,8 @@ def _text(result: Any) -> str:
 def _details(task: dict[str, Any]) -> Iterator[str]:
     fields = {name: task[name] for name in ("title", "namespace", "key")} | {"status": _state(task)}
     fields |= {name: task[name] for name in ("owner", "attempts", "session", "reason")}
+    if is_of_once(task["result"]):
+        fields |= {name: task["result"].get(name) for name in ("command", "folder")}
     for name in ("claimed_at", "lease_until", "finished_at", "expires_at"):
         fields[name.replace("_at", "").replace("_", " ")] = task[name] and output.local_time(
             task[name], "%F %T"
@@ -147,7 +173,7 @@ def show(as_json: bool, **params: Any) -> None:
     Example:
       smith tasks show 'install deps'
     """
-    task = call("tasks.get", **params)
+    task = call("tasks.get", **_here_first(params))
     report(task, as_json, _details(task))
 
 
@@ -213,15 +239,15 @@ def fail(as_json: bool, **params: Any) -> None:
 @_on_a_task
 @click.option("--timeout", "wait_ms", type=Duration(), help="Wait at most this long.")
 def wait_command(as_json: bool, **params: Any) -> None:
-    """Wait until a task ends. It exits 1 unless the task is done.
+    """Wait until a task ends. It exits 1 unless the task is done, and has not expired.
 
     \b
     Example:
       smith tasks wait 'Q3 report' --timeout 5m
     """
-    task = wait("tasks.wait", **params)
+    task = wait("tasks.wait", **_here_first(params))
     report(task, as_json, _details(task))
-    sys.exit(task["status"] != "done")
+    sys.exit(_state(task) != "done")
 
 
 @_on_a_task
@@ -232,7 +258,7 @@ def delete(as_json: bool, **params: Any) -> None:
     Example:
       smith tasks delete 'install deps'
     """
-    result = call("tasks.delete", **params)
+    result = call("tasks.delete", **_here_first(params))
     if not result["deleted"]:
         raise NotFoundError(f"there is no task {params['title']!r}")
     report(result, as_json, ["Deleted."])
@@ -260,13 +286,21 @@ def prune(namespace: str | None, until: str | None, as_json: bool) -> None:
 def clear(namespace: str | None, yes: bool, as_json: bool) -> None:
     """Delete all of a namespace's tasks, running ones too.
 
+    With none named, those of `default` and of this checkout.
+
     \b
     Example:
       smith tasks clear --namespace crawl
     """
-    output.confirm(f"Delete every task of the namespace {namespace or 'default'!r}?", yes)
-    result = call("tasks.clear", namespace=namespace)
-    report(result, as_json, [f"Deleted {counted(result['removed'], 'task')}."])
+    which = (
+        f"the namespace {namespace!r}"
+        if namespace
+        else f"this checkout and of the namespace {DEFAULT_NAMESPACE!r}"
+    )
+    output.confirm(f"Delete every task of {which}?", yes)
+    names = [namespace] if namespace else [DEFAULT_NAMESPACE, checkout.namespace(create=False)]
+    removed = sum(call("tasks.clear", namespace=name)["removed"] for name in names)
+    report({"removed": removed}, as_json, [f"Deleted {counted(removed, 'task')}."])
 
 
 @tasks.command()

@@ -7,6 +7,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any, TypeVar, Unpack, cast
 
+from msgspec.structs import replace
+
+from smithd.client import nesting
 from smithd.client.api import Blocking, LockMethods, TaskMethods
 from smithd.client.leases import (
     RETRY_SECONDS,
@@ -17,6 +20,7 @@ from smithd.client.leases import (
     Waiter,
     claim_request,
     is_fenced,
+    refuse_nested,
     wait_ms,
 )
 from smithd.errors import LeaseLost, LimitError, NotFoundError, SmithError, UnavailableError, ValidationError
@@ -118,7 +122,14 @@ class Locks(LockMethods[Blocking]):
         """Hold a lock for the block, after waiting at most `timeout` seconds for it."""
         request = AcquireLock(name, owner, lease_ms, wait_ms(timeout), attached=True)
         with self._client._another() as client:
-            held = HeldLock(request, client._request(request), on_lost)
+            outcome = None
+            if (
+                request.wait_ms
+                and nesting.holds_any()
+                and not (outcome := client._request(replace(request, wait_ms=0)))
+            ):
+                refuse_nested(outcome, blocking=True)
+            held = HeldLock(request, outcome or client._request(request), on_lost)
             try:
                 with _renewing(client, held):
                     yield held
@@ -153,6 +164,7 @@ def _end(client: "Client", held: HeldTask, error: BaseException | None) -> None:
 @contextmanager
 def _renewing(client: "Client", held: HeldTask | HeldLock) -> Iterator[None]:
     done, renewal = threading.Event(), held._renewal()
+    held._connections = [*client._attached]
 
     def renew() -> None:
         while not held.lost and not done.wait(renewal.seconds):
@@ -168,7 +180,8 @@ def _renewing(client: "Client", held: HeldTask | HeldLock) -> Iterator[None]:
     thread = threading.Thread(target=renew, name="smith lease", daemon=True)
     thread.start()
     try:
-        yield
+        with nesting.inside(held._mark):
+            yield
     finally:
         done.set()
         thread.join()

@@ -8,6 +8,9 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from typing import TYPE_CHECKING, Any, TypeVar, Unpack, cast
 
+from msgspec.structs import replace
+
+from smithd.client import nesting
 from smithd.client.api import Awaiting, LockMethods, TaskMethods
 from smithd.client.leases import (
     RETRY_SECONDS,
@@ -18,6 +21,7 @@ from smithd.client.leases import (
     Waiter,
     claim_request,
     is_fenced,
+    refuse_nested,
     wait_ms,
 )
 from smithd.errors import LeaseLost, LimitError, NotFoundError, SmithError, UnavailableError, ValidationError
@@ -76,7 +80,7 @@ class AsyncTasks(TaskMethods[Awaiting]):
 
         The others wait for its result, for at most `timeout` seconds, and take over if it fails or dies.
         """
-        waiter = Waiter(timeout)
+        waiter = Waiter(timeout, blocking=False)
         while True:
             async with self.claiming(title, **options) as held:
                 if held.claimed:
@@ -121,7 +125,14 @@ class AsyncLocks(LockMethods[Awaiting]):
         """Hold a lock for the block, after waiting at most `timeout` seconds for it."""
         request = AcquireLock(name, owner, lease_ms, wait_ms(timeout), attached=True)
         async with self._client._another() as client:
-            held = HeldLock(request, await client._request(request), on_lost)
+            outcome = None
+            if (
+                request.wait_ms
+                and nesting.holds_any()
+                and not (outcome := await client._request(replace(request, wait_ms=0)))
+            ):
+                refuse_nested(outcome, blocking=False)
+            held = HeldLock(request, outcome or await client._request(request), on_lost)
             try:
                 async with _renewing(client, held):
                     yield held
@@ -171,6 +182,7 @@ async def _renewing(client: "AsyncClient", held: HeldTask | HeldLock) -> AsyncIt
 
     renewing = asyncio.create_task(renew())
     try:
-        yield
+        with nesting.inside(held._mark):
+            yield
     finally:
         renewing.cancel()

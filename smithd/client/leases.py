@@ -6,6 +6,8 @@ import traceback
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypedDict
 
+from smithd.client import nesting
+from smithd.client.connection import Connection
 from smithd.errors import ConflictError, LeaseLost, NotFoundError, SmithError, TaskFailed, WaitTimeout
 from smithd.protocol.locks import AcquireLock, Acquisition, ReleaseLock, RenewLock
 from smithd.protocol.request import Request
@@ -45,9 +47,12 @@ class Lease:
     token: int | None
     lost: bool
 
-    def __init__(self, token: int | None, on_lost: Callable[[], object] | None) -> None:
+    def __init__(self, token: int | None, mark: str, on_lost: Callable[[], object] | None) -> None:
         self.token = token
         self.lost = False
+        self._mark = mark
+        # Those of a blocking client whose closing frees it.
+        self._connections: list[Connection] = []
         self._on_lost = on_lost
         self._pid = os.getpid()
         self._renewed_at = time.time()
@@ -84,7 +89,7 @@ class HeldTask(Lease):
     result: Any
 
     def __init__(self, claim: Claim, on_lost: Callable[[], object] | None) -> None:
-        super().__init__(claim.token, on_lost)
+        super().__init__(claim.token, _mark_of(claim.task), on_lost)
         self.claimed = claim.claimed
         self.task = claim.task
         self.result = None if claim.claimed else claim.task.result
@@ -115,9 +120,9 @@ class HeldLock(Lease):
     def __init__(
         self, request: AcquireLock, outcome: Acquisition, on_lost: Callable[[], object] | None
     ) -> None:
-        if not outcome.acquired:
+        if not (outcome.acquired and outcome.lock):
             raise WaitTimeout(f"the lock {request.name!r} is still held by {outcome.holder or 'somebody'}")
-        super().__init__(outcome.token, on_lost)
+        super().__init__(outcome.token, nesting.mark_of(request.name, outcome.lock.acquired_at), on_lost)
         self.name = request.name
         self._lease_ms = request.lease_ms
 
@@ -135,6 +140,15 @@ class Renewal(NamedTuple):
     @property
     def seconds(self) -> float:
         return min(self.lease_ms / 3000, _LONGEST_RENEWAL_SECONDS)
+
+
+def _mark_of(task: Task) -> str:
+    return nesting.mark_of(task.namespace, task.claimed_at)
+
+
+def refuse_nested(locked: Acquisition, blocking: bool) -> None:
+    if lock := locked.lock:
+        nesting.refuse(nesting.mark_of(lock.name, lock.acquired_at), f"the lock {lock.name!r}", blocking)
 
 
 def is_fenced(error: SmithError) -> bool:
@@ -155,7 +169,8 @@ def wait_ms(seconds: float | None) -> int:
 class Waiter:
     """What one who was refused a task does next."""
 
-    def __init__(self, timeout: float | None) -> None:
+    def __init__(self, timeout: float | None, blocking: bool = True) -> None:
+        self._blocking = blocking
         self._deadline = None if timeout is None else time.monotonic() + timeout
 
     def request(self, task: Task) -> WaitForTask:
@@ -165,4 +180,5 @@ class Waiter:
         left = None if self._deadline is None else self._deadline - time.monotonic()
         if left is not None and left <= 0:
             raise WaitTimeout(f"{task.title or task.key!r} is still held by {task.owner or 'somebody'}")
+        nesting.refuse(_mark_of(task), repr(task.title or task.key), self._blocking)
         return WaitForTask(namespace=task.namespace, key=task.key, wait_ms=wait_ms(left))

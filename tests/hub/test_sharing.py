@@ -151,6 +151,39 @@ def test_a_forgotten_text_leaves_the_shared_tasks_and_locks_on_every_machine(mac
     assert a.forget(text="loquat9").ids == ["loquat9"]
 
 
+def test_a_checkouts_tasks_stay_on_their_machine_and_are_listed_with_the_shared(machine, smith):
+    a, b = machine(), machine()
+    token = "gh" + "p_" + "a1B2" * 9
+    for number in range(4):
+        shared = ["--namespace", "all"] * (number % 2)
+        smith(
+            "once", f"job {number} {token}", *shared, "--", "echo", token, env={"SMITH_HOME": a.places.home}
+        )
+    assert [task.title[:5] for task in b.tasks.list()] == ["job 3", "job 1"]
+    assert holders(b, b"a1B2") == holders(b, b"a1b2a1") == []
+    assert not b.tasks.claim(f"job 1 {token}", "all").claimed
+    pages = [a.tasks.list(limit=1)]
+    a.tasks.claim("meanwhile")
+    while pages[-1].cursor:
+        pages.append(a.tasks.list(limit=1, cursor=pages[-1].cursor))
+    assert [task.title[:5] for page in pages for task in page] == ["job 3", "job 2", "job 1", "job 0"]
+
+
+def test_an_expired_task_leaves_search_on_every_machine_also_with_the_hub_away(machine, server):
+    a, b = machine(), machine()
+    a.tasks.once("egret", lambda: 1, ttl_ms=1000)
+    b.tasks.get("egret")
+    eventually(lambda: a.search("egret") and b.search("egret"))
+    eventually(lambda: not a.search("egret") and not b.search("egret"))
+    a.tasks.once("heron", lambda: 1, ttl_ms=1000)
+    eventually(lambda: a.search("heron"))
+    server.kill()
+    try:
+        eventually(lambda: not a.search("heron"))
+    finally:
+        server.start()
+
+
 def test_sharing_goes_on_after_forgetting(machine):
     a, b = machine(), machine()
     for round in ("first", "second"):
@@ -172,7 +205,7 @@ def test_the_commands_and_the_environment_keep_the_password_private(smith, url, 
         smith("doctor"),
     ]
     assert (home / ".smith/hub.json").stat().st_mode & 0o777 == 0o600
-    smith("once", "t", "--", "echo", "ran")
+    smith("once", "t", "--namespace", "default", "--", "echo", "ran")
     smith("hub", "leave")
     scheme = url.partition(":")[0]
     for bad in (
