@@ -4,13 +4,13 @@ import logging
 import os
 import re
 import tomllib
-from fnmatch import fnmatchcase
 from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta, Struct, field
 
 from smithd.errors import ValidationError
+from smithd.folders import lies_in
 from smithd.model import Count
 
 log = logging.getLogger(__name__)
@@ -37,6 +37,11 @@ class MaskingConfig(Struct, forbid_unknown_fields=True, frozen=True):
 class ImportConfig(Struct, forbid_unknown_fields=True):
     # Projects that are not imported: folders or names, with * and ?.
     exclude: list[str] = []
+
+
+class McpConfig(Struct, forbid_unknown_fields=True):
+    # Whether a tool may ask for more than the caller's project.
+    other_projects: bool = True
 
 
 class ModelConfig(Struct, forbid_unknown_fields=True):
@@ -90,13 +95,8 @@ class HubConfig(Struct, forbid_unknown_fields=True):
 
 
 def is_among(patterns: list[str], *folders: str | None) -> bool:
-    """A pattern names a folder or its last parts, and takes in all below it."""
-    return any(
-        fnmatchcase(f"/{folder.strip('/')}/", f"{pattern}/*" if pattern.startswith("/") else f"*/{pattern}/*")
-        for pattern in (os.path.expanduser(each).rstrip("/") for each in patterns)
-        for folder in folders
-        if folder
-    )
+    """A pattern names a folder or its last parts, and takes in all below it, however either is spelled."""
+    return bool(patterns) and any(lies_in(patterns, folder) for folder in folders if folder)
 
 
 class Config(Struct, forbid_unknown_fields=True):
@@ -107,6 +107,7 @@ class Config(Struct, forbid_unknown_fields=True):
     memory: MemoryConfig = field(default_factory=MemoryConfig)
     retention: RetentionConfig = field(default_factory=RetentionConfig)
     hub: HubConfig = field(default_factory=HubConfig)
+    mcp: McpConfig = field(default_factory=McpConfig)
     # The screen checks its own section.
     screen: dict[str, Any] = {}
 

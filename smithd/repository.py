@@ -18,10 +18,10 @@ def project_of(folder: str) -> tuple[str, str | None]:
     top = folder = folder.rstrip("/") or "/"
     # A repository of dotfiles in the home folder is not the project of everything below it.
     while os.path.isabs(top) and (top == folder or top not in (home, "/")):
-        if git := _git_folder(top):
+        if git := git_folder(top):
             if os.path.basename(git) == ".git":
                 top = os.path.dirname(git)
-            origin = _ORIGIN.search(_read(os.path.join(git, "config")))
+            origin = _ORIGIN.search(read_file(os.path.join(git, "config")))
             return top, plain_remote(origin[1]) if origin else None
         if (above := os.path.dirname(top)) == top:  # A root, which may also be spelled //.
             break
@@ -30,22 +30,30 @@ def project_of(folder: str) -> tuple[str, str | None]:
     return folder.partition("/.claude/worktrees/")[0], None
 
 
-def _git_folder(top: str) -> str | None:
+def project_namespace(project: str, remote: str | None) -> str:
+    """The namespace of the tasks that a project's worktrees and clones share."""
+    return f"project:{remote or project}"
+
+
+def git_folder(top: str) -> str | None:
+    """The `.git` of the repository at `top`, or of the one that this worktree was made from."""
     git = os.path.join(top, ".git")
     if os.path.isdir(git):
         return git
-    link = _read(git)
+    link = read_file(git)
     if not link.startswith("gitdir:"):
         return None
     git = os.path.join(top, link.removeprefix("gitdir:").strip())
-    return os.path.normpath(os.path.join(git, _read(os.path.join(git, "commondir")).strip()))
+    return os.path.normpath(os.path.join(git, read_file(os.path.join(git, "commondir")).strip()))
 
 
-def _read(path: str) -> str:
+def read_file(path: str, limit: int = 1 << 20) -> str:
+    if not os.path.isfile(path):  # Opening a pipe would wait for ever.
+        return ""
     try:
         with open(path, encoding="utf-8", errors="replace") as file:
-            return file.read(1 << 20)
-    except (OSError, ValueError):
+            return file.read(limit)
+    except OSError:
         return ""  # A log may name any folder, also one of another machine.
 
 
