@@ -14,7 +14,7 @@ from smithd.search.scope import any_of, quoted
 from smithd.store import keys
 from smithd.store.entries import file_tag
 from smithd.store.handlers import reads
-from smithd.store.projects import project_names
+from smithd.store.projects import Project, find_project
 from smithd.store.values import Where, checked_limit, from_micros
 from smithd.store.words import split
 from smithd.summary.work import written
@@ -41,7 +41,8 @@ def blame(db: apsw.Connection, request: Blame) -> Changes:
     limit, path = checked_limit(request.limit), _plain(request.path)
     name, scope, check = posixpath.basename(path), scope_of(db, request, "tool_call"), Where()
     check.add(_MAY_WRITE)
-    clones = project_names(db, request.root) if request.root else []
+    project = find_project(db, request.root) if request.root else Project([], [], [], {})
+    strangers = set(project.strangers)
     work = keys.key_ranges(db, scope.since or 0, scope.until)[keys.WORK]
     naming = any_of([quoted([file_tag(name)]), quoted(split(name))])
     sessions: dict[int, _Session] = {}
@@ -54,12 +55,14 @@ def blame(db: apsw.Connection, request: Blame) -> Changes:
         if (session := sessions.get(call.session)) is None:
             query = f"SELECT {', '.join(_Session._fields)} FROM sessions WHERE key = ?"
             session = sessions[call.session] = _Session(*db.execute(query, (call.session,)).get)
+        if session.id in strangers:
+            continue
         edited = call.paths if call.action == "edit" else written(call.steps, "", committed=False)
         whole = (
             _plain(posixpath.join(session.cwd or session.project or "", _plain(each))) for each in edited
         )
-        inside = request.root if session.project in clones else None
-        found = next((each for each in whole if _is_meant(each, path, session, inside)), None)
+        folders = _clones(session, project)
+        found = next((each for each in whole if _is_meant(each, path, request.root, folders)), None)
         if found and (partner(db, call) or call).went_through:
             asked = _request(db, call)
             changes[call.session] = Change(
@@ -81,16 +84,21 @@ def _plain(path: str) -> str:
     return f"/{path}" if path[1:3] == ":/" else path
 
 
-def _is_meant(edited: str, path: str, session: _Session, root: str | None) -> bool:
-    """`root` is the repository around `path`, if the session worked in a clone or a worktree of it."""
+def _clones(session: _Session, project: Project) -> list[str]:
+    """Where the project lay for this session, if it is one of the project's."""
+    if session.project not in project.tops:
+        return []
+    top, cwd = project.tops[session.project], session.cwd
+    return [top, cwd] if cwd and ("/worktrees/" in cwd or not cwd.startswith(f"{top}/")) else [top]
+
+
+def _is_meant(edited: str, path: str, root: str | None, clones: list[str]) -> bool:
+    """`root` is the repository around `path`."""
     if edited == path or (not path.startswith("/") and edited.endswith(f"/{path}")):
         return True
     if not root or not path.startswith(root.rstrip("/") + "/"):
         return False
-    folders = [session.project]
-    if session.cwd and ("/worktrees/" in session.cwd or not session.cwd.startswith(f"{session.project}/")):
-        folders.append(session.cwd)
-    return any(edited == f"{folder}{path.removeprefix(root.rstrip('/'))}" for folder in folders)
+    return any(edited == f"{folder}{path.removeprefix(root.rstrip('/'))}" for folder in clones)
 
 
 def _request(db: apsw.Connection, call: Event) -> Event | None:

@@ -11,12 +11,14 @@ from smithd.memory.finding import most_valuable
 from smithd.protocol.advice import Brief, GetBrief
 from smithd.protocol.diary import IndexDiary
 from smithd.protocol.memory import SearchMemory
+from smithd.protocol.search import NO_USER
 from smithd.protocol.sessions import ListSessions
 from smithd.protocol.traces import ListTraces
-from smithd.store import listing, traces
+from smithd.store import listing, traces, users
 from smithd.store.handlers import CALLER, serves
+from smithd.store.projects import find_project
 from smithd.store.store import Store
-from smithd.store.values import from_micros, now_micros
+from smithd.store.values import AMONG, Where, from_micros, now_micros, to_json
 from smithd.summary.note import summarize
 from smithd.text import one_line, printable
 
@@ -44,9 +46,9 @@ async def brief(store: Store, request: GetBrief) -> Brief:
 
 def _left(db: apsw.Connection, request: GetBrief) -> Section:
     latest = listing.list_sessions(
-        db, ListSessions(project=request.project, subagents=False, by="updated", limit=20)
+        db, ListSessions(project=request.project, user=NO_USER, subagents=False, by="updated", limit=20)
     )
-    told = [each for each in latest if each.trace_count > 1 and each.user is None]
+    told = [each for each in latest if each.trace_count > 1]
     # After a compaction the session's own end comes first, and otherwise last.
     told.sort(key=lambda each: (each.id == request.session) != request.compacted)
     if not told or (told[0].id == request.session and not request.compacted):
@@ -68,14 +70,22 @@ def _lessons(db: apsw.Connection, request: GetBrief) -> Section:
 
 
 def _held(db: apsw.Connection, request: GetBrief) -> Section:
-    query = """
-        SELECT iif(title = '', key, title), namespace, owner, tasks.ends_at
-        FROM namespaces CROSS JOIN tasks ON namespace = name
+    project, nobodys, inside = find_project(db, request.project), Where(), Where()
+    users.keep_to(nobodys, db, NO_USER)
+    inside.add(f"namespace {AMONG}", to_json(project.namespaces))
+    inside.add(f"s.project {AMONG} AND s.id NOT {AMONG}", to_json(project.names), to_json(project.strangers))
+    query = f"""
+        SELECT iif(t.title = '', t.key, t.title), namespace, owner, ends_at
+        FROM namespaces CROSS JOIN tasks t ON namespace = name LEFT JOIN sessions s ON s.id = session
         WHERE status = 'pending' AND ends_at > ? AND (session IS NULL OR session IS NOT ?)
-        ORDER BY updated_at DESC LIMIT ?"""
-    lines = [
-        f"- {one_line(title, 120)} (in {one_line(namespace, 40)}): {one_line(owner or 'somebody', 60)}, "
-        f"until {from_micros(until).astimezone():%H:%M}"
-        for title, namespace, owner, until in db.execute(query, (now_micros(), request.session, _TASKS))
-    ]
+            AND (s.id IS NULL OR {nobodys}) AND ({" OR ".join(inside.conditions)})
+        ORDER BY t.updated_at DESC LIMIT ?"""
+    values = [now_micros(), request.session, *nobodys.values, *inside.values, _TASKS]
+    lines = []
+    for title, namespace, owner, until in db.execute(query, values):
+        place = "" if namespace in project.namespaces else f" (in {one_line(namespace, 40)})"
+        lines.append(
+            f"- {one_line(title, 120)}{place}: {one_line(owner or 'somebody', 60)}, "
+            f"until {from_micros(until).astimezone():%H:%M}"
+        )
     return "tasks that others hold", "\n".join(lines)

@@ -80,7 +80,9 @@ class Event:
 
 def scope_of(db: apsw.Connection, request: Narrowed[Any], kind: Kind | None = None) -> Scope:
     filters = {name: getattr(request, name) for name in Narrowed.__struct_fields__}
-    return Scope(db, Search(**filters, kind=kind))
+    scope = Scope(db, Search(**filters, kind=kind))
+    scope.leave_out(request.exclude_session)
+    return scope
 
 
 def after(db: apsw.Connection, event: Event, count: int, condition: str = "1") -> Iterator[Event]:

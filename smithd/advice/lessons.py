@@ -72,6 +72,10 @@ def _index(found: list[entries.Entry], name: str, stamp: int, tx: Transaction) -
         entry.content = tx.masker.text(entry.content)
         entry.digest = entries.digest(entry.content)
     entries.insert(tx, [(None, None, entries.prepare(entry)) for entry in new.values()])
+    tx.db.executemany(
+        "INSERT OR IGNORE INTO project_records (type, id, project) VALUES ('diary', ?, ? ->> 'project')",
+        [(entry.id, entry.labels) for entry in new.values()],
+    )
     state.put(tx.db, name, stamp)
     return Added(len(new))
 

@@ -8,8 +8,10 @@ import signal
 import socket
 import sys
 
+from smithd.errors import SmithError
 from smithd.places import Places
 from smithd.repository import project_of
+from smithd.stdin import read_stdin
 
 TYPE_CHECKING = False  # Importing `typing` would slow every hook.
 if TYPE_CHECKING:
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
 
 DEADLINE_SECONDS = 1.0
 _BUDGET = 3000
+_MAX_EVENT_MIB = 8
 # A shorter prompt is a reply, such as "yes, go on".
 _LEAST_WORDS = 4
 
@@ -25,13 +28,17 @@ def run(arguments: list[str]) -> None:
     signal.signal(signal.SIGALRM, _give_up)
     signal.setitimer(signal.ITIMER_REAL, DEADLINE_SECONDS)
     try:
-        event = json.loads(sys.stdin.buffer.read().decode("utf-8-sig", "replace"))
+        event = json.loads(read_stdin(_MAX_EVENT_MIB).decode("utf-8-sig", "replace"))
         if (request := _request(event, "--recall" in arguments)) and (text := _ask(*request)):
             added = {"hookEventName": event["hook_event_name"], "additionalContext": text}
             signal.setitimer(signal.ITIMER_REAL, 0)
             print(json.dumps({"hookSpecificOutput": added}), flush=True)
     except BaseException as error:  # Whatever it is, the agent must go on.
         signal.setitimer(signal.ITIMER_REAL, 0)
+        if not isinstance(error, OSError | ValueError | RecursionError | SmithError | KeyboardInterrupt):
+            from smithd.crashes import report_crash
+
+            report_crash(error)
         print(f"smith hook: {str(error) or repr(error)}", file=sys.stderr, flush=True)
     finally:
         os._exit(0)
@@ -41,24 +48,31 @@ def _give_up(number: int, frame: object) -> None:
     raise TimeoutError(f"gave up after {DEADLINE_SECONDS:g} s")
 
 
-def _request(event: dict[str, Any], recalling: bool) -> tuple[str, dict[str, Any]] | None:
-    name, session = event["hook_event_name"], event.get("session_id")
-    if name == "PostToolUseFailure":
-        error = str(event.get("error") or "")
-        wanted = error.strip() and not event.get("is_interrupt")
-        return ("fixes", {"error": error, "limit": 1, "confident_only": True}) if wanted else None
-    project = project_of(event.get("cwd") or os.getcwd())[0]
-    # A resumed session still has its brief.
-    if name == "SessionStart" and event.get("source") != "resume":
-        return "brief", {
-            "project": project,
-            "session": session,
-            "compacted": event.get("source") == "compact",
-        }
-    if name == "UserPromptSubmit" and recalling:
-        prompt = event["prompt"]
-        if not prompt.startswith("/") and (len(prompt.split()) >= _LEAST_WORDS or not prompt.isascii()):
-            return "recall", {"query": prompt, "project": project, "exclude_session": session, "limit": 3}
+def _request(event: object, recalling: bool) -> tuple[str, dict[str, Any]] | None:
+    if not isinstance(event, dict) or "hook_event_name" not in event:
+        raise ValueError("an event is a JSON object with a `hook_event_name`")
+    name, session, source = event["hook_event_name"], event.get("session_id"), event.get("source")
+    # The agent's `cd` changes `cwd`, but not whose project this is.
+    folder = os.environ.get("CLAUDE_PROJECT_DIR") or event.get("cwd") or os.getcwd()
+    if not isinstance(folder, str):
+        raise ValueError("`cwd` must be text")
+    project = project_of(folder)[0]
+    # A resumed or forked session still has its brief.
+    if name == "SessionStart" and source not in ("resume", "fork"):
+        return "brief", {"project": project, "session": session, "compacted": source == "compact"}
+    # An empty user stands for nobody.
+    scope = {"project": project, "user": "", "exclude_session": session}
+    error, prompt = str(event.get("error") or ""), str(event.get("prompt") or "")
+    if name == "PostToolUseFailure" and error.strip() and not event.get("is_interrupt"):
+        return "fixes", scope | {"error": error, "limit": 1, "confident_only": True}
+    # The other sources are the machine's own: notices and timers.
+    typed = name == "UserPromptSubmit" and source in (None, "user", "sdk") and not prompt.startswith("/")
+    if (
+        recalling
+        and typed
+        and (len(prompt.split(None, _LEAST_WORDS)) >= _LEAST_WORDS or not prompt.isascii())
+    ):
+        return "recall", scope | {"query": prompt, "limit": 3, "exclude_question": True}
     return None
 
 

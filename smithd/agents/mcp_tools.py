@@ -2,49 +2,38 @@
 
 import json
 import os
-from collections.abc import Callable, Iterable
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from msgspec import Meta
 
 from smithd import quoting
 from smithd.agents.mcp_schema import Tool
-from smithd.client.blocking import Client
+from smithd.agents.mcp_toolbox import Toolbox
+from smithd.errors import ConflictError
 from smithd.model import Hit, Trace
 from smithd.protocol.tasks import Task
 from smithd.repository import project_of
 from smithd.text import one_line, printable
-from smithd.when import parse_when
 
 # No reply is longer: about 2,500 tokens.
 MAX_REPLY = 10_000
+# The rest is for a remark after the record.
+_MAX_RECORD = MAX_REPLY - 500
 
 Few = Annotated[int, Meta(ge=1, le=25)]
 Beside = Annotated[int, Meta(ge=0, le=20)]
-Project = Annotated[str, Meta(description="'.' for this project, or another's name. Empty for all.")]
+Project = Annotated[
+    str, Meta(description="Empty for this project. Or else 'all', or another's name or folder.")
+]
 Since = Annotated[str, Meta(description="Such as yesterday, 7d or 2026-03-31.")]
 Minutes = Annotated[int, Meta(ge=1, le=1440, description="How long the claim lasts unless it is renewed.")]
-Namespace = Annotated[str, Meta(min_length=1, description="Agents that share work use the same one.")]
-
-
-class Toolbox:
-    """What the tools share. The daemon starts with the first call, so that the handshake never waits."""
-
-    def __init__(self) -> None:
-        self.folder = os.environ.get("CLAUDE_PROJECT_DIR") or os.getcwd()
-        self.project = project_of(self.folder)[0]
-
-    @cached_property
-    def smith(self) -> Client:
-        return Client()
-
-    def filters(self, project: str, since: str = "") -> dict[str, Any]:
-        return {
-            "project": self.project if project == "." else project or None,
-            "since": parse_when(since) if since else None,
-        }
+Namespace = Annotated[
+    str,
+    Meta(description="Empty for this project's. Agents that name the same one share work across projects."),
+]
 
 
 TOOLS: dict[str, Tool] = {}
@@ -58,13 +47,13 @@ def tool(writes: bool = False) -> Callable[[Callable[..., str]], Callable[..., s
     return enter
 
 
-def record(pieces: Iterable[tuple[str, str]], otherwise: str = "Nothing found.") -> str:
+def record(pieces: Iterable[tuple[str, str]], otherwise: str = "") -> str:
     """Headings with their texts, as one bounded record."""
     heads, texts = [], []
     for head, text in pieces:
         heads.append(f"[{one_line(head, 400)}]")
         texts.append(printable(text).strip())
-    return quoting.fitted_record(heads, texts, MAX_REPLY) or otherwise
+    return quoting.fitted_record(heads, texts, _MAX_RECORD) or otherwise
 
 
 def _about(each: Hit | Trace) -> str:
@@ -91,15 +80,16 @@ def search(
     """Find words that you remember in earlier agent sessions: prompts, answers, commands and their output.
     Every word must match; typos and word parts are fine. For a question, use `recall`.
     """
-    hits = box.smith.search(query, mode=mode, limit=limit, **box.filters(project, since))
-    return record((_about(hit), hit.snippet) for hit in hits)
+    hits = box.smith.search(query, mode=mode, limit=limit, shared=True, **box.filters(project, since))
+    return box.reply(record((_about(hit), hit.snippet) for hit in hits), "Nothing found", project)
 
 
 @tool()
 def recall(box: Toolbox, query: str, project: Project = "", since: Since = "", limit: Few = 4) -> str:
     """Ask a question about past work, decisions or remembered facts, and get the passages that bear on it."""
-    recalled = box.smith.recall(query, limit=limit, **box.filters(project, since))
-    text = record(((_about(hit), hit.content) for hit in recalled), "Nothing in the history bears on that.")
+    recalled = box.smith.recall(query, limit=limit, exclude_question=True, **box.filters(project, since))
+    text = record((_about(hit), hit.content) for hit in recalled)
+    text = box.reply(text, "Nothing bears on that", project)
     return f"{text}\n({recalled.warning})" if recalled.warning else text
 
 
@@ -113,7 +103,7 @@ def read(
     offset: Annotated[int, Meta(ge=0, description="Read only this trace, from this character on.")] = 0,
 ) -> str:
     """Read the turns around a trace that another tool has named. With no turns around it, more of it fits."""
-    id = box.smith.sessions.find(session).id
+    id = box.whole_id(session)
     if not trace:
         found = box.smith.traces.list(id, limit=earlier + later + 1, order="desc", max_chars=MAX_REPLY)[::-1]
     elif offset or earlier == later == 0:
@@ -128,36 +118,42 @@ def read(
 
 @tool()
 def summary(
-    box: Toolbox, session: Annotated[str, Meta(description="Empty for this project's latest.")] = ""
+    box: Toolbox,
+    session: Annotated[str, Meta(description="Empty for the latest session other than yours.")] = "",
+    project: Project = "",
 ) -> str:
     """Get a hand-over note on a session: what was asked and done, the files changed, and what is open."""
     if not session:
-        latest = box.smith.sessions.list(project=box.project, subagents=False, by="updated", limit=1)
-        if not latest:
-            return "This project has no session yet."
-        session = latest[0].id
-    note = box.smith.sessions.summarize(box.smith.sessions.find(session).id, store=False)
+        latest = box.smith.sessions.list(
+            project=box.meant(project), user=box.user, subagents=False, by="updated", limit=50
+        )
+        others = [each for each in latest if each.id not in box.caller.sessions]
+        if not others:
+            return box.reply("", "There is no other session", project)
+        # A lone prompt has nothing to hand over, and may well be the caller's.
+        session = next((each for each in others if each.trace_count > 1), others[0]).id
+    note = box.smith.sessions.summarize(box.whole_id(session), store=False)
     return record([(f"session {note.session}", note.summary)])
 
 
 @tool()
 def fixes(box: Toolbox, error: str, project: Project = "", limit: Few = 3) -> str:
     """Give the output of a failed command, and learn what made the same error go away before."""
-    found = box.smith.fixes(error, limit=limit, budget=MAX_REPLY, **box.filters(project))
-    return found.text or "No such failure is known."
+    found = box.smith.fixes(error, limit=limit, budget=_MAX_RECORD, **box.filters(project))
+    return box.reply(found.text, "No such failure is known", project)
 
 
 @tool()
-def blame(box: Toolbox, path: str, limit: Few = 5) -> str:
+def blame(box: Toolbox, path: str, project: Project = "", limit: Few = 5) -> str:
     """List the sessions that changed a file, newest first, each with the request that led to the change."""
-    whole = os.path.join(box.folder, path)
-    changes = box.smith.blame(whole, root=project_of(os.path.dirname(whole))[0], limit=limit)
-    if not changes and not os.path.exists(whole):
-        changes = box.smith.blame(path, limit=limit)
+    whole, filters = os.path.normpath(os.path.join(box.folder or "/", path)), box.filters(project)
+    changes = box.smith.blame(whole, root=project_of(os.path.dirname(whole))[0], limit=limit, **filters)
+    # In other projects, a relative path is the end of one.
+    if not changes and (filters["project"] != box.project or not os.path.exists(whole)):
+        changes = box.smith.blame(path, limit=limit, **filters)
     asked = [(each, each.request.content[:600] if each.request else "(no request)") for each in changes]
-    return record(
-        ((f"{_about(each.edit)}, {each.path}", text) for each, text in asked), "No change is known."
-    )
+    text = record((f"{_about(each.edit)}, {each.path}", text) for each, text in asked)
+    return box.reply(text, "No change is known", project)
 
 
 @tool(writes=True)
@@ -168,13 +164,28 @@ def remember(
     supersedes: Annotated[str, Meta(description="The id of a fact that this one replaces.")] = "",
 ) -> str:
     """Keep one lasting fact, in a sentence that stands alone. Later sessions here will start with it."""
-    project = box.project if scope == "project" else None
+    project = (
+        box.needed_project('Pass scope="everywhere" if the fact holds in all') if scope == "project" else None
+    )
     fact = box.smith.facts.add(
-        text, source="agent", project=project, supersedes=[supersedes] if supersedes else []
+        text,
+        source="agent",
+        project=project,
+        user=box.user or None,
+        supersedes=[supersedes] if supersedes else [],
     )
     replaced = dict.fromkeys(fact.contradicts + fact.supersedes)
     known = "Known already, and strengthened:" if fact.times_stated > 1 else "Remembered as"
     return f"{known} fact {fact.id}." + (f" It supersedes {', '.join(replaced)}." if replaced else "")
+
+
+@contextmanager
+def _naming_no_holder() -> Iterator[None]:
+    """The daemon's own words name the holder, who may be another user."""
+    try:
+        yield
+    except ConflictError:
+        raise ConflictError("this token does not hold the task: it has ended, or was taken over") from None
 
 
 def _standing(task: Task) -> str:
@@ -185,22 +196,26 @@ def _standing(task: Task) -> str:
 
 
 @tool(writes=True)
-def claim_task(box: Toolbox, title: str, namespace: Namespace = "default", minutes: Minutes = 30) -> str:
+def claim_task(box: Toolbox, title: str, namespace: Namespace = "", minutes: Minutes = 30) -> str:
     """Claim a piece of work before you start it, so that no other agent repeats it. You get a token, or else
     learn who holds it or what came of it. Agents must use the same title for the same work.
     """
+    namespace = namespace or box.namespace_of(title)
     claim = box.smith.tasks.claim(title, namespace=namespace, lease_ms=minutes * 60_000)
     if claim.claimed:
+        box.claimed[claim.token] = namespace
         return f"Claimed for {minutes} minutes, with token {claim.token}. Renew it if need be, and finish it."
+    if not box.may_see(claim.task):
+        return f"Not claimed: leave this work, which is {claim.task.status} elsewhere."
     return "Not claimed: leave this work.\n" + record([("the task", _standing(claim.task)[:8000])])
 
 
 @tool(writes=True)
-def renew_task(
-    box: Toolbox, title: str, token: int, namespace: Namespace = "default", minutes: Minutes = 30
-) -> str:
+def renew_task(box: Toolbox, title: str, token: int, namespace: Namespace = "", minutes: Minutes = 30) -> str:
     """Keep your claim for longer. If this fails, another agent has taken the work over: stop."""
-    box.smith.tasks.renew(title, token=token, namespace=namespace, lease_ms=minutes * 60_000)
+    namespace = namespace or box.namespace_of(title, token)
+    with _naming_no_holder():
+        box.smith.tasks.renew(title, token=token, namespace=namespace, lease_ms=minutes * 60_000)
     return f"Renewed for {minutes} minutes."
 
 
@@ -213,13 +228,15 @@ def finish_task(
         str, Meta(description="What came of it, or why it failed. Others will read this.")
     ] = "",
     failed: bool = False,
-    namespace: Namespace = "default",
+    namespace: Namespace = "",
 ) -> str:
     """End your claim. A failed task can be claimed again."""
-    if failed:
-        task = box.smith.tasks.fail(title, token=token, namespace=namespace, reason=result)
-    else:
-        task = box.smith.tasks.complete(title, token=token, namespace=namespace, result=result)
+    namespace = namespace or box.namespace_of(title, token)
+    with _naming_no_holder():
+        if failed:
+            task = box.smith.tasks.fail(title, token=token, namespace=namespace, reason=result)
+        else:
+            task = box.smith.tasks.complete(title, token=token, namespace=namespace, result=result)
     return f"Recorded as {task.status}."
 
 
@@ -229,7 +246,7 @@ def diary_owed(box: Toolbox) -> str:
     from smithd.diary.diary import Diary
 
     warnings: list[str] = []
-    diary = Diary(Path(box.folder), warnings.append)
+    diary = Diary(Path(box.needed_folder()), warnings.append)
     if not diary.folder.is_dir():
         return "This project keeps no diary. `smith diary status` begins one."
     diary.scan()
@@ -249,7 +266,7 @@ def diary_write(box: Toolbox, ref: str, text: str, nothing_learned: bool = False
     from smithd.diary.history import tell_the_daemon
 
     warnings: list[str] = []
-    diary = Diary(Path(box.folder), warnings.append)
+    diary = Diary(Path(box.needed_folder()), warnings.append)
     entry = diary.write(ref, text, nothing_learned)
     tell_the_daemon(diary, warnings.append)
     return "\n".join([f"Sealed as diarium/{entry.name}.", *warnings])

@@ -4,7 +4,8 @@ import click
 
 
 @click.command()
-def mcp() -> None:
+@click.option("--user", metavar="NAME", help="Serve what belongs to this user, and not what has no user.")
+def mcp(user: str | None) -> None:
     """Serve smith to an agent over MCP, on stdin and stdout.
 
     `smith setup` has your agents run it.
@@ -13,9 +14,9 @@ def mcp() -> None:
     Example:
       claude mcp add --scope user smith -- smith mcp
     """
-    from smithd.agents.mcp import serve
+    from smithd.agents.mcp import Server
 
-    serve()
+    Server(user).serve()
 
 
 @click.command()

@@ -184,6 +184,7 @@ class AllMethods(Methods[Style]):
     fixes = Remote(advice.FindFixes)
     blame = Remote(advice.Blame)
     brief = Remote(advice.GetBrief)
+    caller = Remote(advice.FindCaller)
     forget = Remote(care.Forget)
     redact = Remote(care.Redact)
     backup = Remote(care.MakeBackup)

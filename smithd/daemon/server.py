@@ -14,6 +14,7 @@ import smithd.activity.follow
 import smithd.activity.stats
 import smithd.advice.blame
 import smithd.advice.brief
+import smithd.advice.caller
 import smithd.advice.fixes
 import smithd.export.methods
 import smithd.search.methods
@@ -36,6 +37,7 @@ from smithd.protocol import openrpc
 from smithd.protocol.daemon import Discover, Done, GetStatus, Greeting, Hello, Status, Stop
 from smithd.protocol.request import Request
 from smithd.recall.methods import Recaller
+from smithd.store import checkouts
 from smithd.store.handlers import HANDLERS, Effect, Handlers
 from smithd.store.store import Store
 from smithd.tasks.board import Board
@@ -55,6 +57,7 @@ class Daemon:
         self._stopping = asyncio.Event()
         self._peers: set[Peer] = set()
         self._store = Store(places.database, settings)
+        self._store.spawn(self._store.write(checkouts.note_from_now_on))
         self._board = Board(self._store, on_finish=task_ended)
         self._recaller = Recaller(self._store)
         self._keeper = Keeper(self._store, self._recaller)

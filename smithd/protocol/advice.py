@@ -5,8 +5,9 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from smithd.model import Count, Instant, Trace
+from smithd.model import Count, Instant, JsonObject, Trace
 from smithd.protocol.request import Limit, Page, Request, Result, method
+from smithd.protocol.search import NO_USER
 
 Words = Annotated[str, Meta(pattern=r"\S")]
 
@@ -75,12 +76,25 @@ class Brief(Struct):
     text: str
 
 
+class Caller(Struct):
+    """`sessions` are those that may be the caller's. `namespaces` hold its project's claims, the new ones
+    in the first. `confined` is why config.toml keeps it from other projects, if it does.
+    """
+
+    sessions: list[str]
+    namespaces: list[str]
+    confined: str | None = None
+
+
 class Narrowed(Request[Result], kw_only=True):
+    """The filters of `search` by these names."""
+
     project: str | None = None
     source: str | None = None
     user: str | None = None
     since: Instant | None = None
     until: Instant | None = None
+    exclude_session: str | list[str] | None = None
 
 
 @method("fixes")
@@ -116,3 +130,21 @@ class GetBrief(Request[Brief]):
     session: str | None = None
     compacted: bool = False
     budget: Count = 3000
+
+
+@method("caller")
+class FindCaller(Request[Caller], kw_only=True):
+    """Tell an MCP server, which `started_at` for a host of this `source`, who is calling its `tool`.
+
+    The host may have told the `session` or the `call_id` with the call, or its `first_session` at the start.
+    """
+
+    tool: str
+    started_at: Instant
+    arguments: JsonObject = {}
+    project: str | None = None
+    user: str = NO_USER
+    source: str | None = None
+    session: str | None = None
+    call_id: str | None = None
+    first_session: str | None = None

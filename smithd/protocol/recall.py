@@ -53,17 +53,18 @@ class TraceVector(TraceName):
 class Recall(Filtered[Recalled]):
     """Find the pieces of the past that bear on a question, best first.
 
-    `text` has at most `budget` characters. `exclude_session` leaves out a session and its subagents,
-    and `exclude_traces` what the prompt has anyway.
+    `text` has at most `budget` characters. `exclude_session` leaves out sessions and their subagents,
+    `exclude_traces` what the prompt has anyway, and `exclude_question` prompts that only ask the same.
     `vector` is the question's own, for callers who bring their vectors.
     """
 
     query: str
     limit: Limit = 4
     budget: Count = 6000
-    exclude_session: str | None = None
+    exclude_session: str | list[str] | None = None
     exclude_traces: Annotated[list[TraceName], Meta(max_length=10_000)] = []
     vector: Vector | None = None
+    exclude_question: bool = False
 
 
 @method("semantic.enable", owner_only=True)

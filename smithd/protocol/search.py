@@ -54,7 +54,8 @@ class Filtered(Request[Result], kw_only=True):
 class Search(Filtered[Hits]):
     """Find text, best first. An empty query gives the newest.
 
-    With `per_session`, each session appears once, by its best hit.
+    With `per_session`, each session appears once, by its best hit. With `shared`, the memories of no project
+    or agent pass those two filters. `exclude_session` leaves out sessions and their subagents.
     """
 
     query: str = ""
@@ -62,3 +63,5 @@ class Search(Filtered[Hits]):
     limit: Limit = 20
     cursor: str | None = None
     per_session: bool = False
+    shared: bool = False
+    exclude_session: str | list[str] | None = None

@@ -32,6 +32,12 @@ class Candidate:
     pairs: set[int] = field(default_factory=set)
     score: float = 0.0
 
+    def only_asks(self, question: str) -> bool:
+        """Whether it is a prompt or a title in the question's very words."""
+        if self.role != "user" and self.kind != "title":
+            return False
+        return fold(self.text).split() == fold(question[:_READ_CHARACTERS]).split()
+
 
 class Candidates:
     def __init__(self, scope: Scope, question: Question, held: dict[int, int]) -> None:

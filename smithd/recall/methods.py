@@ -69,6 +69,9 @@ class Recaller:
         limit = checked_limit(request.limit)
 
         def finish(db: apsw.Connection, question: Question, found: list[Candidate]) -> Recalled:
+            # Only after the ranking, in which it leads to the answer that followed it.
+            if request.exclude_question:
+                found = [each for each in found if not each.only_asks(request.query)]
             return pieces.present(db, pieces.distinct(found, limit), question, request.budget)
 
         scope_of = partial(_scope, request)
@@ -79,8 +82,7 @@ class Recaller:
 
 def _scope(request: Recall, db: apsw.Connection) -> Scope:
     scope = Scope(db, request, shared=True)
-    if request.exclude_session is not None:
-        scope.leave_out(request.exclude_session)
+    scope.leave_out(request.exclude_session)
     if request.exclude_traces:
         scope.leave_out_traces([(trace.session, trace.id) for trace in request.exclude_traces])
     return scope

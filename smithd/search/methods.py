@@ -57,7 +57,8 @@ def _search(request: Search, vocabulary: Vocabulary, db: apsw.Connection) -> Hit
     change, now, offset = state.get(db, "change"), now_micros(), 0
     if request.cursor:
         change, now, offset = from_cursor(request.cursor, tuple[Column, Column, Count])
-    scope = Scope(db, request)
+    scope = Scope(db, request, request.shared)
+    scope.leave_out(request.exclude_session)
     if request.cursor:
         scope.where.add("e.change <= ?", change)
     query = (

@@ -12,13 +12,13 @@ import apsw
 from smithd.errors import ValidationError
 from smithd.protocol.search import Filtered
 from smithd.store import entries, keys, sessions, users
-from smithd.store.projects import project_names
+from smithd.store.projects import find_project, project_names
 from smithd.store.values import AMONG, Where, to_json, to_micros
 from smithd.store.words import ascii_lower, tag
 from smithd.when import parse_when
 
 _SESSION_FIELDS = ("id", "project", "cwd", "source", "user", "agent", "host")
-_NAMED_FILTERS = ("session", "project", "cwd", "source", "agent", "host", "type", "role", "kind", "tool")
+_NAMED_FILTERS = ("session", "cwd", "source", "agent", "host", "type", "role", "kind", "tool")
 # With more values than this, looking up their tags costs more than it saves.
 _MAX_TAGS = 200
 
@@ -58,6 +58,8 @@ class Scope:
         self.one_session = False
         # Whether the index alone would let many entries through that the filters drop.
         self.needs_sql = bool(filters.metadata)
+        if filters.project is not None:
+            self._keep_to_project(filters.project)
         for name in _NAMED_FILTERS:
             if (value := getattr(filters, name)) is not None:
                 self._narrow(name, value, self._meant(name, value))
@@ -137,6 +139,24 @@ class Scope:
         if (name, shown) != ("type", "trace"):
             self._require([quoted([tag(field, value)]) for value in values])
 
+    def _keep_to_project(self, wanted: str) -> None:
+        project = find_project(self.db, wanted)
+        self.narrowed.append(f"project:{wanted}")
+        labels = [*project.names, *([""] if self._shared else [])]
+        self.of_sessions.add(f"s.project {AMONG}", to_json(project.names))
+        self._of_labels.add(
+            f"iif(e.type = 'task', e.name {AMONG}, e.labels ->> 'project' {AMONG})",
+            to_json(project.namespaces),
+            to_json(labels),
+        )
+        tags = [tag("project", label) for label in labels]
+        tags += [tag("tool", ascii_lower(namespace)) for namespace in project.namespaces]
+        self._require([quoted([each]) for each in tags])
+        if project.strangers:
+            self.of_sessions.add(f"s.id NOT {AMONG}", to_json(project.strangers))
+            self._of_labels.add(f"e.id NOT {AMONG}", to_json(project.strangers))
+            self.needs_sql = True
+
     def _keep_to_user(self, user: str) -> None:
         self.narrowed.append(f"user:{user}")
         heirs = [quoted([tag("id", id)]) for id in users.keep_to(self.of_sessions, self.db, user)]
@@ -189,9 +209,10 @@ class Scope:
             "instr(e.metadata, ?) AND metadata_is(e.metadata, ?, ?)", to_json(key), key, to_json(value)
         )
 
-    def leave_out(self, session: str) -> None:
-        """Drop a session and its subagents."""
-        if family := sessions.family(self.db, session):
+    def leave_out(self, given: str | list[str] | None) -> None:
+        """Drop sessions and their subagents."""
+        ids = [given] if isinstance(given, str) else given or []
+        if family := [member for id in ids for member in sessions.family(self.db, id)]:
             query = f"(e.session IS NULL OR e.session NOT {AMONG})"
             self.where.add(query, to_json([key for key, _ in family]))
             self.excluded += [quoted([tag("id", id)]) for _, id in family[:_MAX_TAGS]]

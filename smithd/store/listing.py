@@ -7,7 +7,7 @@ from smithd.model import Session
 from smithd.protocol.sessions import FindSession, ListSessions, Sessions
 from smithd.store import sessions, users
 from smithd.store.handlers import reads
-from smithd.store.projects import project_names
+from smithd.store.projects import find_project
 from smithd.store.values import AMONG, Column, Where, checked_limit, from_cursor, to_cursor, to_json
 
 
@@ -16,7 +16,8 @@ def _owned(db: apsw.Connection, request: FindSession | ListSessions) -> Where:
     if request.user is not None:
         users.keep_to(where, db, request.user)
     if request.project is not None:
-        where.add(f"project {AMONG}", to_json(project_names(db, request.project)))
+        project = find_project(db, request.project)
+        where.add(f"project {AMONG} AND id NOT {AMONG}", to_json(project.names), to_json(project.strangers))
     return where
 
 

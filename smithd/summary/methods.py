@@ -4,7 +4,7 @@ import apsw
 
 from smithd.masking import masker_for
 from smithd.protocol.sessions import Summarize, Summary
-from smithd.store import sessions, traces
+from smithd.store import sessions, traces, users
 from smithd.store.handlers import serves
 from smithd.store.store import Store
 from smithd.store.writer import Transaction
@@ -15,8 +15,8 @@ from smithd.summary.note import summarize
 async def summarize_session(store: Store, request: Summarize) -> Summary:
     def write_note(db: apsw.Connection) -> tuple[Summary, str | None, bool]:
         session = sessions.get(db, request.id)
-        family = sessions.family(db, request.id)
-        everything = [trace for _, id in family for trace in traces.in_order(db, id)]
+        family = _of_one_user(db, request.id)
+        everything = [trace for id in family for trace in traces.in_order(db, id)]
         note = summarize(session, everything)
         # Traces that were written with `mask: false` must not spread their secrets.
         note.summary = masker_for(store.settings.current().masking).text(note.summary)
@@ -32,3 +32,13 @@ async def summarize_session(store: Store, request: Summarize) -> Summary:
     if request.store and not by_model:
         await store.write(store_note)
     return note
+
+
+def _of_one_user(db: apsw.Connection, id: str) -> list[str]:
+    """The session and its subagents, without those of another user."""
+    heirs = users.heirs(db)
+    owners = {
+        member: db.execute("SELECT user FROM sessions WHERE key = ?", (key,)).get or heirs.get(member)
+        for key, member in sessions.family(db, id)
+    }
+    return [member for member, owner in owners.items() if owner == owners[id]]

@@ -105,7 +105,7 @@ def test_a_session_starts_with_a_brief(hook, shop, client):
     assert hook("SessionStart", cwd="/elsewhere") is None
     client.facts.add("Deploys go through Argo", project=shop)
     client.facts.add("A tenant's secret", user="ana")
-    client.tasks.claim("Migrate the orders", owner="worker-7")
+    client.tasks.claim("Migrate the orders", owner="worker-7", namespace=f"project:{shop}")
     brief = hook("SessionStart", cwd=shop, source="startup")
     assert all(words in brief for words in ("Publish the walrus", "Argo", "Migrate the orders", "worker-7"))
     assert "secret" not in brief
@@ -114,7 +114,7 @@ def test_a_session_starts_with_a_brief(hook, shop, client):
 
 
 def test_a_failure_gets_a_confident_fix_and_a_prompt_recall_if_that_is_on(hook, shop):
-    assert "git push -u" in hook("PostToolUseFailure", error=f"Exit code 128\n{ERROR}")
+    assert "git push -u" in hook("PostToolUseFailure", error=f"Exit code 128\n{ERROR}", cwd=shop)
     assert (
         hook("PostToolUseFailure", error="Exit code 1")
         is hook("PostToolUseFailure", error="fatal: no")
