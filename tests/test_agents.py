@@ -297,6 +297,25 @@ def test_without_a_daemon_it_answers_warns_and_stores_later(home, caplog):
             assert contents(client, "s1") == [*model.said, "ok"]
 
 
+def test_messages_outlive_a_program_that_is_killed_before_they_are_stored(home, client):
+    config = write(home / ".smith/config.toml", "no daemon starts with this")
+    program = """if True:
+        import os, smithd
+        smithd.SmartAgent(lambda _: "Noted.", smithd.AgentHistory("s", user="ann")).chat(input())
+        os._exit(0)"""
+    token = "ghp_" + "a1B2c3" * 6
+    subprocess.run([sys.executable, "-c", program], input=f"Oslo takes {token}", text=True, check=True)
+    waiting = [file.read_text() for file in (home / ".smith/outbox").iterdir()]
+    assert len(waiting) == 2
+    assert token not in "".join(waiting)
+    config.unlink()
+    with SmartAgent(str, AgentHistory(user="bob", client=client)) as agent:
+        assert "Oslo" not in agent.chat("What does the city take?")
+    question, answer = AgentHistory("s", user="ann", client=client).recent()
+    assert (question.content[:10], answer.content) == ("Oslo takes", "Noted.")
+    assert not any((home / ".smith/outbox").iterdir())
+
+
 def test_a_hung_daemon_is_waited_for_once(client, history, caplog, monkeypatch):
     monkeypatch.setattr(connection, "GREETING_SECONDS", 0.3)
     pid, model = client.daemon.status().pid, Model()

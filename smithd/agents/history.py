@@ -48,7 +48,7 @@ class AgentHistory:
         self.user = user
         self.client = client or Client()
         self._owns_client = client is None
-        self._labels: dict[str, Any] = {"user": user, "agent": agent, "project": project}
+        self.labels: dict[str, Any] = {"user": user, "agent": agent, "project": project}
 
     def log_turn(
         self, /, role: str, content: str, metadata: JsonObject | None = None, **fields: Any
@@ -166,7 +166,7 @@ class AgentHistory:
         """The session, after creating it or filling in its missing labels if need be."""
         while (session := self.info()) is None:
             with suppress(ConflictError):  # Somebody else was quicker, and `info` tells who.
-                return self.client.sessions.create(id=self.session, **self._labels)
+                return self.client.sessions.create(id=self.session, **self.labels)
         if not self._missing_labels(session):
             return session
         # Two users must not both take over one empty session.
@@ -194,7 +194,7 @@ class AgentHistory:
         return session.user or None
 
     def _missing_labels(self, session: Session) -> dict[str, Any]:
-        return {name: value for name, value in self._labels.items() if value and not getattr(session, name)}
+        return {name: value for name, value in self.labels.items() if value and not getattr(session, name)}
 
     def _scope(self, this_session: bool, filters: dict[str, Any]) -> dict[str, Any]:
         if self.user is not None and filters.get("user", self.user) != self.user:

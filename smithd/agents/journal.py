@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from smithd.agents.history import AgentHistory
+from smithd.agents.outbox import Outbox
 from smithd.agents.prompt import Said
 from smithd.errors import ConflictError, LimitError, SmithError, UnavailableError, ValidationError
 from smithd.model import NewTrace
@@ -20,12 +21,14 @@ _REST_FACTOR = 5
 
 
 class Journal:
-    """Reads and writes for one agent. What cannot be stored waits in memory, and goes with the next write."""
+    """Reads and writes for one agent. What cannot be stored waits, and goes with the next write."""
 
     def __init__(self, history: AgentHistory) -> None:
         self._history = history
         self._lock = threading.Lock()
         self._unstored: list[NewTrace] = []
+        self._outbox = Outbox(history)
+        self._delivered = False
         # The latest turns, for when the store cannot be asked.
         self._known: list[Said] = []
         self._rest_until = 0.0
@@ -35,6 +38,9 @@ class Journal:
         with self._lock:
             if not self._resting:
                 with self._tolerating("read the recent turns"):
+                    if not self._delivered:
+                        self._outbox.deliver()
+                        self._delivered = True
                     stored = self._history.recent_turns(n)
                     ids = {trace.id for trace in stored}
                     self._known = [*stored, *(trace for trace in self._unstored if trace.id not in ids)]
@@ -61,13 +67,14 @@ class Journal:
                 log.warning(
                     "smith's daemon does not answer: this turn recalled nothing, and is not stored yet"
                 )
+            self._save_unstored()
             return not self._unstored
 
     def close(self) -> None:
         with self._lock:
             self._store()
             if self._unstored:
-                log.warning("smith: %d messages of this chat are not stored", len(self._unstored))
+                log.warning("smith: %d messages of this chat are not stored yet", len(self._unstored))
 
     def _store(self) -> None:
         with self._tolerating("store this turn yet"):
@@ -77,7 +84,15 @@ class Journal:
                     self._history.client.traces.add_many(self._unstored[:1])
                 except (ValidationError, LimitError) as error:  # It would hold up all later ones for ever.
                     log.warning("smith refused the %s's message: %s", self._unstored[0].role, error)
-                del self._unstored[0]
+                self._outbox.drop(self._unstored.pop(0))
+
+    def _save_unstored(self) -> None:
+        """The program may end at any time."""
+        try:
+            for trace in self._unstored:
+                self._outbox.put(trace)
+        except (SmithError, OSError) as error:
+            log.warning("smith keeps this turn in memory alone: %s", error)
 
     @property
     def _resting(self) -> bool:
@@ -90,6 +105,8 @@ class Journal:
             yield
         except ConflictError:
             # The session is somebody else's, so nothing may be kept for it.
+            for trace in self._unstored:
+                self._outbox.drop(trace)
             self._unstored, self._known = [], []
             raise
         except (SmithError, OSError) as error:
