@@ -105,6 +105,12 @@ def test_commands_that_differ_only_in_a_secret_are_told_apart(smith):
     smith("once", "t", "--", "true", TOKEN.replace("a1", "c3"), status=125)
 
 
+def test_a_password_with_a_space_is_masked_whole_in_the_command(smith):
+    command = ["once", "t", "--", "env", "DB_PASSWORD=Tr0ub4dor horse", "true"]
+    smith(*command)
+    assert "`env DB_PASSWORD='[masked:password]' true`" in smith(*command).stderr
+
+
 def test_a_mended_command_runs_however_often_the_old_one_failed(smith):
     for _ in range(3):
         assert not smith("once", "t", "--", "false", status=1).stderr

@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import pwd
+import re
 import shlex
 import socket
 from contextlib import suppress
@@ -25,10 +26,16 @@ def record_of(command: tuple[str, ...]) -> dict[str, Any]:
     user = str(os.geteuid())
     with suppress(KeyError):  # A container's user may have no name.
         user = pwd.getpwuid(os.geteuid()).pw_name
-    # With escaped quotes, a secret or a forgotten text would no longer be recognised.
-    line = " ".join(f'"{word}"' if "'" in word else shlex.quote(word) for word in command)
+    line = " ".join(map(_quoted, command))
     texts = {"command": line, "user": user, "host": socket.gethostname(), "folder": str(working_folder())}
     return dict(well_formed(texts), command_digest=_digest(command, os.urandom(8).hex()))
+
+
+def _quoted(word: str) -> str:
+    """As people type it, which is how masking and forgetting know it: no escapes, and NAME='value'."""
+    name = found[0] if (found := re.match(r"[\w-]+=", word)) else ""
+    value = word.removeprefix(name)
+    return name + (f'"{value}"' if "'" in value else shlex.quote(value))
 
 
 def _digest(command: tuple[str, ...], salt: str) -> str:

@@ -34,7 +34,7 @@ def of_title(title: str) -> str:
 
 
 def _is_ordinary(word: str) -> bool:
-    if word.islower():
+    if word == word.lower():
         return True
     shapes = (
         "".join("A" if letter.isupper() else "a" for letter in run if letter.isalpha())
