@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from support import claude_line, write
 
 from smithd.masking import Masker, Shown, reveals_secrets
 
@@ -30,6 +31,7 @@ def stored(command, output, paths=None):
         "ssh prod 'cat /srv/.env'",
         "docker compose exec web cat .env",
         "git show HEAD:.env",
+        "cut -d = -f 2 .env",
         "gh auth token",
         "GH_HOST=git.example gh auth token | head -c 12",
         "gcloud auth application-default print-access-token",
@@ -62,6 +64,9 @@ def test_a_command_that_shows_only_secrets(command):
         "cat .env | wc -l",
         "cat .env > /tmp/copy",
         "sed -i s/a/b/ .env",
+        "rg TODO --glob '!.env'",
+        "grep -rn -e dotenv -e process.env",
+        'echo "$PASS passed in $PWD with $MAX_TOKEN_COUNT and $CACHE_KEY"',
         "gh auth token | docker login ghcr.io --password-stdin",
         'curl -H "Authorization: Bearer $(gh auth token)" https://api.example',
         "TOKEN=$(gh auth token) npm test",
@@ -129,6 +134,10 @@ def test_a_read_keeps_names_and_margins(margin):
             f"A={W}\n> jest\nTests: 3 passed\nok=3",
         ),
         ("cat .env; ls", 'A="one\ntwo"\nsrc', f'A="{W}"\n{W}\nsrc'),
+        ("printenv API_KEY; make", "Built in 3 s", "Built in 3 s"),
+        ("gh auth token; git log", f"plum\ncommit {'3f9a' * 10}", f"{W}\ncommit {'3f9a' * 10}"),
+        ("node -e 'console.log(process.env.API_KEY)'", "q8Zk2Lm9x", W),
+        ("find . -name .env -exec cat {} +", "A=plum", f"A={W}"),
         ("pass show db && ls", "plum\nREADME.md\nsrc", f"{W}\nREADME.md\nsrc"),
         ("ls; pass show db", "README.md\nsrc\nplum\n", f"README.md\nsrc\n{W}\n"),
         ("ls; gh auth token; make", "src\nq8Zk2Lm9x\nbuilt in 3s", f"src\n{W}\nbuilt in 3s"),
@@ -148,3 +157,38 @@ def test_json_stays_valid(indent):
 def test_nothing_is_withheld_with_masking_off():
     assert Masker(enabled=False).withheld("A=plum") == "A=plum"
     assert Masker().withheld("A=plum\nq8Zk2Lm9x==") == f"A={W}\n{W}"
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {"file_path": "/shop/.env", "content": "# Mail\nMAILER=plum\nSENDER=plumpear\n"},
+        {"filePath": "/shop/.env.local", "oldString": "MAILER=plum", "newString": "MAILER=plumpear"},
+        {"file_path": "/shop/.env", "edits": [{"old_string": "MAILER=plum", "new_string": "MAILER=pear"}]},
+        {"command": "cat >> .env <<'EOF'\nMAILER=plum\nEOF"},
+    ],
+)
+def test_what_a_call_writes_to_such_a_file_is_withheld(client, home, arguments):
+    call = {
+        "type": "tool_use",
+        "id": "c",
+        "name": "Bash" if "command" in arguments else "Edit",
+        "input": arguments,
+    }
+    client.import_logs([write(home / "s.jsonl", claude_line("s", "1", [call], role="assistant"))])
+    (trace,) = client.traces.list("s")
+    assert f"MAILER={W}" in trace.content
+    assert "plum" not in repr(trace) and "pear" not in repr(trace)
+
+
+def test_a_search_in_such_a_file_and_a_write_to_another_stay():
+    for arguments in (
+        {"path": ".env", "pattern": "MAILER=x"},
+        {"path": ".env.example", "content": "MAILER=x"},
+    ):
+        assert Masker().json(arguments) == arguments
+
+
+def test_the_snippet_after_an_edit_is_withheld():
+    said = "The file /shop/.env has been updated. Here is a snippet:\n     1→MAILER={}\n     2→PORT=80"
+    assert Masker().text(said.format("plum")) == said.format(W)

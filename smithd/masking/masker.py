@@ -1,45 +1,18 @@
-"""Finding secrets quickly, and putting markers in their places."""
+"""Putting markers in the places of secrets."""
 
 import functools
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from smithd.config import MaskingConfig
-from smithd.masking import contexts, shapes
+from smithd.masking import assignments, finding, writes
 from smithd.masking.shapes import Span
 from smithd.masking.sources import Shown
 from smithd.masking.withholding import withhold
 
 MARKER = re.compile(r"\[masked:([a-z-]+)\]")
-
-# Each secret has a clue in or before it, here in lower case. One quick pass finds them all, and most
-# texts have none. After some clues, a pattern looks through the whole text.
-_SCANS = {
-    "-----begin ": shapes.private_keys,
-    "hooks.slack.com": shapes.webhooks,
-    "/api/webhooks/": shapes.webhooks,
-    "://": contexts.url_passwords,
-    "curl ": contexts.curl_passwords,
-    **dict.fromkeys(("mysql -", "mysqldump -", "mysqladmin -", "mariadb -"), contexts.mysql_passwords),
-    "bearer ": contexts.authorizations,
-    "authorization": contexts.authorizations,
-}
-_CLUES = [*_SCANS, *contexts.NAME_ENDINGS, *(prefix.lower() for prefix in shapes.PREFIXES)]
-
-
-def _clue_finder() -> Callable[[bytes], list[tuple[int, int, int]]]:
-    """A function that gives the index, start and end of each clue."""
-    clues = [clue.encode() for clue in _CLUES]
-    try:
-        from ahocorasick_rs import BytesAhoCorasick, MatchKind
-    except ImportError:  # It has no build for the newest Pythons. This way is ten times slower.
-        pattern = re.compile(b"|".join(map(re.escape, sorted(clues, key=len, reverse=True))))
-        return lambda data: [(clues.index(found[0]), *found.span()) for found in pattern.finditer(data)]
-    return BytesAhoCorasick(clues, matchkind=MatchKind.LeftmostLongest).find_matches_as_indexes
-
-
-_find_clues = _clue_finder()
+_VALUES = ("value", "Value")
 
 
 class Masker:
@@ -49,7 +22,7 @@ class Masker:
 
     def suspects(self, text: str) -> bool:
         """Whether a text, or the JSON value that it spells, may hold a secret."""
-        return self._enabled and bool(self._patterns or _find_clues(text.encode("ascii", "replace").lower()))
+        return self._enabled and bool(self._patterns or finding.has_clue(text))
 
     def text(self, text: str) -> str:
         """The text without its secrets: the very same object if it has none."""
@@ -82,43 +55,52 @@ class Masker:
             masked = self.text(value)
             if masked is not value or not (self._enabled and name):
                 return masked
-            if kind := contexts.field_kind(name, value, listed):
+            if kind := assignments.field_kind(name, value, listed):
                 masked = f"[masked:{kind}]"
                 if fields is not None:
                     fields[value] = masked
             return masked
         if isinstance(value, dict):
-            return {self.text(key): self.json(item, fields, key) for key, item in value.items()}
+            if self._enabled and (shown := writes.file_of(value)):
+                value = self._written(value, shown, fields)
+            # An entry may have its name in a field of its own.
+            label = value.get("name") or value.get("key") or value.get("Name") or value.get("Key")
+            return {
+                self.text(key): self.json(
+                    item, fields, label if key in _VALUES and isinstance(label, str) else key
+                )
+                for key, item in value.items()
+            }
         if isinstance(value, list):
             return [self.json(item, fields, name, listed=True) for item in value]
         return value
 
+    def _written(self, arguments: Any, shown: Shown, fields: dict[str, str] | None, name: str = "") -> Any:
+        """The arguments of a write or an edit of a file of secrets, with the file's values withheld."""
+        if isinstance(arguments, dict):
+            return {key: self._written(item, shown, fields, key) for key, item in arguments.items()}
+        if isinstance(arguments, list):
+            return [self._written(item, shown, fields, name) for item in arguments]
+        if not (isinstance(arguments, str) and writes.is_file_text(name)):
+            return arguments
+        masked = self.text(arguments)
+        safe = withhold(masked, shown)
+        if fields is not None:
+            lines = zip(masked.split("\n"), safe.split("\n"), strict=True)
+            changes = fields | {old: new for old, new in lines if old != new and len(old) > 3}
+            # An edit's old line may be the start of its new one.
+            fields.clear()
+            fields.update(sorted(changes.items(), key=lambda change: -len(change[0])))
+        return safe
+
     def _secrets(self, text: str) -> list[Span]:
-        spans = list(_built_in(text))
+        spans = finding.secrets(text)
         for pattern in self._patterns:
             group = 1 if pattern.groups else 0
             spans += [(*found.span(group), "custom") for found in pattern.finditer(text) if found[group]]
         if spans and "[masked:" in text:
             spans = list(_outside_markers(text, spans))
         return spans
-
-
-def _built_in(text: str) -> Iterator[Span]:
-    scans, value_end, token_end = set(), 0, 0
-    # A byte for each character, so that places in it are places in the text.
-    for index, start, end in _find_clues(text.encode("ascii", "replace").lower()):
-        clue = _CLUES[index]
-        if clue in _SCANS:
-            scans.add(_SCANS[clue])
-        elif clue in contexts.NAME_ENDINGS:
-            if end >= value_end and (spans := contexts.assigned(text, end)):
-                value_end = spans[-1][1]
-                yield from spans
-        elif start >= token_end and (span := shapes.token(text, start, end)):
-            token_end = span[1]
-            yield span
-    for scan in scans:
-        yield from scan(text)
 
 
 def _outermost_first(span: Span) -> tuple[int, int, bool]:

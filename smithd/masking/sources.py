@@ -4,6 +4,9 @@ import re
 from collections.abc import Iterator
 from enum import IntFlag, auto
 
+from smithd.masking import names
+from smithd.masking.words import speaks_of_secrets
+
 
 class Shown(IntFlag):
     """What a call's output shows of secrets. It is false if the output shows none."""
@@ -22,11 +25,12 @@ class Shown(IntFlag):
 
 
 _SAMPLE = re.compile(
-    r"example|sample|template|\.(?:dist|tmpl|tpl|defaults?|schema|pub|enc|gpg|age|md)$|public"
+    r"example|sample|schema|template|\.(?:dist|tmpl|tpl|defaults?|pub|enc|gpg|age|md)$|public"
 )
 _CODE = re.compile(r"\.(?:[cm]?[jt]sx?|py|go|rs|rb|php|java|kt|cs|c|h|cpp|swift|html|tf|lock)$")
 _VARIABLES_FILE = re.compile(
-    r"/(?:\.env(?:rc|[._*-][^/]{0,60})?|[^/]{0,60}\.env|\.flaskenv|\.dev\.vars|\.secrets|\.npmrc"
+    r"/(?:\.env(?:[._*-][^/]{0,60})?|(?!process\.|import\.)[\w.*-]{0,60}\.env|\.flaskenv|\.dev\.vars"
+    r"|\.secrets|\.npmrc"
     r"|proc/\w{1,9}/environ)$"
 )
 _FIELDS_FILE = re.compile(
@@ -49,7 +53,7 @@ _BARE_COMMAND = re.compile(
     r"|op read|(?:go)?pass (?:show|generate|[\w.@-]{1,60}/)|lpass show|bw (?:get (?:password|totp)|unlock)"
     r"|security find-(?:generic|internet)-password.{0,300} -[a-z]{0,3}w|secret-tool lookup|keyring get"
     r"|(?:heroku|fly|flyctl) (?:auth[: ]token|config:get|tokens create)|vault print token|wg gen(?:key|psk)"
-    r"|(?:kubectl|oc) .{0,80}?(?:create token|whoami (?:-t|--show-token))|smith hub key"
+    r"|(?:kubectl|oc) .{0,80}?(?:create token|whoami (?:-t|--show-token))|smith hub key|openssl rand "
     r"|(?:npm|pnpm|yarn) config get \S{0,90}(?:_auth|[tT]oken|_password)"
     r"|(?:terraform|tofu) output -raw \S{0,60}(?:password|secret|token|_key)"
 )
@@ -67,20 +71,14 @@ _FIELDS_COMMAND = re.compile(
     r"|heroku config(?: |$)|railway variables|git credential(?:-\w{1,20})? (?:fill|get)"
     r"|(?:rails|rake) credentials:show|security find-(?:generic|internet)-password.{0,300} -[a-z]{0,3}g"
 )
-_SECRET_VARIABLE = re.compile(
-    r"(?:\A|_)(?:(?:api)?key|token|secret|pass|(?:pg)?pass(?:word|wd|phrase)|credential|pat|dsn"
-    r"|database_url)s?"
-    r"(?:\Z|_(?!(?:file|path|dir|id|name|url|count|len|length|limit|type|arn)\Z))",
-    re.IGNORECASE,
-)
 # Not a variable's length, nor `${NAME:+set}`.
 _EXPANSION = re.compile(r"(?<!\\)\$\{?([A-Z_][A-Z\d_]*+)(?!:?\+)")
 _SUBSTITUTION = re.compile(r"\$\(([^()]{1,500}+)\)")
 # One of these is in every command that shows a secret, and few others need to be read.
 _CLUE = re.compile(
     r"env|key|token|secret|pass|cred|rc\b|auth|kube|vault|id_|\.p[8ep]|\.cnf|_pat|_dsn|_url|hosts\.yml|config"
-    r"|s3cfg|boto|rclone|shadow|account|\.vars|op |bw |sops|sts |decrypt|infisical|railway|whoami|wg |rbac",
-    re.IGNORECASE,
+    r"|s3cfg|boto|rclone|shadow|account|\.vars|op |bw |sops|sts |decrypt|infisical|railway|whoami|wg |rbac"
+    r"|openssl"
 )
 
 _HERE_DOCUMENT = re.compile(r"(?<!<)<<-? ?['\"]?(\w{1,40})['\"]?([^\n]*+)(?s:.*?)(?:\n\t*+\1(?!\w)|\Z)")
@@ -98,23 +96,17 @@ _SILENT |= {"fi", "done", "}", "for", "mkdir", "chmod", "cp", "mv", "rm", "touch
 _GREPS = {"grep", "egrep", "fgrep", "rg", "ag", "findstr", "select-string"}
 # Their first argument is a pattern or a program, and no file.
 _SEARCHERS = _GREPS | {"sed", "awk", "jq", "yq"}
-_PRINTERS = _SEARCHERS | {
-    "cat",
-    "head",
-    "tail",
-    "less",
-    "more",
-    "bat",
-    "nl",
-    "tac",
-    "sort",
-    "uniq",
-    "cut",
-    "tr",
-}
-_PRINTERS |= {"strings", "base64", "xxd", "od", "diff", "tee", "column", "type", "get-content", "xargs"}
+_PRINTERS = _SEARCHERS | {"cat", "head", "tail", "less", "more", "bat", "nl", "tac", "sort", "uniq", "cut"}
+_PRINTERS |= {"strings", "base64", "xxd", "od", "diff", "tee", "column", "type", "get-content"}
 # These may take the names away.
 _RESHAPERS = {"sed", "awk", "jq", "yq", "cut", "base64", "xxd", "od"}
+_FILTERS = {"tr", "xargs", "rev", "fold", "paste"}
+_INTERPRETERS = {"python", "python3", "node", "ruby", "perl"}
+_OPTIONS_WITH_PATTERNS = ("-e", "--exclude", "--exclude-dir", "--ignore", "-x")
+_PRINTED_VARIABLE = re.compile(
+    r"""(?:print|console\.log|puts|-p)[( ]"""
+    r"""(?:os\.environ(?:\.get)?|os\.getenv|process\.env|ENV)[.(\["']{1,2}(\w+)"""
+)
 _NO_LINES = re.compile(r"-[a-zA-Z]{0,4}[clLq][a-zA-Z]{0,4}|--(?:count|quiet|files.{0,20})")
 _DEEPEST = 3
 
@@ -125,7 +117,7 @@ def reveals_secrets(command: str | None, paths: list[str] | None) -> Shown:
     The answer is false for most calls. Otherwise, give it to `Masker.withheld` with the call's output.
     """
     if command:
-        return _of_command(command, 0) if _CLUE.search(command) else Shown.NOTHING
+        return _of_command(command, 0) if _CLUE.search(command.lower()) else Shown.NOTHING
     return _together([secret_file(path) for path in paths or ()])
 
 
@@ -134,8 +126,12 @@ def secret_file(path: str) -> Shown:
     path = "/" + path[-300:].replace("\\", "/").lower()
     if _SAMPLE.search(path.rpartition("/")[2]) or _CODE.search(path):
         return Shown.NOTHING
+    if path.endswith("/.envrc"):
+        return Shown.VARIABLES | Shown.MIXED  # It is a script.
     if _VARIABLES_FILE.search(path):
         return Shown.VARIABLES
+    if path.endswith(("/secret.yaml", "/secrets.yaml", "/secrets.yml")):
+        return Shown.FIELDS | Shown.MIXED  # Or a template for them.
     if _FIELDS_FILE.search(path):
         return Shown.VARIABLES | Shown.FIELDS
     return Shown.BARE if _BARE_FILE.search(path) else Shown.NOTHING
@@ -187,9 +183,11 @@ def _of_pipeline(pipeline: list[list[str]], depth: int) -> Shown | None:
             return None
         if name in _GREPS and any(map(_NO_LINES.fullmatch, words)):
             shown = Shown.NOTHING
-        elif name in _GREPS and environment and any(map(_SECRET_VARIABLE.search, _names(words))):
+        elif name in _GREPS and environment and speaks_of_secrets(" ".join(words)):
             shown = Shown.VARIABLES
-        elif name not in _PRINTERS or not shown:
+        elif shown and name in _INTERPRETERS:
+            shown |= Shown.BARE | Shown.MIXED
+        elif not shown or name not in _PRINTERS | _FILTERS:
             shown = _of_words(words, depth)
         if shown and (name in _RESHAPERS or (name in _GREPS and any(w.startswith("-o") for w in words))):
             shown |= Shown.BARE
@@ -226,17 +224,29 @@ def _of_words(words: list[str], depth: int) -> Shown:
         quoted = _of_command(arguments[-1], depth + 1) if name == "ssh" and arguments else Shown.NOTHING
         return next(filter(None, inner), quoted)
     if name == "printenv":
-        return _together(
-            [Shown.BARE if _SECRET_VARIABLE.search(each) else Shown.NOTHING for each in arguments]
-        )
+        return _together([Shown.BARE if _is_secret_variable(each) else Shown.NOTHING for each in arguments])
     if name in ("echo", "printf"):
         return _of_echo(" ".join(word for word in words[1:] if not word.startswith("'")), depth)
     if name == "git" and arguments[:1] in (["show"], ["diff"]):
         return _of_files([each.rpartition(":")[2] for each in arguments[1:] if not each.startswith("HEAD~")])
+    if name in _INTERPRETERS and any(map(_is_secret_variable, _PRINTED_VARIABLE.findall(line))):
+        return Shown.ANY | Shown.MIXED
+    if name == "find" and "-exec" in arguments and not _PRINTERS.isdisjoint(arguments):
+        return _together([shown for each in arguments if (shown := secret_file(each))] + [Shown.NOTHING])
     if name in _PRINTERS and not (name == "sed" and any(each.startswith("-i") for each in arguments)):
-        files = [each for each in arguments if not each.startswith("-") and not each.isdigit()]
-        return _of_files(files[1:] if name in _SEARCHERS else files)
+        return _of_files(_files(arguments, searches=name in _SEARCHERS))
     return Shown.NOTHING
+
+
+def _files(arguments: list[str], searches: bool) -> list[str]:
+    """The arguments that are no options, patterns, counts or separators."""
+    files = [
+        each
+        for earlier, each in zip(["", *arguments], arguments, strict=False)
+        if not (each.startswith(("-", "!")) or earlier in _OPTIONS_WITH_PATTERNS or each.isdigit())
+        and each not in ("=", ":", ",", " ")
+    ]
+    return files[1:] if searches and "-e" not in arguments else files
 
 
 def _of_files(arguments: list[str]) -> Shown:
@@ -246,15 +256,16 @@ def _of_files(arguments: list[str]) -> Shown:
 def _of_echo(text: str, depth: int) -> Shown:
     inner = any(_of_command(command, depth + 1) for command in _SUBSTITUTION.findall(text))
     variables = _EXPANSION.findall(_SUBSTITUTION.sub("", text))
-    if not (inner or any(map(_SECRET_VARIABLE.search, variables))):
+    if not (inner or any(map(_is_secret_variable, variables))):
         return Shown.NOTHING
     if "=" in text:
         return Shown.VARIABLES | Shown.BARE
     return Shown.FIELDS | Shown.BARE if ": " in text else Shown.BARE
 
 
-def _names(words: list[str]) -> list[str]:
-    return re.findall(r"\w+", " ".join(words[1:]))
+def _is_secret_variable(variable: str) -> bool:
+    name = names.meaning(variable) if variable != "PWD" else None
+    return name.doubt != "much" if name else variable.endswith(("DATABASE_URL", "_DSN"))
 
 
 def _program(words: list[str]) -> str:

@@ -1,144 +1,232 @@
-"""Whether a value looks secret, given its name and how it is written."""
+"""Whether a value is a secret, given its name and how it is written."""
 
 import re
 from typing import Literal
 
-# How a value is written, from the least sure to be a literal to the surest:
-# bare in what may be code, bare after a colon to the line's end, quoted, or as a shell's word.
-Form = Literal["bare", "line", "literal", "shell"]
-
-# Only these may follow a telling name. Most other suffixes, such as _FILE or _ID, name something else.
-SUFFIX = r"(?:_(?i:prod(?:uction)?|dev|stag(?:e|ing)|test|qa|ci|local|live|old|new|v?\d\d?)){1,2}"
-_SUFFIX = re.compile(SUFFIX + "$")
-_PASSWORD_NAME = re.compile(r"(?:pass(?:word|wd|phrase)|(?:^|[_.-])pass|[_.-]pwd)$")
-_PASS_OVER_DATA = re.compile(r"(?:first|second|third|last|next|single|render)[_.-]pass$")
-_SECRET_NAME = re.compile(
-    r"(?:(?:api|access|secret|private|auth|signing|encryption|master|account|license|app)"
-    r"[_.-]?key(?:_base)?"
-    r"|secret|(?<!page)(?<!page_)(?<!next)(?<!next_)token|(?:^|_)auth)$"
+from smithd.masking.names import Name
+from smithd.masking.words import (
+    has_random_run,
+    is_name,
+    is_sentence,
+    looks_random,
+    speaks_of_code,
+    speaks_of_secrets,
 )
+
+# How a value is written, from the least sure to be a literal to the surest: bare in what may be code,
+# bare in a sentence or up to a line's end, quoted, or where only a literal can stand, as in a shell.
+Form = Literal["code", "text", "quoted", "word"]
+
 _PLACEHOLDER = re.compile(
-    r"^[<{\[(:~]|://|\$[{(]|\{\w*\}|\.\.\.|…|\*\*\*|^x+$|x{8}\Z|\[masked"
-    r"|^(?:your|my|insert|enter)[_ -]"
-    r"|[_-]here$|redacted|placeholder|^(?:none|null|true|false|undefined|required|optional|string|changeme)$"
-    r"|^(?:pass|password|passwd|secret|pwd)$",
+    r"://|\$[{(]|#\{|\{\{|<%|\{[\w.:!\[\]]{0,60}\}|<[\w -]{1,60}>|%\(\w{1,60}\)|\.\.\.|…|\*\*\*|•|^x+$|x{8}"
+    r"|\[masked|\[forgotten|[_-]here$|redacted|placeholder|^(?:change|replace)[_-]?(?:me|this|it)|^todo$"
+    r"|^tbd$"
+    r"|^(?:none|null|nil|true|false|undefined|required|optional|string|yes|empty|unset|hidden|stdin|prompt)$"
+    r"|^(?:pass|password|passwd|secret|pwd|token)$",
     re.IGNORECASE,
 )
-_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
-_HASH = re.compile(r"[0-9a-f]+|sha\d+[:-].*")
-# Ratios, versions and object identifiers.
-_NUMBERS = re.compile(r"\d++(?:[./:,]\d++)++%?")
-# Words with at most a short number, as programmers name things: `db_password`, `Sha256Hash`, `self.token2`.
-WORDS = re.compile(
-    r"[_.:*&-]*+(?:(?:[A-Z]?[a-z]{2,}+|[A-Z]{2,}(?![a-z])|\d{1,3}+|[A-Za-z](?![a-z\d]))[_.:/?!-]*+)++"
+_INVITATION = re.compile(
+    r"(?:your|insert|enter|replace|paste)[_ -]|my[_ -]\D*+\Z|your[a-z]++\Z", re.IGNORECASE
 )
-_REFERENCE = re.compile(r"[*&]?[A-Za-z_]\w*+(?:(?:\??\.|::|->)[A-Za-z_]\w*+)+[!?]?|[A-Z]+(?:_[A-Z0-9]+)+")
-_EXPRESSION = re.compile(r"[*&_]*+[A-Za-z][A-Za-z\d]*+(?:(?:\??\.|::|->|[_+*/%])_*+[A-Za-z\d]++)++[!?]?")
-_PATH = re.compile(r"\.{0,2}/\w+[/.]")
-_BASE64_NOT_PATH = re.compile(r"/(?![A-Z]?[a-z]+/)[A-Za-z\d+/]{31,}=*")
-_TEST_OR_FILE = re.compile(r"^test|/|\.[a-z]{1,4}$", re.IGNORECASE)
-_NAMES_A_SECRET = re.compile(r"pass|pwd|token|secret|key", re.IGNORECASE)
-_BOAST = re.compile(r"(?:my|a)?(?:super|top|very)[_-]?secret[a-z]*", re.IGNORECASE)
-_STATUS_ENDINGS = ("ed", "ing", "able")
-_RUN = re.compile(r"[A-Za-z\d]+")
-_DIGITS = re.compile(r"\d+")
-# From here on come scripts in which a whole sentence may have no space.
+_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+_HEX = re.compile(r"(?:0x)?[0-9a-f]++|[0-9A-F]++")
+# Other things that stand after telling names, whatever their letters.
+_OTHER = re.compile(
+    r"[\^~<>=v ]{0,3}\d++(?:\.[\dx*]++)++(?:[-+][\w.+-]++|[a-z]{1,4}\d*+)?%?(?:,? .*)?"  # A version.
+    r"|0x[0-9a-fA-F]{1,16}[uUL]{0,3}"
+    r"|\d++(?:[./:,xT-]\d++)++[%Z]?"  # A ratio or a date.
+    r"|\d++-?(?:[a-z]{1,2}|bits?|bytes?|chars?|characters?|digits?|days?|hours?|mins?)\+?"  # An amount.
+    r"|(?:sha\d{1,3}|md5|h1|SHA256|arn|urn|npm|workspace|file|env|ref|vault|projects)[:/].*|sha\d{3}-.*"
+    r"|\$(?:2[abxy]?|[156y]|argon2\w{0,2}|apr1|scrypt)\$.*|(?:pbkdf2|scrypt)[_:].*|ENC[(\[].*"
+    r"|(?:ssh-(?:rsa|ed25519)|ecdsa-sha2).*|pk_(?:live|test)_\w++|0x[0-9a-fA-F]{40}"  # Public.
+    r"|[\w.+-]{1,60}@[a-z\d-]{1,60}(?:\.[a-z]{2,20}){1,4}"  # An e-mail address.
+    r"|[\w.~/\\:@-]{1,200}\.(?:pem|key|crt|cer|p12|pfx|p8|jks|pub|json|ya?ml|toml|ini|conf|txt|env|enc|gpg"
+    r"|md|sh"
+    r"|[jt]sx?|py|go|rs|rb|php|java|html?|css|png|jpe?g|svg|pdf|csv|log|gz|zip|com|org|net|io)(?::[\d:]++)?"
+    r"|[A-Za-z]:[\\/].*|#[0-9a-fA-F]{3,8}|(?:\\++[xu][0-9a-fA-F]{2,4}.{0,3}?)++"
+)
+_PATTERN = re.compile(
+    r"\(\?|\\[dwsSb]|\[\^|\[[\w-]{0,9}[a0A]-[z9Zf]|\.[*+]\)?\$|^\^.*\$$"
+    r"|\[[a-z-]{2,20}[*^$]?=|%[-+#\d.]{0,4}[sdvq](?![A-Za-z\d])"
+)
+_PATH = re.compile(r"(?:~|\.{1,2})?/|[a-z][a-z_.-]{2,}+/")
+_BASE64 = re.compile(r"[A-Za-z\d+/]{24,}+=*+")
+_EXPRESSION = re.compile(r"[*&!_$@]*+[A-Za-z][\w$]*+(?:(?:[?!]?\.(?!\d\w{3})|::|->|[+*/%])[\w$]++)++[!?]?")
+_OPERATOR = re.compile(r"\w\?\.\w|[=!]==?[!\w]|\?\?\w|\w\?!?\w{1,40}:|=![01]")
+_VARIABLE = re.compile(r"[$@%][A-Za-z_][\w.:/\\-]*+[%@]?|\$\d.*|\$\W.*")
+_CONSTANT = re.compile(r"[A-Z][A-Z\d]*+(?:_[A-Z\d]++)++")
+# Words with signs between them, as in a rule, a selector, a key of a translation or the name of a resource.
+_JOINED = re.compile(
+    r"[#.:*&_-]{0,2}[A-Za-z]++\d{0,3}(?:[-_.:|,=/\\#> ]++(?:[A-Za-z]++\d{0,3}[a-z]?|\d{1,4}))++"
+)
+_BOAST = re.compile(r"(?:super|top|very|my)[_-]?(?:secret|secure|strong)", re.IGNORECASE)
+_SIGN = re.compile(r"[!#$%&*+@^?~]|[)\]][A-Za-z\d]")
+_WORD_AND_NUMBER = re.compile(r"[A-Za-z@$]{5,}\d{2,4}[!#]?")
+_TEST = re.compile(r"\A(?:[Tt]est|Benchmark|Example|Fuzz)|/")
+_SELECTOR = re.compile(r"[#.][a-z]+\d?")
+# The name of a resource, which Kubernetes may have given a random ending.
+_RESOURCE = re.compile(r"[a-z]{3,}+(?:-[a-z\d]{1,10}+){2,}+")
+_PREFIXED = re.compile(r"[a-z]++:(.++)")
+_DIGIT = re.compile(r"\d")
+# Scripts in which a whole sentence may have no space.
 _UNSPACED_SCRIPTS = "\u0e00"
+# This much of a value tells what it is.
+JUDGED = 200
 
 
-def without_suffix(name: str) -> str:
-    return _SUFFIX.sub("", name)
-
-
-def names_a_secret(name: str) -> bool:
-    return bool(_NAMES_A_SECRET.search(name))
-
-
-def scrambled(value: str) -> bool:
-    """Whether cases and numbers alternate more than they do in names."""
-    numbers = len(_DIGITS.findall(value))
-    mixed = not (value.islower() or value.isupper())
-    return numbers >= (2 if mixed else 3) and not _NAMES_A_SECRET.search(value)
-
-
-def is_expression(value: str) -> bool:
-    """Whether names are joined as in code: `args.p2a`, `x1y2+z3`."""
-    runs = _RUN.findall(value)
-    return bool(_EXPRESSION.fullmatch(value)) and not any(
-        scrambled(run) or (len(run) >= 16 and not WORDS.fullmatch(run)) for run in runs
-    )
+def secret_kind(name: Name, value: str, form: Form) -> str | None:
+    """The kind of secret that this value is under this name, if any."""
+    value = value[:JUDGED]
+    if len(value) < 3 or stands_in(value) or _OTHER.fullmatch(value) or value != value.strip():
+        return None
+    if (
+        not value.isascii()
+        and form != "word"
+        and (max(value) >= _UNSPACED_SCRIPTS or not _DIGIT.search(value))
+    ):
+        return None  # Most likely a translated label.
+    if _is_code(value, form):
+        return None
+    if name.holds == "password":
+        return "password" if _is_password(name, value, form) else None
+    return "secret" if _is_key(name, value, form) else None
 
 
 def stands_in(value: str) -> bool:
     """Whether it is a placeholder, a variable, an option or a path: `$db_password`, but not `$up3rS3cret`."""
-    if _PLACEHOLDER.search(value):
+    if _PLACEHOLDER.search(value) or (value[:1] + value[-1:]) in ("<>", "{}", "[]", "()", "%%"):
         return True
-    first, rest = value[:1], value[1:]
-    if first in ("$", "@"):
-        name = rest.rstrip("!#")
-        if not name.isalnum():
-            return True
-        if first == "@" and name != rest and _DIGITS.search(name) and not _NAMES_A_SECRET.search(name):
-            return False
-        return name.islower() or name.isupper() or not scrambled(name) or bool(WORDS.fullmatch(name))
-    if first == "-":
-        return rest.startswith("-") or "=" in rest.rstrip("=") or not any(map(scrambled, _RUN.findall(rest)))
+    if _INVITATION.match(value):
+        return not has_random_run(value)
+    if _VARIABLE.fullmatch(value):
+        name = value[1:]
+        mixed = name.isalnum() and not (name.islower() or name.isupper())
+        return not (mixed and looks_random(name)) or speaks_of_secrets(name)
     if _PATH.match(value):
-        return not (_BASE64_NOT_PATH.fullmatch(value) and sum(map(str.isupper, value)) * 4 > len(value))
-    return first == "%"
+        return not (_BASE64.fullmatch(value) and sum(map(str.isupper, value)) * 4 > len(value))
+    if value.startswith(("-", "<", "{", "[", "(", ":", "~", "%", "=")):
+        return value.startswith("--") or "=" in value.rstrip("=") or not has_random_run(value)
+    return False
 
 
-def secret_kind(name: str, value: str, form: Form) -> str | None:
-    """The kind of secret that this value is under this name, if any."""
-    lower = name.lower()
-    password = bool(_PASSWORD_NAME.search(lower)) and not _PASS_OVER_DATA.search(lower)
-    telling = bool(_SECRET_NAME.search(lower))
-    # STRIPE_KEY may well be a secret, but `cache_key` is none.
-    maybe = name.isupper() and name.endswith("_KEY") and "PUBLI" not in name
-    if not (password or telling or maybe) or len(value) < 6 or stands_in(value) or _NUMBERS.fullmatch(value):
-        return None
-    wordy = bool(WORDS.fullmatch(value))
-    if (wordy and _REFERENCE.fullmatch(value)) or (form in ("bare", "line") and is_expression(value)):
-        return None
-    if not value.isascii() and (max(value) >= _UNSPACED_SCRIPTS or not _DIGITS.search(value)):
-        return None  # Most likely a translated label.
-    if password:
-        return "password" if _is_password(name, value, form, wordy) else None
-    if lower.endswith("auth") and wordy and value.isupper():
-        return None  # A mechanism, as in AUTH=CRAM-MD5.
-    if not telling and not any(len(run) >= 8 and not WORDS.fullmatch(run) for run in _RUN.findall(value)):
-        return None
-    return "secret" if _is_key(value, form, wordy, telling, sure=telling and lower != "token") else None
-
-
-def _is_password(name: str, value: str, form: Form, wordy: bool) -> bool:
-    if " " in value and form != "shell" and "phrase" not in name.lower():
-        return False
-    if form == "shell":
+def _is_code(value: str, form: Form) -> bool:
+    if _PATTERN.search(value) and not has_random_run(value):
         return True
-    if name.lower() == "pass" and _TEST_OR_FILE.search(value):
+    if form in ("code", "text") and _OPERATOR.search(value):
+        return True
+    if _CONSTANT.fullmatch(value):
+        return not has_random_run(value)
+    if not _EXPRESSION.fullmatch(value) or has_random_run(value):
         return False
-    digits = bool(_DIGITS.search(value))
-    if form == "literal":
-        return digits or not wordy or "!" in value or " " in value or bool(_BOAST.fullmatch(value))
-    if not wordy or form == "bare":
-        return not wordy
-    if value.isalpha():
-        # As in a Compose file. A type has a capital, and a status is short or has a telling ending.
-        variable = name.isupper() and "_" in name
-        return variable and value.islower() and len(value) >= 12 and not value.endswith(_STATUS_ENDINGS)
-    return digits and "_" not in value and "pass" not in value.lower()
+    # `blue.horse7` is no attribute of anything usual, and a shell has no attributes.
+    usual = speaks_of_secrets(value) or speaks_of_code(value) or value.startswith(("self.", "this."))
+    if form in ("quoted", "word"):
+        return ("." in value or "::" in value) and (usual or not _DIGIT.search(value))
+    return usual or form == "code" or not re.fullmatch(r"[A-Za-z]{3,}\.[A-Za-z]{3,}\d+!?", value)
 
 
-def _is_key(value: str, form: Form, wordy: bool, telling: bool, sure: bool) -> bool:
-    if " " in value or len(value) < (8 if form == "shell" else 12) or value.isdigit():
+def _is_password(name: Name, value: str, form: Form) -> bool:
+    if " " in value:
+        return name.doubt == "none" and _is_passphrase(value, form)
+    if name.doubt == "much":
+        # It may follow a test's verdict, or a verb.
+        likely = form == "word" or has_random_run(value) or _WORD_AND_NUMBER.fullmatch(value)
+        if not likely or value.isalpha() or _HEX.fullmatch(value) or _TEST.search(value):
+            return False
+    if form == "word" and name.doubt == "none":
+        return len(value) > 3 or not value.isalpha()
+    if not _is_made_up(value):
+        return name.doubt == "none" and form != "code" and _is_plain_password(name, value, form)
+    if has_random_run(value):
+        return True
+    if form == "code":
+        return len(value) >= 8 and bool(_SIGN.search(value[1:-1]))
+    if form == "quoted" and name.doubt == "none":
+        return len(value) > 3
+    # Unquoted, `password2` and `sha256` are likelier a variable and a format.
+    usual = (
+        speaks_of_code(value) or "_" in value or (speaks_of_secrets(value) and not re.search(r"\d\d", value))
+    )
+    return len(value) >= 6 and not (usual and is_name(value) and not value.endswith("!"))
+
+
+def _is_made_up(value: str) -> bool:
+    """Whether it has digits or signs as passwords have them, and not as names and rules do."""
+    if not any(map(str.isalpha, value)):
         return False
-    if _UUID.fullmatch(value) or _HASH.fullmatch(value):
-        # Only a name that leaves no doubt makes a hash or a UUID a secret.
-        return sure and len(value) >= 16
-    digits, literal = sum(map(str.isdigit, value)), form in ("literal", "shell")
-    if not wordy:
-        return digits > 0 or (literal and not value.islower()) or len(value) >= 24
-    if form == "shell" and telling:
+    if has_random_run(value):
+        return True
+    if _SELECTOR.fullmatch(value) or (
+        value[:-1].isalpha() and value[-1] == "!" and speaks_of_code(value[:-1])
+    ):
+        return False
+    if _is_joined_name(value) or (value[0] in "#." and _JOINED.fullmatch(value)):
+        return bool(_BOAST.match(value))
+    return bool(_DIGIT.search(value) or _SIGN.search(value[1:].rstrip("?*")) or looks_random(value))
+
+
+def _is_joined_name(value: str) -> bool:
+    return bool(_JOINED.fullmatch(value)) and (speaks_of_secrets(value) or speaks_of_code(value))
+
+
+def _is_plain_password(name: Name, value: str, form: Form) -> bool:
+    """Of a number, or of words with no digit or sign."""
+    if value.isdigit():
+        return len(value) >= (4 if form == "quoted" else 6)
+    if _BOAST.match(value) and (form == "quoted" or name.upper):
+        return True
+    # Two words with a hyphen are likelier a class or an icon.
+    if speaks_of_code(value) or speaks_of_secrets(value) or len(value) < 5 or value.count("-") == 1:
+        return False
+    if form == "quoted":
+        # A single word with a capital is a label or a type.
+        return value[0].isalpha() and value[-1].isalpha() and not (value.istitle() or value.isupper())
+    return value.islower() and "_" not in value and (name.upper or value.count("-") >= 3)
+
+
+def _is_passphrase(value: str, form: Form) -> bool:
+    """As opposed to a label or a message."""
+    words = value.split()
+    if has_random_run(value) and len(words) <= 12:
+        return True
+    if speaks_of_secrets(value) or not all(word.rstrip("!").isalnum() for word in words):
+        return False
+    if form == "word" and not is_sentence(value):
+        return True
+    # A wallet's recovery phrase.
+    if len(words) in (12, 24) and value.islower() and min(map(len, words)) >= 3 and "the" not in words:
+        return True
+    if is_sentence(value) or any(map(speaks_of_code, words)):
+        return False
+    return len(words) >= 3 and (value.islower() or bool(_DIGIT.search(value)))
+
+
+def _is_key(name: Name, value: str, form: Form) -> bool:
+    if " " in value or len(value) < (8 if form == "word" or name.doubt == "none" else 12) or value.isdigit():
+        return False
+    if _UUID.fullmatch(value):
+        return name.doubt == "none" or (name.doubt == "some" and (form in ("word", "text") or name.upper))
+    if _HEX.fullmatch(value):
+        return name.doubt != "much" and (len(value) >= 16 or name.doubt == "none" or form == "word")
+    if name.doubt == "much":
+        return not (value.islower() or value.isupper()) and has_random_run(value, 20)
+    if _RESOURCE.fullmatch(value) and form != "word":
+        return False
+    if name.doubt == "some" and (pair := _PREFIXED.fullmatch(value)):
+        # A user and a password, or the key of a cache.
+        login = _WORD_AND_NUMBER.fullmatch(pair[1]) or has_random_run(pair[1])
+        return form == "word" and bool(login) and not (_UUID.search(value) or _HEX.fullmatch(pair[1]))
+    if has_random_run(value) or (len(value) >= 16 and looks_random(value) and not _JOINED.fullmatch(value)):
+        return form != "code" or len(value) >= 12
+    if form == "code" or (form == "text" and not name.upper):
+        return False
+    if _BOAST.search(value):
+        return name.doubt == "none"
+    if _is_joined_name(value) or (":" in value and _JOINED.fullmatch(value)):
+        return False
+    digits = len(_DIGIT.findall(value))
+    if name.doubt == "some":
+        return form == "word" and digits >= 3 and value.isalnum()
+    if form == "word":
         return digits > 0 or len(value) >= 16
-    return literal and digits >= 3 and sure
+    return digits >= 3 or (digits > 0 and bool(_SIGN.search(value)))

@@ -2,8 +2,8 @@
 
 import re
 
-from smithd.masking import values
 from smithd.masking.sources import Shown
+from smithd.masking.words import is_name, speaks_of_secrets
 from smithd.text import without_escapes
 
 WITHHELD = "[masked:withheld]"
@@ -24,7 +24,8 @@ _FRAME = re.compile(
     r"|</?[a-z_-]{1,30}>|<exited with exit code \d{1,3}>|==> .{1,300} <=="
     r"|-----(?:BEGIN|END) [A-Z\d ]{1,40}-----"
     r"|(?:---|\+\+\+|diff --git) [\w./ -]{1,300}|@@ [\d ,+-]{1,40} @@|```\w{0,12}|The file .{1,300} updated.*"
-    r"|File created successfully.*|Shell cwd was reset.*|\[[A-Za-z][\w .-]{0,60}\]|[\W_]{0,3}|[-= \t]++"
+    r"|(?:un|not )?set|missing|empty|None|null|undefined|File created successfully.*|Shell cwd was reset.*"
+    r"|\[[A-Za-z][\w .-]{0,60}\]|[\W_]{0,3}|[-= \t]++"
     r"|[\]}) ,]++)"
 )
 _ERROR = re.compile(
@@ -58,6 +59,7 @@ _PLAIN_COMMENT = re.compile(
 _HARMLESS_VALUE = re.compile(
     r"\d{1,5}(?:\.\d{1,3})?[a-z%]{0,2}|true|false|null|\S{1,200}+(?: [a-z_]{1,30}=\S{1,200}+)++"
 )
+_MAY_BE_BARE = re.compile(r"\S++|[a-z ]++")
 _FILE_NAME = re.compile(r"[\w./@~-]{1,200}(?:\.[a-z]{1,5}|/)|[\d.:,%v-]{1,20}")
 
 
@@ -77,7 +79,7 @@ def withhold(text: str, shown: Shown) -> str:
         if quote:
             safe, quote = WITHHELD, "" if quote in content else quote
         else:
-            safe = _line(content, shown & Shown.BARE if place in ends else shown)
+            safe = _line(content, Shown.BARE if place in ends and _MAY_BE_BARE.fullmatch(content) else shown)
             quote = _left_open(content, lines[place + 1 : place + 100]) if safe != content else ""
         if safe != content:
             lines[place], changed = line[:start] + safe + line[end:], True
@@ -96,7 +98,7 @@ def _line(line: str, shown: Shown) -> str:
     mixed = Shown.MIXED in shown
     if line == WITHHELD:
         return line
-    if Shown.VARIABLES in shown and (found := _VARIABLE.match(line)) and _is_name(found["name"], shown):
+    if Shown.VARIABLES in shown and (found := _VARIABLE.match(line)) and _is_label(found["name"], shown):
         value, upper = line[found.end() :], found["name"].isupper()
         # Code has spaces around the sign, and logs have counts.
         code = " " in found["sign"] and not upper and Shown.FIELDS not in shown
@@ -110,26 +112,28 @@ def _line(line: str, shown: Shown) -> str:
     if " " in line and _ERROR.match(line):
         return line
     field = _FIELD.match(line) if Shown.FIELDS in shown or (Shown.VARIABLES in shown and not mixed) else None
-    if field and _is_name(field["name"], shown):
+    if field and _is_label(field["name"], shown):
         value = line[field.end() :]
         stays = field["name"] in _LABELS or (mixed and not _may_be_secret(value, field["name"]))
         return line if stays else line[: field.end()] + _value(value)
     if mixed:
         head, space, last = line.rpartition(" ")
-        bare = Shown.BARE in shown and _may_be_secret(last) and (not head or len(last) >= 16)
+        bare = (
+            Shown.BARE in shown
+            and _may_be_secret(last)
+            and (not head or (len(last) >= 16 and head != "commit"))
+        )
         return head + space + WITHHELD if bare else line
     if Shown.VARIABLES in shown and (_PLAIN_COMMENT.fullmatch(line) or _UPPER_NAME.fullmatch(line)):
         return line
     return f'"{WITHHELD}"{"," * line.endswith(",")}' if line.startswith('"') else WITHHELD
 
 
-def _is_name(name: str, shown: Shown) -> bool:
+def _is_label(name: str, shown: Shown) -> bool:
     """As opposed to the start of a bare secret, such as base64 with its padding."""
     if Shown.BARE not in shown:
         return len(name) < 40 or "_" in name or "." in name
-    return name[0] in "/@" or bool(
-        _UPPER_NAME.fullmatch(name) or values.WORDS.fullmatch(name.replace(" ", "_"))
-    )
+    return name[0] in "/@" or bool(_UPPER_NAME.fullmatch(name) or is_name(name.replace(" ", "_")))
 
 
 def _value(value: str) -> str:
@@ -148,7 +152,7 @@ def _json_value(found: re.Match[str], mixed: bool) -> str:
 
 def _may_be_secret(value: str, name: str = "") -> bool:
     """Among other output, where words, numbers and file names are likelier to be that."""
-    if value and values.names_a_secret(name):
+    if value and speaks_of_secrets(name) and name != "PASS":
         return True
-    plain = " " in value or values.WORDS.fullmatch(value) or _FILE_NAME.fullmatch(value)
+    plain = " " in value or is_name(value) or _FILE_NAME.fullmatch(value)
     return len(value) >= 8 and not plain and not value.startswith(("http://", "https://", "[masked:"))

@@ -1,0 +1,107 @@
+"""Secrets in URLs, headers and cookies."""
+
+import re
+from collections.abc import Iterator
+from urllib.parse import unquote
+
+from smithd.masking import values
+from smithd.masking.names import Name
+from smithd.masking.shapes import Span
+from smithd.masking.words import is_name, looks_random
+
+_USER_INFO = re.compile(
+    r"""(?P<user>[^\s/:"'<>?\\]{0,200}?)(?::(?P<password>[^\s"'<>\\]{1,300}?))?"""
+    r"""@(?!sha\d{3}:)(?=[\w\[${])(?![^\s/"'<>?\\,]{0,200}@)"""
+)
+_HAS_USER = re.compile(r"""[^\s"'<>\\@]{0,500}+@""")
+_PORT = re.compile(r"(?:\d{1,5}|\$?\{?[A-Za-z_]{0,30}(?:port|PORT)\}?|%[sd])(?:[/?#,;)\]]|\Z)")
+_PERCENT_ENCODED = re.compile(r"%[2-7][0-9A-Fa-f](?!.*%\Z).{5}")
+# Go's and Oracle's connection strings, read backwards from the @.
+_DSN_BACKWARDS = re.compile(r"""([^\s"'`:\\]{4,100}+):\w""")
+_ORACLE = re.compile(r"\w{1,40}/([^\s@\"'\\]{4,100}+)@")
+_CREDENTIALS = re.compile(
+    r"""(?:(?:\\?["'])?\]?[:=, ]{1,4}(?:\\?["'`])?"""
+    r"""(?i:basic|token|bot|api-?key|key|ssws|digest|negotiate|oauth) )?"""
+    r"(?P<value>[\w.~+/|-]{8,}+(?::[\w.~+/-]{8,}+)?+=*+)(?![(\[\w\"]\w)",
+    re.ASCII,
+)
+_COOKIES = re.compile(
+    r"""s?(?:\\?["'])?(?:: ?| ?= ?| )(?:\\?["'])?((?:[\w.-]{1,60}=[^\s;"'\\]{0,4000}+;? ?){1,60}+)"""
+)
+_COOKIE = re.compile(r"([\w.-]{1,60})=([^\s;]*+)")
+_SESSION_COOKIE = re.compile(r"sess|sid|auth|token|jwt|login|remember|csrf|xsrf|clearance", re.IGNORECASE)
+_PARAMETER = re.compile(r"[\w%+/=.~-]{16,}+")
+_WEBHOOK = re.compile(
+    r"(?:hooks\.slack\.com/(?:services|workflows|triggers)(?:/[A-Z\d]{1,30}){1,3}|/api/webhooks/\d{1,30}"
+    r"|/IncomingWebhook|hooks\.zapier\.com/hooks/catch/\d{1,30}|infura\.io/v3|alchemy\.com/v2)/([\w-]{6,}+)"
+)
+
+
+def user_info(text: str, start: int, end: int) -> Iterator[Span]:
+    """After the :// of a URL."""
+    if not _HAS_USER.match(text, end) or not (found := _USER_INFO.match(text, end)):
+        return
+    user, password = found["user"], found["password"]
+    # A token may take the user's place.
+    if (
+        len(user) >= 20
+        and not text.endswith("ssh", 0, start)
+        and password in (None, "x-oauth-basic", "x")
+        and values.secret_kind(Name("key", "some"), user, "code")
+    ):
+        yield *found.span("user"), "token"
+    elif (password and not _PORT.match(password)) or (password and password.isdigit()):
+        if _PERCENT_ENCODED.match(password):
+            # An encoded @ or % is that very character, but a template may have been encoded whole.
+            password = unquote(password).lstrip("@%")
+        # With a slash, it is likelier a path, such as that of a package with its version.
+        plain = "/" not in password or looks_random(password)
+        if plain and not user.startswith("[") and not values.stands_in(password):
+            yield *found.span("password"), "password"
+
+
+def go_dsn(text: str, start: int, end: int) -> Iterator[Span]:
+    found = _DSN_BACKWARDS.match(text[max(start - 110, 0) : start][::-1])
+    if found and not values.stands_in(found[1][::-1]):
+        yield start - len(found[1]), start, "password"
+
+
+def oracle_dsn(text: str, start: int, end: int) -> Iterator[Span]:
+    if (found := _ORACLE.match(text, end)) and not values.stands_in(found[1]):
+        yield *found.span(1), "password"
+
+
+def credentials(text: str, start: int, end: int) -> Iterator[Span]:
+    """After "Bearer " or "Authorization"."""
+    found = _CREDENTIALS.match(text, end)
+    if not found or (text[end - 1] != " " and found.start("value") == end):
+        return
+    value = found["value"].rstrip(".:")
+    named = is_name(value) and len(re.findall(r"\d", value)) < 3
+    if not named and values.secret_kind(Name("key", "none"), value, "word"):
+        yield found.start("value"), found.start("value") + len(value), "token"
+
+
+def cookies(text: str, start: int, end: int) -> Iterator[Span]:
+    if text[start:end] == " -b " and "curl " not in text[max(start - 2000, 0) : start]:
+        return
+    found = _COOKIES.match(text, end - (text[end - 1] == " "))
+    for cookie in _COOKIE.finditer(text, *found.span(1)) if found else ():
+        name = Name("key", "none" if _SESSION_COOKIE.search(cookie[1]) else "much")
+        if values.secret_kind(name, cookie[2], "quoted"):
+            yield *cookie.span(2), "cookie"
+
+
+def signature(text: str, start: int, end: int) -> Iterator[Span]:
+    """Of a signed URL, or the code of a login."""
+    in_query = re.search(
+        r"(?:[?&]|&amp;|\\u0026|, )(?:X-\w{1,9}-)?\Z", text[max(start - 14, 0) : start], re.IGNORECASE
+    )
+    found = _PARAMETER.match(text, end) if in_query else None
+    if found and looks_random(found[0]) and not values.stands_in(found[0].lstrip("%")):
+        yield *found.span(), "token"
+
+
+def webhook(text: str, start: int, end: int) -> Iterator[Span]:
+    if (found := _WEBHOOK.match(text, start)) and not values.stands_in(found[1]) and not is_name(found[1]):
+        yield *found.span(1), "webhook"
