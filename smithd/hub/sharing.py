@@ -56,12 +56,14 @@ class Sharing:
         self._board = Board(self.mirror, lambda tx, task: None, local.log, self._unindex)
         self._locks = LockKeeper(self.mirror)
         self._handlers = self._board.handlers() | self._locks.handlers()
+        self._closed = False
         self._waiting, self._wanted = 0, asyncio.Event()
         self._following = asyncio.create_task(self._follow(), context=Context())
         self._indexing, self._erasing = asyncio.Lock(), asyncio.Lock()
         self._adopting: asyncio.Future[tuple[int, int]] | None = None
 
     async def close(self) -> None:
+        self._closed = True
         self._following.cancel()
         await self.mirror.close()
         self._board.close()
@@ -174,11 +176,11 @@ class Sharing:
     async def _follow(self) -> None:
         problem = None
         self._store.spawn(self.erase_if_told())  # An earlier daemon may have been cut off.
+        self._unindex(await self.mirror.read_copy(partial(_expired, told=True)))
         while True:
             try:
                 # The copy tells of no expiry while the hub is away.
-                if overdue := await self.mirror.read_copy(_overdue):
-                    self._unindex(overdue)
+                self._unindex(await self.mirror.read_copy(partial(_expired, told=False)))
                 await self.adopt()
                 await self.mirror.refresh()
                 problem = None
@@ -194,13 +196,17 @@ class Sharing:
         self._board.publish(news.step)
         for name in news.locks:
             self._locks.wake_first(name)
-        if news.tasks:
-            self.mirror.spawn(self.index(news.tasks))
+        self._index_soon(news.tasks)
         if shared_rows.ERASED in news.locks:
             self._store.spawn(self.erase_if_told())
 
     def _unindex(self, expired: list[tuple[str, str]]) -> None:
-        self.mirror.spawn(self.index([("tasks", *each) for each in expired]))
+        self._index_soon([("tasks", *each) for each in expired])
+
+    def _index_soon(self, places: list[Place]) -> None:
+        # The copy's last writes still bring news when it can no longer be read.
+        if places and not self._closed:
+            self.mirror.spawn(self.index(places))
 
     async def erase_if_told(self) -> None:
         """Erase the old bytes of what another machine has forgotten of the shared rows."""
@@ -268,8 +274,9 @@ class Sharing:
         await self._local.sweep()
 
 
-def _overdue(db: apsw.Connection) -> list[tuple[str, str]]:
-    query = "SELECT namespace, key FROM tasks WHERE ends_at <= ? AND NOT told AND status != 'pending'"
+def _expired(db: apsw.Connection, told: bool) -> list[tuple[str, str]]:
+    which = "told" if told else "NOT told"
+    query = f"SELECT namespace, key FROM tasks WHERE ends_at <= ? AND {which} AND status != 'pending'"
     return list(db.execute(query, (now_micros(),)))
 
 
