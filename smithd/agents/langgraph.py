@@ -32,10 +32,11 @@ from langgraph.store.base import (
 
 from smithd.agents.history import AgentHistory
 from smithd.agents.paging import every
-from smithd.agents.recording import kept, recorded, text_of
+from smithd.agents.recording import hide_secrets, kept, recorded, text_of
 from smithd.client.blocking import Client
 from smithd.errors import ConflictError, NotFoundError, ValidationError
-from smithd.model import Hit, JsonObject, Session, Trace
+from smithd.model import Hit, JsonObject, NewTrace, Session, Trace
+from smithd.protocol.search import NO_USER
 
 log = logging.getLogger(__name__)
 
@@ -117,12 +118,16 @@ class SmithStore(BaseStore):
             self._client.traces.delete(session, id)
             return
         part = {"type": _FRAMEWORK, "namespace": op.namespace, "key": op.key, "value": dict(op.value)}
-        fields: JsonObject = {"content": _searchable(op.value, op.index), "parts": [part], "mask": self._mask}
+        trace = NewTrace(
+            session=session, role="memory", content=_searchable(op.value, op.index), parts=[part]
+        )
+        hide_secrets(self._client, [trace], {})
+        fields: JsonObject = {"content": trace.content, "parts": trace.parts, "mask": self._mask}
         try:
             self._client.traces.update(session, id, **fields)
         except NotFoundError:
             self._open(op.namespace)
-            self._client.traces.add(session=session, id=id, role="memory", name=op.key, **fields)
+            self._client.traces.add(session=session, id=id, role=trace.role, name=op.key, **fields)
 
     def _open(self, namespace: Namespace) -> None:
         session = self._session(namespace)
@@ -169,7 +174,7 @@ class SmithStore(BaseStore):
 
     def _ranked(self, prefix: Namespace, query: str) -> Iterator[Trace]:
         """Recall answers questions, but drops near twins, of which a filter may want the other one."""
-        scope: JsonObject = {"session": self._session(prefix), "user": self._user, "type": "trace"}
+        scope: JsonObject = {"session": self._session(prefix), "user": self._user or NO_USER, "type": "trace"}
         seen = set()
         for hit in chain(self._with_every_word(query, scope), self._recalled(query, scope)):
             if hit.session and (hit.session, hit.id) not in seen:

@@ -4,11 +4,12 @@ import asyncio
 import re
 import uuid
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from datetime import UTC, datetime
+from itertools import islice, takewhile
 from typing import Any
 
 from smithd.agents.history import AgentHistory
-from smithd.agents.recording import call_trace, keep, kept, recorded, result_trace, text_of
+from smithd.agents.recording import call_trace, hide_secrets, keep, kept, recorded, result_trace, text_of
 from smithd.client.blocking import Client
 from smithd.errors import ValidationError
 from smithd.model import JsonObject, NewTrace, Trace
@@ -16,6 +17,8 @@ from smithd.model import JsonObject, NewTrace, Trace
 __all__ = ["SmithSession"]
 
 _FRAMEWORK = "openai_agents"
+# The type of the part that marks where the session was cleared.
+_CLEARED = "openai_agents_cleared"
 # A function's output has no flag, so the SDK's own messages are all that tells of these.
 _FAILED = re.compile(r"An error occurred while running the tool\.|Tool '.*' timed out after ")
 _REFUSED = "Tool execution was not approved."
@@ -64,7 +67,7 @@ class SmithSession:
         return await asyncio.to_thread(self._pop)
 
     async def clear_session(self) -> None:
-        """Delete the session from smith."""
+        """Begin with no items. smith keeps the history, since the SDK also clears a session to compact it."""
         await asyncio.to_thread(self._clear)
 
     def close(self) -> None:
@@ -73,7 +76,7 @@ class SmithSession:
 
     def _stored(self) -> Iterator[tuple[Trace, JsonObject]]:
         self.history.info()  # Refuses another user's session.
-        for trace in recorded(self._client, self.session_id):
+        for trace in _since_cleared(recorded(self._client, self.session_id)):
             if part := kept(trace, _FRAMEWORK):
                 yield trace, part["item"]
 
@@ -83,10 +86,33 @@ class SmithSession:
     def _add(self, items: Sequence[Any]) -> None:
         traces = [trace for item in items for trace in _traces(self.session_id, item)]
         self.history.open()
-        self._name_results(traces)
+        hide_secrets(self._client, traces, self._name_results(traces))
+        newest = self._newest()
+        if newest and kept(newest, _CLEARED) and len(items) > 1:
+            self._mark_carried_over(traces)
+        self._append(traces, newest)
+
+    def _newest(self) -> Trace | None:
+        return next(iter(self._client.traces.list(self.session_id, 1, order="desc")), None)
+
+    def _append(self, traces: list[NewTrace], newest: Trace | None) -> None:
+        # A session is read by time, so after the clock was put back these would count as cleared.
+        if newest and newest.created_at > datetime.now(UTC):
+            for trace in traces:
+                trace.created_at = newest.created_at
         self._client.traces.add_many(traces, mask=self._mask)
 
-    def _name_results(self, traces: list[NewTrace]) -> None:
+    def _mark_carried_over(self, traces: list[NewTrace]) -> None:
+        """A wrapper that compacts adds some of the cleared items again. The history has those already."""
+        known = {_said(trace) for trace in recorded(self._client, self.session_id)}
+        for place, trace in enumerate(traces):
+            if _said(trace) in known:
+                parts = trace.parts and trace.parts[-1:]
+                traces[place] = NewTrace(
+                    session=trace.session, id=trace.id, role="system", content="[carried over]", parts=parts
+                )
+
+    def _name_results(self, traces: list[NewTrace]) -> dict[str | None, NewTrace | Trace]:
         """An output names only its call's id, and that call may have been stored by another process."""
         calls: dict[str | None, NewTrace | Trace] = {}
         earlier = islice(recorded(self._client, self.session_id), _LOOK_BACK)
@@ -99,6 +125,7 @@ class SmithSession:
                         calls.setdefault(older.call_id, older)
                 if call := calls.get(trace.call_id):
                     trace.name, trace.action = call.name, call.action
+        return calls
 
     def _pop(self) -> JsonObject | None:
         for trace, item in self._stored():
@@ -108,8 +135,18 @@ class SmithSession:
         return None
 
     def _clear(self) -> None:
-        if self.history.info():
-            self._client.sessions.delete(self.session_id)
+        if next(self._stored(), None):
+            mark = NewTrace(session=self.session_id, role="system", content="[cleared]")
+            keep(mark, _CLEARED)
+            self._append([mark], self._newest())
+
+
+def _since_cleared(newest_first: Iterator[Trace]) -> Iterator[Trace]:
+    return takewhile(lambda trace: not kept(trace, _CLEARED), newest_first)
+
+
+def _said(trace: NewTrace | Trace) -> tuple[str | None, ...]:
+    return trace.role, trace.kind or "message", trace.call_id, trace.content
 
 
 def _traces(session: str, item: Any) -> list[NewTrace]:

@@ -1,14 +1,17 @@
 """What the framework adapters share: a trace shows an item as text, and keeps the item itself in `parts`."""
 
-from collections.abc import Iterator
+import logging
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from smithd import quoting
 from smithd.agents.paging import newest_first
 from smithd.client.blocking import Client
-from smithd.errors import NotFoundError
+from smithd.config import MaskingConfig, load_config
+from smithd.errors import NotFoundError, ValidationError
 from smithd.formats.actions import action_of
+from smithd.masking import Masker, masker_for, reveals_secrets
 from smithd.model import JsonObject, NewTrace, Trace
 
 if TYPE_CHECKING:  # mypy knows this package by its folder in the checkout.
@@ -17,6 +20,8 @@ if TYPE_CHECKING:  # mypy knows this package by its folder in the checkout.
 else:
     from smithd.importers.common.blocks import block_text, joined, without_media
     from smithd.importers.common.tools import tool_call
+
+log = logging.getLogger(__name__)
 
 RECALL_TOOL = "smith_recall"
 
@@ -67,6 +72,32 @@ def kept(trace: Trace, framework: str) -> JsonObject | None:
     """What `keep` put in a trace. One that something else wrote into the session has none."""
     part = trace.parts[-1] if isinstance(trace.parts, list) and trace.parts else None
     return part if isinstance(part, dict) and part.get("type") == framework else None
+
+
+def hide_secrets(
+    client: Client, traces: Iterable[NewTrace], calls: Mapping[str | None, NewTrace | Trace]
+) -> None:
+    """Mask all but what `keep` put in, which the framework must get back. `calls` are by their ids."""
+    masker = _masker(client)
+    for trace in traces:
+        if trace.kind == "tool_result" and (call := calls.get(trace.call_id)):
+            shown = reveals_secrets(call.command, call.paths if call.action == "read" else None)
+            trace.content = masker.withheld(trace.content, shown)
+        fields: dict[str, str] = {}
+        if trace.parts:
+            trace.parts = [*masker.json(trace.parts, fields)[:-1], trace.parts[-1]]
+        trace.content, trace.command, trace.paths = masker.json([trace.content, trace.command, trace.paths])
+        # A call's content repeats its arguments, without the names that give them away.
+        for secret, marker in fields.items():
+            trace.content = trace.content.replace(secret, marker)
+
+
+def _masker(client: Client) -> Masker:
+    try:
+        return masker_for(load_config(client.places.config).masking)
+    except ValidationError as error:  # As in the daemon, a slip in the file costs no write.
+        log.warning("%s", error)
+        return masker_for(MaskingConfig())
 
 
 def recorded(client: Client, session: str) -> Iterator[Trace]:

@@ -1,11 +1,14 @@
 """Summaries that a model writes, a piece of the session at a time.
 
-Each run ends in a trace of kind `summary`, whose metadata names the last trace that it covers.
+Each run ends in a trace of kind `summary`, whose metadata has a digest of the id of each trace that it added.
+So a trace is picked up wherever it belongs, and whenever it arrives.
 """
 
+import hashlib
 import json
 from collections import deque
 from datetime import datetime
+from itertools import islice
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -78,7 +81,7 @@ def summarize_with(
         through=earlier.metadata["through"] if earlier else "",
         left=len(steps),
     )
-    covered_until = None
+    covered: list[_Step] = []
     try:
         while steps and result.calls < limits.max_calls:
             room = limits.max_input_chars - result.input_chars - _size(_prompt(result.summary, []))
@@ -89,10 +92,10 @@ def summarize_with(
             result.model, result.through, result.left = name_of(model), piece[-1].id, len(steps)
             result.calls += 1
             result.input_chars += _size(prompt)
-            covered_until = piece[-1].created_at
+            covered += piece
     finally:
-        if covered_until:
-            _record(client, result, covered_until)
+        if covered:
+            _record(client, result, covered, earlier)
     if steps and not result.calls:
         raise LimitError(f"`max_input_chars` ({limits.max_input_chars:,}) is too low for a single call")
     if not result.calls:  # The session's own field may have been cleared or replaced since.
@@ -100,16 +103,20 @@ def summarize_with(
     return result
 
 
-def _record(client: Client, result: ModelSummary, covered_until: datetime) -> None:
+def _record(client: Client, result: ModelSummary, covered: list[_Step], earlier: Trace | None) -> None:
     client.sessions.get(result.session)  # A trace would bring back a session that was deleted meanwhile.
     stored = client.traces.add(
         session=result.session,
         role="system",
         kind="summary",
         content=result.summary,
-        metadata={"model": result.model, "through": result.through},
+        metadata={
+            "model": result.model,
+            "through": result.through,
+            "covers": [_digest(step.id) for step in covered],
+        },
         # Beside what it covers, so that an old session does not become the latest.
-        created_at=covered_until,
+        created_at=max(covered[-1].created_at, (earlier or covered[-1]).created_at),
     )
     result.summary = stored.content
     client.sessions.update(result.session, summary=stored.content)
@@ -118,17 +125,40 @@ def _record(client: Client, result: ModelSummary, covered_until: datetime) -> No
 def _since_last_summary(
     client: Client, session: str, masker: Masker, piece_chars: int
 ) -> tuple[Trace | None, deque[_Step]]:
-    earlier: Trace | None = None
+    earlier, wanted = _uncovered(client, session)
+    traces = newest_first(client, session, 100, _READ_CHARS)
     steps: deque[_Step] = deque()
-    for trace in newest_first(client, session, 100, _READ_CHARS):
-        # Traces of the summary's own instant stand before it, whether it covers them or not.
-        if earlier and (trace.id == earlier.metadata["through"] or trace.created_at < earlier.created_at):
-            break
-        if trace.kind == "summary" and trace.metadata.keys() >= {"model", "through"}:
-            earlier = earlier or trace
-        elif trace.kind != "thinking" and trace.content.strip():
+    for trace in islice((trace for trace in traces if trace.id in wanted), len(wanted)):
+        if trace.content.strip():
             steps.appendleft(_Step(trace.id, trace.created_at, _line(trace, masker, piece_chars)))
-    return earlier, steps
+    return client.traces.get(session, earlier) if earlier else None, steps
+
+
+def _uncovered(client: Client, session: str) -> tuple[str | None, set[str]]:
+    """The ids of the latest summary, and of the traces that none covers."""
+    summaries, others = list[Trace](), list[Trace]()
+    for trace in newest_first(client, session, 2000, 0):
+        if trace.kind == "summary" and trace.metadata.keys() >= {"model", "through"}:
+            summaries.append(trace)
+        elif trace.kind != "thinking" and trace.omitted:
+            others.append(trace)
+    digests = {digest for each in summaries for digest in each.metadata.get("covers", ())}
+    # One of release 0.1.0 covers what was there before it, up to the trace that it names.
+    if old := next((each for each in summaries if "covers" not in each.metadata), None):
+        last = next((each for each in others if each.id == old.metadata["through"]), old)
+        others = [
+            each
+            for each in others
+            if each.position > old.position
+            or (each.created_at, each.position) > (last.created_at, last.position)
+        ]
+    return summaries[0].id if summaries else None, {
+        each.id for each in others if _digest(each.id) not in digests
+    }
+
+
+def _digest(id: str) -> str:
+    return hashlib.blake2b(id.encode(), digest_size=6).hexdigest()
 
 
 def _line(trace: Trace, masker: Masker, piece_chars: int) -> str:

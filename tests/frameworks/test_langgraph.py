@@ -146,3 +146,16 @@ def test_bad_input_is_refused_before_anything_is_written(store):
     assert memory.search((), filter={"n": {"$gt": 1}}) == []
     with pytest.raises(ValidationError, match="no filter operator"):
         memory.search((), filter={"n": {"$in": [1]}})
+
+
+def test_a_secret_comes_back_and_is_in_no_content(client, secret):
+    from smithd.agents.langgraph import SmithStore
+
+    store, value = SmithStore(client=client), {"note": f"deploy with {secret}"}
+    for _ in range(2):
+        store.put(("keys",), "deploy", value)
+        (hit,) = client.search("deploy", type="trace")
+        assert client.traces.get(hit.session, hit.id).content == "note: deploy with [masked:github-token]"
+        assert [item.value for item in store.search(("keys",), query="deploy")] == [value]
+    SmithStore(user="ann", client=client).put(("keys",), "hers", {"note": "deploy on Friday"})
+    assert [item.key for item in store.search((), query="deploy")] == ["deploy"]

@@ -1,6 +1,8 @@
 """The session, under the real SDK with its scripted model."""
 
 import asyncio
+import json
+from datetime import UTC, datetime
 
 import pytest
 
@@ -132,9 +134,43 @@ async def test_a_long_session_is_limited_and_cleared(client):
         await session.add_items([said("lost with the other"), "text"])
     assert await session.get_items() == items[-2:] and await session.get_items(1000) == items
     await session.clear_session()
-    assert await session.get_items() == [] and not client.search("turn")
+    assert await session.get_items() == [] and await session.pop_item() is None
+    assert client.search("turn 449")
     await session.add_items(items[:1])
     assert await session.get_items() == items[:1] and client.sessions.get("s").user == "ann"
+
+
+async def test_compacting_keeps_the_history_once_whatever_the_clock_says(client):
+    session = SmithSession("s", client=client)
+    items = [said("the heron is down"), {"role": "assistant", "content": "Restart it."}, said("thanks")]
+    await session.add_items(items)
+    session.history.add_trace(
+        "system", "from a clock that was ahead", created_at=datetime(2999, 1, 1, tzinfo=UTC)
+    )
+    for _ in range(2):
+        await session.clear_session()
+        await session.add_items(compacted := [items[0], {"type": "compaction", "encrypted_content": "x"}])
+        assert await session.get_items() == compacted
+    assert [len(client.search(word, mode="exact")) for word in ("heron", "Restart")] == [1, 1]
+
+
+async def test_only_the_item_itself_has_its_secrets(client, smith, secret):
+    def call(id, name, arguments):
+        return {"type": "function_call", "call_id": id, "name": name, "arguments": json.dumps(arguments)}
+
+    session = SmithSession("s", client=client)
+    items = [
+        call("a", "log_in", {"user": "ann", "password": "hunter2Xy9"}),
+        call("b", "bash", {"command": f"deploy --with {secret}"}),
+        call("c", "bash", {"command": "cat .env"}),
+        {"type": "function_call_output", "call_id": "c", "output": "MAPS=qwertzuiop\n"},
+    ]
+    for item in items:
+        await session.add_items([item])
+    assert await session.get_items() == items
+    shown = repr([(t.content, t.command, t.parts[:-1]) for t in client.traces.list("s")])
+    shown += smith("show", "s").stdout
+    assert "MAPS" in shown and not any(each in shown for each in (secret, "hunter2Xy9", "qwertzuiop"))
 
 
 async def test_secrets_come_back_but_are_not_found(client, secret):

@@ -1,6 +1,7 @@
 """The capability, under real Pydantic AI with a scripted model."""
 
 import asyncio
+from dataclasses import replace
 
 import pytest
 
@@ -79,6 +80,7 @@ async def test_a_conversation_comes_back_exactly(ai, client, history, agent, sec
     assert [hit.name for hit in client.search("cloudless", project="shop", agent="helper")] == ["weather"]
     assert client.search("how oslo")[0].snippet.split()[-2:] == ["[masked:github-token]", "[image/png]"]
     assert client.search("cloudless")[0].match != "part"
+    assert secret not in repr([trace.content for trace in client.traces.list(session)])
     runs = client.runs.list(session)
     assert [run.status for run in runs] == ["completed"] * 2
     spent = sum(trace.usage.output for trace in client.runs.traces(runs[1].id) if trace.usage)
@@ -124,6 +126,57 @@ async def test_a_cancelled_run_is_recorded(ai, client, history, agent):
     with pytest.raises(asyncio.CancelledError):
         await task
     assert [run.status for run in client.runs.list()] == ["cancelled"] and client.search("wait")
+
+
+async def test_messages_are_stored_before_the_model_and_the_tools_run(ai, client, history):
+    from pydantic_ai.models.function import FunctionModel
+
+    smith, found = history(session="s"), []
+
+    def look():
+        """What would be left if the process were killed now."""
+        found.append([part.part_kind for each in smith.messages(unfinished=True) for part in each.parts])
+        assert smith.messages() == []
+
+    async def reply(messages, info):
+        look()
+        return ai.ModelResponse([ai.TextPart("Done.") if messages[1:] else ai.ToolCallPart("look", {})])
+
+    result = await ai.Agent(FunctionModel(reply), capabilities=[smith], tools=[look]).run("Go.")
+    steps = ["user-prompt", "tool-call", "tool-return"]
+    assert found == [steps[:1], steps[:2], steps] and smith.messages() == result.all_messages()
+    assert [(each.kind, each.updated_at) for each in client.traces.list("s")] == [
+        (kind, None) for kind in ("message", "tool_call", "tool_result", "message")
+    ]
+
+
+async def test_what_a_processor_trims_stays_in_the_history(ai, client, history, agent):
+    from pydantic_ai.capabilities import ProcessHistory
+
+    def without_thoughts(messages):
+        return [replace(m, parts=[p for p in m.parts if p.part_kind != "thinking"]) for m in messages]
+
+    def weather():
+        return "cloudless"
+
+    smith = history(session="s")
+    helper = agent(
+        smith, [ai.ThinkingPart("Hmm."), ai.ToolCallPart("weather", {})], "Sunny.", tools=[weather]
+    )
+    result = await helper.run("How is Oslo?", capabilities=[ProcessHistory(without_thoughts)])
+    assert smith.messages() == result.all_messages() and "Hmm." not in repr(result.all_messages())
+    traces = client.traces.list("s")
+    assert [each.kind for each in traces] == ["message", "thinking", "tool_call", "tool_result", "message"]
+    assert sum(each.usage.output for each in traces if each.usage) == result.usage.output_tokens
+
+
+async def test_with_no_user_recall_sees_no_user_nor_its_own_run(ai, history, agent):
+    await agent(history(session="a", user="ann"), "Noted.").run("My staging server is called heron.")
+    await agent(history(session="b"), "Noted.").run("Our staging server is called egret.")
+    smith, ask = history(session="new"), [ai.ToolCallPart("smith_recall", {"question": "staging server"})]
+    await agent(smith, ask, "Found it.").run("Is the staging server called pelican?")
+    answer = smith.messages()[2].parts[0].content
+    assert [bird in answer for bird in ("egret", "heron", "pelican")] == [True, False, False]
 
 
 async def test_streamed_and_concurrent_runs_stay_apart(ai, history):
