@@ -10,7 +10,7 @@ from smithd.text import one_line, printable
 from .look import FAINT, flat
 
 _TITLES = {"working": "Working memory", "episodic": "Episode", "semantic": "Fact"}
-_MAX_CHARS = 20_000
+_MAX_CHARS, _MAX_LINES = 20_000, 100
 
 
 async def memory_page(client: AsyncClient, id: str) -> tuple[Text, Text]:
@@ -29,16 +29,24 @@ async def memory_page(client: AsyncClient, id: str) -> tuple[Text, Text]:
     return Text(f" {_TITLES[memory.type]}", "bold"), text
 
 
+def _latest(lines: list[str]) -> list[str]:
+    earlier = len(lines) - _MAX_LINES
+    return [f"({earlier:,} earlier ones: `smith memory show`)", *lines[earlier:]] if earlier > 0 else lines
+
+
 def _about(memory: Memory) -> list[str]:
     known = {"project": memory.project, "agent": memory.agent, "user": memory.user}
     known["tags"] = ", ".join(memory.tags)
     if isinstance(memory, Fact):
         known |= {"confidence": f"{memory.confidence:.2f}", "source": memory.source}
-        more = [f"Evidence: {one if isinstance(one, str) else f'trace {one.id}'}" for one in memory.evidence]
+        shown = (one if isinstance(one, str) else f"trace {one.id}" for one in memory.evidence)
+        more = _latest([f"Evidence: {one}" for one in shown])
     else:
-        more = [f"Saw: {one.data}" for one in memory.observations]
-        more += [
-            f"{'Did' if one.success else 'Failed'}: {one.type} {one.parameters or ''}"
-            for one in memory.actions
-        ]
+        more = _latest([f"Saw: {one.data}" for one in memory.observations])
+        more += _latest(
+            [
+                f"{'Did' if one.success else 'Failed'}: {one.type} {one.parameters or ''}"
+                for one in memory.actions
+            ]
+        )
     return [" · ".join(f"{name} {value}" for name, value in known.items() if value), *more]

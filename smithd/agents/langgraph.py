@@ -121,13 +121,14 @@ class SmithStore(BaseStore):
         trace = NewTrace(
             session=session, role="memory", content=_searchable(op.value, op.index), parts=[part]
         )
+        trace.name = op.key
         hide_secrets(self._client, [trace], {})
         fields: JsonObject = {"content": trace.content, "parts": trace.parts, "mask": self._mask}
         try:
             self._client.traces.update(session, id, **fields)
         except NotFoundError:
             self._open(op.namespace)
-            self._client.traces.add(session=session, id=id, role=trace.role, name=op.key, **fields)
+            self._client.traces.add(session=session, id=id, role=trace.role, name=trace.name, **fields)
 
     def _open(self, namespace: Namespace) -> None:
         session = self._session(namespace)

@@ -4,9 +4,9 @@ import asyncio
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from pydantic_ai import AgentRunResult, FunctionToolset, RunContext, Tool
+from pydantic_ai import AgentRunResult, DeferredToolRequests, FunctionToolset, RunContext, Tool
 from pydantic_ai.capabilities import AbstractCapability, AgentNode, WrapRunHandler
-from pydantic_ai.messages import ModelMessage, ToolCallPart
+from pydantic_ai.messages import ModelMessage, ModelRequest, ModelResponse, ToolCallPart, ToolReturnPart
 from pydantic_ai.models import ModelRequestContext
 
 from smithd.agents.history import AgentHistory
@@ -40,6 +40,8 @@ class SmithHistory(AbstractCapability[Any]):
     _recorder: RunRecorder | None = field(default=None, init=False, repr=False)
     _messages: list[ModelMessage] = field(default_factory=list, init=False, repr=False)
     _raised: list[tuple[ToolCallPart, Exception]] = field(default_factory=list, init=False, repr=False)
+    _returned: dict[str | None, Any] = field(default_factory=dict, init=False, repr=False)
+    _streamed: bool = field(default=False, init=False, repr=False)
 
     def messages(self, session: str | None = None, *, unfinished: bool = False) -> list[ModelMessage]:
         """A conversation, for `message_history`. `unfinished` adds the runs that did not complete."""
@@ -60,6 +62,9 @@ class SmithHistory(AbstractCapability[Any]):
 
     async def before_node_run(self, ctx: RunContext[Any], *, node: "AgentNode[Any]") -> "AgentNode[Any]":
         self._messages = ctx.messages  # The run goes on filling this list; that of `wrap_run` stays empty.
+        if final := getattr(node, "final_result", None):  # Only `run_stream` ends with such a node.
+            self._streamed = True
+            self._returned[final.tool_call_id] = "Final result processed."
         await self._save(ctx)
         return node
 
@@ -68,6 +73,12 @@ class SmithHistory(AbstractCapability[Any]):
     ) -> ModelRequestContext:
         await self._save(ctx)
         return request_context
+
+    async def after_tool_execute(
+        self, ctx: RunContext[Any], *, call: ToolCallPart, result: Any, **_: Any
+    ) -> Any:
+        self._returned[call.tool_call_id] = getattr(result, "return_value", result)
+        return result
 
     async def on_tool_execute_error(
         self, ctx: RunContext[Any], *, call: ToolCallPart, error: Exception, **_: Any
@@ -83,8 +94,23 @@ class SmithHistory(AbstractCapability[Any]):
         except BaseException as error:
             await asyncio.to_thread(recorder.end, self._own_messages(ctx), error, self._raised)
             raise
-        await asyncio.to_thread(recorder.end, result.new_messages(), None, [])
+        messages = result.new_messages()
+        if self._streamed and not isinstance(result.output, DeferredToolRequests):
+            messages = [*messages, *self._last_results(messages[-1])]
+        await asyncio.to_thread(recorder.end, messages, None, [])
         return result
+
+    def _last_results(self, last: ModelMessage) -> list[ModelRequest]:
+        """`run_stream` gives these to its caller alone, and no conversation can go on without them."""
+        if not isinstance(last, ModelResponse) or last.state != "complete" or not last.tool_calls:
+            return []
+        results = [
+            ToolReturnPart(call.tool_name, self._returned[call.tool_call_id], call.tool_call_id)
+            if call.tool_call_id in self._returned
+            else ToolReturnPart(call.tool_name, "No result.", call.tool_call_id, outcome="interrupted")
+            for call in last.tool_calls
+        ]
+        return [ModelRequest(results, run_id=last.run_id, conversation_id=last.conversation_id)]
 
     def _own_messages(self, ctx: RunContext[Any]) -> list[ModelMessage]:
         return [message for message in self._messages if message.run_id == ctx.run_id]

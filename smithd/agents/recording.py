@@ -86,7 +86,8 @@ def hide_secrets(
         fields: dict[str, str] = {}
         if trace.parts:
             trace.parts = [*masker.json(trace.parts, fields)[:-1], trace.parts[-1]]
-        trace.content, trace.command, trace.paths = masker.json([trace.content, trace.command, trace.paths])
+        for name in ("content", "name", "command", "paths"):
+            setattr(trace, name, masker.json(getattr(trace, name)))
         # A call's content repeats its arguments, without the names that give them away.
         for secret, marker in fields.items():
             trace.content = trace.content.replace(secret, marker)

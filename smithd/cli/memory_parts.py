@@ -61,7 +61,7 @@ def details(memory: Record) -> Iterator[str]:
         ]
     else:
         # Its text is made of the other fields.
-        fields = {"id": memory["id"], "task": memory["task"]} | fields | {"text": None}
+        fields = {"id": memory["id"], "task": memory["task"]} | fields | {"text": None, "omitted": None}
         fields["observations"] = [f"{one['type']}: {plain(one['data'])}" for one in memory["observations"]]
         fields["actions"] = list(map(_action, memory["actions"]))
     return field_lines(fields | {"importance": round(memory["importance"], 2)})

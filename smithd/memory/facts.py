@@ -9,8 +9,9 @@ from msgspec.structs import replace
 from smithd.errors import ConflictError, NotFoundError, ValidationError
 from smithd.memory import rows
 from smithd.memory.statements import contradict, statement
-from smithd.protocol.memory import AddFact, Evidence, Fact, Memory, Owned
+from smithd.protocol.memory import AddFact, Evidence, Fact, Memory
 from smithd.store import sessions, traces
+from smithd.store.projects import find_project
 from smithd.store.values import AMONG, to_json
 from smithd.store.writer import Transaction
 
@@ -18,11 +19,16 @@ from smithd.store.writer import Transaction
 _RIVALS = 100
 
 
-def _about(db: apsw.Connection, topic: str, owner: Owned[Fact] | Fact) -> list[Fact]:
+def _about(db: apsw.Connection, topic: str, owner: Fact) -> list[Fact]:
     """This very owner's facts of a topic, the last touched first."""
     condition = """topic = ? AND +type = 'semantic' AND +user IS ? AND agent IS ? AND project IS ?
         ORDER BY touched_at DESC LIMIT ?"""
-    return rows.select(db, condition, (topic, owner.user, owner.agent, owner.project, _RIVALS))
+    found = rows.select(db, condition, (topic, owner.user, owner.agent, owner.project, _RIVALS))
+    if owner.project is None or all(each.id == owner.id for each in found):
+        return found
+    # Another repository may have lain in this folder before.
+    strangers = set(find_project(db, owner.project).strangers)
+    return [each for each in found if (each.id in strangers) == (owner.id in strangers)]
 
 
 def twin_of(db: apsw.Connection, fact: Fact) -> Fact | None:
@@ -42,7 +48,7 @@ def add(tx: Transaction, request: AddFact) -> Fact:
     fact = Fact(**rows.begun(request), confidence=request.confidence, stated_at=rows.now())
     fact.text = request.text
     said = statement(tx.masker.text(request.text))
-    rivals = _about(tx.db, said.topic, request)
+    rivals = _about(tx.db, said.topic, fact)
     # It must be the last said, even if the clock has been put back.
     fact.stated_at = max([fact.stated_at, *(rival.stated_at + timedelta(microseconds=1) for rival in rivals)])
     if known := next((each for each in rivals if statement(each.text).wording == said.wording), None):
@@ -118,13 +124,12 @@ def settle_again(tx: Transaction, ids: list[str]) -> None:
 def _settle(tx: Transaction, changed: list[Fact]) -> None:
     """Mark the facts that these bear on."""
     named = [other for fact in changed for id in fact.supersedes if (other := rows.find(tx.db, id))]
-    topics = {
-        (statement(fact.text).topic, fact.user, fact.agent, fact.project): fact
-        for fact in (*changed, *named)
-        if isinstance(fact, Fact)
-    }
-    for (topic, *_), fact in topics.items():
-        _mark(tx, {rival.id: rival for rival in _about(tx.db, topic, fact)})
+    settled = set[tuple[str, str]]()
+    for fact in (*changed, *named):
+        if isinstance(fact, Fact) and ((topic := statement(fact.text).topic), fact.id) not in settled:
+            rivals = {rival.id: rival for rival in _about(tx.db, topic, fact)}
+            _mark(tx, rivals)
+            settled |= {(topic, id) for id in rivals}
 
 
 def _mark(tx: Transaction, facts: dict[str, Fact]) -> None:

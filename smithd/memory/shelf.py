@@ -13,7 +13,7 @@ from smithd.protocol.memory import Chosen, Episode, Fact, Memory, MemoryType, Ow
 from smithd.protocol.search import NO_USER
 from smithd.protocol.sessions import Deleted
 from smithd.store import state
-from smithd.store.projects import project_names
+from smithd.store.projects import find_project
 from smithd.store.values import (
     AMONG,
     Column,
@@ -28,6 +28,8 @@ from smithd.store.values import (
 from smithd.store.writer import Transaction
 
 TYPES: tuple[MemoryType, ...] = ("working", "episodic", "semantic")
+# A page of long tasks ends early, and has a cursor.
+_PAGE_BYTES = 32 << 20
 _OTHER_NAMES = {"episode": "episodic", "fact": "semantic"}
 
 
@@ -42,8 +44,9 @@ def selected(db: apsw.Connection, request: Owned[Any], shared: bool = False) -> 
     where.given("coalesce(user, '') = ?" if request.user == NO_USER else "user = ?", request.user)
     where.given(f"(agent = ? OR {shared} AND agent IS NULL)", request.agent)
     if request.project is not None:
-        names = to_json([request.project, *project_names(db, request.project)])
-        where.add(f"(project {AMONG} OR {shared} AND project IS NULL)", names)
+        project = find_project(db, request.project)
+        where.add(f"(project {AMONG} OR {shared} AND project IS NULL)", to_json(project.names))
+        where.add(f"id NOT {AMONG}", to_json(project.strangers))
     if isinstance(request, Chosen):
         where.add(f"+type {AMONG}", to_json(types_of(request)))
         where.given("created_at >= ?", request.since)
@@ -115,9 +118,15 @@ def list_memories(db: apsw.Connection, request: protocol.ListMemory) -> protocol
         where.add("id >= ? AND id < ? || char(0x10ffff)", request.id_prefix, request.id_prefix)
     if request.cursor:
         where.add("(created_at, key) < (?, ?)", *from_cursor(request.cursor, tuple[Column, Column]))
-    found = rows.select(db, f"{where} ORDER BY created_at DESC, key DESC LIMIT ?", [*where.values, limit + 1])
-    page = protocol.Memories(found[:limit])
-    if limit and found[limit:]:
+    found = rows.abridged(
+        db, f"{where} ORDER BY created_at DESC, key DESC LIMIT ?", [*where.values, limit + 1]
+    )
+    page, size = protocol.Memories([]), 0
+    for memory in found[:limit]:
+        page.memories.append(steps.whole(db, memory))
+        if page[-1] is not memory and (size := size + steps.bytes_aside(db, memory.id)) > _PAGE_BYTES:
+            break
+    if page and found[len(page) :]:
         query = "SELECT created_at, key FROM memories WHERE id = ?"
         page.cursor = to_cursor(db.execute(query, (page[-1].id,)).get)
     return page

@@ -2,12 +2,15 @@
 
 import asyncio
 import json
+from contextlib import closing
 from datetime import UTC, datetime
 
+import apsw
 import pytest
 
 from smithd import ConflictError, ValidationError
 from smithd.agents.openai_agents import SmithSession
+from smithd.store.connection import migrations
 
 
 def said(text):
@@ -197,3 +200,16 @@ async def test_users_are_kept_apart(client, user):
         with pytest.raises(ConflictError, match="another user"):
             await attempt()
     assert await ann.get_items() == [said("mine")]
+
+
+async def test_what_was_stored_with_its_secrets_in_the_content_is_masked_by_the_upgrade(
+    client, home, smith, secret
+):
+    item = said(f"deploy with {secret}")
+    for session, parts in (("s", [{"type": "openai_agents", "item": item}]), ("own", None)):
+        client.traces.add(session=session, role="user", content=item["content"], parts=parts, mask=False)
+    smith("daemon", "stop")
+    with closing(apsw.Connection(str(home / ".smith/smith.db"))) as db:
+        db.execute(next(sql for sql in migrations() if "openai_agents" in sql))
+    assert [secret in client.traces.list(session)[0].content for session in ("s", "own")] == [False, True]
+    assert await SmithSession("s", client=client).get_items() == [item]

@@ -193,6 +193,18 @@ async def test_streamed_and_concurrent_runs_stay_apart(ai, history):
     assert await asyncio.gather(*map(stream, "abc")) == [smith.messages(name) for name in "abc"]
 
 
+async def test_a_conversation_goes_on_after_a_streamed_structured_output(ai, history):
+    from pydantic_ai.models.test import TestModel
+
+    smith = history(session="s", recall=False)
+    helper = ai.Agent(TestModel(), capabilities=[smith], output_type=int)
+    async with helper.run_stream("How many?") as result:
+        await result.get_output()
+    ours, theirs = (messages[-1].parts[0] for messages in (smith.messages(), result.all_messages()))
+    assert (ours.tool_call_id, ours.content) == (theirs.tool_call_id, theirs.content)
+    assert (await helper.run("And now?", message_history=smith.messages())).all_messages() == smith.messages()
+
+
 async def test_recall_sees_one_user_and_is_not_indexed_again(ai, client, history, agent):
     for user, bird in (("ann", "heron"), ("bob", "pelican")):
         await agent(history(session=user, user=user), "Noted.").run(f"My staging server is called {bird}.")

@@ -1,6 +1,7 @@
 """Facts, and the search of memories."""
 
 import pytest
+from repositories import repository
 from support import ids, write
 
 from smithd import AgentHistory, SmartAgent
@@ -123,6 +124,16 @@ def test_scopes_hold_in_every_way_of_asking(client):
     assert client.memory.clear(agent="a").deleted == 1
     assert client.memory.clear().deleted == 4
     assert not client.search("linting").hits
+
+
+def test_a_new_repository_in_a_moved_one_s_folder_has_facts_of_its_own(client, home):
+    shop = repository(home / "shop", commit=True)
+    moved = [client.facts.add(text, project=shop) for text in ("It listens on 80", "Use tabs")]
+    (home / "shop").rename(home / "store")
+    repository(home / "shop", remote="other")
+    own = [client.facts.add(text, project=shop) for text in ("It listens on 90", "Use tabs")]
+    for project, facts in ((shop, own), (str(home / "store"), moved)):
+        assert ids(client.memory.list(project=project, current_only=True)) == ids(facts)[::-1]
 
 
 def test_an_agent_is_told_its_user_s_memories(client):
