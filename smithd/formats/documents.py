@@ -3,7 +3,7 @@
 import re
 from collections.abc import Generator
 from contextlib import suppress
-from itertools import accumulate
+from itertools import accumulate, islice
 from typing import IO, Any, NamedTuple
 
 from smithd.density import Outline, count_values
@@ -14,6 +14,9 @@ from smithd.formats.streams import CHUNK_BYTES, Damaged
 MAX_DEPTH = 256
 # Of items in a row that are too short for a message. Reporting millions of them one by one takes minutes.
 MAX_SCRAPS, _SCRAP_BYTES = 100_000, 24
+
+# So much of a record tells its format.
+_FIRST_EVENTS = 100_000
 
 _BRACKET = re.compile(rb"[\[\]{}]")
 # Brackets as steps of +1 and -1, in signed bytes.
@@ -134,7 +137,9 @@ def beginning(start: bytes) -> Any:
     event = None
     with suppress(ijson.JSONError, ValueError):  # The bytes end half-way, as expected.
         data = _cleaned(start.lstrip(PADDING).decode(errors="replace").encode())
-        for event, value in ijson.basic_parse(data, use_float=True, buf_size=len(data)):
+        for event, value in islice(
+            ijson.basic_parse(data, use_float=True, buf_size=len(data)), _FIRST_EVENTS
+        ):
             builder.event(event, value)
     if event == "map_key":
         builder.event("string", "")
