@@ -210,13 +210,12 @@ def render() -> None:
     Example:
       smith diary render > DIARY.md
     """
-    from html import escape
-
+    from smithd import markdown
     from smithd.diary.chain import Chain
 
     for entry in Chain(_here().folder).entries:
-        facts = escape(" · ".join(filter(None, (entry.name, entry.ref, entry.time))), quote=False)
-        click.echo(paint(f"{entry.text}\n\n<sub>{facts}</sub>\n\n---\n"))
+        facts = markdown.literal(" · ".join(filter(None, (entry.name, entry.ref, entry.time))))
+        click.echo(f"{markdown.contained(entry.text)}\n\n<sub>{facts}</sub>\n\n---\n")
 
 
 @diary.command()

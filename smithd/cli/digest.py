@@ -1,6 +1,5 @@
 """The digest that `smith summary --since` prints, for a terminal or as Markdown."""
 
-import re
 from collections.abc import Callable, Iterator
 from datetime import date
 from typing import Any, Literal, NamedTuple
@@ -8,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 from rich.console import Console
 from rich.text import Text
 
+from smithd import markdown
 from smithd.cli import output
 from smithd.cli.columns import project_labels
 from smithd.cli.output import paint
@@ -130,9 +130,7 @@ def _failure(failure: Json) -> str:
 
 
 def _code(text: str) -> str:
-    """A code span. Text that holds backticks of its own goes without."""
-    line = one_line(text, 160)
-    return line if "`" in line else f"`{line}`"
+    return markdown.code_span(one_line(text, 160))
 
 
 def text_lines(digest: Json) -> Iterator[str]:
@@ -180,6 +178,4 @@ def _flat(text: str) -> str:
 
 
 def _escaped(text: str) -> str:
-    """Text that makes no link, image, HTML or emphasis. Its simple code spans stay."""
-    markup = r"((?<!`)`[^`]+`(?!`))|[\\`*\[\]<~]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])"
-    return re.sub(markup, lambda found: found[1] or f"\\{found[0]}", _flat(text))
+    return markdown.literal(_flat(text))

@@ -1,12 +1,12 @@
 """`smith sessions` and `smith show`."""
 
-import re
 import sys
 from collections.abc import Iterator
 from typing import Any
 
 import click
 
+from smithd import markdown
 from smithd.cli import output
 from smithd.cli.daemon_link import call, each
 from smithd.cli.filters import filter_options, given
@@ -89,7 +89,7 @@ def show(session: str, brief: bool, format: str, as_json: bool) -> None:
     if as_json:
         output.print_json({"session": found, "traces": list(traces), "subagents": subagents})
     elif format == "markdown":
-        output.print_lines(map(paint, _markdown(found, traces)))
+        output.print_lines(_markdown(found, traces))
     else:
         output.print_lines(_transcript(found, traces, subagents))
 
@@ -125,15 +125,15 @@ def _transcript(
 
 
 def _markdown(session: dict[str, Any], traces: Iterator[dict[str, Any]]) -> Iterator[str]:
-    yield f"# {one_line(session['title'] or session['opening'] or session['id'], 200)}\n\n{facts(session)}"
+    title = markdown.heading(one_line(session["title"] or session["opening"] or session["id"], 200))
+    yield f"# {title}\n\n{markdown.literal(facts(session))}"
     for trace in traces:
-        heading = output.speaker(trace) + (f" ({outcome(trace)})" if outcome(trace) else "")
-        text = trace["content"].strip("\n")
+        heading = markdown.literal(output.speaker(trace) + (f" ({outcome(trace)})" if outcome(trace) else ""))
+        text = trace["content"].strip("\r\n")
         if trace["kind"] in ("tool_call", "tool_result"):
-            # Longer than any fence inside, which would otherwise end it.
-            fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-            yield f"\n**{heading}**\n\n{fence}{'sh' if trace['command'] else ''}\n{text}\n{fence}"
+            yield f"\n**{heading}**\n\n{markdown.code_block(text, 'sh' if trace['command'] else '')}"
         elif trace["kind"] == "message":
-            yield f"\n## {heading} · {output.local_time(trace['created_at'], '%H:%M')}\n\n{text}"
+            time = output.local_time(trace["created_at"], "%H:%M")
+            yield f"\n## {heading} · {time}\n\n{markdown.quoted(text)}"
         else:
-            yield f"\n**{heading}**\n\n" + "\n".join(f"> {line}" for line in text.split("\n"))
+            yield f"\n**{heading}**\n\n{markdown.quoted(text)}"

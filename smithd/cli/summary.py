@@ -10,6 +10,7 @@ from typing import Any
 
 import click
 
+from smithd import markdown
 from smithd.cli import output
 from smithd.cli.daemon_link import call
 from smithd.cli.filters import filter_options, given, whole_id
@@ -58,7 +59,7 @@ def summary(
     if as_json:
         output.print_json(note)
     elif format == "markdown":
-        click.echo(paint(note["summary"]))
+        click.echo((markdown.contained if "model" in note else markdown.note)(note["summary"]))
     else:
         output.print_lines(note_lines(note["summary"], titled="model" not in note))
     if "error" in note:

@@ -1,8 +1,8 @@
 """The text of a hand-over note, for a terminal or as Markdown. Only headings are flush and end in a colon."""
 
-import re
 from datetime import UTC
 
+from smithd.markdown import code_span
 from smithd.model import Session, Usage
 from smithd.protocol.sessions import Exchange, Failure, Summary
 from smithd.text import one_line
@@ -143,7 +143,4 @@ def _item(marker: str, text: str) -> str:
 
 
 def _code(text: str) -> str:
-    text = one_line(text, NAME_WIDTH)
-    longest = max(map(len, re.findall("`+", text)), default=0)
-    ticks, space = "`" * (longest + 1), " " if longest else ""
-    return f"{ticks}{space}{text}{space}{ticks}"
+    return code_span(one_line(text, NAME_WIDTH))
