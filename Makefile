@@ -8,11 +8,13 @@ BIN := .venv/bin
 # Tests often wait for a daemon, so even two cores keep three of them busy.
 PYTEST := $(BIN)/pytest -n 3
 APP := $(PREFIX)/share/smith
-CHECK_PYTHON = $(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "smith needs Python 3.11 or later: try make PYTHON=python3.12")'
+ENVIRONMENT := $(dir $(lastword $(MAKEFILE_LIST)))scripts/environment.py
+# An environment that works keeps its Python, unless PYTHON names another version.
+PREPARE = $(PYTHON) $(ENVIRONMENT) prepare "$(1)" $(if $(filter file,$(origin PYTHON)),,--this-python)
 # The tests start thousands of processes, and each would compile smith anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test test-slow test-hub test-package bench-hub servers lint format docs bench stress picture install uninstall clean
+.PHONY: run test test-slow test-hub test-package bench-hub servers lint format docs bench stress picture install uninstall clean FORCE
 
 run: .venv/.ready
 	@$(BIN)/python examples/demo.py
@@ -48,7 +50,7 @@ lint: .venv/.ready-dev
 
 # Installed as users have it, since an editable install starts more slowly.
 bench:
-	$(PYTHON) -m venv .bench/smith
+	@$(call PREPARE,.bench/smith)
 	rm -rf build
 	.bench/smith/bin/pip install --quiet --constraint constraints.txt .
 	.bench/smith/bin/python bench/run.py $(ARGS)
@@ -72,10 +74,10 @@ format: .venv/.ready-dev
 
 # An environment of its own, so that smith outlives this checkout and touches no other program's packages.
 install:
-	@$(CHECK_PYTHON)
-	$(PYTHON) -m venv "$(APP)"
+	@$(call PREPARE,$(APP))
 	rm -rf build
 	"$(APP)/bin/pip" install --quiet --constraint constraints.txt '.$(if $(EXTRAS),[$(EXTRAS)])'
+	@"$(APP)/bin/python" $(ENVIRONMENT) restore "$(APP)"
 	mkdir -p "$(PREFIX)/bin"
 	ln -sf "$(APP)/bin/smith" "$(APP)/bin/smithd" "$(PREFIX)/bin/"
 	@if [ -z "$$SMITH_SOCKET" ] && "$(APP)/bin/smith" daemon status >/dev/null 2>&1; then \
@@ -85,22 +87,28 @@ install:
 	*) echo 'That folder is not on your PATH. Add to your shell profile: export PATH="$(PREFIX)/bin:$$PATH"' ;; esac
 
 uninstall:
-	@if [ -x "$(APP)/bin/smith" ]; then "$(APP)/bin/python" -P -m smithd.cli.uninstall || \
-	echo "Your agents' settings and the login service may still name smith: take it out of them by hand."; fi
-	rm -rf "$(APP)" "$(PREFIX)/bin/smith" "$(PREFIX)/bin/smithd"
+	@if "$(APP)/bin/python" -P -c 'import smithd' 2>/dev/null; then "$(APP)/bin/python" -P -m smithd.cli.uninstall; \
+	elif [ -f "$(APP)/pyvenv.cfg" ]; then $(PYTHON) $(ENVIRONMENT) uninstall "$(APP)"; fi || \
+	echo "Your agents' settings and the login service may still name smith: take it out of them by hand."
+	rm -f "$(PREFIX)/bin/smith" "$(PREFIX)/bin/smithd"
+	@# SMITH_HOME may lie in that folder.
+	@if [ -z "$$(find "$(APP)" -name smith.db 2>/dev/null)" ]; then rm -rf "$(APP)"; \
+	else cd "$(APP)" && rm -rf bin include lib lib64 pyvenv.cfg .replaced; fi
 	@echo "Removed smith. Your history is still in $${SMITH_HOME:-$$HOME/.smith}."
 
 clean:
 	rm -rf .venv .bench build dist *.egg-info
 
-$(BIN)/python:
-	@$(CHECK_PYTHON)
-	$(PYTHON) -m venv .venv
+# It is written anew with the environment, and then all is installed again.
+.venv/pyvenv.cfg: FORCE
+	@$(call PREPARE,.venv)
 
-.venv/.ready: pyproject.toml constraints.txt | $(BIN)/python
+.venv/.ready: pyproject.toml constraints.txt .venv/pyvenv.cfg
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable .
+	@$(BIN)/python $(ENVIRONMENT) restore .venv
 	@touch $@
 
-.venv/.ready-dev: pyproject.toml constraints.txt | $(BIN)/python
+.venv/.ready-dev: pyproject.toml constraints.txt .venv/pyvenv.cfg
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	@$(BIN)/python $(ENVIRONMENT) restore .venv
 	@touch $@ .venv/.ready
