@@ -56,9 +56,12 @@ def test_in_a_method(sabotage):
     assert (raised.value.type, raised.value.code) == ("internal", -32603)
 
 
-def test_in_background_work(sabotage, crashes):
-    sabotage("smithd.advice.lessons:index_known", only="--detach", later=True)
-    assert run("daemon", "start").returncode == 0
+@pytest.mark.parametrize(
+    "job", ["smithd.advice.lessons:index_known", "smithd.ingest.watching:Watcher._keep_roots"]
+)
+def test_in_background_work(sabotage, crashes, job):
+    sabotage(job, only="--detach", later=True)
+    assert run("import", "--watch", os.environ["HOME"] + "/logs").returncode == 0
     eventually(crashes.log.exists)
 
 
@@ -77,6 +80,11 @@ def test_in_an_importer(sabotage, home, smith):
 def test_in_the_mcp_server(sabotage):
     sabotage("smithd.client.connection:connect", only="mcp")
     run("mcp", input=json.dumps(request(1, "tools/call", name="blame", arguments={"path": "a.py"})) + "\n")
+
+
+def test_in_the_hook(sabotage):
+    sabotage("smithd.agents.hook:_request", only="hook")
+    assert run("hook", input='{"hook_event_name": "SessionStart"}').returncode == 0
 
 
 def test_a_test_that_asks_for_no_fixture_is_guarded_too(tmp_path):

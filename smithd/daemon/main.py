@@ -12,6 +12,7 @@ import sys
 import threading
 import time
 from logging.handlers import RotatingFileHandler
+from typing import Any
 
 import apsw
 
@@ -60,7 +61,21 @@ async def _serve(places: Places, detach: bool) -> None:
             with open(places.log, "ab") as file:
                 os.dup2(file.fileno(), sys.stderr.fileno())
 
+    asyncio.get_running_loop().set_task_factory(_watched_task)
     await Daemon(places, Settings(places.config)).serve(ready)
+
+
+def _watched_task(loop: asyncio.AbstractEventLoop, work: Any, **options: Any) -> asyncio.Task[Any]:
+    """Nobody waits for a task that runs for life, such as the watcher's, so its crash would go unseen."""
+    task = asyncio.Task(work, loop=loop, **options)
+    task.add_done_callback(_log_crash)
+    return task
+
+
+def _log_crash(task: asyncio.Task[Any]) -> None:
+    error = None if task.cancelled() else task.exception()
+    if error and not isinstance(error, SmithError | OSError | MemoryError | apsw.Error):
+        log.error("a task failed", exc_info=error)
 
 
 def hold_lock(places: Places) -> None:
