@@ -12,7 +12,7 @@ from smithd.client.blocking import Client
 from smithd.errors import ConflictError, NotFoundError, ValidationError
 from smithd.protocol.advice import Caller
 from smithd.protocol.search import NO_USER
-from smithd.protocol.tasks import Task
+from smithd.protocol.tasks import CHECKOUT_PREFIX, Task
 from smithd.repository import project_namespace, project_of
 from smithd.text import last_name, one_line
 from smithd.when import parse_when
@@ -153,7 +153,7 @@ class Toolbox:
         if token and token in self.claimed:
             return self.claimed[token]
         self.needed_project("Name a `namespace`")
-        namespaces = self._namespaces()
+        namespaces = [name for name in self._namespaces() if not name.startswith(CHECKOUT_PREFIX)]
         for namespace in namespaces if namespaces[1:] else ():
             with suppress(NotFoundError):
                 if not self.smith.tasks.get(title, namespace=namespace).expired:

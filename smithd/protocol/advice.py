@@ -77,7 +77,7 @@ class Brief(Struct):
 
 
 class Caller(Struct):
-    """`sessions` are those that may be the caller's. `namespaces` hold its project's claims, the new ones
+    """`sessions` are those that may be the caller's. `namespaces` hold its project's tasks, new claims
     in the first. `confined` is why config.toml keeps it from other projects, if it does.
     """
 

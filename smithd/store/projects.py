@@ -5,12 +5,15 @@ A project is a repository with its subfolders, its worktrees and the clones of i
 
 import os
 import socket
+from contextlib import suppress
 from itertools import count
+from pathlib import Path
 from typing import NamedTuple
 
 import apsw
 
-from smithd.repository import project_namespace
+from smithd.checkout import namespace as once_namespace
+from smithd.repository import project_namespace, project_of
 from smithd.store.checkouts import Checkout, checkout_around, from_column
 
 # A seek for each group, however many records it has.
@@ -35,7 +38,7 @@ class Project(NamedTuple):
 
     names: list[str]
     strangers: list[str]
-    # Where MCP's claims are. New ones go to the first.
+    # Where its tasks are. MCP's new claims go to the first.
     namespaces: list[str]
     # The repository around each of its names.
     tops: dict[str, str]
@@ -181,4 +184,7 @@ def _namespaces(
     columns = {group.columns for group in own}
     query = "SELECT id, project, remote, checkout FROM project_records WHERE type = 'namespace'"
     names += [id for id, *group in db.execute(query) if tuple(group) in columns]
+    if os.path.isabs(wanted) and os.path.isdir(wanted) and project_of(wanted)[0] == wanted:
+        with suppress(OSError):  # It has just gone, or is not ours to read.
+            names.append(once_namespace(Path(_real(wanted)), create=False))
     return [name for name in dict.fromkeys(names) if name not in strangers]

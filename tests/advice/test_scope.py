@@ -309,6 +309,12 @@ def test_claims_are_shared_by_worktrees_and_clones_alone(shop, host, home, clien
     assert client.tasks.get("Shared").status == "pending"
 
 
+def test_what_once_did_in_the_checkout_is_the_projects(shop, host, home, smith):
+    smith("once", "install", "--", "echo", "narwhal", cwd=shop)
+    assert "narwhal" in host(shop)("search", query="install")
+    assert "narwhal" not in host(home / "b/my shop")("search", query="install")
+
+
 def test_claims_follow_a_move_and_a_new_remote(host, home, client):
     call = host(home, roots=[shop := repository(home / "shop")])
     call("finish_task", title="Port it", token=claim(call, "Port it"), result="ported")
