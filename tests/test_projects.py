@@ -55,7 +55,7 @@ def test_a_moved_repository_keeps_its_history_and_its_successor_has_none(
     assert "session walrus" in brief
     assert "Always mind the walrus" in brief
     repository(home / "shop", commit=commit)
-    assert found(shop) == set()
+    assert (found(shop), client.brief(shop).text) == (set(), "")
     keep("pelican", shop)
     keep("otter", store)
     assert (found(store), found(shop)) == ({"walrus", "otter"}, {"pelican"})
@@ -113,7 +113,7 @@ def test_what_is_stored_for_the_old_path_after_the_move_follows_it(home, smith, 
     assert (found(home / "store"), found(shop)) == ({"walrus", "pelican", "otter"}, set())
 
 
-def test_a_changed_remote_keeps_the_history_and_leaves_the_template(home, keep, found):
+def test_a_changed_remote_keeps_the_history_and_leaves_the_template(home, client, keep, found):
     keep("walrus", repository(home / "template", "template"), remote="example.com/team/template")
     app = repository(home / "app", "template")
     keep("pelican", app, remote="example.com/team/template")
@@ -121,6 +121,11 @@ def test_a_changed_remote_keeps_the_history_and_leaves_the_template(home, keep, 
     keep("otter", app, remote="example.com/team/app")
     assert found(app) == found("app") == {"pelican", "otter"}
     assert "otter" not in found(home / "template")
+    place = {"namespace": "project:example.com/team/template"}
+    client.tasks.complete("tidy", token=client.tasks.claim("tidy", **place).token, **place)
+    assert not client.search("tidy", project="app")
+    client.forget(project="app")
+    assert client.search("tidy", project="template")
 
 
 def test_another_remotes_sessions_at_the_same_path_are_not_this_projects(home, keep, found):

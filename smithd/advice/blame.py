@@ -10,7 +10,7 @@ import apsw
 from smithd.advice.events import COLUMNS, Event, before, partner, scope_of, text_of, trace_of
 from smithd.model import PARENT_AGENT
 from smithd.protocol.advice import Blame, Change, Changes
-from smithd.search.scope import any_of, quoted
+from smithd.search.scope import Scope, any_of, quoted
 from smithd.store import keys
 from smithd.store.entries import file_tag
 from smithd.store.handlers import reads
@@ -64,7 +64,7 @@ def blame(db: apsw.Connection, request: Blame) -> Changes:
         folders = _clones(session, project)
         found = next((each for each in whole if _is_meant(each, path, request.root, folders)), None)
         if found and (partner(db, call) or call).went_through:
-            asked = _request(db, call)
+            asked = _request(scope, call)
             changes[call.session] = Change(
                 session=session.id,
                 path=found,
@@ -101,13 +101,14 @@ def _is_meant(edited: str, path: str, root: str | None, clones: list[str]) -> bo
     return any(edited == f"{folder}{path.removeprefix(root.rstrip('/'))}" for folder in clones)
 
 
-def _request(db: apsw.Connection, call: Event) -> Event | None:
-    """What a person last asked for. A subagent's prompt stands in if its parent is not stored."""
-    is_prompt = f"key < {keys.SAID_END} AND role = 'user'"
+def _request(scope: Scope, call: Event) -> Event | None:
+    """What a person last asked for. A subagent's prompt stands in if its parent is not in scope."""
+    db, is_prompt = scope.db, f"key < {keys.SAID_END} AND role = 'user'"
     prompts = list(before(db, call, 4, is_prompt))
     if not prompts or prompts[0].name == PARENT_AGENT:
-        query = "SELECT p.key FROM sessions s JOIN sessions p ON p.id = s.parent WHERE s.key = ?"
-        if parent := db.execute(query, (call.session,)).get:
+        query = f"""SELECT s.key FROM sessions child JOIN sessions s ON s.id = child.parent
+            WHERE child.key = ? AND {scope.of_sessions}"""
+        if parent := db.execute(query, (call.session, *scope.of_sessions.values)).get:
             place = replace(call, session=parent, position=2**62)
             prompts = [*before(db, place, 4, is_prompt), *prompts]
     real = (prompt for prompt in prompts if not _GO_AHEAD.fullmatch(text_of(db, prompt)[:60].strip()))

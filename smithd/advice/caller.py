@@ -18,6 +18,8 @@ from smithd.store.words import fold
 _SESSIONS, _TRACES = 30, 20
 # A turn that has been silent for longer was cut off.
 _SILENCE_MICROS = 30 * 60 * 10**6
+# How long before the server a turn may have begun.
+_START_MICROS = 2 * 60 * 10**6
 # Fewer words may be in any prompt.
 _QUESTION_WORDS = 4
 _LOG_CALLS_AT_ONCE = ("claude-code", "codex")
@@ -85,6 +87,10 @@ def _callers(db: apsw.Connection, request: FindCaller, projects: list[str] | Non
     if not likely and request.source and request.source not in _LOG_CALLS_AT_ONCE:
         # Its log may end in a remark. The host has surely had a prompt since it started the server.
         likely = [session for session in written if session.source == request.source][:1]
+    if not written and not request.first_session:
+        # Then the host may have started the server only when it needed it.
+        waiting = [session for session in latest if session.imported and session.is_mid_turn]
+        likely = [session for session in waiting if session.end[0].created_at > start - _START_MICROS][:1]
     return [*filter(None, [request.first_session]), *(session.root for session in (*asking, *likely))]
 
 

@@ -56,15 +56,19 @@ class _Group(NamedTuple):
 def find_project(db: apsw.Connection, wanted: str) -> Project:
     """`wanted` is a whole path, a label, a remote, or else the end of the path of each project it means."""
     groups = [_group(db, columns) for columns in db.execute(_GROUPS)]
-    if wanted.startswith("/"):
-        own, remote = _at(groups, wanted)
-    else:
-        own, remote = _named(db, groups, wanted), None
+    paths, own = [wanted], set[_Group]()
+    if not wanted.startswith("/"):
+        paths += _ending_in(db, groups, wanted)
+        own = _with_relatives(groups, set(), wanted, None) | {g for g in groups if g.project in paths}
+    remotes = {}
+    for path in paths:
+        found, remotes[path] = _at(groups, path)
+        own |= found
     names = {wanted, *(group.project for group in own)}
     query = f"SELECT id FROM project_records r WHERE {_IN_GROUP}"
     others = [group for group in groups if group.project in names and group not in own]
     strangers = [id for group in others for (id,) in db.execute(query, group.columns)]
-    namespaces = _namespaces(db, wanted, remote, own, set(strangers))
+    namespaces = _namespaces(db, remotes, own, set(strangers))
     return Project(sorted(names), strangers, namespaces, _tops(own))
 
 
@@ -91,15 +95,11 @@ def _group(db: apsw.Connection, columns: tuple[str, str, str]) -> _Group:
     return _Group(columns, project, remote or (checkout and checkout.remote) or None, checkout)
 
 
-def _named(db: apsw.Connection, groups: list[_Group], name: str) -> set[_Group]:
-    paths, own = {name}, set[_Group]()
-    if name and not db.execute("SELECT 1 FROM sessions WHERE project = ? LIMIT 1", (name,)).get:
-        ending = f"/{name.strip('/').lower()}"
-        paths |= {group.project for group in groups if group.project.lower().endswith(ending)}
-        own = _with_relatives(groups, set(), name, None)
-    for path in paths:
-        own |= _at(groups, path)[0]
-    return own | {group for group in groups if group.project in paths}
+def _ending_in(db: apsw.Connection, groups: list[_Group], name: str) -> list[str]:
+    if not name or db.execute("SELECT 1 FROM sessions WHERE project = ? LIMIT 1", (name,)).get:
+        return []
+    ending = f"/{name.strip('/').lower()}"
+    return sorted({group.project for group in groups if group.project.lower().endswith(ending)})
 
 
 def _at(groups: list[_Group], path: str) -> tuple[set[_Group], str | None]:
@@ -173,18 +173,19 @@ def _tops(own: set[_Group]) -> dict[str, str]:
 
 
 def _namespaces(
-    db: apsw.Connection, wanted: str, remote: str | None, own: set[_Group], strangers: set[str]
+    db: apsw.Connection, remotes: dict[str, str | None], own: set[_Group], strangers: set[str]
 ) -> list[str]:
-    plain = project_namespace(_real(wanted), remote)
-    numbered = (plain if number == 1 else f"{plain}//{number}" for number in count(1))
-    names = [next(name for name in numbered if name not in strangers)]
-    if not wanted.startswith("/"):
-        names += sorted(project_namespace(group.project, group.remote) for group in own)
+    """`remotes` has that of each path which is meant."""
+    names = []
+    for path, remote in remotes.items():
+        plain = project_namespace(_real(path), remote)
+        numbered = (plain if number == 1 else f"{plain}//{number}" for number in count(1))
+        names.append(next(name for name in numbered if name not in strangers))
+        if os.path.isabs(path) and os.path.isdir(path) and project_of(path)[0] == path:
+            with suppress(OSError):  # It has just gone, or is not ours to read.
+                names.append(once_namespace(Path(_real(path)), create=False))
     # Those of before a move, or before it had a remote.
     columns = {group.columns for group in own}
     query = "SELECT id, project, remote, checkout FROM project_records WHERE type = 'namespace'"
     names += [id for id, *group in db.execute(query) if tuple(group) in columns]
-    if os.path.isabs(wanted) and os.path.isdir(wanted) and project_of(wanted)[0] == wanted:
-        with suppress(OSError):  # It has just gone, or is not ours to read.
-            names.append(once_namespace(Path(_real(wanted)), create=False))
-    return [name for name in dict.fromkeys(names) if name not in strangers]
+    return list(dict.fromkeys(names))

@@ -260,6 +260,23 @@ def test_the_stored_call_tells_the_caller_from_its_neighbour(shop, host, home, s
     assert quoted(call) == {"beside"}
 
 
+def test_a_server_that_starts_after_the_prompt_knows_its_caller_too(shop, host, home, say, client):
+    line = claude_line("live", "u", "find the narwhal", cwd=shop, timestamp=datetime.now(UTC).isoformat())
+    client.import_logs([write(home / "log.jsonl", line)])
+    call = host(shop)
+    assert quoted(call) == set()
+    say("next", "user", "go on with the narwhal")
+    assert quoted(call) == {"live"}
+
+
+def test_blame_quotes_no_parent_from_outside(shop, host, work):
+    work("boss", project="/elsewhere").add("user", "Plan the merger")
+    work("boss/1", parent="boss", project=shop, cwd=shop).edit("b.py")
+    call = host(shop)
+    assert "(no request)" in call("blame", path="b.py")
+    assert "merger" in call("blame", path="b.py", project="all")
+
+
 def test_after_clear_the_first_session_is_the_past(shop, host, say):
     call = host(shop, name="claude-code", CLAUDE_CODE_SESSION_ID="first")
     say("first", "user", "count the narwhal")
