@@ -52,7 +52,7 @@ def run(home: Home) -> None:
     report("`blame`, p95", [timed(daemon.call, "blame", params) for params in asked])
     events = {
         "at a session's start": {"hook_event_name": "SessionStart", "cwd": PROJECTS[0]},
-        "after a failure": {"hook_event_name": "PostToolUseFailure", "error": ERRORS[1]},
+        "after a failure": {"hook_event_name": "PostToolUseFailure", "cwd": PROJECTS[0], "error": ERRORS[1]},
         "with recall": {
             "hook_event_name": "UserPromptSubmit",
             "cwd": PROJECTS[0],

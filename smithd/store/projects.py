@@ -16,7 +16,7 @@ from smithd.checkout import namespace as once_namespace
 from smithd.repository import project_namespace, project_of
 from smithd.store.checkouts import Checkout, checkout_around, from_column
 
-# A seek for each group, however many records it has.
+# A seek for each group, however many records it has. Without the `+`, SQLite seeks by the project alone.
 _GROUPS = """
     WITH RECURSIVE firsts (project, remote, checkout) AS (
         SELECT * FROM (SELECT project, remote, checkout FROM project_records ORDER BY 1, 2, 3 LIMIT 1)
@@ -24,7 +24,7 @@ _GROUPS = """
         SELECT next.project, next.remote, next.checkout FROM firsts f CROSS JOIN project_records next
         ON next.rowid = (
             SELECT rowid FROM project_records
-            WHERE (project, remote, checkout) >= (f.project, f.remote, f.checkout || ' ')
+            WHERE (project, remote, checkout) >= (+f.project, +f.remote, f.checkout || ' ')
             ORDER BY project, remote, checkout LIMIT 1))
     SELECT * FROM firsts"""
 _IN_GROUP = "(r.project, r.remote, r.checkout) = (?, ?, ?)"
