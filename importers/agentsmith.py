@@ -1,14 +1,15 @@
 """agentsmith's JSONL: one trace on each line."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from datetime import datetime
 
-from smithd.formats import Format, NewSession, NewTrace, Record, Source, State
+from smithd.formats import Format, Guess, NewTrace, Record, Source, State
 from smithd.model import JsonObject
 
 from .common.fields import BadRecord, as_flag, required_text
 from .common.logs import convert_each
 from .common.messages import known_role
-from .common.times import time_or_warning
+from .common.times import as_local, time_or_warning
 
 _REQUIRED = ("id", "session_id", "role", "content", "created_at")
 _PLAIN_ROLES = ("user", "human", "assistant", "ai", "bot", "gpt", "system", "tool")
@@ -22,16 +23,17 @@ def read(source: Source, state: State) -> Iterator[Record]:
     sessions: set[str] = set()
 
     def convert(line: JsonObject) -> list[Record]:
-        trace = trace_of(source, line)
+        trace = trace_of(source, line, as_local)
         if trace.session in sessions:
             return [trace]
         sessions.add(trace.session)
-        return [NewSession(id=trace.session), trace]
+        return [Guess(id=trace.session, name=trace.session), trace]
 
     return convert_each(source, convert)
 
 
-def trace_of(source: Source, line: JsonObject) -> NewTrace:
+def trace_of(source: Source, line: JsonObject, zoned: Callable[[datetime], datetime]) -> NewTrace:
+    """`zoned` gives a time its zone, if it has none."""
     trace_id, session, role, content = (required_text(line, key) for key in _REQUIRED[:-1])
     for key in ("id", "session_id", "role"):
         if not line[key]:
@@ -49,7 +51,7 @@ def trace_of(source: Source, line: JsonObject) -> NewTrace:
         id=trace_id,
         role=_role(role),
         content=content,
-        created_at=time,
+        created_at=time and zoned(time),
         metadata=metadata or None,
         success=as_flag(metadata.get("success")) if metadata else None,
     )

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 
-from smithd.formats import Format, NewSession, NewTrace, Record, Source, State
+from smithd.formats import Format, Guess, NewTrace, Record, Source, State
 from smithd.formats.lines import parse_json
 from smithd.model import JsonObject
 
 from .agentsmith import trace_of
 from .common.fields import BadRecord, as_text, digest
 from .common.tables import TableReader
+from .common.times import as_utc
 
 _SOURCE = "agentsmith"
 _TRACE_COLUMNS = "id session_id role content metadata created_at"
@@ -34,7 +35,7 @@ def read(source: Source, state: State) -> Iterator[Record]:
                 continue
             if trace.session not in sessions:
                 sessions.add(trace.session)
-                yield NewSession(id=trace.session, source=_SOURCE)
+                yield Guess(id=trace.session, name=trace.session, source=_SOURCE)
             yield trace
         yield from _changed_summaries(tables, state)
 
@@ -44,17 +45,17 @@ def _trace_of_row(source: Source, row: JsonObject) -> NewTrace:
         metadata = parse_json(as_text(row["metadata"]) or "{}")
     except ValueError:
         raise BadRecord("`metadata` is not JSON") from None
-    return trace_of(source, row | {"metadata": metadata})
+    return trace_of(source, row | {"metadata": metadata}, as_utc)
 
 
-def _changed_summaries(tables: TableReader, state: State) -> Iterator[NewSession]:
+def _changed_summaries(tables: TableReader, state: State) -> Iterator[Guess]:
     """A summary is rewritten in place, so the state has a digest of each."""
     before, state["summaries"] = set(state.get("summaries", ())), []
     summarised = "WHERE summary != '' AND EXISTS (SELECT 1 FROM traces WHERE session_id = sessions.id)"
     for row in tables.rows("sessions", "id summary", summarised):
         state["summaries"].append(key := digest(f"{row['id']} {row['summary']}"))
         if key not in before:
-            yield NewSession(id=row["id"], source=_SOURCE, summary=as_text(row["summary"]))
+            yield Guess(id=row["id"], name=row["id"], source=_SOURCE, summary=as_text(row["summary"]))
 
 
 FORMAT = Format(name="agentsmith-db", title="agentsmith", detect=detect, read=read, remembers=True)

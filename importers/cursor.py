@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from smithd.formats import PARENT_AGENT, Format, NewSession, NewTrace, Record, Source, State
+from smithd.formats import PARENT_AGENT, Format, Guess, NewTrace, Record, Source, State
 from smithd.model import JsonObject, Session
 
 from .common.blocks import IMAGE, block_text, block_texts, inside, joined, without_elements
@@ -26,7 +26,7 @@ def detect(source: Source) -> bool:
 
 
 def read(source: Source, state: State) -> Iterator[Record]:
-    session: NewSession | None = None
+    session: Guess | None = None
     repeats: Counter[str] = Counter()
 
     def convert(line: JsonObject) -> list[Record]:
@@ -78,13 +78,14 @@ def _prompt(texts: list[str]) -> str:
     return joined([query.strip(), *(text for text in texts if text == IMAGE)])
 
 
-def _session(source: Source, opening: str) -> NewSession:
+def _session(source: Source, opening: str) -> Guess:
     name = source.filename.partition(".")[0]
-    session = NewSession(id=name if UUID.fullmatch(name) else f"cursor-{digest(opening)}")
+    is_named = UUID.fullmatch(name)
+    session = Guess(id=name, name=name) if is_named else Guess(id=f"cursor-{digest(opening)}", name="cursor")
     folder = source.path.parent
     if folder.name == "subagents" and UUID.fullmatch(folder.parent.name):
         session.parent = folder.parent.name
-        session.id = f"{session.parent}/{name}"
+        session.id = session.name = f"{session.parent}/{name}"
     slug = next((above.parent.name for above in source.path.parents if above.name == _TRANSCRIPTS), None)
     if slug:
         folders = list(_folders_named(slug, "/"))

@@ -75,9 +75,9 @@ class ModelConfig(Struct, forbid_unknown_fields=True):
 
 class MemoryConfig(Struct, forbid_unknown_fields=True):
     # For each user. 0 is no limit.
-    max_working: Count = 1000
-    max_episodic: Count = 100_000
-    max_semantic: Count = 100_000
+    max_working: Count = 0
+    max_episodic: Count = 0
+    max_semantic: Count = 0
     idle_minutes: Annotated[float, Meta(gt=0, le=10**7)] = 60
 
 

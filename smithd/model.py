@@ -108,6 +108,7 @@ class NewTrace(Struct, kw_only=True, forbid_unknown_fields=True, omit_defaults=T
     usage: Usage | None = None
     run: Id | None = None
     updated_at: Instant | None = None
+    logged_at: Instant | None = None
     mask: bool = True
 
 
@@ -117,7 +118,8 @@ class Trace(Struct, kw_only=True):
     A call and its result share `call_id`, `name` and `action`. The call also has the shell `command`
     that it runs and the `paths` that it reads or edits. `position` counts the session's traces in the
     order of their arrival. `omitted` is how many characters of `content` a `max_chars` left out.
-    `updated_at` is null until it is edited.
+    `updated_at` is null until it is edited. `logged_at` is the time that its log gave, if that is out of
+    the log's order; `created_at` is then that of the trace before it.
     """
 
     id: str
@@ -140,6 +142,7 @@ class Trace(Struct, kw_only=True):
     usage: Usage | None = None
     run: str | None = None
     updated_at: datetime | None = None
+    logged_at: datetime | None = None
     omitted: int = 0
 
 

@@ -14,7 +14,10 @@ _SHORTEST = 60
 ASKED, LEFT_OUT = "[a question to smith]", "[smith's own answer]"
 # Some hosts keep a tool's reply as JSON text, in which a line break is two characters.
 _BREAK = r"(?:\r?\n|\\n)"
-_RECORD = f"(?s){OPENING}{_BREAK}{re.escape(NOTICE)}.*?(?:{_BREAK}{CLOSING}|\\Z)"
+_WHOLE = rf"(?s:(?!{OPENING}).)*?{_BREAK}{CLOSING}"
+# What follows a record that was cut off, as by `head`, is another program's output.
+_CUT_OFF = r".*(?:\n[\[>].*)*"
+_RECORD = f"{OPENING}{_BREAK}{re.escape(NOTICE)}(?:{_WHOLE}|{_CUT_OFF})"
 
 
 def without_records(text: str) -> str:

@@ -68,7 +68,7 @@ def test_a_deleted_session_does_not_return_with_an_earlier_export(smith, filled)
 def test_an_export_from_a_newer_smith_is_refused(smith):
     assert (
         "newer smith"
-        in smith("import", "-", input='{"smith":2,"type":"session","id":"s"}\n', status=1).stderr
+        in smith("import", "-", input='{"smith":99,"type":"session","id":"s"}\n', status=1).stderr
     )
 
 

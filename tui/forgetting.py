@@ -50,6 +50,7 @@ class ForgetPage(Page):
         told = await self.smith.client.forget(**self._target._asdict(), dry_run=True)
         return [
             *_listed(f"This will forget {_amounts(told)}:", told.examples),
+            *_listed("These forks stay whole, with the messages that they began with:", told.forks),
             *_listed("It also deletes smith's own safety copies:", told.safety_copies),
         ]
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 
-from smithd.formats import Format, NewSession, Record, Source, State
+from smithd.formats import Format, Guess, Record, Source, State
 
 from ..common.fields import digest
 from .markdown import RUN_START, passages, runs
@@ -37,7 +37,7 @@ def read(source: Source, state: State) -> Iterator[Record]:
         # What precedes the first message never changes, and tells apart runs in different repositories.
         start = "\n".join(line.rstrip() for line in lines[: run.opening + 1])
         session = "aider-" + digest(f"{started} {same_second[started]} {start}")
-        yield NewSession(id=session, cwd=cwd, created_at=time)
+        yield Guess(id=session, name="aider", cwd=cwd, created_at=time)
         for trace in run.traces:
             trace.session = session
             yield trace

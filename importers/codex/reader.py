@@ -4,12 +4,15 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
-from smithd.formats import PARENT_AGENT, Amendment, NewSession, NewTrace, Record, Source, State
+from msgspec.structs import replace
+
+from smithd.formats import PARENT_AGENT, Amendment, Inherits, NewSession, NewTrace, Record, Source, State
 from smithd.model import JsonObject, Kind
 
 from ..common.blocks import block_texts, content_text, inside, joined
 from ..common.fields import (
     BadRecord,
+    as_count,
     as_flag,
     as_integer,
     as_list,
@@ -19,11 +22,11 @@ from ..common.fields import (
     keep_newest,
     required_text,
 )
-from ..common.logs import second_hand
+from ..common.logs import convert_each, second_hand
 from ..common.times import parse_time
 from ..common.tools import OpenCalls, tool_call
 from .text import Output, labels, parse_output, typed_text
-from .threads import Lineage, describe, indexed_title, thread_header
+from .threads import Lineage, describe, indexed_title, rollout_of, thread_header
 from .tokens import Tokens
 
 # For each type of call: the tool's name if the item has none, and the key of its arguments.
@@ -43,6 +46,7 @@ _PATCH_NOT_APPLIED = "apply_patch verification failed"
 _ID_CHARACTERS = 60
 _MAX_MARKS = 200
 _MAX_OUTCOMES = 50
+_MAX_FORK_DEPTH = 50
 
 
 class Reader:
@@ -54,8 +58,10 @@ class Reader:
     - `running`: by call id or process, the result trace of a command whose outcome is yet to come
     """
 
-    def __init__(self, source: Source, state: State) -> None:
+    def __init__(self, source: Source, state: State, depth: int = 0) -> None:
         self.source = source
+        # How many forks have led to this rollout.
+        self.depth = depth
         self.state = state
         self.opened: list[str] = state.setdefault("opened", [])
         self.seen: dict[str, int] = state.setdefault("seen", {})
@@ -73,10 +79,10 @@ class Reader:
         if (header := thread_header(line)) is not None:
             if not required_text(header, "id"):
                 raise BadRecord("`id` is empty")
-            if not self.lineage.threads and header.get("history_base"):
+            if base := not self.lineage.threads and header.get("history_base"):
                 self.tokens.state["continues"] = True
             self.lineage.add_header(header, written)
-            return []
+            return self.beginning(as_object(base)) if base else []
         if not self.lineage.threads:
             raise BadRecord("no `session_meta` line before it names its thread")
         kind = line.get("type")
@@ -115,12 +121,38 @@ class Reader:
                     self.opened.append(self.session)
                 if self.lineage.copying:
                     record = second_hand(record)
+                    placed += self.inherited(record)
                 else:
                     placed += self.tokens.offer(record)
             elif self.lineage.copying:
                 continue
             placed.append(record)
         return placed
+
+    def inherited(self, trace: Record) -> list[Inherits]:
+        """That the file's own thread begins with it. What a subagent was handed is only its context."""
+        own = self.lineage.threads[0]
+        if own["subagent"] or not (isinstance(trace, NewTrace) and trace.id):
+            return []
+        return [Inherits(session=own["session"], holder=trace.session, traces={trace.id: trace.id})]
+
+    def beginning(self, base: JsonObject) -> list[Record]:
+        """A newer fork copies nothing, and names the place in its parent's rollout where it begins."""
+        path, end = (
+            rollout_of(self.source, base.get("thread_id")),
+            as_integer(base.get("end_ordinal_exclusive")),
+        )
+        if path is None or end is None or self.depth > _MAX_FORK_DEPTH or self.lineage.owner["subagent"]:
+            return []
+        reader, found = Reader(source := Source(path), {}, self.depth + 1), list[Inherits]()
+        for record in convert_each(
+            source, lambda x: reader.convert(x) if as_count(x.get("ordinal")) < end else []
+        ):
+            if isinstance(record, Inherits):
+                found.append(replace(record, session=self.lineage.owner["session"]))
+            elif isinstance(record, NewTrace):
+                found += self.inherited(record)
+        return list(found)
 
     def trace_id(self, what: str, *, from_event: bool = False) -> str:
         """An id from the turn and the content, since a fork's copy keeps neither times nor all lines.

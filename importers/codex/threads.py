@@ -3,6 +3,7 @@
 import functools
 import re
 from datetime import datetime
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from smithd.model import JsonObject
 
 from ..common.blocks import content_text, inside
 from ..common.fields import as_integer, as_object, as_text
+from ..common.logs import UUID
 from ..common.times import parse_time
 
 _UUID7 = re.compile(r"([0-9a-f]{8})-([0-9a-f]{4})-7[0-9a-f]{3}-[0-9a-f]{4}-[0-9a-f]{12}")
@@ -64,6 +66,16 @@ def describe(source: Source, thread: str) -> NewSession:
         if item.get("type") == "thread_name_updated" and item.get("thread_id") == thread:
             session.title = as_text(item.get("thread_name"))
     return session
+
+
+def rollout_of(source: Source, thread: Any) -> Path | None:
+    """Another thread's file: beside this one, or anywhere among Codex's rollouts."""
+    if not (isinstance(thread, str) and UUID.fullmatch(thread)):
+        return None
+    name, roots = f"rollout-*-{thread}.jsonl*", ("sessions", "archived_sessions")
+    home = next((folder.parent for folder in source.path.parents if folder.name in roots), None)
+    further = (path for root in roots if home for path in (home / root).rglob(name))
+    return next(chain(source.path.parent.glob(name), further), None)
 
 
 def indexed_title(source: Source, thread: str) -> str | None:

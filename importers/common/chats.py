@@ -1,25 +1,29 @@
 """The reader of all generic logs, whose records are conversations or single messages.
 
-Such logs seldom have ids, so ids come from the content, and are the same however it was saved. A
-conversation with no id and no times is known only by all that it says, since many start alike. To let
-it grow in place, the state remembers how long it was. A file of single messages, which is made to
-grow, is known by its opening exchange.
+Such logs seldom have ids, so each session is a `Guess`, which the store compares with what it has. The ids
+come from the content, and should change as seldom as they can: they are all that an export or a hub has of
+what was forgotten. A conversation with no id and no times is named after all that it says, since many start
+alike, and the state remembers how long it was. A file of single messages is named after its opening exchange.
 """
 
+import functools
 from collections.abc import Iterator
-from datetime import time
+from datetime import datetime, time
 from hashlib import blake2b
 from itertools import accumulate
+from pathlib import PurePosixPath
 from typing import Any
 
 import msgspec
 
-from smithd.formats import NewSession, NewTrace, Record, Source, State
+from smithd.formats import Guess, NewTrace, Record, Source, State
 from smithd.model import JsonObject
+from smithd.repository import project_of
 
 from .fields import BadRecord, as_list, as_object, digest, keep_newest
 from .logs import convert_each
 from .messages import MESSAGE_LISTS, SESSION, Fields, Message, is_turn, read_message
+from .times import as_local, as_utc
 from .tools import OpenCalls, tool_call
 
 # How many of a conversation's messages tell it from others.
@@ -47,14 +51,19 @@ def read(source: Source, state: State) -> Iterator[Record]:
     reader = _Reader(source, state)
     yield from convert_each(source, reader.convert)
     yield from reader.unnamed_session()
-    keep_newest(state["last"], _REMEMBERED_SESSIONS)
-    keep_newest(state["spans"], _REMEMBERED_SESSIONS)
+    for table in ("last", "spans", "projects"):
+        keep_newest(state[table], _REMEMBERED_SESSIONS)
+
+
+def _written(message: Message) -> datetime | None:
+    """Its time for ids, which are the same in every zone."""
+    return message.time and as_utc(message.time)
 
 
 def _link(before: str, message: Message) -> str:
     """A digest of a message and of those before it, so that one said twice has two ids."""
     said = [(piece.kind, piece.content, piece.name) for piece in message.pieces]
-    data = _encode((before, message.id, message.time, message.role, said))
+    data = _encode((before, message.id, _written(message), message.role, said))
     return blake2b(data, digest_size=8).hexdigest()
 
 
@@ -64,7 +73,8 @@ def _names_sessions(messages: list[Any]) -> bool:
 
 def _instant(message: Message) -> float | None:
     """Its time, unless that is only a day."""
-    return message.time.timestamp() if message.time and message.time.time() != time.min else None
+    written = _written(message)
+    return written.timestamp() if written and written.time() != time.min else None
 
 
 def _is_reply(message: Message) -> bool:
@@ -81,6 +91,13 @@ def _opening(messages: list[Message]) -> int | None:
     return None
 
 
+@functools.lru_cache(maxsize=256)
+def _around(folder: str) -> list[str]:
+    """Digests of a folder's project, and then of the folders above that."""
+    project = PurePosixPath(project_of(folder)[0])
+    return [digest(str(each)) for each in (project, *project.parents)]
+
+
 class _Reader:
     def __init__(self, source: Source, state: State) -> None:
         self._source = source
@@ -90,8 +107,9 @@ class _Reader:
         if not (source.resumable and source.offset and state):
             self._earlier = state.pop("spans", {})
             # `last` has each session's last link and stamp, and `sizes` what each conversation was.
-            state.update(last={}, calls={}, count=0, suffixes={}, sizes=state.get("sizes", {}))
+            state.update(last={}, calls={}, count=0, suffixes={}, projects={}, sizes=state.get("sizes", {}))
         state.setdefault("spans", {})
+        state.setdefault("projects", {})
         self._announced: dict[str, dict[str, Any]] = {}
         # Messages that name no session, until they tell which one they are.
         self._waiting: list[Message] = []
@@ -140,14 +158,20 @@ class _Reader:
         messages[-1].usage = messages[-1].usage or usage
         about, created_at = fields.about_session(), fields.time(self._source)
         records: list[Record] = [
-            NewSession(id=id, created_at=created_at, metadata=fields.metadata(), **about)
+            Guess(
+                id=id,
+                name=name or "chat",
+                created_at=created_at and as_local(created_at),
+                metadata=fields.metadata(),
+                **about,
+            )
         ]
-        last, calls = ["", ""], dict[str, Any]()
+        last, calls = list[Any](["", ""]), dict[str, Any]()
         for message in messages:
             message.model = message.model or model
             if message.about:  # In a list, these are the message's own.
                 message.metadata = message.about | (message.metadata or {})
-            records += _traces(id, message, last, calls, named=True)
+            records += _traces(id, message, self._time(message, last), last, calls, named=True)
         return records
 
     def _single(self, message: Message) -> list[Record]:
@@ -164,7 +188,28 @@ class _Reader:
             if (key := digest(name)) not in suffixes:
                 suffixes[key] = self._earlier_suffix(key, message) or _link("", message)
             name = self._suffixed(name, key, message)
-        return self._continue(name, message)
+        return self._continue(self._of_its_project(name, message), message)
+
+    def _of_its_project(self, id: str, message: Message) -> str:
+        """One file may hold the sessions of several projects under one name. The first keeps it bare."""
+        folder, key = message.about.get("project") or message.about.get("cwd"), digest(id)
+        if len(id) >= _UNIQUE_ID_LENGTH or not (folder or key in self._state["projects"]):
+            return id
+        first, latest = self._state["projects"].pop(key, (None, None))
+        if folder:
+            around = _around(folder)
+            first = first or around[0]
+            latest = next((each for each in (first, latest) if each in around), around[0])
+        self._state["projects"][key] = first, latest
+        return id if latest == first else f"{id}-{latest}"
+
+    def _time(self, message: Message, last: list[Any]) -> datetime | None:
+        """`last` keeps the time before it, which tells the two meanings of an hour when summer time ends."""
+        if message.time is None or message.time.tzinfo:
+            return message.time
+        time = as_local(message.time, *last[2:])
+        last[2:] = [time.timestamp()]
+        return time
 
     def unnamed_session(self) -> list[Record]:
         waiting, self._waiting = self._waiting, []
@@ -194,10 +239,12 @@ class _Reader:
         last = self._state["last"][key] = self._state["last"].pop(key, ["", ""])
         records: list[Record] = []
         if key not in self._announced or (message.about and message.about != self._announced[key]):
-            records.append(NewSession(id=session, **message.about))
+            records.append(Guess(id=session, name=message.session or "chat", **message.about))
             self._announced[key] = message.about
         calls = self._state["calls"].pop(key, {})
-        records += _traces(session, message, last, calls, named=message.session is not None)
+        records += _traces(
+            session, message, self._time(message, last), last, calls, message.session is not None
+        )
         if calls:
             self._state["calls"][key] = calls
             keep_newest(self._state["calls"], _REMEMBERED_SESSIONS)
@@ -218,37 +265,36 @@ class _Reader:
 
 
 def _traces(
-    session: str, message: Message, last: list[str], calls: dict[str, Any], named: bool
+    session: str, message: Message, time: datetime | None, last: list[Any], calls: dict[str, Any], named: bool
 ) -> list[NewTrace]:
     """A message's traces. `last` and `calls` are what its session has seen so far, and are updated."""
     if not message.pieces:
         return []
     # A message with an id or time of its own keeps its id when the lines before it are removed.
-    stamp = digest(f"{message.id} {message.time}") if message.id or message.time else ""
+    stamp = digest(f"{message.id} {_written(message)}") if message.id or message.time else ""
     stands_alone, dated = stamp and stamp != last[1], _instant(message) is not None
-    # The store keeps a trace once among sessions that share its id and time. That is right only for
-    # files with no session field, whose copies can get another session's id.
+    # A dated file with no session field keeps its traces' ids although its session gets another.
     scope = session if message.time and (named or not dated) else ""
     if stands_alone and message.id and dated:  # Ids alone may recur. The text is left out, to be revised.
         link = digest(f"{session if named else ''} {stamp} {message.role}")
     else:
         link = _link(scope + ("" if stands_alone else last[0]), message)
-    last[:] = link, stamp
+    last[:2] = link, stamp
     traces, open_calls = [], OpenCalls(calls)
     for number, piece in enumerate(message.pieces):
         id = f"{link}.{number}" if number else link
         if piece.kind == "tool_call":
-            trace = tool_call(session, id, message.time, piece.name, piece.call_id or id, piece.content)
+            trace = tool_call(session, id, time, piece.name, piece.call_id or id, piece.content)
             open_calls.add(trace)
         elif piece.kind == "tool_result":
             # With no id, a result answers the oldest open call of its tool.
             waiting = (call for call, (name, _) in calls.items() if piece.name in (None, name))
             call_id = piece.call_id or next(waiting, None)
-            trace = open_calls.result(session, id, message.time, call_id, piece.content, failed=piece.failed)
+            trace = open_calls.result(session, id, time, call_id, piece.content, failed=piece.failed)
             trace.name = trace.name or piece.name
         else:
             trace = NewTrace(
-                session=session, id=id, role=message.role, content=piece.content, created_at=message.time
+                session=session, id=id, role=message.role, content=piece.content, created_at=time
             )
             trace.kind = None if piece.kind == "message" else piece.kind
         trace.model = message.model if trace.role == "assistant" else None

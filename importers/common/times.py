@@ -1,4 +1,4 @@
-"""Times, however a log spells them. One that names no zone is UTC, so that it is the same on any machine."""
+"""Times, however a log spells them."""
 
 import re
 from datetime import UTC, datetime, timedelta
@@ -41,18 +41,35 @@ class UnclearTime(ValueError):
 
 
 def parse_time(value: Any) -> datetime | None:
-    """The instant in a Unix time of any unit, ISO 8601 text or a common spelling. None if it is unclear."""
+    """The instant in a Unix time of any unit, ISO 8601 text or a common spelling. None if it is unclear.
+
+    It is for formats that define their times as UTC.
+    """
     try:
-        return _instant(value)
+        return as_utc(_instant(value))
     except (ValueError, OverflowError, OSError):
         return None
 
 
+def as_utc(time: datetime) -> datetime:
+    return time if time.tzinfo else time.replace(tzinfo=UTC)
+
+
+def as_local(time: datetime, after: float | None = None) -> datetime:
+    """A time with no zone, in this machine's. Of an hour that comes twice, the one not before `after`."""
+    first = time.astimezone(UTC)
+    return (
+        first
+        if time.tzinfo or first.timestamp() >= (after or 0)
+        else max(first, time.replace(fold=1).astimezone(UTC))
+    )
+
+
 def time_or_warning(source: Source, key: str, value: Any) -> datetime | None:
-    """The time in a field of the record read last. If it is unclear, a warning says so."""
+    """The time in a field of the record read last, with or without a zone. An unclear one gets a warning."""
     try:
         time = _instant(value)
-        if time.timestamp() < _SMALLEST_SECONDS and _NUMBER.fullmatch(str(value)):
+        if as_utc(time).timestamp() < _SMALLEST_SECONDS and _NUMBER.fullmatch(str(value)):
             problem = "is too small for a Unix time"
         elif time.year not in _PLAUSIBLE_YEARS:
             problem = f"would be in the year {time.year}"
@@ -88,9 +105,7 @@ def _instant(value: Any) -> datetime:
         time = datetime.fromisoformat(value)
     except ValueError:
         return _spelled(value.lower())
-    if time.tzinfo is UTC:
-        return time
-    return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
+    return time if time.tzinfo in (UTC, None) else time.astimezone(UTC)
 
 
 def _unix(number: float) -> datetime:
@@ -117,7 +132,7 @@ def _spelled(text: str) -> datetime:
         second=int(clock["second"] or 0),
         microsecond=int((clock["part"] or "").ljust(6, "0")[:6]),
     )
-    return time - ahead
+    return as_utc(time - ahead) if clock["zone"] or clock["sign"] else time
 
 
 def _day(text: str) -> datetime:
@@ -142,4 +157,4 @@ def _day(text: str) -> datetime:
             month, day = day, month
         elif not year_first and day <= 12 and day != month:
             raise UnclearTime("may have the day or the month first")
-    return datetime(year, month, day, tzinfo=UTC)
+    return datetime(year, month, day, tzinfo=UTC if re.search(r"\b(?:utc|gmt)\b", text) else None)

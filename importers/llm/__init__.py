@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from itertools import groupby
 from pathlib import Path
 
-from smithd.formats import Format, NewSession, Record, Source, State
+from smithd.formats import Format, Inherits, NewSession, Record, Source, State
 from smithd.model import JsonObject
 
 from ..common.fields import BadRecord
@@ -48,9 +48,13 @@ def read(source: Source, state: State) -> Iterator[Record]:
         for each in changed("responses", "conversation_id", texts, responses.add):
             yield NewSession(id=each.id, created_at=each.traces[0].created_at)
             yield from each.traces
-        for each in changed("turns", "thread_id", "parent_message_hash tip_message_hash", turns.add):
+        chained = "parent_message_hash tip_message_hash"
+        for each in changed("turns", "thread_id", chained, turns.add):
             started = None if each.id in turns.begun_as_responses else each.traces[0].created_at
             yield NewSession(id=each.id, created_at=started)
+            for earlier in turns.beginning(each.id, f"{_EXCHANGE} {chained}"):
+                ids = {trace.id: trace.id for trace in earlier.traces if trace.id}
+                yield Inherits(session=each.id, holder=earlier.id, traces=ids)
             yield from each.traces
 
 

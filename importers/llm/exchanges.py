@@ -3,6 +3,7 @@
 import mimetypes
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from smithd.model import JsonObject
@@ -86,6 +87,30 @@ class Turns:
                     elif part["type"] == "tool_result":
                         conversation.result(payload)
             conversation.say(role, joined(texts))
+
+    def beginning(self, thread: str, columns: str) -> Iterator[Conversation]:
+        """What a fork has of each thread that it descends from: the turns whose messages are in its chain."""
+
+        def origin(of: str) -> str | None:
+            return as_text(self._tables.row("threads", "forked_from", "WHERE id = ?", of).get("forked_from"))
+
+        def turns(of: str) -> list[JsonObject]:
+            return list(self._tables.rows("turns", columns, "WHERE thread_id = ? ORDER BY rowid", of))
+
+        chain, key = set(), origin(thread) and turns(thread)[0]["parent_message_hash"]
+        while key and key not in chain:
+            chain.add(key)
+            key = self._tables.row("messages", "parent_hash", "WHERE hash = ?", key).get("parent_hash")
+        passed = {thread}
+        while (thread := origin(thread) or "") and thread not in passed:
+            passed.add(thread)
+            conversation = Conversation(thread)
+            for turn in turns(thread):
+                if turn["tip_message_hash"] in chain:
+                    conversation.begin(turn)
+                    with suppress(BadRecord):  # It is reported with its own thread.
+                        self.add(conversation, turn)
+            yield conversation
 
     def _own_messages(self, conversation: Conversation, turn: JsonObject) -> list[JsonObject]:
         """A turn's input and output. Its chain of messages also holds all that came before it."""

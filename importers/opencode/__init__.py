@@ -110,4 +110,5 @@ FORMAT = Format(
     variables=("XDG_DATA_HOME", "OPENCODE_DB"),
     resume=lambda session: resume_command(session, "opencode", "--session"),
     remembers=True,
+    forks_repeat=True,
 )

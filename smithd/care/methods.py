@@ -9,13 +9,13 @@ from typing import Any, Protocol, TypeVar
 import apsw
 
 from smithd.care import backups, erasing, removing, rewriting
-from smithd.care.blanking import Blanker
 from smithd.care.rewriting import KINDS, LOCKS, TASKS, Kind
 from smithd.errors import ConflictError, SmithError, UnavailableError, ValidationError
 from smithd.masking import Masker, masker_for
 from smithd.places import Places
 from smithd.protocol.care import Backup, Forget, Forgotten, MakeBackup, Redact
 from smithd.store import entries, state
+from smithd.store.blanking import Blanker
 from smithd.store.handlers import Handlers
 from smithd.store.store import Store
 from smithd.store.values import from_micros, now_micros, to_json
@@ -103,7 +103,9 @@ class Caretaker:
         if request.text is not None:
             if filters:
                 raise ValidationError(f"`text` is blanked everywhere, so it cannot go with `{filters[0]}`")
-            return await self._rewrite(Blanker(request.text), request.dry_run)
+            return await self._rewrite(
+                Blanker(request.text, masker_for(self._store.settings.current().masking)), request.dry_run
+            )
         if not filters:
             raise ValidationError(
                 "say what to forget: `session`, `project`, `user`, `since`, `until` or `text`"
@@ -199,7 +201,7 @@ def _find(masker: Masker, db: apsw.Connection) -> tuple[list[list[Any]], Forgott
     told.elsewhere = [log for _, _, log, _ in rows if log]
     for type, session, _, key in rows[: removing.EXAMPLES]:
         (stored,) = entries.select(db, "key = ?", (key,))
-        new = rewriting.hidden(masker, stored.entry)
+        new = rewriting.rewritten(db, masker, stored)
         text, hidden = stored.entry.content, new.masked or new.content
         start = max(
             next((n for n, pair in enumerate(zip(text, hidden, strict=False)) if len({*pair}) > 1), 0) - 30, 0
@@ -216,7 +218,7 @@ def _ids_with_it(masker: Masker, db: apsw.Connection) -> list[str]:
         UNION SELECT name FROM namespaces WHERE instr(lower(name), ?1)
         UNION SELECT session FROM tasks WHERE instr(lower(session), ?1)
         UNION SELECT id FROM entries WHERE position NOT NULL AND instr(lower(id), ?1)"""
-    return [id for (id,) in db.execute(query, (masker.clue,)) if masker.text(id) != id][:100]
+    return [id for (id,) in db.execute(query, (masker.clues[0],)) if masker.text(id) != id][:100]
 
 
 def _rewrite_shared(masker: Masker, dry_run: bool, tx: Transaction) -> Forgotten:

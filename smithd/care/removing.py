@@ -5,15 +5,14 @@ from typing import Any
 
 import apsw
 
-from smithd.errors import NotFoundError
 from smithd.memory import facts
 from smithd.memory import rows as memory_rows
 from smithd.protocol.care import Forget, Forgotten
 from smithd.protocol.memory import Fact
 from smithd.search.scope import all_of, quoted
 from smithd.search.tiers import TEXT
-from smithd.store import entries, sessions, tombstones, traces
-from smithd.store.projects import project_names
+from smithd.store import deleting, entries, forks, graves, sessions, tombstones, traces
+from smithd.store.projects import find_project
 from smithd.store.values import AMONG, Where, now_micros, to_json
 from smithd.store.words import split, tag
 from smithd.store.writer import Transaction
@@ -56,15 +55,16 @@ def select(db: apsw.Connection, request: Forget, history_only: bool = False) -> 
         doomed.memories = [memory_rows.get(db, request.memory, "memory").id]
         return doomed
     if request.session and request.trace:
-        key = sessions.existing_key(db, request.session)
-        if not (found := traces.stored_among(db, key, [request.trace])):
-            raise NotFoundError(f"the session {request.session!r} has no trace {request.trace!r}")
-        doomed.traces[key] = [found[request.trace].key]
+        _, found = traces.find(db, request.session, request.trace)
+        doomed.traces[found.session or 0] = [found.key]
         return doomed
     within, of_tasks = Where(), period("updated_at")
     within.add(f"session {AMONG}", to_json(chosen))
     if request.session or request.project or request.user:
-        of_tasks.add(f"session {AMONG}", to_json([_id_of(db, key) for key in chosen]))
+        is_all_of_it = request.project and not (request.session or request.user)
+        namespaces = find_project(db, request.project or "").namespaces if is_all_of_it else []
+        ids = [_id_of(db, key) for key in chosen]
+        of_tasks.add(f"(session {AMONG} OR namespace {AMONG})", to_json(ids), to_json(namespaces))
     if timed:
         where = period("created_at")
         query = f"""SELECT session, key FROM entries INDEXED BY entries_in_order
@@ -93,8 +93,9 @@ def _owned(db: apsw.Connection, request: Forget, column: str) -> Where:
     where = Where()
     where.given(f"{column.format('user')} = ?", request.user)
     if request.project:
-        names = [request.project, *project_names(db, request.project)]
-        where.add(f"{column.format('project')} {AMONG}", to_json(names))
+        project = find_project(db, request.project)
+        condition = f"{column.format('project')} {AMONG} AND id NOT {AMONG}"
+        where.add(condition, to_json(project.names), to_json(project.strangers))
     return where
 
 
@@ -129,6 +130,7 @@ def report(db: apsw.Connection, doomed: Doomed) -> Forgotten:
         told.examples.append(f"memory {memory.id}: {one_line(memory.text, 80)}")
     query = f"SELECT DISTINCT project FROM sessions WHERE key {AMONG} AND project NOT NULL ORDER BY 1"
     told.projects = [name for (name,) in db.execute(query, (to_json([*doomed.buried, *doomed.traces]),))]
+    told.forks = forks.heirs(db, {_id_of(db, key) for key in doomed.buried})
     told.elsewhere = [log for log in dict.fromkeys(logs) if log]
     return told
 
@@ -146,10 +148,11 @@ def remove(tx: Transaction, doomed: Doomed, retention: bool) -> None:
     facts.remove(tx, memory_rows.select(db, f"id {AMONG}", (to_json(doomed.memories),)))
     for id in doomed.memories:
         tombstones.mark_erased(tx, tombstones.of_memory(id))
+    whole = {_id_of(db, key) for key in doomed.buried}
     for key in doomed.buried:
         bury(tx, _id_of(db, key), [tombstones.WHOLE])
         _drop_hints(db, "session = ?", key)
-        sessions.remove(tx, key)
+    deleting.remove_sessions(tx, whole)
     for key, lost in doomed.traces.items():
         _remove_traces(tx, key, lost, retention)
     _drop_dangling_evidence(tx)
@@ -193,6 +196,8 @@ def _remove_traces(tx: Transaction, session: int, keys: list[int], retention: bo
         _drop_hints(db, f"key {AMONG}", some)
         stored = entries.select(db, f"key {AMONG}", (some,))
         bury(tx, id, [one.entry.id for one in stored])
+        if not retention:
+            graves.dig(db, session, [one.key for one in stored])
         entries.remove(tx, stored)
     sessions.refresh(tx, session, -len(keys))
     empty = not db.execute("SELECT trace_count FROM sessions WHERE key = ?", (session,)).get

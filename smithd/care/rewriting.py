@@ -1,26 +1,28 @@
 """Passing all that is stored through a masker: today's, or one that blanks a text."""
 
-import hashlib
 from collections.abc import Callable, Iterator
 from datetime import timedelta
+from functools import partial
 from typing import Any, NamedTuple
 
 import apsw
 import msgspec
 from msgspec.structs import replace
 
-from smithd.care.blanking import Blanker
+from smithd.formats import installed_formats
 from smithd.masking import Masker
 from smithd.memory import facts, runs
 from smithd.memory import rows as memory_rows
 from smithd.protocol.memory import Fact, Memory
 from smithd.protocol.runs import Run, RunError
-from smithd.store import entries, sessions, tombstones
-from smithd.store.entries import Entry
-from smithd.store.values import from_json, from_micros, now_micros, to_json
+from smithd.store import entries, fingerprints, outputs, sessions, tombstones
+from smithd.store.blanking import Blanker
+from smithd.store.entries import Entry, Stored
+from smithd.store.hiding import edited, hidden, hidden_json, hidden_label, hidden_text
+from smithd.store.values import from_micros, now_micros
 from smithd.store.writer import Transaction
+from smithd.tasks import rewriting as task_rewriting
 from smithd.tasks import rows as task_rows
-from smithd.tasks.rows import Row
 
 # What writes a record's new form. None means that it has nothing to hide.
 Write = Callable[[Transaction], object] | None
@@ -37,86 +39,86 @@ class Kind(NamedTuple):
 
 
 def affected(db: apsw.Connection, kind: Kind, masker: Masker) -> Iterator[Any]:
-    """The keys of the rows that the masker would change."""
-    clue = masker.clue if isinstance(masker, Blanker) else ""
-    text = f"concat_ws(' ', {kind.columns})"
-    for key, found in db.execute(
-        f"SELECT {kind.key}, {text} AS text FROM {kind.table} "
-        "WHERE instr(lower(text), ?) OR instr(text, char(27))",
-        (clue,),
-    ):
-        if masker.suspects(found) and kind.rewrite(db, masker, key):
+    """The keys of the rows that the masker would change. With no `columns`, it is asked of each row."""
+    where, clues = "1", []
+    if isinstance(masker, Blanker) and kind.columns:
+        whole, cut = (
+            " OR ".join("instr(lower(text), ?)" for _ in each)
+            for each in (masker.clues, masker.clues_beside_a_cut)
+        )
+        where = (
+            f"{whole} OR instr(text, char(27)) OR (instr(text, '…') OR instr(text, '[masked:')) AND ({cut})"
+        )
+        clues = masker.clues + masker.clues_beside_a_cut
+    text = f"concat_ws(' ', {kind.columns})" if kind.columns else "NULL"
+    for key, found in db.execute(f"SELECT {kind.key}, {text} AS text FROM {kind.table} WHERE {where}", clues):
+        # An output may be a bare secret, which only its call gives away.
+        is_output = not isinstance(masker, Blanker) and kind.table == "entries"
+        if (found is None or is_output or masker.suspects(found)) and kind.rewrite(db, masker, key):
             yield key
 
 
-def _text(masker: Masker, text: str | None) -> str | None:
-    return text and masker.text(text)
+def _mark_erased(tx: Transaction, masker: Masker, session: int) -> None:
+    id, parent = tx.db.execute("SELECT id, parent FROM sessions WHERE key = ?", (session,)).get
+    tombstones.mark_erased(tx, id)
+    if isinstance(masker, Blanker):  # What a subagent has seen, it tells its parent.
+        fingerprints.keep(tx.db, filter(None, (id, parent)), masker.forms)
 
 
-def _json(masker: Masker, text: str | None, fields: dict[str, str] | None = None) -> str | None:
-    if text is None or (hidden := masker.json(value := from_json(text), fields)) == value:
-        return text
-    return to_json(hidden)
-
-
-def _mark_erased(tx: Transaction, session: int) -> None:
-    tombstones.mark_erased(tx, tx.db.execute("SELECT id FROM sessions WHERE key = ?", (session,)).get)
-
-
-def hidden(masker: Masker, old: Entry) -> Entry:
-    fields: dict[str, str] = {}
-    new = replace(old, command=_text(masker, old.command), masked=_text(masker, old.masked))
-    new.paths, new.metadata, new.parts = (
-        _json(masker, each, fields) for each in (old.paths, old.metadata, old.parts)
-    )
-    new.content = masker.text(old.content)
-    # A call's content repeats its arguments, without the names that give them away.
-    for secret, marker in fields.items():
-        new.content = new.content.replace(secret, marker)
-    if isinstance(masker, Blanker):
-        for name in ("name", "model", "role", "call_id"):
-            setattr(new, name, _text(masker, getattr(old, name)))
-        new.labels = old.labels and entries.labels(*map(masker.text, from_json(old.labels).values()))
-    elif old.masked is not None:  # It was stored with its secrets on purpose.
-        new = replace(old, masked=new.masked)
-    new.digest = entries.digest(new.content)
+def rewritten(db: apsw.Connection, masker: Masker, old: Stored) -> Entry:
+    """The very same entry if it has nothing to hide. Other records' entries follow from those records."""
+    if old.entry.type not in ("trace", "diary") and isinstance(masker, Blanker):
+        return old.entry
+    new = hidden(masker, old.entry)
+    if new.kind == "tool_result" and old.session and not isinstance(masker, Blanker):
+        call = outputs.stored_call(db, old.session, new.call_id, new.created_at)
+        safe = replace(new)
+        if call and outputs.withhold(masker, safe, outputs.shown_by(call), old.entry.masked is not None):
+            return edited(safe)
     return new
 
 
 def _entry(db: apsw.Connection, masker: Masker, key: int) -> Write:
     for old in entries.select(db, "key = ?", (key,)):
-        if (new := hidden(masker, old.entry)) != old.entry:
+        if (new := rewritten(db, masker, old)) is not old.entry:
 
-            def write(tx: Transaction, old: entries.Stored = old, new: Entry = new) -> None:
-                new.updated_at = max(now_micros(), (new.updated_at or 0) + 1)
+            def write(tx: Transaction, old: Stored = old, new: Entry = new) -> None:
                 entries.replace(tx, [(old, entries.prepare(new))])
                 if old.session:
                     sessions.refresh(tx, old.session, 0)
-                    _mark_erased(tx, old.session)
+                    _mark_erased(tx, masker, old.session)
 
             return write
     return None
 
 
 _OF_SESSIONS = ("title", "summary", "branch", "remote", "metadata")
-_LABELS_OF_SESSIONS = ("project", "cwd", "user", "agent", "host", "source", "log")
+_OWNERS = ("project", "cwd", "user", "agent")
+# smith's own labels, which stay unless they are the text itself.
+_LABELS = ("host", "source", "log")
 
 
 def _session(db: apsw.Connection, masker: Masker, key: int) -> Write:
     blanking = isinstance(masker, Blanker)
-    names = (*_OF_SESSIONS, *(_LABELS_OF_SESSIONS if blanking else ()))
+    names = (*_OF_SESSIONS, *((*_OWNERS, *_LABELS) if blanking else ()))
     query = f"SELECT opening, {', '.join(names)} FROM sessions WHERE key = ? AND (? OR NOT unmasked)"
     if (row := db.execute(query, (key, blanking)).get) is None:
         return None
     old = dict(zip(names, row[1:], strict=True))
-    new = {name: (_json if name == "metadata" else _text)(masker, value) for name, value in old.items()}
-    if new == old and _text(masker, row[0]) == row[0]:
+    hide = {"metadata": hidden_json} | dict.fromkeys(_LABELS, hidden_label)
+    new = {name: hide.get(name, hidden_text)(masker, value) for name, value in old.items()}
+    if blanking:
+        new["source"] = old["source"] if old["source"] in installed_formats() else new["source"]
+        if new["cwd"] != old["cwd"]:  # Agents name their logs' folders after it.
+            new["log"] = hidden_text(masker, old["log"])
+    opening = hidden_text(masker, row[0])
+    if new == old and opening == row[0]:
         return None
 
     def write(tx: Transaction) -> None:
-        tx.db.execute("UPDATE sessions SET opening = ? WHERE key = ?", (_text(masker, row[0]), key))
+        tx.db.execute("UPDATE sessions SET opening = ? WHERE key = ?", (opening, key))
         sessions.update(tx, key, new | {"blanked_at": now_micros()})
-        _mark_erased(tx, key)
+        _mark_erased(tx, masker, key)
 
     return write
 
@@ -177,44 +179,22 @@ def _memory(db: apsw.Connection, masker: Masker, id: str) -> Write:
 
 def _task(db: apsw.Connection, masker: Masker, id: int) -> Write:
     for old in task_rows.select(db, "id = ?", (id,)):
-        new = replace(old, title=masker.text(old.title), reason=_text(masker, old.reason))
-        # Masking leaves keys and results as they were given.
-        whole = masker if isinstance(masker, Blanker) else Masker(enabled=False)
-        new.result, new.owner = _json(whole, old.result), _text(whole, old.owner)
-        earlier = [
-            replace(
-                one,
-                reason=_text(masker, one.reason),
-                result=whole.json(one.result),
-                owner=_text(whole, one.owner),
-            )
-            for one in old.attempts_before()
-        ]
-        new.request_id = _text(whole, old.request_id)
-        new.earlier = old.earlier if earlier == old.attempts_before() else to_json(earlier)
-        if (key := whole.text(old.key)) != old.key:
-            new.key = f"{key} {hashlib.sha256(f'{old.created_at} {old.id}'.encode()).hexdigest()[:8]}"
-        if new != old:
-            return lambda tx: _save_task(tx, old, new)
+        if (new := task_rewriting.rewritten(old, masker, isinstance(masker, Blanker))) != old:
+            return partial(task_rewriting.save, old=old, new=new)
     return None
 
 
-def _save_task(tx: Transaction, old: Row, new: Row) -> None:
-    task_rows.delete(tx, [old])
-    if new.key != old.key:
-        tombstones.bury(tx, "", [task_rows.grave(old.namespace, old.key)])
-    task_rows.save(tx, new := replace(new, id=None, updated_at=new.updated_at + 1))
-    task_rows.index(tx, [new] if new.status != "pending" else [])
-
-
-def _plain(table: str, column: str, key: str, is_json: bool = False) -> Kind:
-    """A table of the importer's, in which nothing follows from the text."""
+def _plain(table: str, column: str, key: str, cleared: str | None = None) -> Kind:
+    """A column in which nothing follows from the text. One of JSON is `cleared` to that value."""
 
     def rewrite(db: apsw.Connection, masker: Masker, value: str) -> Write:
         rows = db.execute(f"SELECT {column} FROM {table} WHERE {key} = ?", (value,))
-        hidden = [(masker.text(old), value, old) for (old,) in rows if masker.text(old) != old]
-        new = "'[]'" if is_json else "?1"
-        update = f"UPDATE {table} SET {column} = {new} WHERE {key} = ?2 AND {column} = ?3"
+        hidden = [
+            (masker.text(old) if cleared is None else cleared, value, old)
+            for (old,) in rows
+            if masker.text(old) != old
+        ]
+        update = f"UPDATE {table} SET {column} = ?1 WHERE {key} = ?2 AND {column} = ?3"
         return (lambda tx: tx.db.executemany(update, hidden)) if hidden else None
 
     return Kind(table, column, rewrite, None, key)
@@ -232,7 +212,7 @@ def _lock(db: apsw.Connection, masker: Masker, name: str) -> Write:
     )
 
 
-TASKS = Kind("tasks", "key, title, owner, request_id, reason, result, earlier", _task, "tasks")
+TASKS = Kind("tasks", "", _task, "tasks")
 LOCKS = Kind(
     "(SELECT name, owner, request_id FROM locks UNION SELECT name, '', '' FROM spent_requests)",
     "name, owner, request_id",
@@ -242,13 +222,20 @@ LOCKS = Kind(
 )
 # Entries come last: by then those of the other records have been made anew.
 KINDS = [
-    Kind("sessions", ", ".join(("opening", *_OF_SESSIONS, *_LABELS_OF_SESSIONS)), _session, "sessions"),
+    Kind("sessions", ", ".join(("opening", *_OF_SESSIONS, *_OWNERS, *_LABELS)), _session, "sessions"),
     Kind("runs", "record", _run, "runs", "id"),
-    Kind("memories", "record", _memory, "memories", "id"),
+    Kind(
+        "memories",
+        "record, (SELECT group_concat(s.record, ' ') FROM earlier_steps s WHERE s.memory = memories.id)",
+        _memory,
+        "memories",
+        "id",
+    ),
     TASKS,
     LOCKS,
     _plain("title_hints", "title", "trace"),
-    _plain("log_files", "errors", "path", is_json=True),
+    _plain("log_files", "errors", "path", cleared="[]"),
+    _plain("project_records", "checkout", "rowid", cleared=""),
     Kind(
         "entries",
         "content, masked, parts, metadata, command, paths, name, model, role, call_id, labels",

@@ -13,7 +13,14 @@ from smithd.store.values import now_micros
 # Each of these has a number of columns of its own, which tells its rows from all others.
 RECORDS = ("sessions", "entries", "runs", "memories", "tasks")
 # The rest is made anew. With no record of how far the logs were read, an import fills the gaps.
-_TABLES = (*RECORDS, "state", "tombstones", "gone_memories", "namespaces", "locks", "sources", "vectors")
+_TABLES = (
+    "project_records",  # Before the records, whose triggers would make it anew.
+    *RECORDS,
+    *("earlier_steps", "state", "tombstones", "gone_memories", "namespaces", "locks", "sources", "vectors"),
+    *("inherited", "log_sessions", "graves", "fingerprints"),
+)
+# A row that release 0.1.0 wrote lacks the column that was added since.
+_COLUMNS_OF_FIRST_ENTRIES = 31
 JSON_COLUMNS = ("record", "metadata", "parts", "paths", "labels", "result", "earlier")
 # Of a trace that was moved or deleted, an old copy may have turned up.
 _SETTLE = """
@@ -54,6 +61,8 @@ def salvage(damaged: Path, new: apsw.Connection) -> None:
             if each.name in (*RECORDS, "tombstones")
         }
         for key, fields in rows_in(damaged) if wanted else ():
+            if len(fields) == _COLUMNS_OF_FIRST_ENTRIES:
+                fields = [*fields, None]
             if found := wanted.get((len(fields), key is not None)):
                 # A row's own key is stored apart from its fields.
                 found.add(fields if found.name in ("runs", "tombstones") else [key, *fields[1:]])

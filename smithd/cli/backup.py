@@ -41,11 +41,13 @@ def restore(file: str, yes: bool, as_json: bool) -> None:
     Example:
       smith restore ~/backups/smith.db
     """
-    output.tell(f"{file} is sound, and has {holdings(on_the_file('check', os.path.abspath(file)))}.")
-    output.confirm("It brings back whatever was forgotten since. Replace the store with it?", yes)
+    found = on_the_file("check", os.path.abspath(file))
+    for line in (f"{file} is sound, and has {holdings(found)}.", *found["notes"]):
+        output.tell(line)
+    output.confirm("Replace the store with it?", yes)
     done = with_no_daemon("restore", os.path.abspath(file))
     if as_json:
-        output.print_json(done)
+        output.print_json(done | {"notes": found["notes"]})
     else:
         click.echo(
             output.paint("Restored." + (f" The replaced store is {done['kept']}" if done["kept"] else ""))

@@ -10,6 +10,7 @@ from smithd.cli import output
 from smithd.cli.daemon_link import wait
 from smithd.cli.filters import filter_options, given
 from smithd.cli.records import named
+from smithd.stdin import read_stdin
 from smithd.text import counted, one_line
 
 _COUNTED = ("sessions", "traces", "runs", "memories", "tasks", "lessons")
@@ -42,7 +43,7 @@ def forget(text: str | None, yes: bool, dry_run: bool, as_json: bool, **filters:
         text = (
             click.prompt("Text", hide_input=True, err=True)
             if typed
-            else sys.stdin.buffer.read().decode(errors="replace")
+            else read_stdin(1).decode(errors="replace")
         )
     if (text is None) == (not any(filters.values())):
         raise click.UsageError(
@@ -82,7 +83,7 @@ def _erase(method: str, params: dict[str, Any], verb: str, yes: bool, dry_run: b
     if as_json:
         output.print_json(told)
     elif erasing and not dry_run:
-        whole = method == "forget" and not (told["ids"] or told["warning"])
+        whole = method == "forget" and not (told["ids"] or told["forks"] or told["warning"])
         click.echo("Done. None of smith's files has it any more." if whole else "Done.")
     if erasing:
         _list("These may still have it. smith leaves them alone:", told["elsewhere"])
@@ -102,6 +103,9 @@ def _plan(told: dict[str, Any], verb: str) -> Iterator[str]:
     if told["projects"]:
         yield f"  in {one_line(', '.join(told['projects']), 2000)}"
     yield from (f"  {one_line(example, 200)}" for example in told["examples"])
+    if told["forks"]:
+        yield "These forks stay whole, with the messages that they began with:"
+        yield from (f"  {one_line(id, 200)}" for id in told["forks"])
     if told["safety_copies"]:
         yield "It also deletes smith's own safety copies:"
         yield from (f"  {path}" for path in told["safety_copies"])

@@ -15,7 +15,7 @@ from typing import Any
 
 import apsw
 
-from smithd.care import checking
+from smithd.care import checking, restoring
 from smithd.care.salvage import salvage
 from smithd.config import Settings
 from smithd.daemon.main import hold_lock
@@ -87,17 +87,9 @@ def restore(places: Places, backup: str) -> Answer:
             copying.step()
         check_backup(str(work / "new.db"))
         with closing(open_writer(str(work / "new.db"))) as new:
-            _carry_counters(places.database, new)
+            restoring.carry_over(places.database, new)
             counts = _counts(new)
         return counts | {"kept": _put_in_place(work / "new.db", places, "replaced")}
-
-
-def _carry_counters(database: str, new: apsw.Connection) -> None:
-    """Tokens and change numbers only rise."""
-    # A file that is missing or damaged has none to give. Tokens then follow the clock.
-    with suppress(apsw.Error), closing(open_reader(database)) as old:
-        counters = list(old.execute("SELECT value, name FROM state WHERE name IN ('change', 'token')"))
-        new.executemany("UPDATE state SET value = max(value, ?) WHERE name = ?", counters)
 
 
 def repair(places: Places) -> Answer:
@@ -156,7 +148,9 @@ def main(action: str, *arguments: str) -> Answer:
     os.umask(0o077)
     places = Places()
     if action == "check":
-        return check_backup(*arguments) if arguments else check_own(places)
+        if not arguments:
+            return check_own(places)
+        return check_backup(*arguments) | {"notes": list(restoring.notes(places, *arguments))}
     places.create()
     hold_lock(places)
     return restore(places, *arguments) if action == "restore" else repair(places)

@@ -10,8 +10,8 @@ from smithd.model import JsonObject, NewSession, NewTrace
 from smithd.protocol.imports import Export
 from smithd.protocol.runs import Run
 from smithd.search.scope import Scope
-from smithd.store import entries, sessions, traces
-from smithd.store.values import Column, Where, to_micros
+from smithd.store import entries, forks, sessions, traces
+from smithd.store.values import AMONG, Column, Where, to_json, to_micros
 
 # A session's start and id, and the time, position and id of its trace that was given last, if any.
 Place = tuple[Column, str, tuple[Column, Column, str] | None]
@@ -24,6 +24,30 @@ def _sessions_in(scope: Scope) -> Where:
     return where
 
 
+def exported_sessions(scope: Scope) -> Where:
+    """A condition on `sessions s`."""
+    chosen = _sessions_in(scope)
+    if scope.where.conditions:
+        matching = f"""SELECT 1 FROM entries e INDEXED BY entries_in_order
+            WHERE e.session = s.key AND position NOT NULL AND {scope.where}"""
+        chosen.add(f"EXISTS ({matching})", *scope.where.values)
+    return chosen
+
+
+def is_exported(scope: Scope, session: str) -> bool:
+    chosen = exported_sessions(scope)
+    query = f"SELECT 1 FROM sessions s WHERE id = ? AND {chosen}"
+    return bool(scope.db.execute(query, [session, *chosen.values]).get)
+
+
+def _borrowed(scope: Scope, session: str) -> dict[int, str]:
+    """By key, the ids of the traces that a fork inherits from sessions which the export leaves out."""
+    links = forks.links_of(scope.db, session) if scope.narrowed else []
+    absent = {holder for holder in {link.holder for link in links} if not is_exported(scope, holder)}
+    found = forks.originals(scope.db, [link for link in links if link.holder in absent])
+    return {stored.key: link.trace for link, stored in found}
+
+
 def sessions_and_traces(
     scope: Scope, request: Export, after: Place | None
 ) -> Iterator[tuple[Place, JsonObject]]:
@@ -33,15 +57,17 @@ def sessions_and_traces(
     query = f"SELECT key, created_at, id, unmasked FROM sessions s WHERE {where} ORDER BY created_at, id"
     for key, start, id, unmasked in scope.db.execute(query, where.values):
         begun = after is not None and (start, id) == after[:2]
-        rows = _trace_rows(scope, key, after[2] if after and begun else None)
+        borrowed = _borrowed(scope, id)
+        rows = _trace_rows(scope, key, list(borrowed), after[2] if after and begun else None)
         first = next(rows, None)
         # An empty session is exported, unless the filters ask for certain traces.
         if not begun and (first or not scope.where.conditions):
             session = _record("session", sessions.get(scope.db, id), NewSession, mask=not unmasked)
             yield (start, id, None), session
         while first:
-            trace = traces.from_row(id, first[1:])
+            trace = traces.from_row(id, first[2:])
             place = start, id, (to_micros(trace.created_at), trace.position, trace.id)
+            trace.id = borrowed.get(first[1], trace.id)
             yield place, _record("trace", trace, NewTrace, mask=first[0])
             first = next(rows, None)
 
@@ -50,11 +76,7 @@ def runs(
     scope: Scope, request: Export, after: tuple[int, str] | None
 ) -> Iterator[tuple[tuple[int, str], JsonObject]]:
     """Those of the sessions that are exported."""
-    chosen = _sessions_in(scope)
-    if scope.where.conditions:
-        matching = f"""SELECT 1 FROM entries e INDEXED BY entries_in_order
-            WHERE e.session = s.key AND position NOT NULL AND {scope.where}"""
-        chosen.add(f"EXISTS ({matching})", *scope.where.values)
+    chosen = exported_sessions(scope)
     where = Where()
     where.add(f"EXISTS (SELECT 1 FROM sessions s WHERE s.key = runs.session AND {chosen})", *chosen.values)
     if after:
@@ -64,13 +86,20 @@ def runs(
         yield (start, id), {"type": "run"} | record_of(msgspec.json.decode(record, type=Run))
 
 
-def _trace_rows(scope: Scope, session: int, after: tuple[int, int, str] | None) -> Iterator[tuple[Any, ...]]:
+def _trace_rows(
+    scope: Scope, session: int, borrowed: list[int], after: tuple[int, int, str] | None
+) -> Iterator[tuple[Any, ...]]:
     where = Where()
-    where.add(f"session = ? AND position NOT NULL AND {scope.where}", session, *scope.where.values)
+    if borrowed:
+        where.add(f"(session = ? OR key {AMONG})", session, to_json(borrowed))
+    else:
+        where.add("session = ?", session)
+    where.add(f"position NOT NULL AND {scope.where}", *scope.where.values)
     if after:
         where.add("(created_at, position, id) > (?, ?, ?)", *after)
     query = f"""
-        SELECT masked IS NULL, position, {entries.COLUMNS} FROM entries e INDEXED BY entries_in_order
+        SELECT masked IS NULL, key, position, {entries.COLUMNS} FROM entries e
+        {"" if borrowed else "INDEXED BY entries_in_order"}
         WHERE {where} ORDER BY created_at, position, id"""
     return scope.db.execute(query, where.values)
 

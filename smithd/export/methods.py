@@ -5,13 +5,13 @@ from typing import Any
 import apsw
 
 from smithd.errors import ValidationError
-from smithd.export import history, state
+from smithd.export import gaps, history, state
 from smithd.protocol.imports import Export, Records
 from smithd.search.scope import Scope
 from smithd.store.handlers import reads
 from smithd.store.values import Column, from_cursor, to_cursor, to_json
 
-EXPORT_VERSION = 1
+EXPORT_VERSION = 2
 
 _PAGE_RECORDS = 2000
 _PAGE_CHARACTERS = 4_000_000
@@ -19,10 +19,13 @@ _PAGE_CHARACTERS = 4_000_000
 # Each yields its records with their places, and can go on after a place of the given shape.
 _PARTS: list[tuple[Any, Any]] = [
     (history.sessions_and_traces, history.Place),
+    (gaps.forks, tuple[str, str]),
     (history.runs, tuple[Column, str]),
     (state.memories, tuple[Column, str]),
     (state.namespaces, str),
     (state.tasks, tuple[str, str]),
+    (gaps.buried_in_sessions, str),
+    (gaps.buried_memories, str),
 ]
 
 
@@ -38,10 +41,14 @@ def export(db: apsw.Connection, request: Export) -> Records:
                 # Any of them may be a file's first line, which tells its format.
                 record = {"smith": EXPORT_VERSION} | record
                 characters += len(to_json(record))
+            if request.framed and not (page.records or request.cursor):
+                page.records.append({"smith": EXPORT_VERSION, "type": "start"})
             page.records.append(record)
             if len(page.records) >= _PAGE_RECORDS or characters >= _PAGE_CHARACTERS:
                 page.cursor = to_cursor((number, to_cursor(place)))
                 return page
+    if request.framed and (page.records or request.cursor):
+        page.records.append({"smith": EXPORT_VERSION, "type": "end"})
     return page
 
 

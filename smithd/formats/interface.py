@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from smithd.formats.source import Source
 from smithd.model import NewSession, NewTrace, Session, Stopped, Usage
-from smithd.protocol.imports import Namespace
+from smithd.protocol.imports import Buried, Namespace
 from smithd.protocol.memory import Memory
 from smithd.protocol.runs import Run
 from smithd.protocol.tasks import Task
@@ -20,6 +20,24 @@ log = logging.getLogger(__name__)
 
 class Copy(NewTrace, kw_only=True):
     """A second-hand trace, such as a fork's copy of its parent's. It stands in until the original comes."""
+
+
+class Guess(NewSession, kw_only=True):
+    """A session whose id another conversation may have too, or whose traces' ids shift when a log is edited.
+
+    smith then goes by what is said. It joins the stored conversation that this is, if there is one, and
+    else takes the id, or `name` and a digest if that is taken. `name` is what the log calls it, if anything.
+    """
+
+    name: str
+
+
+class Inherits(Struct, kw_only=True):
+    """A fork begins with `traces` of the session `holder`: its own id for each, and the holder's."""
+
+    session: str
+    holder: str
+    traces: dict[str, str]
 
 
 class Amendment(Struct, kw_only=True):
@@ -40,12 +58,13 @@ class TitleHint(Struct, kw_only=True):
 
 
 # What is stored whole. Of two with one id, the later `updated_at` wins. A run comes after its session.
-Item = Run | Memory | Namespace | Task
+Item = Run | Memory | Namespace | Task | Buried
 
 # A session comes before its traces, and may come again: the fields that are set replace the old ones.
 # Sessions and traces need ids that are the same at every reading, on every machine. A trace whose id is
-# stored already revises it; one with no time follows the trace before it.
-Record = NewSession | NewTrace | Amendment | TitleHint | Item
+# stored already revises it; one with no time follows the trace before it. They come in the log's order,
+# which outranks their times.
+Record = NewSession | NewTrace | Inherits | Amendment | TitleHint | Item
 
 # JSON that a format keeps from one reading of a growing file to the next. It changes it in place, and
 # finds it empty when the file is read from its start, unless it `remembers`. It is not masked, so it
@@ -77,7 +96,7 @@ class Format(Struct, kw_only=True, frozen=True):
     appends: bool = False
     # Whether it gets its state back although the file was changed in place, as a database is.
     remembers: bool = False
-    # Whether a fork repeats its parent's traces with their ids and times. smith then keeps them in the
+    # Whether a fork repeats its parent's traces with their times. smith then stores them with the
     # earliest session only. A session's `metadata["forked_from"]` settles which one that is.
     forks_repeat: bool = False
     # Whether its sessions are whole as they are. Otherwise smith adds their source, host, log and project.

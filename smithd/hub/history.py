@@ -146,7 +146,9 @@ class Round:
             for each in (sealed, done, replaced, withdrawn):
                 each.clear()
 
-        for (name,) in list(db.execute(WAITING)):
+        # A fork comes after the session that holds its beginning, so that others can drop their copies of it.
+        forks_last = "EXISTS (SELECT 1 FROM inherited WHERE session = name)"
+        for (name,) in list(db.execute(f"SELECT name FROM ({WAITING}) ORDER BY {forks_last}, name")):
             self._go_on()
             tag = self._sealer.tag(name)
             with db:

@@ -3,16 +3,29 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+import apsw
 import msgspec
 from msgspec.structs import astuple, replace
 
 from smithd.hub.parcels import COLUMNS, Fields, Parcel, fields_of, memory_id
-from smithd.memory import facts, runs
+from smithd.memory import facts, runs, steps
 from smithd.memory import rows as memory_rows
 from smithd.protocol.memory import Episode, Fact, Memory
 from smithd.protocol.runs import NEXT_STATUSES, Run
-from smithd.store import entries, sessions, state, tombstones, traces
+from smithd.store import (
+    deleting,
+    entries,
+    fingerprints,
+    forks,
+    graves,
+    names,
+    sessions,
+    state,
+    tombstones,
+    traces,
+)
 from smithd.store.entries import Entry, Prepared
+from smithd.store.hiding import hidden
 from smithd.store.tombstones import ERASED, LOCAL, WHOLE
 from smithd.store.values import now_micros, to_json
 from smithd.store.writer import Transaction
@@ -49,6 +62,8 @@ def take(tx: Transaction, arrivals: list[Arrival]) -> Taken:
     state.put(tx.db, "syncing", 0)
     for arrival in arrivals:
         parcel = arrival.parcel
+        if _only_shares_a_name(tx.db, arrival):
+            names.make_way(tx, parcel.name)
         ours = tombstones.lives_in(tx.db, parcel.name)
         newer = {id: life for id, life in parcel.lives.items() if life > ours.get(id, LOCAL)}
         tombstones.raise_lives(tx, parcel.name, newer)
@@ -61,10 +76,23 @@ def take(tx: Transaction, arrivals: list[Arrival]) -> Taken:
             _take_memory(tx, id, parcel, taken)
         else:
             _take_session(tx, arrival, ours, newer, bulk, taken)
+            graves.take(tx.db, parcel.name, parcel.graves if newer else [])
     state.put(tx.db, "syncing", 1)
     for name in taken.to_send:
         tombstones.send_whole(tx, name)
     return taken
+
+
+def _only_shares_a_name(db: apsw.Connection, arrival: Arrival) -> bool:
+    """Whether a log here, such as one whose session is `main`, holds another conversation than the parcel."""
+    parcel = arrival.parcel
+    query = "SELECT 1 FROM log_sessions JOIN sessions ON id = session WHERE session = ? AND NOT sent LIMIT 1"
+    if not db.execute(query, (parcel.name,)).get:
+        return False
+    if parcel.fields is None:
+        return names.is_plain(parcel.name) and parcel.lives != tombstones.lives_in(db, parcel.name)
+    theirs = {trace[2].entry.id for trace in arrival.traces}
+    return names.is_another(db, parcel.name, parcel.fields["host"][1], parcel.fields["log"][1] or "", theirs)
 
 
 def _take_session(
@@ -84,7 +112,7 @@ def _take_session(
             if ours.get(id) == LOCAL:
                 del ours[id]
     if key and WHOLE in newer:
-        sessions.remove(tx, key)
+        deleting.remove_sessions(tx, [parcel.name])
         key, was_sent = None, True
     fields = parcel.fields if is_alive(WHOLE) else None
     incoming = [trace for trace in arrival.traces if is_alive(trace[2].entry.id)] if fields else []
@@ -102,11 +130,16 @@ def _take_session(
             },
         )
     dead = list(traces.stored_among(db, key, newer).values()) if newer else []
+    if dead:
+        graves.dig(db, key, [one.key for one in dead])
     entries.remove(tx, dead)
+    forks.inherit(tx, parcel.name, parcel.links)
+    inherited = {link.trace for link, _ in forks.originals(db, forks.links_of(db, parcel.name))}
+    incoming = [trace for trace in incoming if trace[2].entry.id not in inherited]
     for (id,) in list(db.execute("SELECT id FROM runs WHERE session = ?", (key,))) if newer else ():
         if tombstones.of_run(id) in newer:
             db.execute("DELETE FROM runs WHERE id = ?", (id,))
-    added = _merge_traces(tx, key, incoming, bulk, taken)
+    added = _merge_traces(tx, parcel.name, key, incoming, bulk, taken)
     sessions.refresh(tx, key, added - len(dead))
     if fields:
         _merge_fields(tx, key, fields)
@@ -114,12 +147,40 @@ def _take_session(
             if is_alive(tombstones.of_run((run := msgspec.json.decode(record, type=Run)).id)):
                 _merge_run(tx, run)
     sessions.refresh(tx, key, 0, prompts=False)
+    if tombstones.ERASED in (ours | newer) and _blank_again(tx, parcel.name, key, incoming, bool(newer)):
+        tombstones.mark_erased(tx, parcel.name)
+        taken.must_erase, was_sent = True, False
+        taken.to_send.add(parcel.name)
     if was_sent:
         db.execute("UPDATE sessions SET sent = change WHERE key = ?", (key,))
 
 
+def _blank_again(
+    tx: Transaction, session: str, key: int, incoming: list[tuple[int, int | None, Prepared]], is_news: bool
+) -> bool:
+    """Take what was forgotten out of the traces that a machine stored before it knew. Tell if any had it."""
+    if (blanker := fingerprints.blanker_of(tx.db, session)) is None:
+        return False
+    if is_news:
+        stored = entries.select(tx.db, "session = ? AND position NOT NULL", (key,))
+    else:
+        stored = entries.with_ids(tx.db, key, [trace[2].entry.id for trace in incoming], traces=True)
+    changed = [
+        (old, entries.prepare(new)) for old in stored if (new := hidden(blanker, old.entry)) is not old.entry
+    ]
+    if changed:
+        entries.replace(tx, changed)
+        sessions.refresh(tx, key, 0)
+    return bool(changed)
+
+
 def _merge_traces(
-    tx: Transaction, session: int, incoming: list[tuple[int, int | None, Prepared]], bulk: bool, taken: Taken
+    tx: Transaction,
+    name: str,
+    session: int,
+    incoming: list[tuple[int, int | None, Prepared]],
+    bulk: bool,
+    taken: Taken,
 ) -> int:
     """An edit beats an importer's revision, and the later of each the earlier. Return how many are new."""
 
@@ -134,6 +195,7 @@ def _merge_traces(
             if rank(position, revised_at, prepared.entry) <= rank(old.position, revised_here, old.entry):
                 continue
             losers.append(old)
+            fingerprints.learn(tx.db, name, prepared.entry, old.entry)
         winners.append((position, revised_at, prepared))
     entries.remove(tx, losers)
     keys = entries.insert(tx, [(session, position, prepared) for position, _, prepared in winners], bulk)
@@ -195,6 +257,8 @@ def _take_memory(tx: Transaction, id: str, parcel: Parcel, taken: Taken) -> None
     both = [theirs, old] if old else [theirs]
     new = replace(max(both, key=_memory_rank), access_count=max(each.access_count for each in both))
     new.accessed_at = max((each.accessed_at for each in both if each.accessed_at), default=None)
+    for each in both:
+        new = steps.joined(new, each)
     if _memory_rank(new) != _memory_rank(theirs):
         taken.to_send.add(parcel.name)
     if isinstance(new, Fact) and isinstance(old, Fact):  # Each machine works the marks out for itself.

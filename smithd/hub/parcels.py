@@ -6,10 +6,15 @@ from typing import Any
 import apsw
 from msgspec import Struct
 
-from smithd.store import entries, sessions, tombstones
-from smithd.store.values import from_json
+from smithd.memory import rows as memory_rows
+from smithd.store import entries, forks, graves, sessions, tombstones
+from smithd.store.forks import Link
+from smithd.store.graves import Grave
+from smithd.store.values import from_json, to_json
 
 _PARCEL_CHARACTERS = 1_000_000
+# MongoDB takes 16 MB in an entry.
+_PARCEL_GRAVES = 200_000
 # What a trace has on its way. A parcel names them, so that the schema can change.
 COLUMNS = ["position", "revised_at", *entries.Entry.__struct_fields__]
 
@@ -27,6 +32,8 @@ class Parcel(Struct, omit_defaults=True):
     columns: list[str] = []
     traces: list[tuple[Any, ...]] = []
     memory: str | None = None
+    links: list[Link] = []
+    graves: list[Grave] = []
     # Whether its sender has dropped traces for itself, and so cannot replace what others sent.
     partial: bool = False
 
@@ -57,10 +64,9 @@ def parcels_of(
     lives = {id: life for id, life in known.items() if life != tombstones.LOCAL}
     partial = len(lives) < len(known)
     if id := memory_id(name):
-        query = "SELECT project, record FROM memories WHERE id = ?"
-        project, record = db.execute(query, (id,)).get or (None, None)
-        if not is_kept_out(project):
-            yield Parcel(name, lives, memory=record)
+        memory = memory_rows.find(db, id)
+        if not is_kept_out(memory and memory.project):
+            yield Parcel(name, lives, memory=to_json(memory) if memory else None)
         return
     key, sent, *folders = db.execute(
         "SELECT key, sent, project, cwd FROM sessions WHERE id = ?", (name,)
@@ -68,7 +74,8 @@ def parcels_of(
     if key is None or is_kept_out(*folders):
         # Of a session that was sent before it was kept out, deletions must still reach the hub.
         if key is None or tombstones.ERASED in lives:
-            yield Parcel(name, lives, partial=key is not None or (partial and tombstones.WHOLE not in lives))
+            partial = key is not None or (partial and tombstones.WHOLE not in lives)
+            yield Parcel(name, lives, graves=graves.of_session(db, name)[:_PARCEL_GRAVES], partial=partial)
         return
     runs = dict(db.execute("SELECT id, record FROM runs WHERE session = ?", (key,)))
     always = {
@@ -80,7 +87,8 @@ def parcels_of(
         Parcel(name, dict(lives if whole else always), fields_of(db, key), [*runs.values()], COLUMNS),
         0,
     )
-    parcel.partial = partial
+    parcel.partial, parcel.links = partial, forks.links_of(db, name) if whole or not sent else []
+    parcel.graves = graves.of_session(db, name)[:_PARCEL_GRAVES] if whole else []
     query = f"""
         SELECT octet_length(content) + coalesce(octet_length(parts), 0), id, {", ".join(COLUMNS)}
         FROM entries INDEXED BY entries_in_order WHERE session = ? AND position NOT NULL AND change > ?"""

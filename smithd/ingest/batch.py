@@ -9,6 +9,7 @@ from smithd.config import Config
 from smithd.formats import Amendment
 from smithd.model import JsonObject, Problem
 from smithd.store.entries import Entry, Prepared
+from smithd.store.forks import Link
 
 # Each batch on a worker's pipe follows its length. An empty one ends a job.
 LENGTH = struct.Struct("!Q")
@@ -27,6 +28,10 @@ class Progress(Struct):
     modified_at: int = 0
     failed: int = 0
     errors: str = "[]"
+
+    def start_over(self) -> None:
+        """Have the next import read it all again, as if it was rewritten."""
+        self.stamp, self.fingerprint = "", -1
 
 
 class LogFile(Struct):
@@ -56,8 +61,22 @@ class Job(Struct):
 
 
 class SessionPart(Struct):
-    """What a batch holds of one session."""
+    """What a batch holds of one session, from one log."""
 
+    id: str
+    # The file, and the same with a member's name if it is an archive.
+    path: str
+    log: str
+    # What the log calls the session, if its id is only a guess.
+    name: str | None = None
+    # Whether the log is smith's export, and whether its forks repeat traces.
+    complete: bool = False
+    forks_repeat: bool = False
+    # Whether this follows what an earlier import has read, and if the log has changed since one, when.
+    resumed: bool = False
+    arrived_at: int | None = None
+    # The latest time that the reading has met in the session before this part.
+    floor: int | None = None
     # Columns that the log gives, and those that only fill gaps.
     given: JsonObject = {}
     defaults: JsonObject = {}
@@ -68,10 +87,13 @@ class SessionPart(Struct):
     copies: set[str] = set()
     undated: set[str] = set()
     amendments: list[Amendment] = []
-    # The first results of a resumed reading, whose calls may be stored already.
-    early_results: list[str] = []
-    # Whether `given` is all of the session as another store had it.
-    whole: bool = False
+    links: list[Link] = []
+    # The results whose calls an earlier import may have stored.
+    unpaired: list[str] = []
+
+    def is_whole(self) -> bool:
+        """Whether `given` is all of the session as another store had it."""
+        return self.complete and bool(self.given)
 
 
 class Parcel(Struct):
@@ -101,14 +123,14 @@ class FileDone(Struct):
     title_hints: list[tuple[str, str]] = []
     errors: list[Problem] = []
     warnings: list[Problem] = []
-    # Sessions that may share traces with a fork, each with the time of the earliest trace just read.
-    forkable: dict[str, int] = {}
+    # Sessions that may share traces with a fork: their log, their id, and the earliest time just read.
+    forkable: list[tuple[str, str, int]] = []
 
 
 class Batch(Struct):
     """What is stored in one transaction."""
 
-    sessions: dict[str, SessionPart] = {}
+    parts: list[SessionPart] = []
     items: list[Parcel] = []
     files: list[FileDone] = []
     traces: int = 0

@@ -1,15 +1,16 @@
 """What smith itself told an agent. Stored again, it would come back as history and crowd out its source."""
 
 import re
-
-import apsw
+from typing import NamedTuple
 
 from smithd import quoting
 from smithd.ingest.batch import SessionPart
+from smithd.masking import Masker, Shown
 from smithd.quoting import ASKED, LEFT_OUT
-from smithd.store import entries
+from smithd.store import entries, outputs
 from smithd.store.entries import Entry
-from smithd.summary.shell import steps
+from smithd.store.writer import Transaction
+from smithd.summary.shell import MAX_COMMAND, Step, steps
 
 _ASKING = (
     "search",
@@ -25,7 +26,26 @@ _ASKING = (
     "memory",
 )
 _ASKING_TOOL = re.compile(r"(?:mcp[_-]+)?smith[_./:-]+(?:search|recall|read|summary|fixes|blame)")
-_FILTERS = ("cd", "cut", "grep", "head", "jq", "less", "rg", "sed", "sort", "tail", "uniq", "wc")
+_FILTERS = ("cut", "grep", "head", "jq", "less", "rg", "sed", "sort", "tail", "uniq", "wc")
+
+
+class Call(NamedTuple):
+    """What a call means for its result."""
+
+    asks_smith: bool
+    shown: Shown
+
+
+def call_of(call: Entry) -> Call:
+    return Call(asks_smith(call.name, call.command), outputs.shown_by(call))
+
+
+def clean(result: Entry, call: Call, masker: Masker) -> bool:
+    """Change a result as its call demands. Tell whether secrets were withheld."""
+    if call.asks_smith:
+        leave_out(result)
+        return False
+    return outputs.withhold(masker, result, call.shown)
 
 
 def cut_records(entry: Entry) -> None:
@@ -37,10 +57,18 @@ def asks_smith(name: str | None, command: str | None) -> bool:
     """Whether all that a call gets back is from smith's history."""
     if not command or "smith" not in command:
         return bool(name and "smith" in name and _ASKING_TOOL.fullmatch(name))
-    line = steps(command)
+    line = steps(command) if len(command) <= MAX_COMMAND else []
     asking = [step.program == "smith" and "".join(step.words[1:2]) in _ASKING for step in line]
     return any(asking) and all(
-        asks or step.program in _FILTERS for asks, step in zip(asking, line, strict=True)
+        not set(step.writes) - {"/dev/null"} and (asks or _only_passes_on(step))
+        for asks, step in zip(asking, line, strict=True)
+    )
+
+
+def _only_passes_on(step: Step) -> bool:
+    """`| grep` filters smith's answer, and `; grep` does work of its own."""
+    return step.program == "cd" or (
+        step.after == "|" and step.program in _FILTERS and not step.edits_in_place
     )
 
 
@@ -50,17 +78,11 @@ def leave_out(entry: Entry) -> None:
     entry.digest = entries.digest(entry.content)
 
 
-def leave_out_answers(db: apsw.Connection, session: int, part: SessionPart) -> None:
-    """Do the same for the results of calls that an earlier reading has stored."""
-    if not part.early_results:
-        return
-    query = """
-        SELECT call_id FROM (
-            SELECT call_id, kind, digest FROM entries INDEXED BY entries_in_order
-            WHERE session = ? ORDER BY created_at DESC, position DESC LIMIT 30)
-        WHERE kind = 'tool_call' AND digest = ?"""
-    asking = {call for (call,) in db.execute(query, (session, entries.digest(ASKED))) if call}
-    for id in part.early_results:
-        if (result := part.traces.get(id)) and result.entry.call_id in asking:
-            leave_out(result.entry)
+def clean_unpaired(tx: Transaction, session: int, part: SessionPart) -> None:
+    """The same for the results of calls that an earlier import has stored."""
+    for id in part.unpaired:
+        if (result := part.traces.get(id)) and (
+            call := outputs.stored_call(tx.db, session, result.entry.call_id)
+        ):
+            clean(result.entry, call_of(call), tx.masker)
             part.traces[id] = entries.prepare(result.entry)

@@ -5,16 +5,18 @@ from typing import Any
 
 import msgspec
 
+from smithd.errors import LimitError
 from smithd.formats import Item
+from smithd.memory.limits import check_size
 from smithd.model import Count, Id
-from smithd.protocol.imports import Namespace
-from smithd.protocol.memory import Episode, Fact, Text, Working
+from smithd.protocol.imports import Buried, Namespace
+from smithd.protocol.memory import Episode, Fact, Memory, Text, Working
 from smithd.protocol.runs import Run
 from smithd.protocol.tasks import Duration, Name, Task
 from smithd.store.values import from_micros, to_micros
 
 _TYPES: dict[str, type[Item]] = {
-    each.__name__: each for each in (Run, Working, Episode, Fact, Namespace, Task)
+    each.__name__: each for each in (Run, Working, Episode, Fact, Namespace, Task, Buried)
 }
 # What a request's declaration checks, and a result's does not.
 _BOUNDS: dict[type, dict[str, Any]] = {
@@ -36,6 +38,11 @@ def decoded(type_name: str, data: bytes) -> Item:
 
 def checked(item: Item) -> Item:
     """A copy in which each field has its type, and each time is in UTC."""
+    if isinstance(item, Memory):
+        try:
+            check_size(item)
+        except LimitError as error:
+            raise ValueError(error) from None
     item = decoded(type(item).__name__, msgspec.json.encode(item))
     for name, bound in _BOUNDS.get(type(item), {}).items():
         try:

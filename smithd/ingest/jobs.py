@@ -11,6 +11,7 @@ from smithd.errors import ValidationError
 from smithd.formats import installed_formats
 from smithd.ingest import discovery, sources
 from smithd.ingest.batch import Job, LogFile
+from smithd.ingest.placing import Places
 from smithd.ingest.storing import Outcome, apply_title_hints, preview_batch, store_batch
 from smithd.ingest.tally import Tally
 from smithd.ingest.watching import Watcher
@@ -191,18 +192,25 @@ class Imports:
             await self._store.write(partial(apply_title_hints, paths=[file.path for file in changed]))
 
     async def _run_job(self, job: Job, request: Import, tally: Tally, own: dict[str, asyncio.Event]) -> None:
+        places: Places = {}
+        again: list[LogFile] = []
         async with self._worker_slots, aclosing(parsed(job)) as batches:
             async for batch in batches:
                 if request.dry_run:
                     outcome = await self._store.read(
-                        partial(preview_batch, encoded=batch, restore=request.restore)
+                        partial(preview_batch, encoded=batch, restore=request.restore, places=places)
                     )
                 else:
                     outcome = await self._store.write_then(
-                        partial(store_batch, encoded=batch, restore=request.restore), self._stored
+                        partial(store_batch, encoded=batch, restore=request.restore, places=places),
+                        self._stored,
                     )
+                places = outcome.places
+                again += outcome.again
                 tally.count_batch(outcome)
                 self._release([done.file.path for done in outcome.files], own)
+        if again:
+            await self._import_files(again, request, tally, own)
 
     def _stored(self, outcome: Outcome) -> Outcome:
         """Set the timers for what has arrived, and wake those who wait for it."""

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from smithd.errors import LimitError, NotFoundError
 from smithd.formats import Item
+from smithd.ingest import burying
 from smithd.ingest.batch import Parcel
 from smithd.ingest.items import decoded
 from smithd.memory import merging as memory_merging
@@ -14,7 +15,7 @@ from smithd.memory import runs, shelf
 from smithd.memory.merging import Effect
 from smithd.memory.statements import statement
 from smithd.model import Problem
-from smithd.protocol.imports import Namespace
+from smithd.protocol.imports import Buried, Namespace
 from smithd.protocol.memory import Fact, Memory
 from smithd.protocol.runs import Run
 from smithd.protocol.tasks import Task
@@ -43,6 +44,13 @@ def store_items(tx: Transaction, parcels: list[Parcel], restore: bool) -> Merged
     namespaces: dict[str, str] = {}
     for parcel in parcels:
         item = decoded(parcel.type, parcel.json)
+        if isinstance(item, Buried):
+            if kept := burying.bury(tx, item):
+                message = (
+                    f"{kept} was forgotten where this export was made, and stays here until you forget it"
+                )
+                merged.warnings.append(Problem(parcel.path, message, parcel.line))
+            continue
         try:
             effect = _store(step, item, restore)
         except (LimitError, NotFoundError) as error:
@@ -67,7 +75,7 @@ def store_items(tx: Transaction, parcels: list[Parcel], restore: bool) -> Merged
     return merged
 
 
-def _store(step: Step, item: Item, restore: bool) -> Effect:
+def _store(step: Step, item: Run | Memory | Namespace | Task, restore: bool) -> Effect:
     tx = step.tx
     if isinstance(item, Namespace):
         task_merging.merge_namespace(tx, item)

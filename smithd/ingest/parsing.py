@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
+from smithd.crashes import report_crash
 from smithd.errors import ValidationError
 from smithd.formats import Format, Record, Source, State, installed_formats
 from smithd.formats.detection import format_of, sources_in
@@ -55,7 +56,7 @@ class Parser:
 
     def _full_batch(self) -> Batch:
         batch, self._batch, self._room = self._batch, Batch(), BATCH_TRACES
-        for part in batch.sessions.values():
+        for part in batch.parts:
             part.traces = {id: entries.prepare(entry) for id, entry in part.entries.items()}
             part.entries = {}
         return batch
@@ -110,6 +111,7 @@ class Parser:
             done.progress.failed = 1
         done.sessions += len(reading.sessions)
         done.items += reading.items
+        done.forkable += [(source.name, id, since) for id, since in reading.forkable.items()]
         done.skipped += source.skipped
         done.errors += source.errors
         done.warnings += source.warnings
@@ -171,4 +173,5 @@ def _reason(error: Exception) -> str:
         return error.strerror or str(error)
     if isinstance(error, ValidationError):
         return str(error)
+    report_crash(error)
     return f"the rest of the file could not be read: {type(error).__name__}: {error}"

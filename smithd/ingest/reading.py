@@ -8,7 +8,7 @@ from msgspec.structs import asdict
 
 from smithd.config import is_among
 from smithd.errors import ValidationError
-from smithd.formats import Amendment, Copy, Format, Item, Record, Source, TitleHint
+from smithd.formats import Amendment, Copy, Format, Guess, Inherits, Item, Record, Source, TitleHint
 from smithd.ingest import echoes, items
 from smithd.ingest.batch import Batch, FileDone, Job, Parcel, SessionPart
 from smithd.masking import MARKER, masker_for
@@ -19,6 +19,7 @@ from smithd.protocol.tasks import Task
 from smithd.repository import plain_remote
 from smithd.store import entries, sessions, traces
 from smithd.store.entries import Entry
+from smithd.store.forks import Link
 from smithd.store.values import to_json, to_micros
 from smithd.text import one_line
 
@@ -49,16 +50,28 @@ class Reading:
         self._masker = masker_for(job.config.masking)
         # A session's log is the last file that held one of its traces at first hand.
         self._log = None if format.complete or done.file.transient else done.file.path
+        # A document is read whole, although its format remembers something of it.
+        self._is_resumed = done.resumed and bool(source.offset or source.tables)
         self._line = 0
         self._excluded: set[str] = set()
         # The time of each session's latest trace, for the next one if that has none.
         self._times: dict[str, int] = {}
-        # The calls that ask smith itself.
-        self._asking: set[tuple[str, str | None]] = set()
+        # The highest of those that the log itself has given.
+        self._floors: dict[str, int] = {}
+        self._names: dict[str, str] = {}
+        # The calls that wait for their results.
+        self._calls: dict[tuple[str, str | None], echoes.Call] = {}
+        self._batch: Batch | None = None
+        self._parts: dict[str, SessionPart] = {}
+        # The part of the session that began last.
+        self._latest: SessionPart | None = None
+        self.forkable: dict[str, int] = {}
         self.sessions: set[str] = set()
         self.items = 0
 
     def take(self, records: list[tuple[Record, int]], batch: Batch) -> None:
+        if batch is not self._batch:
+            self._batch, self._parts = batch, {}
         for record, self._line in records:
             try:
                 self._take(record, batch)
@@ -69,7 +82,9 @@ class Reading:
         if isinstance(record, NewTrace):
             self._take_trace(record, batch)
         elif isinstance(record, NewSession):
-            self._take_session(msgspec.convert(asdict(record), NewSession), batch)
+            self._take_session(msgspec.convert(asdict(record), type(record)), batch)
+        elif isinstance(record, Inherits):
+            self._take_links(msgspec.convert(asdict(record), Inherits), batch)
         elif isinstance(record, Amendment):
             self._take_amendment(msgspec.convert(msgspec.to_builtins(record), Amendment), batch)
         elif isinstance(record, Item):
@@ -79,9 +94,21 @@ class Reading:
             self._done.title_hints.append((hint.trace, self._masker.text(hint.title)))
 
     def _part(self, session: str, batch: Batch) -> SessionPart:
-        part = batch.sessions.get(session)
+        part = self._parts.get(session)
         if part is None:
-            part = batch.sessions[msgspec.convert(session, Id)] = SessionPart()
+            file, format = self._done.file, self._format
+            part = self._parts[session] = SessionPart(
+                msgspec.convert(session, Id),
+                file.path,
+                self._source.name,
+                self._names.get(session),
+                format.complete,
+                format.forks_repeat,
+                self._is_resumed,
+                file.modified_at if file.before else None,
+                self._floors.get(session),
+            )
+            batch.parts.append(part)
             if not self._format.complete:
                 part.defaults = {
                     "source": self._format.name,
@@ -101,7 +128,8 @@ class Reading:
             self._done.excluded += session.id not in self._excluded
             self._excluded.add(session.id)
             self.sessions.add(session.id)
-            batch.sessions.pop(session.id, None)
+            if part := self._parts.pop(session.id, None):
+                batch.parts.remove(part)
             return
         if session.remote and not self._format.complete:
             session.remote = plain_remote(session.remote)
@@ -109,11 +137,24 @@ class Reading:
         if session.title and given["title"] != session.title:
             self._note_secrets(session.title, given["title"])
         part = self._part(session.id, batch)
+        if isinstance(session, Guess):
+            part.name = self._names[session.id] = session.name
         part.given |= given
-        part.whole = self._format.complete
         part.defaults = defaults | part.defaults
         if session.created_at:
             self._times.setdefault(session.id, given["created_at"])
+            self._begins(part)
+
+    def _begins(self, part: SessionPart) -> None:
+        """What stands before the start of another session has not only just arrived."""
+        if self._latest and self._latest is not part:
+            self._latest.arrived_at = None
+        self._latest = part
+
+    def _take_links(self, inherits: Inherits, batch: Batch) -> None:
+        if inherits.session not in self._excluded:
+            links = [Link(trace, inherits.holder, original) for trace, original in inherits.traces.items()]
+            self._part(inherits.session, batch).links += links
 
     def _is_excluded(self, session: NewSession, project: str | None) -> bool:
         if session.id in self._excluded or session.parent in self._excluded:
@@ -126,6 +167,7 @@ class Reading:
     def _take_trace(self, trace: NewTrace, batch: Batch) -> None:
         if trace.session in self._excluded:
             return
+        part = self._part(trace.session, batch)
         if trace.created_at is None:
             time = self._times.setdefault(trace.session, self._done.file.modified_at)
         else:
@@ -139,9 +181,10 @@ class Reading:
             raise TypeError("`metadata` is not an object")
         if entry.content is not trace.content:
             self._note_secrets(trace.content, entry.content)
-        part = self._part(trace.session, batch)
         if not self._format.complete:
-            self._drop_echo(trace.session, entry, part)
+            self._pair(entry, part)
+        if part.name is not None and entry.id in part.entries:
+            entry.id = _told_apart(entry, part, dated=trace.created_at is not None)
         if isinstance(trace, Copy):
             if entry.id in part.entries:
                 return
@@ -150,11 +193,12 @@ class Reading:
             part.copies.discard(entry.id)
             if self._log:
                 part.given["log"] = self._log
-        forkable = self._done.forkable
         if trace.created_at is None:
             part.undated.add(entry.id)
-        elif self._format.forks_repeat and time < forkable.get(trace.session, time + 1):
-            forkable[trace.session] = time
+        else:
+            self._floors[part.id] = max(time, self._floors.get(part.id, time))
+            if part.forks_repeat:
+                self.forkable[part.id] = min(time, self.forkable.get(part.id, time))
         part.entries[entry.id] = entry
         batch.traces += 1
         batch.characters += len(entry.content) + len(entry.parts or "")
@@ -175,18 +219,23 @@ class Reading:
         batch.items.append(parcel)
         batch.characters += len(parcel.json)
 
-    def _drop_echo(self, session: str, entry: Entry, part: SessionPart) -> None:
+    def _pair(self, entry: Entry, part: SessionPart) -> None:
+        """Leave out what smith itself answered, and withhold what a call for secrets printed."""
         if entry.kind == "tool_call":
-            if echoes.asks_smith(entry.name, entry.command):
-                self._asking.add((session, entry.call_id))
+            call = self._calls[part.id, entry.call_id] = echoes.call_of(entry)
+            if call.asks_smith:
                 echoes.leave_out(entry)
-        elif entry.kind == "tool_result" and (session, entry.call_id) in self._asking:
-            self._asking.remove((session, entry.call_id))
-            echoes.leave_out(entry)
-        else:
-            echoes.cut_records(entry)
-            if self._done.resumed and entry.kind == "tool_result" and len(part.early_results) < 20:
-                part.early_results.append(entry.id)
+            return
+        echoes.cut_records(entry)
+        if entry.kind != "tool_result":
+            return
+        # A call that shows secrets may have several results.
+        if (answered := self._calls.get(key := (part.id, entry.call_id))) is None:
+            part.unpaired += [entry.id] if part.resumed else []
+        elif not any(answered):
+            del self._calls[key]
+        elif echoes.clean(entry, answered, self._masker):
+            self._note_secrets("", entry.content)
 
     def _cut(self, trace: NewTrace) -> NewTrace:
         kept, lost = MAX_TRACE_CHARACTERS // 2, len(trace.content) - MAX_TRACE_CHARACTERS
@@ -210,6 +259,17 @@ class Reading:
             part.entries[amendment.id] = amended(entry, amendment)
         else:
             part.amendments.append(amendment)
+
+
+def _told_apart(entry: Entry, part: SessionPart, dated: bool) -> str:
+    """The id for a line whose own is taken. One that repeats the earlier line replaces it."""
+    id, number = entry.id, 1
+    while earlier := part.entries.get(id):
+        has_grown = earlier.created_at == entry.created_at and entry.content.startswith(earlier.content)
+        if has_grown if dated else earlier.digest == entry.digest:
+            break
+        id = f"{entry.id}~{(number := number + 1)}"
+    return id
 
 
 def amended(entry: entries.Entry, amendment: Amendment) -> entries.Entry:

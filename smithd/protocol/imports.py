@@ -78,6 +78,19 @@ class Namespace(Struct):
     active_at: Instant | None = None
 
 
+class Buried(Struct, kw_only=True):
+    """In an export: the ids of what was deleted, so that no log brings it back.
+
+    That is a `memory`, some `traces` of a `session`, or the `whole` of it, with all that it had. Each trace
+    has a number that is made of its id and time, by which a fork's copy of it is known.
+    """
+
+    session: Id | None = None
+    traces: dict[Id, Count | None] = {}
+    whole: dict[Id, Count] | None = None
+    memory: Id | None = None
+
+
 class Records(Struct, Page[JsonObject]):
     records: list[JsonObject]
     cursor: str | None = None
@@ -118,6 +131,10 @@ class RemoveSource(Request[Removed]):
 
 @method("export")
 class Export(Filtered[Records]):
-    """Give a page of smith's export: sessions with their traces, and then runs, memories and tasks."""
+    """Give a page of smith's export: sessions with their traces, and then the other records.
+
+    With `framed`, they stand between a `start` and an `end`, by which an import tells that a file is whole.
+    """
 
     cursor: str | None = None
+    framed: bool = False

@@ -61,7 +61,7 @@ class DeleteTrace(Request[Deleted]):
 
 @method("traces.get")
 class GetTrace(Request[Trace]):
-    """Return one trace."""
+    """Return one trace, also one that a fork inherits."""
 
     session: Id
     id: Id
@@ -71,7 +71,8 @@ class GetTrace(Request[Trace]):
 class ListTraces(Request[Traces]):
     """List a session's traces by time, and within one instant by arrival.
 
-    `max_chars` cuts each `content` to that length, and leaves out `parts` that are longer.
+    `max_chars` cuts each `content` to that length, and leaves out `parts` that are longer. With `inherited`,
+    a fork's list starts with the traces that it shares with an earlier session. They name that session.
     """
 
     session: Id
@@ -82,14 +83,19 @@ class ListTraces(Request[Traces]):
     cursor: str | None = None
     max_chars: Count | None = None
     run: Id | None = None
+    inherited: bool = False
 
 
 @method("traces.around")
 class TracesAround(Request[Traces]):
-    """Return a trace between its neighbours, oldest first. `max_chars` is as in `traces.list`."""
+    """Return a trace between its neighbours, oldest first.
+
+    `max_chars` and `inherited` are as in `traces.list`.
+    """
 
     session: Id
     id: Id
     earlier: Limit = 3
     later: Limit = 3
     max_chars: Count | None = None
+    inherited: bool = False

@@ -49,6 +49,7 @@ class Entry(Struct, array_like=True, gc=False):
     paths: str | None = None
     run: str | None = None
     updated_at: int | None = None
+    logged_at: int | None = None
     labels: str | None = None
     metadata: str | None = None
     masked: str | None = None

@@ -12,13 +12,12 @@ from smithd.masking import Masker
 from smithd.model import NewSession, Session
 from smithd.protocol.sessions import (
     CreateSession,
-    Deleted,
-    DeleteSession,
     GetSession,
     UpdateSession,
 )
-from smithd.store import entries, tombstones
+from smithd.store import entries, fingerprints
 from smithd.store.handlers import reads, writes
+from smithd.store.hiding import hidden_json, hidden_text
 from smithd.store.values import (
     from_json,
     from_micros,
@@ -63,6 +62,15 @@ def columns(new: NewSession, masker: Masker) -> Columns:
         found["metadata"] = to_json(found["metadata"]) if new.metadata else None
     return found | {
         name: to_micros(found[name]) for name in ("created_at", "touched_at", "blanked_at") if name in found
+    }
+
+
+def without_forgotten(db: apsw.Connection, id: str, given: Columns) -> Columns:
+    if not (given.keys() & _MASKED and (blanker := fingerprints.blanker_of(db, id))):
+        return given
+    return given | {
+        name: (hidden_json if name == "metadata" else hidden_text)(blanker, given[name])
+        for name in given.keys() & _MASKED
     }
 
 
@@ -223,7 +231,7 @@ def create_session(tx: Transaction, request: CreateSession) -> Session:
 def update_session(tx: Transaction, request: UpdateSession) -> Session:
     given = {name: value for name, value in asdict(request).items() if value is not UNSET}
     cleared = {name: None for name, value in given.items() if value is None}
-    touched = cleared | columns(NewSession(**given), tx.masker)
+    touched = without_forgotten(tx.db, request.id, cleared | columns(NewSession(**given), tx.masker))
     if given.keys() - {"id", "mask", "summary"}:  # Summing up an old session does not make it recent.
         touched["touched_at"] = now_micros()
     update(tx, existing_key(tx.db, request.id), touched)
@@ -233,13 +241,3 @@ def update_session(tx: Transaction, request: UpdateSession) -> Session:
 @reads(GetSession)
 def get_session(db: apsw.Connection, request: GetSession) -> Session:
     return get(db, request.id)
-
-
-@writes(DeleteSession)
-def delete_session(tx: Transaction, request: DeleteSession) -> Deleted:
-    if key_of(tx.db, request.id) is None:
-        return Deleted(False)
-    for key, id in family(tx.db, request.id):
-        remove(tx, key)
-        tombstones.bury(tx, id, [tombstones.WHOLE])
-    return Deleted(True)

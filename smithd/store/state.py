@@ -3,11 +3,13 @@
 change, token        the last change number and fencing token that were given (writer.py)
 drift                how far a key has spilled at most (keys.py)
 index_version        how the index's words were prepared (words.py)
+fingerprint_key      the key of fingerprints and marks (fingerprints.py)
 model                the embedding model, while one is on (recall/meaning.py)
 environment          the variables that move other tools' logs (ingest/sources.py)
 consolidated,
 consolidated_at,
 evicted              counters for `memory.stats`
+memory_rules         by which rules the memories' topics and marks were made (memory/upgrading.py)
 erasing              set while old bytes are still to be erased (care/erasing.py, hub/sharing.py)
 diary FOLDER         when that diary was last indexed (advice/lessons.py)
 hub, syncing         the hub that has this history, and whether changes are noted for it (hub/history.py)

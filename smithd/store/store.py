@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import apsw
 
 from smithd.config import Settings
-from smithd.errors import SmithError, StorageError
+from smithd.errors import InternalError, SmithError, StorageError
 from smithd.store import entries
 from smithd.store.connection import explained, is_damage, open_writer, tidy, vacuum
 from smithd.store.health import Health
@@ -97,6 +97,9 @@ class Store:
             raise self._explain(error) from error
 
     def _explain(self, error: apsw.Error) -> SmithError:
+        if isinstance(error, apsw.ConstraintError | apsw.BindingsError | apsw.MisuseError):
+            log.error("a statement failed", exc_info=error)
+            return InternalError(f"a fault in smith ({error!r}); smithd.log has the details")
         problem = explained(error, self.path)
         log.error("%s", problem)
         if is_damage(error):

@@ -13,22 +13,22 @@ from smithd.errors import ConflictError, NotFoundError
 from smithd.formats.actions import action_of
 from smithd.masking import Masker
 from smithd.model import NewTrace, Trace, Usage
-from smithd.protocol.sessions import Deleted
 from smithd.protocol.traces import (
     Added,
     AddTrace,
     AddTraces,
-    DeleteTrace,
     GetTrace,
     ListTraces,
     Traces,
     TracesAround,
     UpdateTrace,
 )
-from smithd.store import entries, sessions, tombstones
+from smithd.store import entries, fingerprints, forks, outputs, sessions
 from smithd.store.entries import Entry, Prepared, Stored
 from smithd.store.handlers import reads, writes
+from smithd.store.hiding import hidden
 from smithd.store.values import (
+    AMONG,
     Column,
     Where,
     checked_limit,
@@ -97,6 +97,7 @@ def _unmasked_entry(trace: NewTrace, id: str, created_at: int) -> Entry:
         to_json(trace.paths) if trace.paths else None,
         trace.run,
         to_micros(trace.updated_at) if trace.updated_at else None,
+        to_micros(trace.logged_at) if trace.logged_at else None,
         None,
         to_json(trace.metadata) if trace.metadata else None,
         None,
@@ -131,6 +132,7 @@ def from_row(session: str, row: tuple[Any, ...], max_chars: int | None = None) -
         usage=None if entry.input_tokens is None else Usage(*tokens),
         run=entry.run,
         updated_at=None if entry.updated_at is None else from_micros(entry.updated_at),
+        logged_at=None if entry.logged_at is None else from_micros(entry.logged_at),
         omitted=len(entry.content) - len(content),
     )
 
@@ -182,22 +184,39 @@ def _check_run(db: apsw.Connection, session: int, run: str | None) -> None:
 
 
 def _add(tx: Transaction, traces: Iterable[NewTrace]) -> int:
-    now = now_micros()
-    by_session: dict[str, dict[str, Entry]] = {}
+    by_session: dict[str, list[NewTrace]] = {}
     for trace in traces:
-        time = to_micros(trace.created_at) if trace.created_at else now
-        entry = to_entry(trace, trace.id or str(uuid.uuid4()), time, tx.masker)
-        by_session.setdefault(trace.session, {}).setdefault(entry.id, entry)
+        by_session.setdefault(trace.session, []).append(trace)
     new: dict[int, list[Prepared]] = {}
-    for session, by_id in by_session.items():
+    for session, its_traces in by_session.items():
         key = sessions.key_of(tx.db, session) or sessions.create(tx, session, {})
-        for run in {entry.run for entry in by_id.values()}:
+        for run in {trace.run for trace in its_traces}:
             _check_run(tx.db, key, run)
+        by_id: dict[str, Entry] = {}
+        for entry in _safe_entries(tx, session, key, its_traces):
+            by_id.setdefault(entry.id, entry)
         stored = stored_among(tx.db, key, by_id)
         if missing := [entries.prepare(entry) for id, entry in by_id.items() if id not in stored]:
             new[key] = missing
     append(tx, new)
     return sum(map(len, new.values()))
+
+
+def _safe_entries(tx: Transaction, session: str, key: int, traces: list[NewTrace]) -> Iterator[Entry]:
+    """Masked, and without what was forgotten from the session."""
+    now, blanker = now_micros(), fingerprints.blanker_of(tx.db, session)
+    calls: dict[str | None, Entry] = {}
+    for trace in traces:
+        time = to_micros(trace.created_at) if trace.created_at else now
+        entry = to_entry(trace, trace.id or str(uuid.uuid4()), time, tx.masker)
+        if entry.kind == "tool_call":
+            calls[entry.call_id] = entry
+        elif entry.kind == "tool_result":
+            # A result that is logged by itself may name its own command or file.
+            call = calls.get(entry.call_id) or outputs.stored_call(tx.db, key, entry.call_id, time)
+            shown = outputs.shown_by(entry if entry.command or entry.paths or not call else call)
+            outputs.withhold(tx.masker, entry, shown, keeps_secrets=not trace.mask)
+        yield hidden(blanker, entry) if blanker else entry
 
 
 @writes(AddTrace)
@@ -227,29 +246,42 @@ def update_trace(tx: Transaction, request: UpdateTrace) -> Trace:
     trace = NewTrace(**fields)
     if trace.run != old.run:
         _check_run(tx.db, key, trace.run)
-    entries.replace(
-        tx, [(stored, entries.prepare(to_entry(trace, old.id, stored.entry.created_at, tx.masker)))]
-    )
+    (entry,) = _safe_entries(tx, request.session, key, [trace])
+    entries.replace(tx, [(stored, entries.prepare(entry))])
     sessions.update(tx, key, {"touched_at": now})
     sessions.refresh(tx, key, 0)
     return from_row(request.session, _row(tx.db, request.session, request.id))
 
 
-@writes(DeleteTrace)
-def delete_trace(tx: Transaction, request: DeleteTrace) -> Deleted:
-    key = sessions.key_of(tx.db, request.session)
-    if key is None or not (stored := stored_among(tx.db, key, [request.id])):
-        return Deleted(False)
-    entries.remove(tx, [*stored.values()])
-    tombstones.bury(tx, request.session, [request.id])
-    sessions.update(tx, key, {"touched_at": now_micros()})
-    sessions.refresh(tx, key, -1)
-    return Deleted(True)
+def _of_session(db: apsw.Connection, session: str, inherited: bool) -> tuple[str, list[Any]]:
+    """The start of a query for a session's traces, with the id of the session that holds each."""
+    key = sessions.existing_key(db, session)
+    beginning = forks.originals(db, forks.links_of(db, session)) if inherited else []
+    holder = "(SELECT id FROM sessions WHERE key = session)"
+    select = f"SELECT {holder}, position, {entries.COLUMNS} FROM entries WHERE position NOT NULL AND"
+    if not beginning:
+        return f"{select} session = ?", [key]
+    return f"{select} (session = ? OR key {AMONG})", [key, to_json([one.key for _, one in beginning])]
+
+
+def find(db: apsw.Connection, session: str, id: str) -> tuple[str, Stored]:
+    """A trace and its holder. A fork also has those that it inherits."""
+    for one in stored_among(db, sessions.existing_key(db, session), [id]).values():
+        return session, one
+    links = [link for link in forks.links_of(db, session) if id in (link.trace, link.original)]
+    for link, one in forks.originals(db, links):
+        return link.holder, one
+    raise NotFoundError(f"the session {session!r} has no trace {id!r}")
+
+
+def _found(db: apsw.Connection, session: str, id: str, max_chars: int | None = None) -> Trace:
+    holder, one = find(db, session, id)
+    return from_row(holder, (one.position, *astuple(one.entry)), max_chars)
 
 
 @reads(GetTrace)
 def get_trace(db: apsw.Connection, request: GetTrace) -> Trace:
-    return from_row(request.session, _row(db, request.session, request.id))
+    return _found(db, request.session, request.id)
 
 
 @reads(ListTraces)
@@ -265,11 +297,11 @@ def list_traces(db: apsw.Connection, request: ListTraces) -> Traces:
         where.add(f"(created_at, position, id) {beyond} (?, ?, ?)", *place)
     # Two machines may give traces of one instant the same position.
     order = ", ".join(f"{column} {request.order}" for column in ("created_at", "position", "id"))
-    query = f"{_SELECT} AND {where} ORDER BY {order} LIMIT ?"
-    rows = db.execute(query, [sessions.existing_key(db, request.session), *where.values, limit + 1])
+    select, values = _of_session(db, request.session, request.inherited)
+    rows = db.execute(f"{select} AND {where} ORDER BY {order} LIMIT ?", [*values, *where.values, limit + 1])
     found, characters = list[Trace](), 0
     for row in rows:
-        found.append(trace := from_row(request.session, row, request.max_chars))
+        found.append(trace := from_row(row[0], row[1:], request.max_chars))
         if characters > MAX_PAGE_CHARACTERS:
             limit = len(found) - 1
             break
@@ -285,16 +317,18 @@ def list_traces(db: apsw.Connection, request: ListTraces) -> Traces:
 
 @reads(TracesAround)
 def traces_around(db: apsw.Connection, request: TracesAround) -> Traces:
-    middle = from_row(request.session, _row(db, request.session, request.id), request.max_chars)
-    place = (sessions.existing_key(db, request.session), to_micros(middle.created_at), middle.position)
+    middle = _found(db, request.session, request.id, request.max_chars)
+    select, values = _of_session(db, request.session, request.inherited)
 
     def beside(beyond: str, order: str, count: int) -> list[Trace]:
         query = (
-            f"{_SELECT} AND (created_at, position) {beyond} (?, ?) "
+            f"{select} AND (created_at, position) {beyond} (?, ?) "
             f"ORDER BY created_at {order}, position {order} LIMIT ?"
         )
-        rows = db.execute(query, (*place, checked_limit(count)))
-        return [from_row(request.session, row, request.max_chars) for row in rows]
+        rows = db.execute(
+            query, (*values, to_micros(middle.created_at), middle.position, checked_limit(count))
+        )
+        return [from_row(row[0], row[1:], request.max_chars) for row in rows]
 
     return Traces(
         [*reversed(beside("<", "DESC", request.earlier)), middle, *beside(">", "ASC", request.later)]

@@ -68,7 +68,7 @@ def test_the_bytes_are_gone_and_no_export_brings_them_back(client, smith, home, 
     smith("doctor")
 
 
-def test_blanking_keeps_the_rest_and_the_same_words_later_are_new(client, home):
+def test_blanking_keeps_the_rest_and_the_same_words_are_new_only_in_another_session(client, home):
     title = json.dumps({"type": "custom-title", "sessionId": "s", "customTitle": f"About {SECRET}"}) + "\n"
     lines = [claude_line("s", "a", f"before {SECRET} after"), claude_line("s", "b", "plain", 1), title]
     log = write(home / "a.jsonl", *lines)
@@ -81,7 +81,9 @@ def test_blanking_keeps_the_rest_and_the_same_words_later_are_new(client, home):
         at(1),
     )
     client.import_logs(paths=[write(log, claude_line("s", "c", SECRET, 2), mode="a")])
-    assert ids(client.search(SECRET)) == ["c"]
+    assert (contents(client, "s")[-1], holders(home)) == ("[forgotten]", [])
+    client.import_logs(paths=[write(home / "t.jsonl", claude_line("t", "d", SECRET, 3))])
+    assert ids(client.search(SECRET)) == ["d"]
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """Synced history."""
 
+import json
 import os
 import random
 import shutil
@@ -29,7 +30,8 @@ def settle(*machines):
 
 
 def exported(machine):
-    return machine.export().records
+    """Which of a deleted session's traces a machine ever saw depends on when it synced."""
+    return [record for record in machine.export() if record["type"] != "forgotten"]
 
 
 def on_hub(url, key=None):
@@ -202,3 +204,81 @@ def test_forgetting_reaches_what_is_only_on_the_hub_and_sends_nothing_first(mach
     assert b"loquat9" not in on_hub(url, a.hub.key().key)
     settle(a, b)
     assert contents(a, "theirs") == contents(b, "theirs") == ["use [forgotten]"]
+
+
+def test_all_steps_of_both_machines_reach_both(machine):
+    a, b = machine(), machine()
+    for n in range(120):
+        a.working.observe("audit", n)
+    settle(a, b)
+    a.working.observe("audit", "of a")
+    b.working.observe("audit", "of b")
+    settle(a, b)
+    for each in (a, b):
+        assert [seen.data for seen in each.working.get("audit").observations] == [*range(120), "of a", "of b"]
+
+
+def test_a_fork_stays_whole_on_every_machine_when_one_forgets_its_parent(machine, home):
+    a, b = machine(), machine()
+    logs = {
+        id: write(
+            home / f"{id}.jsonl", claude_line(id, "1", "shared"), claude_line(id, id, f"of {id}", second)
+        )
+        for id, second in (("parent", 1), ("fork", 2))
+    }
+    for id in ("fork", "parent"):
+        a.import_logs([logs[id]])
+        settle(a, b)
+    assert contents(b, "fork") == ["of fork"]
+    b.forget(session="parent")
+    settle(a, b)
+    assert contents(a, "fork") == contents(b, "fork") == ["shared", "of fork"]
+
+
+def test_a_later_fork_lacks_what_was_forgotten_before_its_machine_joined(machine, home):
+    a = machine()
+    a.import_logs([write(home / "parent.jsonl", claude_line("parent", "1", "private"))])
+    a.forget(session="parent")
+    settle(a, b := machine())
+    lines = claude_line("fork", "1", "private"), claude_line("fork", "2", "own", 1)
+    b.import_logs([write(home / "fork.jsonl", *lines)])
+    assert contents(b, "fork") == ["own"]
+
+
+def test_a_forgotten_text_does_not_return_from_another_machine(machine, url):
+    a, b = machine(), machine()
+    b.traces.add(session="s", role="user", content="use kumquat9")
+    settle(a, b)
+    a.forget(text="kumquat9")
+    b.traces.add(session="s", role="assistant", content="before b knew: kumquat9")
+    settle(a, b)
+    b.traces.add(session="s", role="assistant", content="after: kumquat9")
+    settle(a, b)
+    assert (
+        contents(a, "s")
+        == contents(b, "s")
+        == ["use [forgotten]", "before b knew: [forgotten]", "after: [forgotten]"]
+    )
+    assert b"kumquat9" not in on_hub(url, a.hub.key().key)
+
+
+@pytest.mark.parametrize("forgotten", [False, True])
+def test_two_machines_logs_with_one_session_name_stay_apart(machine, home, forgotten):
+    a, b = machine(), machine()
+    for name, each in (("a", a), ("b", b)):
+        line = json.dumps({"session": "main", "role": "user", "content": f"of {name}"})
+        each.import_logs([write(home / f"{name}.jsonl", line)])
+    if forgotten:
+        a.forget(session="main")
+        a.hub.sync()
+    settle(a, b)
+    for each in (a, b):
+        said = sorted(contents(each, session.id) for session in each.sessions.list())
+        assert said == [["of a"], ["of b"]][forgotten:]
+        assert len(each.search("of")) == len(said)
+
+
+def test_a_restore_says_that_the_hub_erases_again_what_was_forgotten(machine, smith, home):
+    machine().backup(home / "b.db")
+    said = smith("restore", "b.db", "--yes", env={"SMITH_HOME": str(home / "m0")}).stderr
+    assert "does not bring back what was forgotten" in said

@@ -4,7 +4,7 @@ import json
 
 import msgspec
 
-from smithd.formats import Amendment, Copy, NewSession, NewTrace, Source, TitleHint
+from smithd.formats import Amendment, Copy, Inherits, NewSession, NewTrace, Source, TitleHint
 
 
 def jsonl(lines):
@@ -26,6 +26,7 @@ class History:
         self.sessions = {}
         self.by_id = {}
         self.hints = []
+        self.inherited = {}
         self.errors = []
         self.warnings = []
         self.state = "{}"
@@ -57,6 +58,8 @@ class History:
             self.sessions[record.id] = msgspec.structs.replace(known, **_set_fields(record))
         elif isinstance(record, TitleHint):
             self.hints.append(record)
+        elif isinstance(record, Inherits):
+            self.inherited.setdefault(record.session, []).extend((record.holder, id) for id in record.traces)
         elif isinstance(record, Amendment):
             key = record.session, record.id
             self.by_id[key] = msgspec.structs.replace(self.by_id[key], **_set_fields(record))
@@ -68,7 +71,7 @@ class History:
 
     @property
     def contents(self):
-        return self.sessions, self.traces(), self.hints
+        return self.sessions, self.traces(), self.hints, self.inherited
 
     def traces(self, **wanted):
         return [

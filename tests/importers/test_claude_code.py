@@ -157,7 +157,7 @@ def test_the_last_title_wins_unless_the_person_chose_one(imported):
 
 def test_a_file_without_messages_gives_hints_and_no_session(imported, tmp_path):
     history = imported(log, {"type": "summary", "summary": "Kilns", "leafUuid": "u9"}, title("Unused"))
-    assert history.contents == ({}, [], [TitleHint(trace="u9", title="Kilns")])
+    assert history.contents == ({}, [], [TitleHint(trace="u9", title="Kilns")], {})
     assert log.FORMAT.detect(Source(tmp_path / log.FILE_NAME))
 
 

@@ -1,0 +1,55 @@
+"""The true ids of traces whose importer could only guess them."""
+
+from itertools import count
+
+import apsw
+
+from smithd.ingest.batch import SessionPart
+from smithd.store import entries, sessions
+from smithd.store.entries import Entry
+from smithd.store.values import AMONG, to_json
+
+
+def rename_traces(
+    db: apsw.Connection, part: SessionPart, matched: dict[str, str], is_edited: bool, may_repeat: bool
+) -> None:
+    """Those that are `matched` get the stored trace's id. Another keeps its own, unless that is taken.
+
+    `is_edited` says that the part is the session's own log, read again. `may_repeat` says that the log still
+    has all that is stored, so that its ids have not shifted.
+    """
+
+    def is_the_same(old: Entry | None, new: Entry) -> bool:
+        """A line that has kept its id and time is that line, repeated or edited."""
+        if old is None:
+            return False
+        if new.id in part.undated:
+            return may_repeat and old.digest == new.digest
+        return (old.logged_at or old.created_at) == new.created_at and (is_edited or old.digest == new.digest)
+
+    ids, used = dict(matched), set(matched.values())
+    for number in count(1):
+        wanted = {id if number == 1 else f"{id}~{number}": id for id in part.traces if id not in ids}
+        if not wanted:
+            break
+        holders = _holders(db, part.id, list(wanted))
+        for id, guess in wanted.items():
+            is_free = id not in holders or is_the_same(holders[id], part.traces[guess].entry)
+            if is_free and id not in used and (id == guess or id not in part.traces):
+                ids[guess] = id
+                used.add(id)
+    part.undated, part.unpaired = {ids[id] for id in part.undated}, [ids[id] for id in part.unpaired]
+    part.traces = {ids[id]: trace for id, trace in part.traces.items()}
+    for id, trace in part.traces.items():
+        trace.entry.id = id
+
+
+def _holders(db: apsw.Connection, session: str, ids: list[str]) -> dict[str, Entry | None]:
+    """Those ids that the session has used, each with its trace unless that is deleted or inherited."""
+    found: dict[str, Entry | None] = {}
+    for table in ("graves", "inherited"):
+        query = f"SELECT trace FROM {table} WHERE session = ? AND trace {AMONG}"
+        found |= {id: None for (id,) in db.execute(query, (session, to_json(ids)))}
+    if key := sessions.key_of(db, session):
+        found |= {one.entry.id: one.entry for one in entries.with_ids(db, key, ids, traces=True)}
+    return found

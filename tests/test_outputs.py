@@ -1,0 +1,79 @@
+"""What is kept of a call's output: all other work, but neither smith's own answers nor a file of secrets."""
+
+import pytest
+from support import claude_line, contents, write
+
+from smithd import quoting
+
+ENV = "DB_HOST=heron.internal\nSIGNING=plum otter lamp"
+
+
+def exchange(name, arguments, output):
+    call = {"type": "tool_use", "id": "c", "name": name, "input": arguments}
+    result = {"type": "tool_result", "tool_use_id": "c", "content": output}
+    return [claude_line("s", "1", [call], 0, "assistant"), claude_line("s", "2", [result], 1)]
+
+
+def stored_output(client, home, lines, live):
+    for some in [[line] for line in lines] if live else [lines]:
+        client.import_logs([write(home / "s.jsonl", *some, mode="a")])
+    return contents(client, "s")[-1]
+
+
+@pytest.mark.parametrize(
+    ("command", "kept"),
+    [
+        ("smith search arm64", False),
+        ("cd shop && smith search arm64 2>/dev/null | grep -v old | head -3", False),
+        ("smith search arm64; grep -rn TODO src/", True),
+        ("smith search arm64 && tail build.log", True),
+        ("jq . package.json\nsmith recall why", True),
+        ("smith search arm64 || sed -i s/a/b/ app.py", True),
+        ("cargo build 2>&1 | smith fixes", True),
+        ("smith export > all.jsonl", True),
+    ],
+)
+@pytest.mark.parametrize("live", [False, True])
+def test_a_call_that_asks_smith_keeps_the_output_of_its_other_work(client, home, command, kept, live):
+    stored = stored_output(client, home, exchange("Bash", {"command": command}, "zebra"), live)
+    assert stored == ("zebra" if kept else quoting.LEFT_OUT)
+
+
+def test_a_record_that_was_cut_short_does_not_swallow_what_follows(client, home):
+    record = quoting.record(["[a]", "[b]"], ["old", "older"])
+    output = "\n".join([*record.splitlines()[:4], "make: *** zebra", record, "done"])
+    stored = stored_output(
+        client, home, exchange("Bash", {"command": "smith recall x | head -4; make"}, output), False
+    )
+    assert stored == f"{quoting.LEFT_OUT}\nmake: *** zebra\n{quoting.LEFT_OUT}\ndone"
+
+
+@pytest.mark.parametrize("live", [False, True])
+@pytest.mark.parametrize(
+    "call", [("Bash", {"command": "cat .env"}), ("Read", {"file_path": "/src/shop/.env.local"})]
+)
+def test_an_imported_file_of_secrets_keeps_only_its_names(client, home, call, live):
+    stored = stored_output(client, home, exchange(*call, ENV), live)
+    assert "SIGNING=[masked:" in stored and "otter" not in stored
+    assert b"otter" not in b"".join(path.read_bytes() for path in home.glob(".smith/smith.db*"))
+
+
+def test_so_does_one_that_is_written_to_the_socket_unless_it_asks_to_stay(client):
+    for session, mask in (("masked", True), ("kept", False)):
+        client.traces.add(
+            session=session, role="assistant", kind="tool_call", content="", command="gh auth token"
+        )
+        client.traces.add(session=session, role="tool", content="plumotterlamp", mask=mask)
+    assert (
+        contents(client, "masked")[1].startswith("[masked:")
+        and contents(client, "kept")[1] == "plumotterlamp"
+    )
+    assert not client.search("plumotterlamp")
+
+
+def test_redact_withholds_what_was_stored_before(client, home):
+    config = write(home / ".smith/config.toml", "[masking]\nenabled = false\n")
+    assert stored_output(client, home, exchange("Bash", {"command": "cat .env"}, ENV), False) == ENV
+    config.unlink()
+    assert client.redact().traces == 1
+    assert "otter" not in contents(client, "s")[-1]
