@@ -39,7 +39,9 @@ async def text_of(client: AsyncClient, session: str, trace: str | None) -> str:
         return printable(smith_command("resume", session))
     found = await client.traces.get(session, trace)
     if found.kind == "tool_result" and found.call_id:
-        earlier = await client.traces.around(session, trace, earlier=100, later=0, max_chars=0)
+        earlier = await client.traces.around(
+            session, trace, earlier=100, later=0, max_chars=0, inherited=True
+        )
         found = next((one for one in earlier[::-1] if one.call_id == found.call_id and one.command), found)
     return printable(found.command or found.content).strip()
 

@@ -108,10 +108,11 @@ async def traces_near(
 ) -> list[Trace]:
     """A whole trace between its neighbours, or without one the session's last traces."""
     if trace is None:
-        return (await client.traces.list(session, 2 * count, order="desc", max_chars=max_chars))[::-1]
+        last = await client.traces.list(session, 2 * count, order="desc", max_chars=max_chars, inherited=True)
+        return last[::-1]
     return [
         await client.traces.get(session, trace) if one.id == trace and _is_cut(one) else one
-        for one in await client.traces.around(session, trace, count, count, max_chars)
+        for one in await client.traces.around(session, trace, count, count, max_chars, inherited=True)
     ]
 
 

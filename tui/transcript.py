@@ -81,7 +81,9 @@ class Transcript(Page):
         client = self.smith.client
         session = await client.sessions.get(id)
         if from_start:
-            traces = (await client.traces.list(id, _STRETCH, max_chars=self._max_chars)).traces
+            traces = (
+                await client.traces.list(id, _STRETCH, max_chars=self._max_chars, inherited=True)
+            ).traces
         else:
             traces = await traces_near(client, id, trace, _STRETCH, self._max_chars)
         blocks = await asyncio.to_thread(self._turns(session).blocks, traces, trace)
@@ -107,14 +109,14 @@ class Transcript(Page):
             self.attempt(self._load_below, "traces")
 
     async def _load_above(self) -> None:
-        around = self.smith.client.traces.around
+        around = partial(self.smith.client.traces.around, inherited=True)
         traces = (await around(self.session.id, self._traces[0].id, _STRETCH, 0, self._max_chars))[:-1]
         self._more_above = len(traces) == _STRETCH
         self._traces[:0] = traces
         self.reader.prepend(self._turns(self.session).blocks(traces))
 
     async def _load_below(self) -> None:
-        around = self.smith.client.traces.around
+        around = partial(self.smith.client.traces.around, inherited=True)
         traces = (await around(self.session.id, self._traces[-1].id, 0, _STRETCH, self._max_chars))[1:]
         self._more_below = len(traces) == _STRETCH
         self._traces += traces

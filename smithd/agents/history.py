@@ -138,7 +138,7 @@ class AgentHistory:
             draft = Path(folder, "export")
             draft.touch(0o600)
             with draft.open("w", encoding="utf-8") as file:
-                for record in every(lambda cursor: self.client.export(cursor, **scope)):
+                for record in every(lambda cursor: self.client.export(cursor, framed=True, **scope)):
                     print(json.dumps(record, ensure_ascii=False, separators=(",", ":")), file=file)
                     traces += record["type"] == "trace"
             draft.replace(target)

@@ -105,14 +105,15 @@ def read(
     """Read the turns around a trace that another tool has named. With no turns around it, more of it fits."""
     id = box.whole_id(session)
     if not trace:
-        found = box.smith.traces.list(id, limit=earlier + later + 1, order="desc", max_chars=MAX_REPLY)[::-1]
+        count = earlier + later + 1
+        found = box.smith.traces.list(id, count, order="desc", max_chars=MAX_REPLY, inherited=True)[::-1]
     elif offset or earlier == later == 0:
         one = box.smith.traces.get(id, trace)
         text = one.content[offset : offset + MAX_REPLY // 2]
         head = f"{_about(one)}, characters {offset} to {offset + len(text)} of {len(one.content)}"
         return record([(head, text)])
     else:
-        found = box.smith.traces.around(id, trace, earlier, later, max_chars=MAX_REPLY).traces
+        found = box.smith.traces.around(id, trace, earlier, later, MAX_REPLY, inherited=True).traces
     return record(((_about(each), each.content) for each in found), "The session is empty.")
 
 

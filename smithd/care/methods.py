@@ -4,6 +4,7 @@ import asyncio
 import os
 from collections.abc import Awaitable, Callable
 from functools import partial
+from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 import apsw
@@ -167,6 +168,7 @@ class Caretaker:
         query = "SELECT substr(name, 7) FROM state WHERE name GLOB 'diary *' AND ?"
         diaries = await self._store.read(lambda db: [path for (path,) in db.execute(query, (told.lessons,))])
         elsewhere = told.elsewhere + diaries + backups.made_so_far(self._places)
+        elsewhere += [str(path) for path in Path(self._places.home).glob("outbox/**/*.json")]
         told.elsewhere = [path for path in dict.fromkeys(elsewhere) if os.path.exists(path)]
         if not dry_run:
             await self._erase()

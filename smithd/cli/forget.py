@@ -6,10 +6,13 @@ from typing import Any
 
 import click
 
+from smithd.agents.history import AgentHistory
+from smithd.agents.outbox import Outbox
 from smithd.cli import output
 from smithd.cli.daemon_link import wait
 from smithd.cli.filters import filter_options, given
 from smithd.cli.records import named
+from smithd.client.blocking import Client
 from smithd.stdin import read_stdin
 from smithd.text import counted, one_line
 
@@ -71,6 +74,7 @@ def redact(yes: bool, dry_run: bool, as_json: bool) -> None:
 
 
 def _erase(method: str, params: dict[str, Any], verb: str, yes: bool, dry_run: bool, as_json: bool) -> None:
+    _store_waiting_messages()
     told = wait(method, **params, dry_run=True)
     found = any(told[name] for name in _COUNTED)
     # A text may linger in free pages and safety copies, though no record has it any more.
@@ -94,6 +98,12 @@ def _erase(method: str, params: dict[str, Any], verb: str, yes: bool, dry_run: b
         output.tell("No stored record had it." if params else "Nothing needs masking.")
     if told["warning"] or (params and not found and not told["ids"]):
         sys.exit(1)
+
+
+def _store_waiting_messages() -> None:
+    """They would otherwise stay in their files, and be stored afterwards."""
+    with Client() as client:
+        Outbox(AgentHistory(client=client)).deliver()
 
 
 def _plan(told: dict[str, Any], verb: str) -> Iterator[str]:

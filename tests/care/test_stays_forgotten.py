@@ -6,6 +6,10 @@ import shlex
 import pytest
 from support import at, claude_line, contents, write
 
+from smithd import AgentHistory
+from smithd.agents.outbox import Outbox
+from smithd.model import NewTrace
+
 CODE = "plum-otter-lamp"
 
 
@@ -157,3 +161,11 @@ def test_a_cut_off_export_is_reported_wherever_it_ends(client, smith, home):
         assert "cut off" in smith("import", "-", input=cut, env=there, status=1).stderr
     assert "cut off" in smith("import", "-", input="".join(lines[:3]) + exported, env=there).stderr
     assert smith("import", "-", input=exported * 2, env=there).stderr == ""
+
+
+def test_a_message_that_waits_for_the_daemon_is_forgotten_too(client, smith, home):
+    waiting = NewTrace(session="s", id="t", role="user", content=f"it is {CODE}", created_at=at(0))
+    Outbox(AgentHistory("s", client=client)).put(waiting)
+    assert "outbox" in client.forget(text=CODE, dry_run=True).elsewhere[0]
+    smith("forget", "--text", CODE, "--yes")
+    assert contents(client, "s") == ["it is [forgotten]"] and b"otter" not in files(home)
