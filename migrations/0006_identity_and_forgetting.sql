@@ -70,6 +70,9 @@ INSERT INTO log_sessions
 SELECT id, log, id, 1 FROM sessions
 WHERE log != '-' AND source IN ('agentsmith', 'aider', 'anthropic', 'cursor', 'jsonl', 'openai-chat', 'sharegpt');
 
--- Reading these again tells what their forks begin with.
-DELETE FROM log_files WHERE format IN ('opencode', 'llm') OR path IN (
-    SELECT log FROM sessions WHERE source = 'codex' AND parent IS NULL AND metadata ->> 'forked_from' NOT NULL);
+-- Reading these again tells what their forks begin with, and what was blanked in them.
+UPDATE log_files SET stamp = '', fingerprint = -1 WHERE format IN ('opencode', 'llm') OR path IN (
+    SELECT log FROM sessions
+    WHERE (source = 'codex' AND parent IS NULL AND metadata ->> 'forked_from' NOT NULL) OR key IN (
+        SELECT session FROM entries INDEXED BY edited_by_time
+        WHERE updated_at NOT NULL AND instr(content, '[forgotten]')));

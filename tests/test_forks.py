@@ -147,12 +147,16 @@ def test_a_later_fork_comes_without_a_forgotten_trace_or_text(client, home, logs
 
 
 @pytest.mark.parametrize("written", [claude])
-def test_the_export_of_a_fork_alone_has_its_beginning(client, smith, home, logs):
+def test_the_export_of_a_fork_alone_or_as_a_chat_has_its_beginning(client, smith, home, logs):
     client.import_logs(logs)
     there = {"SMITH_HOME": str(home / "there")}
     smith("import", "-", input=smith("export", "--session", FORK).stdout, env=there)
     traces = smith("show", FORK, "--json", env=there).json["traces"]
     assert [trace["content"] for trace in traces] == [*SHARED, "the good way"]
+    chats = [
+        json.loads(line)["messages"] for line in smith("export", "--format", "openai").stdout.splitlines()
+    ]
+    assert [len(messages) for messages in chats] == [5, 5]
 
 
 @pytest.mark.parametrize("written", [claude])

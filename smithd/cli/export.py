@@ -31,7 +31,7 @@ def export(format: str, **filters: Any) -> None:
       smith export --project . > shop.jsonl
       ssh server smith export --since 7d | smith import -
     """
-    records = each("export", "records", framed=True, **given(filters))
+    records = each("export", "records", framed=True, inherited=format == "openai", **given(filters))
     # On a terminal it is all ASCII, so that no stored control character gets through.
     encode = json.JSONEncoder(ensure_ascii=sys.stdout.isatty(), separators=(",", ":")).encode
     written = 0

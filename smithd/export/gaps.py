@@ -13,7 +13,7 @@ def forks(
     scope: Scope, request: Export, after: tuple[str, str] | None
 ) -> Iterator[tuple[tuple[str, str], JsonObject]]:
     query = "SELECT DISTINCT session, holder FROM inherited WHERE (session, holder) > (?, ?) ORDER BY 1, 2"
-    for session, holder in scope.db.execute(query, after or ("", "")):
+    for session, holder in () if request.inherited else scope.db.execute(query, after or ("", "")):
         if not scope.narrowed or (is_exported(scope, session) and is_exported(scope, holder)):
             query = "SELECT trace, original FROM inherited WHERE session = ? AND holder = ? ORDER BY trace"
             traces = dict(scope.db.execute(query, (session, holder)))

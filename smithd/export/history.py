@@ -40,10 +40,12 @@ def is_exported(scope: Scope, session: str) -> bool:
     return bool(scope.db.execute(query, [session, *chosen.values]).get)
 
 
-def _borrowed(scope: Scope, session: str) -> dict[int, str]:
-    """By key, the ids of the traces that a fork inherits from sessions which the export leaves out."""
-    links = forks.links_of(scope.db, session) if scope.narrowed else []
-    absent = {holder for holder in {link.holder for link in links} if not is_exported(scope, holder)}
+def _borrowed(scope: Scope, request: Export, session: str) -> dict[int, str]:
+    """By key, the ids of the inherited traces that come as a fork's own."""
+    links = forks.links_of(scope.db, session) if scope.narrowed or request.inherited else []
+    absent = {link.holder for link in links}
+    if not request.inherited:
+        absent = {holder for holder in absent if not is_exported(scope, holder)}
     found = forks.originals(scope.db, [link for link in links if link.holder in absent])
     return {stored.key: link.trace for link, stored in found}
 
@@ -57,7 +59,7 @@ def sessions_and_traces(
     query = f"SELECT key, created_at, id, unmasked FROM sessions s WHERE {where} ORDER BY created_at, id"
     for key, start, id, unmasked in scope.db.execute(query, where.values):
         begun = after is not None and (start, id) == after[:2]
-        borrowed = _borrowed(scope, id)
+        borrowed = _borrowed(scope, request, id)
         rows = _trace_rows(scope, key, list(borrowed), after[2] if after and begun else None)
         first = next(rows, None)
         # An empty session is exported, unless the filters ask for certain traces.

@@ -134,7 +134,9 @@ class Export(Filtered[Records]):
     """Give a page of smith's export: sessions with their traces, and then the other records.
 
     With `framed`, they stand between a `start` and an `end`, by which an import tells that a file is whole.
+    With `inherited`, each fork repeats the traces that it begins with.
     """
 
     cursor: str | None = None
     framed: bool = False
+    inherited: bool = False
