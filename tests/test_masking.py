@@ -200,6 +200,24 @@ def test_a_field_names_the_items_of_its_list_and_may_have_a_suffix():
     assert Masker().json(fields) == {"password": [marker, "min:8,max:64"], "DB_PASSWORD_PROD": marker}
 
 
+def test_headers_arguments_and_entries_are_masked_in_a_call(client):
+    password, key = made_up(12), hexadecimal(32)
+
+    def arguments(password, token, cookie):
+        return {
+            "headers": {"Authorization": f"Token {token}", "Cookie": f"lang=en; sid={cookie}"},
+            "command": ["docker", "login", "-u", "bob", "-p", password, "registry.invalid"],
+            "env": [{"name": "DB_PASSWORD", "value": password}, {"name": "REGION", "value": "eu-west-1"}],
+        }
+
+    given = arguments(password, key, key)
+    stored = client.traces.add(
+        session="s", role="assistant", content=f"{password} Token {key}", parts=[given]
+    )
+    assert stored.parts == [arguments("[masked:password]", "[masked:token]", "[masked:cookie]")]
+    assert stored.content == "[masked:password] Token [masked:token]"
+
+
 @given(
     st.lists(
         st.sampled_from([*TOKENS, *HARMLESS, *(f.format(s) for f, s in PLACED), "=", '"', "token=", "[", " "])

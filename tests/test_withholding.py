@@ -138,6 +138,7 @@ def test_a_read_keeps_names_and_margins(margin):
         ("gh auth token; git log", f"plum\ncommit {'3f9a' * 10}", f"{W}\ncommit {'3f9a' * 10}"),
         ("node -e 'console.log(process.env.API_KEY)'", "q8Zk2Lm9x", W),
         ("find . -name .env -exec cat {} +", "A=plum", f"A={W}"),
+        ("gh auth token; cat .env", "plum\nA=pear", f"{W}\nA={W}"),
         ("pass show db && ls", "plum\nREADME.md\nsrc", f"{W}\nREADME.md\nsrc"),
         ("ls; pass show db", "README.md\nsrc\nplum\n", f"README.md\nsrc\n{W}\n"),
         ("ls; gh auth token; make", "src\nq8Zk2Lm9x\nbuilt in 3s", f"src\n{W}\nbuilt in 3s"),

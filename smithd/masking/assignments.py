@@ -26,7 +26,7 @@ _NOTATIONS = {
     "call": rf"\({_STRING_NEXT}",
     "cell": rf"[*`]{{0,2}}{_GAP}[|│]{_GAP}",
     "assignment": rf"(?P<closed>{CLOSE})(?:\[\]|\])?(?:\*\*)?{_GAP}"
-    rf"(?P<sign>(?::{_GAP})?{_TYPE} ?=|:-|[:?]=|=>|[=!]==? ?{_STRING_NEXT}|=(?!=|~ )|:\*\*|:(?!:)|：){_GAP}"
+    rf"(?P<sign>(?::{_GAP})?{_TYPE} ?=|:-|<<<|[:?]=|=>|[=!]==? ?{_STRING_NEXT}|=(?!=|~ )|:\*\*|:(?!:)|：){_GAP}"
     rf"(?:(?P<list>\[\s{{0,60}}+{_STRING_NEXT})"
     rf"|(?P<block>(?:[|>]-?|\(|\\)?\r?\n\n?{_GAP}(?:- |```\w{{0,9}}\n)?)"
     rf"|(?<=[dD]=)\{{(?=[^\s}}]{{8,99}}\}};))?"
@@ -41,7 +41,9 @@ _WRAPPED = re.compile(rf"""{CLOSE}[^\n"'`,;]{{0,40}}?[({{=] ?(?P<bare>(?!))?{QUO
 _VALUE_FIRST = re.compile(r"""[vV]alue"?: ?"([^\s"\\]{6,200}+)",\s{0,60}+"?(?:[nN]ame|[kK]ey)"?: ?"\Z""")
 _NEXT_ITEM = re.compile(rf",\s{{0,60}}+{QUOTED}")
 
-_NAME_FIELD = re.compile(r"""(?:name|key|id|type|variable)\\?["']? ?[:= ] ?\\?["']?[\w/-]{0,50}\Z""", re.I)
+_NAME_FIELD = re.compile(
+    r"""(?:name|field|key|id|type|variable)\\?["']? ?[:= ] ?\\?["']?[\w/-]{0,50}\Z""", re.I
+)
 _GETS_OR_SETS = re.compile(
     r"(?:[eE]nv\w{0,20}|define|[gs]et(?:Property|default|Item|\w{0,9}[Hh]eader)|fetch|[gGsS]et|[aA]dd|put"
     r"""|config|fill|type|header)\( ?\\?["'][#.]?\Z"""
@@ -109,7 +111,11 @@ def _form(found: re.Match[str], at: Mention) -> Form | None:
     if found["argument"]:
         if at.word.startswith("--") or _GETS_OR_SETS.search(at.before[-32:]):
             return given
-        return "code" if at.name.upper and at.before.endswith(('("', "('")) else None
+        return (
+            "code"
+            if (at.name.upper or at.name.doubt == "none") and at.before.endswith(('("', "('"))
+            else None
+        )
     if found["call"]:
         return "text" if _SETTER.fullmatch(at.word.rpartition(".")[2]) else None
     return "text" if _IN_ROW.search(at.before) and _CELL_END.match(at.text, found.end()) else None

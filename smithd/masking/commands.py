@@ -33,7 +33,7 @@ _PLACES: dict[tuple[str, ...], str] = {
     ("lftp ",): rf"-u [^\s,]{{1,60}}+,{_REST}",
     ("net user ", "wpa_passphrase "): rf"""(?:"[^"\n]{{1,60}}+"|\S{{1,60}}+) (?![/*]){_WORD}""",
     ("xfreerdp ",): rf"(?:{_UP_TO})??/p:{_WORD}",
-    ("sshpass ",): rf"-p ?{_WORD}",
+    ("sshpass ", "unlock-keychain "): rf"-p ?{_WORD}",
     (
         "mongo ",
         "mongosh ",
@@ -89,6 +89,7 @@ _PLACES: dict[tuple[str, ...], str] = {
         rf"""(?:[^\n,()]{{1,200}}+, ?){{1,2}}(?=\\?["'][^\n"']{{1,300}}+["'](?:\)|, ?[{{a]))"""
         rf"""(?!.{{1,2}}[HRE]S\d){_STRING}"""
     ),
+    ("fernet(",): rf"b?{_STRING}",
     # A line of .pgpass.
     (":5432:",): r"[\w*-]{1,60}+:[\w.-]{1,60}+:(?P<bare>[^\s\"'\\:]{1,200}+)(?!:)",
 }
@@ -108,7 +109,8 @@ _PIPED = re.compile(
 _STORED = re.compile(rf"(?:set [\w-]{{1,60}}{_UP_TO}(?:--body|-b)[ =]|login (?:token=)?){_WORD}")
 # "admin / hunter22", after a word that announces a login.
 _PAIR = re.compile(
-    r"[a-z]{0,8}(?: [a-z]{1,12}){0,4}?(?::\*{0,2}| are| is| with| as) `?[\w.@+-]{2,60}+`?(?: / |/|:| and )`?"
+    r"[a-z]{0,8}(?: [\w.-]{1,20}+| \([^\n()]{1,40}+\)){0,6}?"
+    r"(?::\*{0,2}| are| is| with| as) `?[\w.@+-]{2,60}+`?(?: / |/|:| and )`?"
     r"(?P<bare>[^\s\"'`\\,;()<>]{6,100}+)(?!\()"
 )
 

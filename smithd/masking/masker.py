@@ -13,6 +13,8 @@ from smithd.masking.withholding import withhold
 
 MARKER = re.compile(r"\[masked:([a-z-]+)\]")
 _VALUES = ("value", "Value")
+_HEADERS = ("authorization", "proxy-authorization", "cookie", "set-cookie")
+_COMMAND_LINES = ("args", "argv", "cmd", "command")
 
 
 class Masker:
@@ -42,7 +44,10 @@ class Masker:
         `shown` is what `reveals_secrets` said of the call. If the call did other work too, only the lines
         that are written like its secrets go. Line numbers, error messages and a tool's own header stay.
         """
-        return self.text(withhold(text, shown)) if self._enabled and shown else text
+        # A marker may change how its line reads. Withholding twice must change nothing.
+        while self._enabled and shown and (safe := self.text(withhold(text, shown))) != text:
+            text = safe
+        return text
 
     def json(
         self, value: Any, fields: dict[str, str] | None = None, name: str = "", listed: bool = False
@@ -55,10 +60,12 @@ class Masker:
             masked = self.text(value)
             if masked is not value or not (self._enabled and name):
                 return masked
-            if kind := assignments.field_kind(name, value, listed):
+            if name.lower() in _HEADERS:
+                masked = self.text(f"{name}: {value}").removeprefix(f"{name}: ")
+            elif kind := assignments.field_kind(name, value, listed):
                 masked = f"[masked:{kind}]"
-                if fields is not None:
-                    fields[value] = masked
+            if fields is not None and masked != value:
+                fields[value] = masked
             return masked
         if isinstance(value, dict):
             if self._enabled and (shown := writes.file_of(value)):
@@ -72,8 +79,23 @@ class Masker:
                 for key, item in value.items()
             }
         if isinstance(value, list):
+            if self._enabled and name in _COMMAND_LINES and all(isinstance(item, str) for item in value):
+                value = self._command_line(value, fields)
             return [self.json(item, fields, name, listed=True) for item in value]
         return value
+
+    def _command_line(self, words: list[str], fields: dict[str, str] | None) -> list[str]:
+        """A program's arguments, of which one may give the next away."""
+        line, place, safe = " ".join(words), 0, []
+        by_end = {end: (start, kind) for start, end, kind in self._secrets(line)}
+        for word in words:
+            start, kind = by_end.get(place + len(word), (-1, ""))
+            # A word with spaces is a text, such as a script, and is masked as one.
+            safe.append(f"{line[place:start]}[masked:{kind}]" if start >= place and " " not in word else word)
+            if fields is not None and safe[-1] != word:
+                fields[word] = safe[-1]
+            place += len(word) + 1
+        return safe
 
     def _written(self, arguments: Any, shown: Shown, fields: dict[str, str] | None, name: str = "") -> Any:
         """The arguments of a write or an edit of a file of secrets, with the file's values withheld."""

@@ -15,7 +15,8 @@ QUOTED = (
     r"""(?:[bru]|[@$](?=["']))?(?P<quote>\\{0,3}+(?:"{3}|["'`])|[“‘]|&quot;)"""
     r"""(?P<quoted>(?:(?!(?P=quote)|"[,:}\]])(?:[^\n\\”’]|\\[^n\n])){3,8000}+)(?:(?P=quote)|[”’])(?!\w)"""
 )
-_BARE_LETTER = r"""[^\s"'`\\,;&|<>(){}\[\]\u2000-\U0010ffff]"""
+# No space, quote, bracket or separator, and no script in which a word need not end at a space.
+_BARE_LETTER = r"[A-Za-z\d!#$%*+./:=?@^_~\xa1-\u052f-]"
 VALUE = rf"(?:{QUOTED}|(?P<bare>{_BARE_LETTER}{{2,{values.JUDGED}}}+))"
 # The quote that ends a name, if there is one.
 CLOSE = r"""(?:\\{0,3}+["'`]|&quot;)?"""

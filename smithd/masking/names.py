@@ -44,17 +44,17 @@ KEY = Name("key", "none")
 _HUMP = re.compile(r"(?<=[a-z\d])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|(?<=[A-Za-z])(?=\d)")
 _TELLING = re.compile(
     r"(?P<password>pass_?(?:word|wd|wort|phrase|code)|kennwort|contrase[nñ]a|_senha|_de_passe|_mnemonic"
-    r"|seed_phrase|(?<=[a-z\d])_(?:pass|pwd?)|(?:db|store|key|require|ssh|admin|root|smtp|bind|master)pass"
+    r"|seed_phrase|(?<=[a-z\d])_(?:pass(?!_word|_phrase|_code)|pwd?)|(?:db|store|key|require|ssh|admin|root|smtp|bind|master)pass"
     r"|_psk(?=_\Z)"
     r"|masterauth|_pwd|rootpw|bindpw)(?=_)"
-    r"|(?P<pass>_(?:pass|pw|passwords))(?=_)"
+    r"|(?P<pass>_(?:pass(?!_word|_phrase|_code)|pw|passwords))(?=_)"
     r"|(?P<sure>(?:api|access|secret|private|priv|auth|signing|encryption|master|account|licen[cs]e|app"
     r"|client"
-    r"|subscription|service|role|admin|deploy|consumer|hmac|aes|shared|session|jwt|write)_?keys?"
+    r"|recovery|subscription|service|role|admin|deploy|consumer|hmac|aes|shared|session|jwt|write)_?keys?"
     r"(?:_base|_data)?"
     r"|secret|(?:api|access|auth|refresh|bearer|bot|session|private|security|personal)_?tokens?)(?=_)"
     r"|(?P<some>token|_(?:my|your|our|unseal)_key"
-    r"|_(?:secrets|tokens|auth|authorization|creds?|credentials?|salt)|sess(?:ion)?id)(?=_)"
+    r"|_(?:secrets|tokens|auth(?!_token|_key)|authorization|creds?|credentials?|salt)|sess(?:ion)?id)(?=_)"
     r"|(?P<much>_key|(?<=[a-z])_pat)(?=_)"
 )
 # With one of these before it, the word means something else.
@@ -115,6 +115,7 @@ def meaning(name: str) -> Name | None:
             return Name("key", "some" if plain or upper else "much", upper)
     if last[0] == "_pat":
         return Name("key", "some", upper) if re.search("git|azure|devops|_gh_|_ado_", words) else None
-    if not plain:
-        return Name("key", "much", upper) if upper and last.start() else None
-    return Name("key", "some" if upper and last.start() else "much", upper)
+    # STRIPE_KEY may well be a secret.
+    if upper and last.start():
+        return Name("key", "some", upper)
+    return Name("key", "much", upper) if plain else None

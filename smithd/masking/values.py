@@ -63,6 +63,7 @@ _BOAST = re.compile(r"(?:super|top|very|my)[_-]?(?:secret|secure|strong)", re.IG
 _SIGN = re.compile(r"[!#$%&*+@^?~]|[)\]][A-Za-z\d]")
 _WORD_AND_NUMBER = re.compile(r"[A-Za-z@$]{5,}\d{2,4}[!#]?")
 _TEST = re.compile(r"\A(?:[Tt]est|Benchmark|Example|Fuzz)|/")
+_APP_PASSWORD = re.compile(r"(?:[a-z]{4} ){3}[a-z]{4}")
 _SELECTOR = re.compile(r"[#.][a-z]+\d?")
 # The name of a resource, which Kubernetes may have given a random ending.
 _RESOURCE = re.compile(r"[a-z]{3,}+(?:-[a-z\d]{1,10}+){2,}+")
@@ -127,10 +128,10 @@ def _is_code(value: str, form: Form) -> bool:
 
 def _is_password(name: Name, value: str, form: Form) -> bool:
     if " " in value:
-        return name.doubt == "none" and _is_passphrase(value, form)
+        return (name.doubt == "none" or bool(_APP_PASSWORD.fullmatch(value))) and _is_passphrase(value, form)
     if name.doubt == "much":
         # It may follow a test's verdict, or a verb.
-        likely = form == "word" or has_random_run(value) or _WORD_AND_NUMBER.fullmatch(value)
+        likely = form in ("word", "quoted") or has_random_run(value) or _WORD_AND_NUMBER.fullmatch(value)
         if not likely or value.isalpha() or _HEX.fullmatch(value) or _TEST.search(value):
             return False
     if form == "word" and name.doubt == "none":

@@ -12,7 +12,7 @@ WITHHELD = "[masked:withheld]"
 _MARGIN = re.compile(
     r"(?:Output: |Stdout: )?(?: {0,9}L?\d{1,7}(?:→|\t|\| ?|: ?(?!\d)|-(?=[A-Z#]))"
     r"|[\w~./-]{0,200}[./][\w-]{0,40}(?:env|rc|credentials|config)[\w.-]{0,40}:(?:\d{1,7}:)?|[<>] "
-    r"|[+-](?=[A-Za-z#]))?"
+    r"|[+-](?=[A-Za-z#\[]))?"
     r"[ \t]*+"
 )
 # What agents' tools, and head, diff and PEM, put around the content.
@@ -79,7 +79,12 @@ def withhold(text: str, shown: Shown) -> str:
         if quote:
             safe, quote = WITHHELD, "" if quote in content else quote
         else:
-            safe = _line(content, Shown.BARE if place in ends and _MAY_BE_BARE.fullmatch(content) else shown)
+            safe = _line(
+                content,
+                Shown.BARE
+                if place in ends and _MAY_BE_BARE.fullmatch(content) and "[masked:" not in content
+                else shown,
+            )
             quote = _left_open(content, lines[place + 1 : place + 100]) if safe != content else ""
         if safe != content:
             lines[place], changed = line[:start] + safe + line[end:], True
@@ -152,7 +157,9 @@ def _json_value(found: re.Match[str], mixed: bool) -> str:
 
 def _may_be_secret(value: str, name: str = "") -> bool:
     """Among other output, where words, numbers and file names are likelier to be that."""
+    if value.lstrip("\"'").startswith("[masked:"):
+        return False
     if value and speaks_of_secrets(name) and name != "PASS":
         return True
     plain = " " in value or is_name(value) or _FILE_NAME.fullmatch(value)
-    return len(value) >= 8 and not plain and not value.startswith(("http://", "https://", "[masked:"))
+    return len(value) >= 8 and not plain and not value.startswith(("http://", "https://"))
