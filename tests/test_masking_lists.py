@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from smithd.masking import MARKER, Masker
+from smithd.masking import MARKER, Masker, finding
 
 LISTS = Path(__file__).parent / "masking_lists"
 LETTERS = {
@@ -62,3 +62,10 @@ def test_json_stays_valid_and_a_second_masking_changes_nothing():
             assert mask(masked := mask(given)) == masked
         for value in ({"a": text, "b": other}, [cut, other], {"a": json.dumps({cut: text})}):
             assert len(json.loads(mask(json.dumps(value)))) == len(value)
+
+
+def test_the_same_is_masked_on_a_python_without_the_quick_search(monkeypatch):
+    texts = [plain(spelt(line)) for line in lines("secrets") + lines("harmless")]
+    expected = [*map(mask, texts)]
+    monkeypatch.setattr(finding, "_find_clues", finding._regex_clue_finder())
+    assert [*map(mask, texts)] == expected

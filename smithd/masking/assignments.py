@@ -26,7 +26,8 @@ _NOTATIONS = {
     "call": rf"\({_STRING_NEXT}",
     "cell": rf"[*`]{{0,2}}{_GAP}[|│]{_GAP}",
     "assignment": rf"(?P<closed>{CLOSE})(?:\[\]|\])?(?:\*\*)?{_GAP}"
-    rf"(?P<sign>(?::{_GAP})?{_TYPE} ?=|:-|<<<|[:?]=|=>|[=!]==? ?{_STRING_NEXT}|=(?!=|~ )|:\*\*|:(?!:)|：){_GAP}"
+    rf"(?P<sign>(?::{_GAP})?{_TYPE} ?=|:-|<<<|[:?]=|=>|[=!]==? ?{_STRING_NEXT}|=(?!=|~ )"
+    rf"|:\*\*|:(?!:)|：){_GAP}"
     rf"(?:(?P<list>\[\s{{0,60}}+{_STRING_NEXT})"
     rf"|(?P<block>(?:[|>]-?|\(|\\)?\r?\n\n?{_GAP}(?:- |```\w{{0,9}}\n)?)"
     rf"|(?<=[dD]=)\{{(?=[^\s}}]{{8,99}}\}};))?"
@@ -101,6 +102,8 @@ def _form(found: re.Match[str], at: Mention) -> Form | None:
     # A name in capitals is surely a setting's, so what is given for it is surely a value.
     given: Form = "quoted" if at.name.upper else "text"
     if found["entry"]:
+        if found["bare"] and found["entry"].rstrip(" \t:=").endswith(('"', "'")):
+            return None  # A number in JSON, or an expression.
         if at.word.startswith("--"):
             return "quoted"
         return ("quoted" if found["quoted"] else given) if _NAME_FIELD.search(at.before) else None

@@ -8,105 +8,78 @@ from smithd.masking.names import Name
 from smithd.masking.shapes import Span
 from smithd.masking.values import Form
 
-_WORD = (
-    r"""(?:\\?(?P<quote>["'])(?P<quoted>[^\n"'\\]{1,300}+)\\?(?P=quote)"""
-    r"""|(?P<bare>[^\s"'`\\;|()<>]{1,300}+)(?!\())"""
-)
-# Up to an option of the same command, over continued lines.
-_UP_TO = r"(?>\\\r?\n|[^\n|;&]){0,400}?[ \t]"
-_USER = r"""\\?["']?[^\s:%"'\\]{0,200}+"""
+# No string begins as JSON goes on after one, so a match never spans two.
+_STRING = r"""\\?(?P<quote>["'])(?![,:\]}])(?P<quoted>[^\n"'\\]{1,300}+)\\?(?P=quote)"""
+_WORD = rf"""(?:{_STRING}|(?P<bare>[^\s"'`\\;|()<>]{{1,300}}+)(?!\())"""
 _REST = r"""(?P<bare>[^\s"'`\\]{1,300}+)"""
-_STRING = r"""\\?(?P<quote>["'])(?P<quoted>[^\n"'\\]{1,300}+)\\?(?P=quote)"""
-_AFTER_USER = rf"""\s?\(?\s?(?:\\?["'][^\n"'\\]{{0,100}}+\\?["']|[\w.]{{1,40}}+), ?{_STRING}\s?\)"""
+_OTHER_WORD = r"""[^\s"\\]{1,200}+"""
+# Other options of the same command, over continued lines.
+_OPTIONS = r"(?:(?>\\\r?\n|[^\n|;&]){0,400}?[ \t])??"
+_USER = r"""\\?["']?(?!\d++:\d)[^\s:%"'\\]{0,200}+"""
+_PORT = r"[\d.]{1,15}:|\d{2,5}\s"
 
-# What each of these, in lower case, is followed by. The last group is the password.
-_PLACES: dict[tuple[str, ...], str] = {
-    (
-        "curl ",
-        "http ",
-        "https ",
-    ): rf"(?:{_UP_TO})??(?:-[A-Za-z]{{0,4}}[uUa] ?|--(?:proxy-)?user[ =]|--auth[ =]){_USER}:(?!//){_REST}",
+# What follows the names of these programs.
+_AFTER_PROGRAMS = {
+    "curl": rf"{_OPTIONS}(?:-[A-Za-z]{{0,4}}[uU] ?|--(?:proxy-)?user[ =]){_USER}:(?!//){_REST}",
+    "http, https": rf"(?:-a |--auth[ =]){_USER}:(?!\d{{2,5}}\b){_REST}",
     # Not Docker's `--name mysql -p3306:3306`, nor a long option with one dash.
-    ("mysql ", "mysqldump ", "mysqladmin ", "mariadb ", "mariadb-dump ", "7z ", "7za ", "unrar "): (
-        rf"(?:{_UP_TO})??-p(?![\d.]{{1,15}}:|assword|rotocol|ort=|rint|rune|ath\b|erm\b){_WORD}"
+    "mysql, mysqldump, mysqladmin, mariadb, mariadb-dump, 7z, 7za, unrar": (
+        rf"{_OPTIONS}-p(?!{_PORT}|assword|rotocol|ort=|rint|rune|ath\b|erm\b){_WORD}"
     ),
-    ("lftp ",): rf"-u [^\s,]{{1,60}}+,{_REST}",
-    ("net user ", "wpa_passphrase "): rf"""(?:"[^"\n]{{1,60}}+"|\S{{1,60}}+) (?![/*]){_WORD}""",
-    ("xfreerdp ",): rf"(?:{_UP_TO})??/p:{_WORD}",
-    ("sshpass ", "unlock-keychain "): rf"-p ?{_WORD}",
-    (
-        "mongo ",
-        "mongosh ",
-        "mongodump ",
-        "mongorestore ",
-        "mongoexport ",
-        "mongoimport ",
-        "twine ",
-        "cqlsh ",
-    ): (rf"(?:{_UP_TO})??-p (?![\d.:]{{1,25}}\s){_WORD}"),
-    tuple(
-        f"{program} login "
-        for program in ("docker", "podman", "registry", "az", "oc", "cf", "skopeo", "oras")
-    ): (rf"(?:{_UP_TO})??-p[ =]?{_WORD}"),
-    ("redis-cli ", "valkey-cli "): rf"(?:{_UP_TO})??(?:-a|AUTH|auth) {_WORD}",
-    (
-        "sqlcmd ",
-        "bcp ",
-        "mosquitto_pub ",
-        "mosquitto_sub ",
-        "zip ",
-        "unzip ",
-        "ipmitool ",
-    ): rf"(?:{_UP_TO})??-P ?{_WORD}",
-    (
-        "ldapsearch ",
-        "ldapadd ",
-        "ldapmodify ",
-        "ldapwhoami ",
-        "add-generic-password ",
-    ): rf"(?:{_UP_TO})??-w {_WORD}",
-    ("ssh-keygen ",): rf"(?:{_UP_TO})??-N {_WORD}",
-    ("openssl ",): rf"""{_UP_TO}(?:-k |-pass(?:in|out|word)? ["']?pass:){_WORD}""",
-    ("smbclient ",): rf"(?:{_UP_TO})??-U ?{_USER}%{_REST}",
-    ("sqlplus ",): r"(?:-\w )?\w{1,40}+/(?P<bare>[^\s@\"'\\]{1,100}+)",
-    (
-        "htpasswd ",
-    ): rf"-[a-zA-Z]{{0,3}}b[a-zA-Z]{{0,3}} (?:-\w{{1,3}} )?(?:\S{{1,200}}+ ){{1,2}}(?![>|&]){_WORD}",
-    ("rabbitmqctl ",): rf"(?:add_user|change_password) \S{{1,100}}+ {_WORD}",
-    ("mysqladmin -",): rf"{_UP_TO}password {_WORD}",
-    ("convertto-securestring ",): rf"(?:-String )?{_STRING}",
-    (
-        "basicauth",
-        "digestauth",
-        "networkcredential",
-        "passwordcredentials",
-        "basic_auth",
-        "auth=(",
-        ".login(",
-        ".auth(",
-    ): _AFTER_USER,
-    ("getconnection(", "new pdo(", "new mysqli(", "jwt.sign(", "jwt.verify(", "jwt.encode("): (
-        rf"""(?:[^\n,()]{{1,200}}+, ?){{1,2}}(?=\\?["'][^\n"']{{1,300}}+["'](?:\)|, ?[{{a]))"""
-        rf"""(?!.{{1,2}}[HRE]S\d){_STRING}"""
+    "mongo, mongosh, mongodump, mongorestore, mongoexport, mongoimport, twine, cqlsh": (
+        rf"{_OPTIONS}-p (?!{_PORT}){_WORD}"
     ),
-    ("fernet(",): rf"b?{_STRING}",
-    # A line of .pgpass.
-    (":5432:",): r"[\w*-]{1,60}+:[\w.-]{1,60}+:(?P<bare>[^\s\"'\\:]{1,200}+)(?!:)",
+    "docker login, podman login, registry login, az login, oc login, cf login, skopeo login, oras login": (
+        rf"{_OPTIONS}-p[ =]?{_WORD}"
+    ),
+    "sshpass, unlock-keychain": rf"-p ?{_WORD}",
+    "sqlcmd, bcp, mosquitto_pub, mosquitto_sub, zip, unzip, ipmitool": rf"{_OPTIONS}-P ?{_WORD}",
+    "ldapsearch, ldapadd, ldapmodify, ldapwhoami, add-generic-password": rf"{_OPTIONS}-w {_WORD}",
+    "redis-cli, valkey-cli": rf"{_OPTIONS}(?:-a|AUTH|auth) {_WORD}",
+    "ssh-keygen": rf"{_OPTIONS}-N {_WORD}",
+    "openssl": rf"""{_OPTIONS}(?:-k |-pass(?:in|out|word)? ["']?pass:){_WORD}""",
+    "smbclient": rf"{_OPTIONS}-U ?{_USER}%{_REST}",
+    "xfreerdp": rf"{_OPTIONS}/p:{_WORD}",
+    "lftp": rf"-u [\w.@-]{{1,60}}+,{_REST}",
+    "sqlplus": r"(?:-\w )?\w{1,40}+/(?P<bare>[^\s@\"'\\]{1,100}+)",
+    "htpasswd": rf"-[a-zA-Z]{{0,3}}b[a-zA-Z]{{0,3}} (?:-\w{{1,3}} )?(?:{_OTHER_WORD} ){{1,2}}(?!&){_WORD}",
+    "rabbitmqctl": rf"(?:add_user|change_password) {_OTHER_WORD} {_WORD}",
+    # These also occur in sentences.
+    "net user, wpa_passphrase": rf"{_OTHER_WORD} (?=\S{{0,60}}(?:[A-Za-z]\d|\d[A-Za-z])){_WORD}",
+    "convertto-securestring": rf"(?:-String )?{_STRING}",
 }
-PATTERNS = {clue: re.compile(pattern) for clues, pattern in _PLACES.items() for clue in clues}
+# What follows these pieces of code.
+_AFTER_CODE = {
+    "basicauth, digestauth, networkcredential, passwordcredentials, basic_auth, auth=(, .login(, .auth(": (
+        rf"""\s?\(?\s?(?:\\?["'][^\n"'\\]{{0,100}}+\\?["']|[\w.]{{1,40}}+), ?{_STRING}\s?\)"""
+    ),
+    "getconnection(, new pdo(, new mysqli(, jwt.sign(, jwt.verify(, jwt.encode(": (
+        rf"(?:[^\n,()]{{1,200}}+, ?){{1,2}}(?!.{{1,2}}[HRE]S\d){_STRING}(?=\)|, ?[{{a])"
+    ),
+    "fernet(": rf"b?{_STRING}",
+    # A line of .pgpass.
+    ":5432:": r"[\w*-]{1,60}+:[\w.-]{1,60}+:(?P<bare>[^\s\"'\\:]{1,200}+)(?!:)",
+    "mysqladmin -": rf"{_OPTIONS}password {_WORD}",
+}
+PATTERNS = {
+    clue + space: re.compile(pattern)
+    for table, space in ((_AFTER_PROGRAMS, " "), (_AFTER_CODE, ""))
+    for clues, pattern in table.items()
+    for clue in clues.split(", ")
+}
 
 _IDENTIFIED = re.compile(rf"(?i:(?:with \w{{1,40}} )?by ){_WORD}")
 _GRANT = re.compile(r"\b(?:(?:create|alter) user|grant \w{1,20}[ ,].{0,99}\bto) ", re.IGNORECASE)
 # MySQL takes this for a database, but people try it with their password.
-_MYSQL_APART = re.compile(rf"(?:{_UP_TO})??-p {_WORD}")
-_KEY_AS_USER = re.compile(rf"""(?:{_UP_TO})??(?:-u|--user) ["']?(?P<bare>[\w-]{{16,200}}+):(?![^\s"'])""")
+_MYSQL_APART = re.compile(rf"{_OPTIONS}-p {_WORD}")
+_KEY_AS_USER = re.compile(rf"""{_OPTIONS}(?:-u|--user) ["']?(?P<bare>[\w-]{{16,200}}+):(?![^\s"'])""")
 # A word that is piped to a program that reads a password.
 _PIPED = re.compile(
     rf"(?:-n |-e |'%s(?:\\n)?' )?{_WORD} ?\| ?(?:sudo -k?S\b|(?P<pair>(?:sudo )?chpasswd)"
     r"|[^\n|;&]{0,200}?(?:--password-stdin|--with-token|passwd --stdin|secret (?:create|put|set) "
     r"|secrets create ))"
 )
-_STORED = re.compile(rf"(?:set [\w-]{{1,60}}{_UP_TO}(?:--body|-b)[ =]|login (?:token=)?){_WORD}")
+_STORED = re.compile(rf"(?:set [\w-]{{1,60}} {_OPTIONS}(?:--body|-b)[ =]|login (?:token=)?){_WORD}")
 # "admin / hunter22", after a word that announces a login.
 _PAIR = re.compile(
     r"[a-z]{0,8}(?: [\w.-]{1,20}+| \([^\n()]{1,40}+\)){0,6}?"

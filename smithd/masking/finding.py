@@ -1,6 +1,7 @@
 """Finding secrets quickly. Each has a clue in or near it, and one pass finds all clues."""
 
 import bisect
+import itertools
 import re
 from collections.abc import Callable, Iterable, Iterator
 
@@ -65,17 +66,33 @@ _SCAN_AT = dict(enumerate(_SCANS.values(), len(_AT_CLUE)))
 _COLOUR = re.compile(r"(?:\x1b|\\u001[bB])\[[0-9;]{0,40}[mK]")
 
 
+def _regex_clue_finder() -> Callable[[bytes], list[tuple[int, int, int]]]:
+    # Grouped by their first letter, which is much quicker. The longest clue at a place matches.
+    groups = itertools.groupby(sorted(set(_CLUES), reverse=True), lambda clue: clue[:1])
+    pattern = re.compile(
+        b"|".join(
+            b"%b(?:%b)" % (re.escape(first), b"|".join(re.escape(clue[1:]) for clue in clues))
+            for first, clues in groups
+        )
+    )
+    starts = {clue: [index for index, each in enumerate(_CLUES) if clue.startswith(each)] for clue in _CLUES}
+
+    def find(data: bytes) -> list[tuple[int, int, int]]:
+        clues, place = [], -1
+        while found := pattern.search(data, place + 1):
+            place = found.start()
+            clues += [(index, place, place + len(_CLUES[index])) for index in starts[found[0]]]
+        return clues
+
+    return find
+
+
 def _clue_finder() -> Callable[[bytes], list[tuple[int, int, int]]]:
     """A function that gives the index, start and end of each clue, also of those that overlap."""
     try:
         from ahocorasick_rs import BytesAhoCorasick, Implementation
     except ImportError:  # It has no build for the newest Pythons. This way is slower.
-        return lambda data: [
-            (index, *found.span())
-            for index, clue in enumerate(_CLUES)
-            if clue in data
-            for found in re.finditer(re.escape(clue), data)
-        ]
+        return _regex_clue_finder()
     automaton = BytesAhoCorasick(_CLUES, implementation=Implementation.DFA)
     return lambda data: automaton.find_matches_as_indexes(data, overlapping=True)
 

@@ -13,7 +13,9 @@ from smithd.masking.words import is_name, looks_random, speaks_of_secrets
 # A string, also one within JSON text. It never reaches beyond the JSON string that holds it.
 QUOTED = (
     r"""(?:[bru]|[@$](?=["']))?(?P<quote>\\{0,3}+(?:"{3}|["'`])|[“‘]|&quot;)"""
-    r"""(?P<quoted>(?:(?!(?P=quote)|"[,:}\]])(?:[^\n\\”’]|\\[^n\n])){3,8000}+)(?:(?P=quote)|[”’])(?!\w)"""
+    r"""(?P<quoted>(?:(?!(?P=quote)|"[,:}\]])(?:[^\n\\”’]|\\[^n\n])){3,8000}+)(?:(?P=quote)|[”’])"""
+    # A marker counts as the word that it replaced, or each one would uncover another secret.
+    r"(?!\w|\[masked:)"
 )
 # No space, quote, bracket or separator, and no script in which a word need not end at a space.
 _BARE_LETTER = r"[A-Za-z\d!#$%*+./:=?@^_~\xa1-\u052f-]"

@@ -55,6 +55,7 @@ _VENDORS = """
 """
 # These also begin names, so the token must be one run of letters and digits.
 _COMMON = ("secret_", "key-", "sk_", "rnd_", "napi_", "npg_", "pul-", "csk-", "glc_", "rubygems_")
+# These also occur in base64.
 _ENCODED = ("EAAA", "EAAB", "EAAC", "EAAG", "AQVN", "ATBB", "LTAI", "AKCp", "EZAK")
 _VENDOR_REST = re.compile(r"(?:[a-z]{2,9}\.)?[\w+/=%-]{12,}+(?:\.[\w-]{16,}+){0,3}", re.ASCII)
 _VENDOR_RUN = re.compile(r"[A-Za-z\d]{24,}+(?![\w./-]\w)")
@@ -78,9 +79,8 @@ _MARKED = [
     ("telegram-token", ":AA", r"\d{8,10}(?!\d)", r"[\w-]{32,33}(?![\w-])"),
     ("api-key", "Q~", r"\d[\w~.-]{3}(?![\w~])", r"[\w~.-]{31,34}(?![\w~])"),  # Microsoft Entra.
     ("api-key", ".atlasv1.", r"[A-Za-z\d]{14}", r"[\w=-]{60,}"),  # Terraform.
-    *(
-        ("api-key", f"-us{digit}", r"[0-9a-f]{32}(?!\w)", r"\d?(?![\w-])") for digit in range(1, 10)
-    ),  # Mailchimp.
+    # Mailchimp.
+    *(("api-key", f"-us{digit}", r"[0-9a-f]{32}(?!\w)", r"\d?(?![\w-])") for digit in range(1, 10)),
 ]
 MARKS = {mark: (kind, re.compile(before), re.compile(after)) for kind, mark, before, after in _MARKED}
 
@@ -98,7 +98,7 @@ def token(text: str, start: int, end: int) -> Iterator[Span]:
         if "xxxxxxxx" not in text[end : end + 20].lower() and (found := rest.match(text, end)):
             yield start, found.end(), kind
     elif prefix in _ENCODED and before.endswith(("/", "+", "\n", "\\n", ",")):
-        return  # In base64.
+        return
     else:
         found = (_VENDOR_RUN if prefix in _COMMON else _VENDOR_REST).match(text[end : end + _LONGEST])
         if found and looks_random(found[0]) and not (prefix in _ENCODED and "/" in found[0]):

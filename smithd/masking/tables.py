@@ -39,6 +39,9 @@ def column(text: str, start: int, end: int) -> Iterator[Span]:
         or not all(_HEADING.fullmatch(each) for each in headings if each.strip())
     ):
         return
+    above = text[max(first - _LONGEST_HEADING, 0) : max(first - 1, 0)].rpartition("\n")[2]
+    if above.count(separator) == len(headings) - 1:
+        return  # It is not the first row.
     # Names with commas or tabs may be code.
     if separator != "|" and (line != line.strip(" \t") or ", " in line or not headings[-1].strip()):
         return
@@ -46,13 +49,11 @@ def column(text: str, start: int, end: int) -> Iterator[Span]:
         stop = text.find("\n", place) % (len(text) + 1)
         cells = text[place:stop].split(separator)
         if len(cells) == len(headings):
-            if cells[index] == headings[index]:
-                return
             cell = _CELL.fullmatch(cells[index])
             if cell and (kind := values.secret_kind(name, cell[1], "text")):
                 offset = place + sum(map(len, cells[:index])) + index
                 yield offset + cell.start(1), offset + cell.end(1), kind
-        elif not text.startswith(("--", "+-"), place):
+        elif place != rest.end() or not text.startswith(("--", "+-"), place):
             return
         place = stop + 1
 

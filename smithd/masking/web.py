@@ -20,13 +20,15 @@ _PERCENT_ENCODED = re.compile(r"%[2-7][0-9A-Fa-f](?!.*%\Z).{5}")
 _DSN_BACKWARDS = re.compile(r"""([^\s"'`:\\]{4,100}+):\w""")
 _ORACLE = re.compile(r"\w{1,40}/([^\s@\"'\\]{4,100}+)@")
 _CREDENTIALS = re.compile(
+    r"""(?:(?<= )|(?=[\\"'\]:=, ]))"""
     r"""(?:(?:\\?["'])?\]?[:=, ]{1,4}(?:\\?["'`])?"""
     r"""(?i:basic|token|bot|api-?key|key|ssws|digest|negotiate|oauth) )?"""
     r"(?P<value>[\w.~+/|-]{8,}+(?::[\w.~+/-]{8,}+)?+=*+)(?![(\[\w\"]\w)",
     re.ASCII,
 )
 _COOKIES = re.compile(
-    r"""s?(?:\\?["'])?(?:: ?| ?= ?| )(?:\\?["'])?((?:[\w.-]{1,60}=[^\s;"'\\]{0,4000}+;? ?){1,60}+)"""
+    r"""s?(?:\\?["'])?(?:: ?| ?= ?| )(?:\\?["'])?"""
+    r"""((?:[\w.-]{1,60}=(?:(?!ookie)[^\s;"'\\]){0,4000}+;? ?){1,60}+)"""
 )
 _COOKIE = re.compile(r"([\w.-]{1,60})=([^\s;]*+)")
 _SESSION_COOKIE = re.compile(r"sess|sid|auth|token|jwt|login|remember|csrf|xsrf|clearance", re.IGNORECASE)
@@ -73,8 +75,7 @@ def oracle_dsn(text: str, start: int, end: int) -> Iterator[Span]:
 
 def credentials(text: str, start: int, end: int) -> Iterator[Span]:
     """After "Bearer " or "Authorization"."""
-    found = _CREDENTIALS.match(text, end)
-    if not found or (text[end - 1] != " " and found.start("value") == end):
+    if not (found := _CREDENTIALS.match(text, end)):
         return
     value = found["value"].rstrip(".:")
     named = is_name(value) and len(re.findall(r"\d", value)) < 3
