@@ -1,5 +1,6 @@
 """Every test runs in a scratch HOME, against a real daemon of its own."""
 
+import gc
 import json
 import os
 import shutil
@@ -12,7 +13,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
-from forking import Forker
+from forking import SITE, Forker
 from hypothesis import HealthCheck, settings
 from support import eventually
 
@@ -29,25 +30,32 @@ settings.load_profile("seeded")
 SMITH = str(Path(sys.executable).with_name("smith"))
 
 
+def pytest_collection_finish():
+    gc.freeze()  # Or each collection goes through all that the tests have imported.
+
+
 @pytest.fixture(scope="session")
 def forking_server():
     with tempfile.TemporaryDirectory(dir="/tmp") as folder, socket.socket(socket.AF_UNIX) as listener:
         listener.bind(address := f"{folder}/forks.sock")
         listener.listen()
         command = [sys.executable, "-P", Path(__file__).with_name("forking.py"), str(listener.fileno())]
-        streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL}
-        with subprocess.Popen(command, pass_fds=[listener.fileno()], cwd="/", **streams) as server:
+        env = os.environ | {"PYTHONPATH": SITE}
+        given = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, "cwd": "/", "env": env}
+        with subprocess.Popen(command, pass_fds=[listener.fileno()], **given) as server:
             listener.close()
-            yield Forker(address)
+            yield Forker(address, env)
             server.kill()
 
 
 @pytest.fixture
 def forker(request, forking_server, monkeypatch):
-    """Commands and daemons are forked, unless the test is marked `processes`."""
+    """Commands, daemons and their helpers are forked, unless the test is marked `processes`."""
     if request.node.get_closest_marker("processes"):
         return None
     monkeypatch.setattr(launch, "start", forking_server.start_daemon)
+    monkeypatch.setenv("PYTHONPATH", SITE)
+    monkeypatch.setenv("SMITH_TEST_FORKS", forking_server.address)
     return forking_server
 
 

@@ -1,6 +1,7 @@
 """A crash in any of smith's processes fails the test in which it happens, whatever the test asserts."""
 
 import re
+import uuid
 
 import pytest
 
@@ -35,7 +36,7 @@ class Crashes:
 
 @pytest.fixture(autouse=True)
 def crashes(tmp_path_factory):
-    crashes = Crashes(tmp_path_factory.mktemp("crashes") / "log")
+    crashes = Crashes(tmp_path_factory.getbasetemp() / f"crashes-{uuid.uuid4()}")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("SMITH_CRASH_LOG", str(crashes.log))
         yield crashes

@@ -5,21 +5,26 @@ fork has its own streams, folder, environment and signals, and may exec or exit.
 """
 
 import gc
-import json
+import marshal
 import os
 import pkgutil
+import runpy
 import signal
 import socket
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from contextlib import ExitStack, suppress
 from importlib import import_module
 
+from fork_client import run_forked
+
 from smithd.client import launch
 
 _start_afresh = launch.start
+SITE = os.path.join(os.path.dirname(__file__), "site")
 
 
 def _read_at_start(environment):
@@ -29,9 +34,9 @@ def _read_at_start(environment):
 class Forker:
     """A client of the process that forks."""
 
-    def __init__(self, address):
-        self._address = address
-        self._started_with = _read_at_start(os.environ)
+    def __init__(self, address, environment):
+        self.address = address
+        self._started_with = _read_at_start(environment)
 
     def suits(self, environment):
         """Python reads some variables only when it starts."""
@@ -43,7 +48,8 @@ class Forker:
             stdin, stdout, stderr = files = [stack.enter_context(tempfile.TemporaryFile("w+")) for _ in "ioe"]
             stdin.write(input)
             stdin.seek(0)
-            status = self._call(command, files, cwd, env, timeout)
+            streams = [file.fileno() for file in files]
+            status = run_forked(self.address, "smithd", command, streams, cwd, env, timeout)
             stdout.seek(0)
             stderr.seek(0)
             return subprocess.CompletedProcess(command, status, stdout.read(), stderr.read())
@@ -57,22 +63,9 @@ class Forker:
         with open(reading) as said:
             with open(os.devnull, "r+") as nothing, open(writing, "w") as stderr:
                 env["SMITH_HOME"] = places.home
-                self._call(["smithd", "--detach"], [nothing, nothing, stderr], "/", env, 120)
+                streams = [nothing.fileno(), nothing.fileno(), stderr.fileno()]
+                run_forked(self.address, "smithd.daemon", ["smithd", "--detach"], streams, "/", env, 120)
             return said.read().strip().rpartition("\n")[2].removeprefix("smithd: ")
-
-    def _call(self, command, files, cwd, env, timeout):
-        os.umask(umask := os.umask(0))
-        with socket.socket(socket.AF_UNIX) as server, server.makefile("rw") as lines:
-            server.settimeout(timeout)
-            server.connect(self._address)
-            socket.send_fds(server, [b"."], [file.fileno() for file in files])
-            print(json.dumps([command, str(cwd), dict(env), umask], default=str), file=lines, flush=True)
-            pid = int(lines.readline())
-            try:
-                return int(lines.readline())
-            except TimeoutError:
-                os.kill(pid, signal.SIGKILL)
-                raise
 
 
 def _serve(listener):
@@ -92,21 +85,32 @@ def _serve(listener):
 
 def _answer(client):
     streams = socket.recv_fds(client, 1, 3)[1]
-    with client.makefile() as lines:
-        request = json.loads(lines.readline())
+    with client.makefile("rb") as received:
+        request = marshal.load(received)
     if not (pid := os.fork()):
         client.close()
         _become(streams, *request)
     for stream in streams:
         os.close(stream)
-    client.sendall(b"%d\n" % pid)
-    client.sendall(b"%d\n" % os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
+    threading.Thread(target=_kill_when_abandoned, args=(client, pid), daemon=True).start()
+    status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+    client.sendall(b"%d" % status)
 
 
-def _become(streams, command, cwd, env, umask):
+def _kill_when_abandoned(client, pid):
+    client.recv(1)
+    with suppress(ProcessLookupError):  # It has ended.
+        os.kill(pid, signal.SIGKILL)
+
+
+def _become(streams, module, command, cwd, env, umask):
     for number, stream in enumerate(streams):
         os.dup2(stream, number)
         os.close(stream)
+    for number, name in enumerate(("stdin", "stdout", "stderr")):
+        like = getattr(sys, name)
+        buffering = 1 if name == "stderr" else -1
+        setattr(sys, name, open(number, like.mode, buffering, like.encoding, like.errors, "\n", False))  # noqa: SIM115
     os.setsid()
     os.umask(umask)
     os.chdir(cwd)
@@ -116,7 +120,7 @@ def _become(streams, command, cwd, env, umask):
     tempfile.tempdir = None
     sys.argv, status = command, 0
     try:
-        import_module("smithd.daemon.main" if command[0] == "smithd" else "smithd.__main__").main()
+        runpy.run_module(module, run_name="__main__")
     except SystemExit as end:
         status = end.code or 0
     except BaseException:
@@ -136,11 +140,11 @@ def main():
 
     for module in pkgutil.iter_modules(cli.__path__, "smithd.cli."):
         import_module(module.name)
-    for name in ("__main__", "daemon.main", "client.blocking", "diary.diary"):
+    for name in ("agents.mcp", "care.salvage", "client.blocking", "daemon.main", "diary.diary", "migrations"):
         import_module(f"smithd.{name}")
     installed_formats()
     listener = socket.socket(fileno=int(sys.argv[1]))
-    launch.start = Forker(listener.getsockname()).start_daemon
+    launch.start = Forker(listener.getsockname(), os.environ).start_daemon
     gc.freeze()
     _serve(listener)
 

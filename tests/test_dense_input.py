@@ -158,10 +158,11 @@ def test_a_log_that_only_seems_to_have_grown_a_little_is_not_parsed_in_the_daemo
     before = peak_megabytes(client)
     log.write_bytes(log.read_bytes().replace(b"first", b"other") + message("last") + b"\n")
     client.import_logs([log])
-    assert peak_megabytes(client) < before + 30 and "last" in contents(client, "s")
+    assert peak_megabytes(client) < before + 30 and len(client.search("last", mode="exact")) == 1
 
 
 @pytest.mark.slow
+@pytest.mark.processes
 @linux_only
 def test_all_works_in_a_gigabyte_of_address_space(client, home):
     lines = [message("before"), dense(count=67_000_000), message("." * 100_000_000), message("after"), b""]

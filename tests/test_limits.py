@@ -119,7 +119,8 @@ def test_failed_requests_are_not_kept(client, connect):
             return int(file.read().split()[1]) * resource.getpagesize()
 
     wire, before = connect(), resident_bytes()
+    line = json.dumps(request(1, "traces.list", session="missing", cursor=MEGABYTE * 4)).encode()
     for _ in range(100):
-        wire.send(request(1, "traces.list", session="missing", cursor=MEGABYTE * 4))
+        wire.send(line)
         assert "error" in wire.read()
     assert resident_bytes() - before < 100 << 20

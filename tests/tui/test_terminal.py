@@ -3,6 +3,7 @@
 import shutil
 
 import pytest
+from support import eventually
 
 # How to start each shell, its start-up file, and what that holds.
 SHELLS = {
@@ -51,7 +52,8 @@ def test_the_widget(home, client, resumable, terminal, shell):
     assert max(map(len, shown.splitlines())) > 100  # It knows the terminal's width.
     terminal.press("Escape")
     terminal.sees("ready> quokka", without="everywhere")
-    assert terminal.tmux("capture-pane", "-p", "-S", "-").count("quokka") == 1
+    # A shell may be drawing its prompt anew.
+    assert eventually(lambda: terminal.tmux("capture-pane", "-p", "-S", "-").count("quokka")) == 1
 
     terminal.press(key)
     terminal.sees("1 hit")
