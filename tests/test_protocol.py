@@ -80,7 +80,8 @@ def test_a_failing_write_does_not_undo_those_committed_with_it(wire, client):
     assert client.daemon.status().sessions == 30
 
 
-def test_a_write_that_fails_halfway_leaves_nothing_of_itself(wire, client):
+def test_a_write_that_fails_halfway_leaves_nothing_of_itself(wire, client, crashes):
+    crashes.expect("ConstraintError: refused")
     db = apsw.Connection(client.daemon.status().database)
     db.set_busy_timeout(5000)
     db.execute(
