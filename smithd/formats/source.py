@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, closing, suppress
+from contextlib import closing, contextmanager, suppress
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -144,20 +144,30 @@ class Source:
             with self.database() as db:
                 rows = db.execute("SELECT name FROM sqlite_schema WHERE type = 'table'")
                 return frozenset(str(name) for (name,) in rows)
-        except (apsw.CorruptError, apsw.NotADBError, apsw.SQLError, UnicodeDecodeError) as error:
+        except ValidationError as error:
+            self.skip(str(error))
+            return frozenset()
+        except (apsw.SQLError, UnicodeDecodeError) as error:
             self.skip(f"the database is damaged ({error})")
             return frozenset()
 
-    def database(self) -> AbstractContextManager["apsw.Connection"]:
+    @contextmanager
+    def database(self) -> Iterator["apsw.Connection"]:
         """A read-only connection that sees one snapshot. Select text as a BLOB if it may hold bad bytes."""
         if not self._is_database:
             raise ValidationError("it is not an SQLite database; one that is packed must be unpacked first")
+        import apsw
+
         from smithd.formats.databases import snapshot
 
         for file in (self.path, Path(f"{self.path}-wal")):
             with suppress(FileNotFoundError):
                 spend(file.stat().st_size)
-        return snapshot(self.path, uses_wal=self._raw_start[18:19] == b"\x02")
+        try:
+            with snapshot(self.path, uses_wal=self._raw_start[18:19] == b"\x02") as db:
+                yield db
+        except (apsw.CorruptError, apsw.NotADBError) as error:
+            raise ValidationError(f"the database is damaged ({error})") from None
 
     def skip(self, reason: str, line: int | None = None) -> None:
         """Report that a record is left out: by default the one read last."""
