@@ -236,6 +236,17 @@ def test_what_was_forgotten_stays_out_of_a_log_that_is_trimmed_and_moved(client,
     assert conversations(client) == []
 
 
+def test_a_session_whose_project_was_blanked_is_still_its_log_s(client, home):
+    client.import_logs([log := write(home / "a.jsonl", *lines(["for acme", "done"], cwd="/src/acme"))])
+    client.forget(text="acme")
+    log.touch()
+    client.import_logs([log])
+    assert (conversations(client), client.sessions.list()[0].project) == (
+        [["for [forgotten]", "done"]],
+        "/src/[forgotten]",
+    )
+
+
 def test_aider_s_log_may_lose_any_turn(client, home):
     log = home / ".aider.chat.history.md"
     for words in ("abcd", "acd", "cde"):

@@ -19,7 +19,7 @@ from smithd.ingest.batch import SessionPart
 from smithd.ingest.matching import Origin, Overlap, Said, Unordered, align
 from smithd.ingest.renaming import rename_traces
 from smithd.store import names, state
-from smithd.store.blanking import hidden_in
+from smithd.store.blanking import BLANK, hidden_in
 
 _PROBES = 4
 _SESSIONS_PER_PROBE = 8
@@ -158,8 +158,8 @@ class _Comparison:
         if role != entry.role:
             return False
         if old.id != new.id:
-            return text != "[forgotten]" and hidden_in(text, entry.content) is not None
-        was_rewritten = old.is_edited and "[forgotten]" not in text
+            return text != BLANK and hidden_in(text, entry.content) is not None
+        was_rewritten = old.is_edited and BLANK not in text
         return bool(
             was_rewritten
             or (new.time is None and entry.content.startswith(text))
@@ -195,6 +195,8 @@ class _Comparison:
             return False
         # A folder that is only where the log lies moves with it.
         if not (project and given.get("project")) or given.get("cwd") == os.path.dirname(self._part.path):
+            return True
+        if BLANK in f"{project} {cwd}":
             return True
         inner, outer = sorted((f"{given.get('cwd', given['project'])}/", f"{cwd or project}/"), key=len)[::-1]
         return project == given["project"] or inner.startswith(outer)

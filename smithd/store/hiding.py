@@ -6,7 +6,7 @@ from smithd.formats.actions import action_of
 from smithd.masking import Masker
 from smithd.model import PARENT_AGENT
 from smithd.store import entries
-from smithd.store.blanking import Blanker
+from smithd.store.blanking import BLANK, Blanker
 from smithd.store.entries import Entry
 from smithd.store.values import from_json, now_micros, to_json
 
@@ -26,7 +26,7 @@ def hidden_json(masker: Masker, text: str | None, fields: dict[str, str] | None 
 def hidden_label(masker: Masker, label: str | None) -> str | None:
     """A name such as a model's goes only if it is the text itself, and not for a word in it."""
     hidden = hidden_text(masker, label)
-    return hidden if hidden == "[forgotten]" else label
+    return hidden if hidden == BLANK else label
 
 
 def hidden(masker: Masker, old: Entry) -> Entry:
