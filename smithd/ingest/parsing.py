@@ -155,13 +155,13 @@ class Parser:
 
 def _in_chunks(records: Iterator[Record], source: Source) -> Iterator[list[tuple[Record, int]]]:
     """Records with their lines. Taking many through one step at a time is a quarter faster."""
-    chunk, start = [], source.offset
+    chunk, start = [], source.content_read
     try:
         for record in records:
             chunk.append((record, source.line))
-            if len(chunk) >= _CHUNK_RECORDS or source.offset - start > BATCH_CHARACTERS:
+            if len(chunk) >= _CHUNK_RECORDS or source.content_read - start > BATCH_CHARACTERS:
                 yield chunk
-                chunk, start = [], source.offset
+                chunk, start = [], source.content_read
     except Exception:
         yield chunk
         raise
@@ -173,5 +173,7 @@ def _reason(error: Exception) -> str:
         return error.strerror or str(error)
     if isinstance(error, ValidationError):
         return str(error)
+    if isinstance(error, MemoryError):
+        return "the rest of the file needs more memory than the limit of this process allows"
     report_crash(error)
     return f"the rest of the file could not be read: {type(error).__name__}: {error}"

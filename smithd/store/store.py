@@ -52,6 +52,7 @@ class Store:
         self._readers = Readers(path)
         self._scanning = asyncio.Lock()
         self._scan_planned = False
+        self._closing = False
         self._next_scan = 0.0
         self._commits = 0
         self.damage = self._health.damage()
@@ -141,11 +142,11 @@ class Store:
         self._next_commit.set()
         self._next_commit = asyncio.Event()
         self._commits += 1
-        if self._commits % _COMMITS_A_MERGE == 0:
+        if self._commits % _COMMITS_A_MERGE == 0 and not self._closing:
             self.spawn(self._merge_small_segments())
         for listener in self.on_commit:
             listener()
-        if self.vocabulary.wants_scan and not self._scan_planned:
+        if self.vocabulary.wants_scan and not self._scan_planned and not self._closing:
             self._scan_planned = True
             self.spawn(self._learn_words_later())
 
@@ -185,6 +186,7 @@ class Store:
             raise self._explain(error) from error
 
     async def close(self) -> None:
+        self._closing = True  # A write that is under way may yet commit, and must start no work.
         while self.background:
             for task in self.background:
                 task.cancel()

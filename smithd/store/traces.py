@@ -44,6 +44,8 @@ from smithd.store.writer import Transaction
 
 # A page ends early after this much text, and has a cursor.
 MAX_PAGE_CHARACTERS = 64_000_000
+# Its place in a row, from the end.
+_METADATA = Entry.__struct_fields__.index("metadata") - len(Entry.__struct_fields__)
 
 _SELECT = f"SELECT position, {entries.COLUMNS} FROM entries WHERE session = ? AND position IS NOT NULL"
 
@@ -305,7 +307,8 @@ def list_traces(db: apsw.Connection, request: ListTraces) -> Traces:
         if characters > MAX_PAGE_CHARACTERS:
             limit = len(found) - 1
             break
-        characters += len(trace.content) + (0 if trace.parts is None else len(row[-1]))
+        characters += len(trace.content) + _parsed_size(row[_METADATA])
+        characters += 0 if trace.parts is None else _parsed_size(row[-1])
     page = found[:limit]
     cursor = (
         to_cursor((to_micros(page[-1].created_at), page[-1].position, page[-1].id))
@@ -313,6 +316,11 @@ def list_traces(db: apsw.Connection, request: ListTraces) -> Traces:
         else None
     )
     return Traces(page, cursor)
+
+
+def _parsed_size(text: str | None) -> int:
+    """About how many bytes this JSON takes once it is parsed."""
+    return len(text) + 40 * sum(map(text.count, ",[{")) if text else 0
 
 
 @reads(TracesAround)
