@@ -88,6 +88,10 @@ def test_a_fork_repeats_nothing_and_shows_its_beginning(client, smith, logs, ord
     client.import_logs(logs, restore=True)
     assert (contents(client, PARENT), contents(client, FORK)) == ([*SHARED, "a dead end"], ["the good way"])
     assert shown(client, FORK) == [*SHARED, "the good way"]
+    for format in ("text", "markdown"):
+        transcript = smith("show", FORK, "--format", format).stdout
+        places = [transcript.index(text) for text in (PARENT, SHARED[1], "fork goes on")]
+        assert places == sorted(places) and "dead end" not in transcript
     own = client.traces.list(FORK)[0].id
     first = client.traces.around(FORK, own, earlier=9, inherited=True)[0]
     assert (first.session, client.traces.get(FORK, first.id).content) == (PARENT, SHARED[0])

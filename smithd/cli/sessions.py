@@ -82,7 +82,7 @@ def show(session: str, brief: bool, format: str, as_json: bool) -> None:
       smith show 3f2a --brief --format markdown
     """
     found = call("sessions.find", id=session)
-    traces = each("traces.list", "traces", session=found["id"], limit=500)
+    traces = each("traces.list", "traces", session=found["id"], limit=500, inherited=True)
     if brief:
         traces = (trace for trace in traces if trace["kind"] == "message")
     subagents = call("sessions.list", parent=found["id"])["sessions"][::-1]
@@ -105,14 +105,28 @@ def facts(session: dict[str, Any]) -> str:
     return " · ".join(found + [session[name] for name in ("source", "project", "branch") if session[name]])
 
 
+def _with_origins(
+    session: dict[str, Any], traces: Iterator[dict[str, Any]]
+) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each trace, after a notice where a fork's beginning starts or ends."""
+    holder = session["id"]
+    for trace in traces:
+        before, holder = holder, trace["session"]
+        is_own = holder == session["id"]
+        notice = "The fork goes on here." if is_own else f"Shared with the session {one_line(holder, 200)}:"
+        yield "" if holder == before else notice, trace
+
+
 def _transcript(
     session: dict[str, Any], traces: Iterator[dict[str, Any]], subagents: list[dict[str, Any]]
 ) -> Iterator[str]:
     yield paint(session["title"] or session["opening"] or session["id"], bold=True)
     yield paint(facts(session), dim=True)
-    for trace in traces:
+    for notice, trace in _with_origins(session, traces):
+        if notice:
+            yield f"\n{paint(notice, fg='yellow')}"
         heading = output.speaker(trace) + (f" ({outcome(trace)})" if outcome(trace) else "")
-        time = paint(output.local_time(trace["created_at"], "%H:%M"), dim=True)
+        time = paint(output.local_time(trace["logged_at"] or trace["created_at"], "%H:%M"), dim=True)
         yield ""
         yield f"{paint(heading, fg=output.speaker_colour(trace), bold=True)}  {time}"
         for line in paint(trace["content"]).rstrip().split("\n"):
@@ -127,13 +141,15 @@ def _transcript(
 def _markdown(session: dict[str, Any], traces: Iterator[dict[str, Any]]) -> Iterator[str]:
     title = markdown.heading(one_line(session["title"] or session["opening"] or session["id"], 200))
     yield f"# {title}\n\n{markdown.literal(facts(session))}"
-    for trace in traces:
+    for notice, trace in _with_origins(session, traces):
+        if notice:
+            yield f"\n*{markdown.literal(notice)}*"
         heading = markdown.literal(output.speaker(trace) + (f" ({outcome(trace)})" if outcome(trace) else ""))
         text = trace["content"].strip("\r\n")
         if trace["kind"] in ("tool_call", "tool_result"):
             yield f"\n**{heading}**\n\n{markdown.code_block(text, 'sh' if trace['command'] else '')}"
         elif trace["kind"] == "message":
-            time = output.local_time(trace["created_at"], "%H:%M")
+            time = output.local_time(trace["logged_at"] or trace["created_at"], "%H:%M")
             yield f"\n## {heading} · {time}\n\n{markdown.quoted(text)}"
         else:
             yield f"\n**{heading}**\n\n{markdown.quoted(text)}"

@@ -18,6 +18,7 @@ import smithd.advice.caller
 import smithd.advice.fixes
 import smithd.export.methods
 import smithd.search.methods
+import smithd.store.deleting
 import smithd.store.listing
 import smithd.store.traces
 import smithd.summary.methods  # noqa: F401  (Importing a capability enters its methods in HANDLERS.)

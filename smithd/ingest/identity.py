@@ -131,7 +131,12 @@ class _Comparison:
 
     def _compared(self, place: Place) -> tuple[Place, dict[str, str]]:
         stored, new, overlap = place.rest, self.new, replace(place.overlap)
-        pairs = align(stored, new, self._is_version, not self._more)
+        # A log of one line that is edited has only that line's id and time to show for itself.
+        is_lone = place.origin == "here" and len(stored) == len(new) == 1 and new[0].time is not None
+        if is_lone and (stored[0].id, stored[0].time) == (new[0].id, new[0].time):
+            pairs = [(0, 0)]
+        else:
+            pairs = align(stored, new, self._is_version, not self._more)
         ids = {new[there].id: stored[here].id for here, there in pairs}
         # Lines that were deleted here, or that have only changed places, are no difference.
         taken = set(ids.values())

@@ -141,6 +141,7 @@ def test_the_hook_gives_up_on_a_hung_daemon_and_starts_an_absent_one(hook, shop,
     smith("daemon", "stop")
     assert hook("SessionStart", cwd=shop) is None
     eventually(lambda: launch.running_pid(Places()))
+    smith("daemon", "start")  # It waits for the hook's own start, which would otherwise outlive the test.
     assert "walrus" in eventually(lambda: hook("SessionStart", cwd=shop))
 
 
