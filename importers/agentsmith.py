@@ -62,4 +62,6 @@ def _role(name: str) -> str:
     return (known_role(name) or name) if name.strip().lower() in _PLAIN_ROLES else name
 
 
-FORMAT = Format(name="agentsmith", title="agentsmith", detect=detect, read=read, appends=True)
+FORMAT = Format(
+    name="agentsmith", title="agentsmith", detect=detect, read=read, appends=True, forks_repeat=True
+)

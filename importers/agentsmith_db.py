@@ -58,4 +58,6 @@ def _changed_summaries(tables: TableReader, state: State) -> Iterator[Guess]:
             yield Guess(id=row["id"], name=row["id"], source=_SOURCE, summary=as_text(row["summary"]))
 
 
-FORMAT = Format(name="agentsmith-db", title="agentsmith", detect=detect, read=read, remembers=True)
+FORMAT = Format(
+    name="agentsmith-db", title="agentsmith", detect=detect, read=read, remembers=True, forks_repeat=True
+)

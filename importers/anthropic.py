@@ -25,5 +25,11 @@ def _is_anthropic(source: Source, record: JsonObject) -> bool:
 
 
 FORMAT = Format(
-    name="anthropic", title="Anthropic messages", detect=detect, read=chats.read, remembers=True, looseness=20
+    name="anthropic",
+    title="Anthropic messages",
+    detect=detect,
+    read=chats.read,
+    remembers=True,
+    looseness=20,
+    forks_repeat=True,
 )

@@ -147,4 +147,4 @@ def _text(content: JsonObject) -> str:
     return joined([*parts, *thoughts, *(as_text(content.get(key)) for key in ("url", "text", "result"))])
 
 
-FORMAT = Format(name="chatgpt", title="ChatGPT", detect=detect, read=read)
+FORMAT = Format(name="chatgpt", title="ChatGPT", detect=detect, read=read, forks_repeat=True)

@@ -135,4 +135,4 @@ def _result_text(content: Any) -> str:
     )
 
 
-FORMAT = Format(name="claude-ai", title="Claude.ai", detect=detect, read=read)
+FORMAT = Format(name="claude-ai", title="Claude.ai", detect=detect, read=read, forks_repeat=True)

@@ -210,4 +210,5 @@ FORMAT = Format(
     appends=True,
     # It is asked first, so that no other format takes its side files for logs.
     looseness=-1,
+    forks_repeat=True,
 )

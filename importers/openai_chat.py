@@ -27,5 +27,11 @@ def detect(source: Source) -> bool:
 
 
 FORMAT = Format(
-    name="openai-chat", title="OpenAI chat", detect=detect, read=chats.read, remembers=True, looseness=30
+    name="openai-chat",
+    title="OpenAI chat",
+    detect=detect,
+    read=chats.read,
+    remembers=True,
+    looseness=30,
+    forks_repeat=True,
 )

@@ -12,5 +12,11 @@ def detect(source: Source) -> bool:
 
 
 FORMAT = Format(
-    name="sharegpt", title="ShareGPT", detect=detect, read=chats.read, remembers=True, looseness=10
+    name="sharegpt",
+    title="ShareGPT",
+    detect=detect,
+    read=chats.read,
+    remembers=True,
+    looseness=10,
+    forks_repeat=True,
 )

@@ -70,9 +70,14 @@ INSERT INTO log_sessions
 SELECT id, log, id, 1 FROM sessions
 WHERE log != '-' AND source IN ('agentsmith', 'aider', 'anthropic', 'cursor', 'jsonl', 'openai-chat', 'sharegpt');
 
--- Reading these again tells what their forks begin with, and what was blanked in them.
-UPDATE log_files SET stamp = '', fingerprint = -1 WHERE format IN ('opencode', 'llm') OR path IN (
-    SELECT log FROM sessions
-    WHERE (source = 'codex' AND parent IS NULL AND metadata ->> 'forked_from' NOT NULL) OR key IN (
-        SELECT session FROM entries INDEXED BY edited_by_time
-        WHERE updated_at NOT NULL AND instr(content, '[forgotten]')));
+-- Reading these again stores the messages that were taken for copies, and gives local times. It tells what
+-- forks begin with, and what was blanked or deleted.
+UPDATE log_files SET stamp = '', fingerprint = -1
+WHERE format IN ('agentsmith', 'anthropic', 'jsonl', 'llm', 'openai-chat', 'opencode', 'sharegpt')
+    -- Claude Code and pi end a log's name with its session's UUID.
+    OR substr(path, -42, 36) IN (SELECT session FROM tombstones WHERE trace = '')
+    OR path IN (
+        SELECT log FROM sessions
+        WHERE (source = 'codex' AND parent IS NULL AND metadata ->> 'forked_from' NOT NULL) OR key IN (
+            SELECT session FROM entries INDEXED BY edited_by_time
+            WHERE updated_at NOT NULL AND instr(content, '[forgotten]')));

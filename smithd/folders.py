@@ -14,7 +14,11 @@ from smithd.repository import git_folder, project_of
 
 def lies_in(patterns: list[str], folder: str) -> bool:
     # An import asks for each session and memory. Links change, so an answer lasts a second at most.
-    return _lies_in(tuple(map(os.path.expanduser, patterns)), folder, int(time.monotonic()))
+    return _lies_in(
+        tuple(os.path.expanduser(os.path.expandvars(each)) for each in patterns),
+        folder,
+        int(time.monotonic()),
+    )
 
 
 @lru_cache(maxsize=256)

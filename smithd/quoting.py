@@ -16,7 +16,7 @@ ASKED, LEFT_OUT = "[a question to smith]", "[smith's own answer]"
 _BREAK = r"(?:\r?\n|\\n)"
 _WHOLE = rf"(?s:(?!{OPENING}).)*?{_BREAK}{CLOSING}"
 # What follows a record that was cut off, as by `head`, is another program's output.
-_CUT_OFF = r".*(?:\n[\[>].*)*"
+_CUT_OFF = r".*(?:\n(?:\[.*\n)?>.*)*"
 _RECORD = f"{OPENING}{_BREAK}{re.escape(NOTICE)}(?:{_WHOLE}|{_CUT_OFF})"
 
 

@@ -259,3 +259,12 @@ def test_ctrl_c_stops_an_import_and_another_adds_the_rest(client, home, number):
 def test_ctrl_c_says_that_a_watched_import_goes_on(client, home):
     assert "goes on in the daemon" in interrupted_import(client, home, signal.SIGINT, "--watch")
     eventually(lambda: client.daemon.status().traces == 2000)
+
+
+def test_metadata_of_more_than_a_text_may_have_is_left_out_and_reported(client, home):
+    lines = [{"content": "x", "bulk": ["a" * 1000] * 17_000}, {"content": "afterwards"}]
+    log = write(
+        home / "a.jsonl", *(json.dumps({"session": "s", "role": "user"} | each) + "\n" for each in lines)
+    )
+    (error,) = client.import_logs([log]).errors
+    assert (error.line, "metadata" in error.message, contents(client, "s")) == (1, True, ["x", "afterwards"])

@@ -30,6 +30,7 @@ def folders(home):
         ("~/link/gone-*", "work/gone-1"),
         ("~/links/*", "data/a"),
         ("secret", "deep"),
+        ("$HOME/work/secret", "work/secret"),
         ("~/work/secret//", "work//secret/"),
         ("~/work/open/../secret", "work/secret"),
         ("~/work/secret", "work/open/../secret"),

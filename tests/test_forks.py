@@ -61,7 +61,31 @@ def paged_codex(id, own, start):
     return codex(id, own, start, copies=False)
 
 
-every_format = pytest.mark.parametrize("written", [claude, opencode, home_made, codex, paged_codex])
+def gemini(id, own, start):
+    messages = [
+        {
+            "id": f"m{n}",
+            "timestamp": at(n).isoformat(),
+            "type": role.replace("assistant", "gemini"),
+            "content": text,
+        }
+        for n, role, text in timed(own, start)
+    ]
+    return [json.dumps({"sessionId": id, "projectHash": "ab", "messages": messages})]
+
+
+def chatgpt(id, own, start):
+    nodes, parent = {}, None
+    for n, role, text in timed(own, start):
+        content = {"content_type": "text", "parts": [text]}
+        message = {"author": {"role": role}, "create_time": at(n).timestamp(), "content": content}
+        nodes[f"n{n}"], parent = {"parent": parent, "message": message}, f"n{n}"
+    return [json.dumps([{"id": id, "title": "Schema", "mapping": nodes, "current_node": parent}])]
+
+
+every_format = pytest.mark.parametrize(
+    "written", [claude, opencode, gemini, chatgpt, home_made, codex, paged_codex]
+)
 
 
 def log(home, written, id, own, start):
@@ -130,12 +154,13 @@ def test_a_later_fork_comes_without_the_forgotten_messages(client, logs):
         assert shown(client, FORK) == ["the good way"]
 
 
-@pytest.mark.parametrize("written", [claude, codex])
+@pytest.mark.parametrize("written", [claude, codex, opencode])
 def test_so_does_it_in_a_store_that_has_only_the_export(client, smith, home, logs):
     there = {"SMITH_HOME": str(home / "there")}
     smith("import", logs[0], env=there)
     smith("forget", "--session", PARENT, "--yes", env=there)
     smith("import", "-", input=smith("export", env=there).stdout)
+    client.import_logs(logs[1:])
     client.import_logs(logs)
     assert (ids(client.sessions.list()), shown(client, FORK)) == ([FORK], ["the good way"])
 
@@ -148,6 +173,24 @@ def test_a_later_fork_comes_without_a_forgotten_trace_or_text(client, home, logs
     client.import_logs([log(home, written, FORK, ["so three tables it is"], 20)])
     assert shown(client, FORK) == [SHARED[0], "[forgotten]les", SHARED[2], "so [forgotten]les it is"]
     assert b"three tab" not in b"".join(path.read_bytes() for path in home.glob(".smith/smith.db*"))
+
+
+def test_a_later_fork_lacks_what_the_forgotten_session_went_on_to_say(client, home):
+    client.import_logs([write(home / "p.jsonl", *claude(PARENT, [], 10)[:1])])
+    client.forget(session=PARENT)
+    client.import_logs([write(home / "p.jsonl", *claude(PARENT, [], 10))])
+    client.import_logs([log(home, claude, FORK, ["the good way"], 20)])
+    assert shown(client, FORK) == ["the good way"]
+
+
+@pytest.mark.parametrize("parent_goes", [False, True])
+def test_a_text_stays_out_of_a_fork_that_copied_only_the_end(client, home, parent_goes):
+    client.import_logs([log(home, claude, PARENT, [], 10)])
+    client.forget(text="three tab")
+    if parent_goes:
+        client.forget(session=PARENT)
+    client.import_logs([write(home / "f.jsonl", *claude(FORK, ["so three tables"], 20)[3:])])
+    assert contents(client, FORK) == ["so [forgotten]les"]
 
 
 @pytest.mark.parametrize("written", [claude])

@@ -10,6 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import at, claude_line, contents, write
 
+from smithd import Client
+
 OPENING = ["hi", "Hello! How can I help?"]
 TALK = [f"{side} {n}" for n in range(1, 5) for side in ("question", "answer")]
 
@@ -122,6 +124,58 @@ def test_an_edited_message_stands_beside_the_old_one(client, home, style):
     assert conversations(client) == [[*TALK[:3], "question two", *TALK[3:]]]
 
 
+def script(name):
+    return [*OPENING, f"I am {name}", "Anything else?", "no", "Goodbye!"]
+
+
+def test_two_runs_of_one_script_stay_apart_from_a_pipe_and_from_files_that_go(client, smith, home):
+    for name in ("Ann", "Bob"):
+        smith("import", "-", input="".join(lines(script(name))))
+    for name in ("Cy", "Di"):
+        client.import_logs([log := write(home / f"{name}.jsonl", *lines(script(name)))])
+        log.unlink()
+    assert conversations(client) == [script(name) for name in ("Ann", "Bob", "Cy", "Di")]
+
+
+@pytest.mark.parametrize(
+    "fields", [{}, {"date": "2026-03-02"}, {"dated": True, "numbered": True}, {"session": "support"}], ids=str
+)
+def test_a_log_that_is_overwritten_after_the_same_opening_holds_another_conversation(client, home, fields):
+    talks = [[*OPENING, f"{name} asks", f"for {name}"] for name in ("Ann", "Bob")]
+    for talk in talks:
+        client.import_logs([write(home / "a.jsonl", *lines(talk, **fields))])
+    assert conversations(client) == talks
+
+
+def test_two_users_or_repositories_never_share_a_session(client, home):
+    records = (json.dumps(json.loads(whole(OPENING)[0]) | {"user": name}) + "\n" for name in ("ann", "bob"))
+    logs = [write(home / "records.jsonl", *records)]
+    logs += [
+        write(home / f"{name}.jsonl", *lines(TALK[:size], user=name)) for name, size in (("c", 4), ("d", 6))
+    ]
+    logs += [write(home / words / ".aider.chat.history.md", *aider(*words)) for words in ("xy", "xyz")]
+    for log in logs:
+        client.import_logs([log])
+    assert sorted(map(len, conversations(client))) == [2, 2, 4, 4, 6, 6]
+
+
+def test_a_log_stays_its_session_when_its_folder_or_first_prompt_is_mended_or_it_is_rotated(client, home):
+    for cwd in ("/src/shop", "/src/store"):
+        client.import_logs([write(home / "dated.jsonl", *lines(TALK, True, cwd=cwd))])
+    for first in ("lnit", "lint"):
+        client.import_logs([write(home / ".aider.chat.history.md", *aider(first, "b", "c"))])
+    client.import_logs([write(home / "logs/a.jsonl", *lines(["one", "two"]))])
+    write(home / "logs/a.jsonl", *lines(["three"]), mode="a").rename(home / "logs/a.jsonl.1")
+    client.import_logs([write(home / "logs/a.jsonl", *lines(["anew"])).parent])
+    assert sorted(map(len, conversations(client))) == [1, 3, 8, 8]
+
+
+def test_a_reply_does_not_replace_the_prompt_whose_id_it_has(client, home):
+    fields = {"id": "1", "session_id": "s", "created_at": at(0).isoformat()}
+    client.import_logs([write(home / "a.jsonl", *lines(["ping", "ping received"], **fields))])
+    assert conversations(client) == [["ping", "ping received"]]
+
+
 def test_an_edited_line_with_an_id_and_a_time_revises_its_message(client, home):
     client.import_logs([log := write(home / "a.jsonl", *lines(["one", "two"], True, numbered=True))])
     client.import_logs([write(log, *lines(["one", "two, mended"], True, numbered=True))])
@@ -221,6 +275,41 @@ def test_another_store_s_session_of_the_same_name_stays_apart(client, smith, hom
     for _ in range(2):
         smith("import", "-", input=smith("export", env=there).stdout)
     assert conversations(client) == [["ours"], ["theirs"]]
+
+
+@pytest.mark.parametrize("style", [STYLES["numbered"], STYLES["undated"], agentsmith])
+def test_an_export_overwrites_no_conversation_with_its_ids_seconds_and_path(client, smith, home, style):
+    there = {"SMITH_HOME": str(home / "there")}
+    talks = [[*OPENING, f"{name} asks", f"for {name}"] for name in ("Ann", "Bob")]
+    smith("import", write(home / "there.jsonl", *style(talks[0])), env=there)
+    client.import_logs([write(home / "here.jsonl", *style(talks[1]))])
+    for _ in range(2):
+        smith("import", "-", input=smith("export", env=there).stdout)
+    assert conversations(client) == talks
+
+
+def test_two_stores_programs_that_call_their_session_main_stay_apart(client, smith, home):
+    with Client(home=home / "there") as there:
+        there.traces.add(session="main", role="user", content="theirs")
+        run = there.runs.create("main")
+    client.traces.add(session="main", role="user", content="ours")
+    smith("import", "-", input=smith("export", env={"SMITH_HOME": str(home / "there")}).stdout)
+    assert (conversations(client), contents(client, client.runs.get(run.id).session)) == (
+        [["ours"], ["theirs"]],
+        ["theirs"],
+    )
+
+
+def test_an_undated_fork_comes_without_what_was_forgotten(client, home):
+    client.import_logs([write(home / "a.jsonl", *lines([*TALK, "a dead end", "hm"]))])
+    client.forget(text="answer 1")
+    client.import_logs([write(home / "b.jsonl", *lines([*TALK[:4], "another way", "fine"]))])
+    assert "answer 1" not in str(conversations(client))
+    for session in client.sessions.list():
+        client.forget(session=session.id)
+    for _ in range(2):
+        client.import_logs([write(home / "c.jsonl", *lines([*TALK, "a third way", "good"]))])
+        assert conversations(client) == [["a third way", "good"]]
 
 
 def test_what_was_forgotten_stays_out_of_a_log_that_is_trimmed_and_moved(client, home):

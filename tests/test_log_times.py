@@ -89,11 +89,17 @@ def chat(count):
     return [json.dumps({"created_at": time.time() // 60 * 60 - 7200, "messages": messages})]
 
 
+def oldest_codex(count):
+    header = {"id": "t", "timestamp": at(0).isoformat(), "instructions": None}
+    said = ({"type": "message", "role": "user", "content": f"question {n}"} for n in range(count))
+    return [json.dumps(each) + "\n" for each in (header, *said)]
+
+
 def mixed(count):
     return [line("question 0", ts=at(0).isoformat()), *(line(f"question {n}") for n in range(1, count))]
 
 
-@pytest.mark.parametrize("written", [aider, cursor, chat, mixed])
+@pytest.mark.parametrize("written", [aider, cursor, chat, oldest_codex, mixed])
 def test_a_message_with_no_time_has_that_of_its_arrival(client, home, written):
     earlier, later = written(1), written(2)
     log = write(home / "log", *earlier)

@@ -31,6 +31,9 @@ def stored_output(client, home, lines, live):
         ("smith search arm64 || sed -i s/a/b/ app.py", True),
         ("cargo build 2>&1 | smith fixes", True),
         ("smith export > all.jsonl", True),
+        ('smith search "$(make test)"', True),
+        ("smith search x | grep TODO - notes.txt", True),
+        ("smith search x | grep -r TODO", True),
     ],
 )
 @pytest.mark.parametrize("live", [False, True])

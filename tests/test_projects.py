@@ -61,6 +61,7 @@ def test_a_moved_repository_keeps_its_history_and_its_successor_has_none(
     assert (found(store), found(shop)) == ({"walrus", "otter"}, {"pelican"})
     for folder, sessions in ((store, {"walrus", "otter"}), (shop, {"pelican"})):
         assert {change.session for change in client.blame(f"{folder}/a.py", root=folder)} == sessions
+    assert {each.name: each.sessions for each in client.stats().projects} == {store: 2, str(shop): 1}
     client.forget(project=store)
     assert found(shop) == {"pelican"}
 

@@ -1,5 +1,6 @@
 """aider: one Markdown file in each repository, to which every run is appended."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
@@ -12,10 +13,13 @@ from .markdown import RUN_START, passages, runs
 from .run import Run
 
 _FILE_NAME = ".aider.chat.history.md"
+_OWN_LINE = re.compile("^(?:#### |> |# aider chat started at )", re.MULTILINE)
 
 
 def detect(source: Source) -> bool:
-    # Only at the start: further down, it is a document that quotes such a log.
+    # Under another name only at the start: further down, it is a document that quotes such a log.
+    if source.filename == _FILE_NAME and _OWN_LINE.search(source.text_head):
+        return True
     return bool(RUN_START.match(source.text_head.lstrip()))
 
 

@@ -40,6 +40,8 @@ def session_of(header: JsonObject) -> NewSession:
         remote=as_text(git.get("repository_url")),
         metadata={"forked_from": origin} if origin else None,
     )
+    if "cwd" not in header:  # The oldest rollouts, whose lines have no times.
+        session.created_at = parse_time(header.get("timestamp"))
     subagent = as_object(header.get("source")).get("subagent")
     spawn = as_object(as_object(subagent).get("thread_spawn"))
     parent = as_text(spawn.get("parent_thread_id")) or as_text(header.get("parent_thread_id"))
@@ -176,7 +178,6 @@ class Lineage:
 
     def time(self, written: datetime | None) -> datetime | None:
         """When the line at hand happened. For a copy, the start of its turn or thread is the best guess."""
-        if written and not self.copying:
+        if not self.copying:
             return written
-        begun = (self.state.get("turn_begun") if self.copying else None) or self.owner["begun"]
-        return parse_time(begun) or written
+        return parse_time(self.state.get("turn_begun") or self.owner["begun"]) or written

@@ -110,6 +110,7 @@ class _Reader:
             state.update(last={}, calls={}, count=0, suffixes={}, projects={}, sizes=state.get("sizes", {}))
         state.setdefault("spans", {})
         state.setdefault("projects", {})
+        self._users: dict[str, str] = {}
         self._announced: dict[str, dict[str, Any]] = {}
         # Messages that name no session, until they tell which one they are.
         self._waiting: list[Message] = []
@@ -154,6 +155,10 @@ class _Reader:
             id = name
         else:
             id = f"{name or 'chat'}-{self._identity(self._state['count'], messages)}"
+        # Two users may well say the same.
+        user = str(fields.rest.get("user") or fields.rest.get("user_id") or "")
+        if user and self._users.setdefault(id, user) != user and id != name:
+            id = f"{name or 'chat'}-{digest(f'{id} {user}')}"
         model, usage = fields.take(("model",), str), fields.usage()
         messages[-1].usage = messages[-1].usage or usage
         about, created_at = fields.about_session(), fields.time(self._source)

@@ -34,4 +34,5 @@ FORMAT = Format(
     variables=("COPILOT_HOME",),
     resume=lambda session: resume_command(session, "copilot", "--resume"),
     appends=True,
+    forks_repeat=True,
 )

@@ -2,7 +2,10 @@
 
 from typing import NamedTuple
 
+import apsw
+
 from smithd.search.scope import Scope
+from smithd.store.checkouts import from_column
 
 
 class Root(NamedTuple):
@@ -26,11 +29,29 @@ def roots(scope: Scope) -> dict[int, Root]:
             in_scope[id] = Root(id, source, project)
             if remote and project:
                 clones.setdefault(project, folders.setdefault(remote, project))
+    moved = _moved(scope.db)
     found = {}
     for id, key in keys.items():
         lineage = {id: None}
         while (id := parents[id]) in keys and id not in lineage:  # A writer may have made a circle.
             lineage[id] = None
         if top := next((in_scope[each] for each in reversed(lineage) if each in in_scope), None):
-            found[key] = top._replace(project=clones.get(top.project, top.project))
+            project = moved.get(top.id, top.project)
+            found[key] = top._replace(project=clones.get(project, project))
+    return found
+
+
+def _moved(db: apsw.Connection) -> dict[str, str]:
+    """For the sessions of a repository that has moved since, the folder in which it was seen last."""
+    records = "FROM project_records WHERE type = 'session'"
+    columns = [
+        column for (column,) in db.execute(f"SELECT checkout {records} GROUP BY 1 ORDER BY max(rowid) DESC")
+    ]
+    seen = {column: checkout for column in columns if (checkout := from_column(column))}
+    found: dict[str, str] = {}
+    for column, checkout in seen.items():
+        last = next(each for each in seen.values() if each.continues(checkout))
+        if last.top != checkout.top:
+            query = f"SELECT id {records} AND project = ? AND checkout = ?"
+            found |= {id: last.top for (id,) in db.execute(query, (checkout.top, column))}
     return found

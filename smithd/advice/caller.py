@@ -22,6 +22,10 @@ _SILENCE_MICROS = 30 * 60 * 10**6
 _START_MICROS = 2 * 60 * 10**6
 # Fewer words may be in any prompt.
 _QUESTION_WORDS = 4
+# A remark that announces a call, which the log does not have yet.
+_GOING_ON = re.compile(
+    r"(?:\b(?:let me(?! know)|I['’]ll|I will|I['’]m going to)\b[^.!?\n]{0,200}[.…]*|:)\s*\Z", re.I
+)
 _LOG_CALLS_AT_ONCE = ("claude-code", "codex")
 
 
@@ -47,7 +51,8 @@ class _Session(NamedTuple):
     @property
     def is_mid_turn(self) -> bool:
         last = self.end[0]
-        answered = (last.role, last.kind) == ("assistant", "message") or last.stopped
+        is_reply = (last.role, last.kind) == ("assistant", "message")
+        answered = (is_reply and not _GOING_ON.search(last.text)) or last.stopped
         return not answered and last.created_at > now_micros() - _SILENCE_MICROS
 
 
@@ -136,7 +141,8 @@ def _latest(db: apsw.Connection, request: FindCaller, projects: list[str] | None
         WHERE {where} ORDER BY updated_at DESC LIMIT {_SESSIONS}"""
     traces = f"""
         SELECT created_at, role, kind, name, call_id, stopped,
-            iif(role = 'user' OR instr(name, 'smith'), substr(concat_ws(' ', content, parts), 1, 20000), '')
+            iif(role = 'user' OR instr(name, 'smith'), substr(concat_ws(' ', content, parts), 1, 20000),
+                iif(kind = 'message' AND octet_length(content) < 1000, content, ''))
         FROM entries INDEXED BY entries_in_order
         WHERE session = ? AND position NOT NULL AND role != 'system' AND kind != 'summary'
         ORDER BY created_at DESC, position DESC LIMIT {_TRACES}"""

@@ -91,8 +91,9 @@ def _only_shares_a_name(db: apsw.Connection, arrival: Arrival) -> bool:
         return False
     if parcel.fields is None:
         return names.is_plain(parcel.name) and parcel.lives != tombstones.lives_in(db, parcel.name)
-    theirs = {trace[2].entry.id for trace in arrival.traces}
-    return names.is_another(db, parcel.name, parcel.fields["host"][1], parcel.fields["log"][1] or "", theirs)
+    began = names.Beginning(*(parcel.fields[name][1] for name in ("host", "log", "created_at")))
+    theirs = {trace[2].entry.id: trace[2].entry for trace in arrival.traces}
+    return names.is_another(db, parcel.name, began, theirs)
 
 
 def _take_session(

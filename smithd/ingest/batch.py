@@ -46,6 +46,10 @@ class LogFile(Struct):
     before: Progress | None = None
 
     @property
+    def has_shrunk(self) -> bool:
+        return bool(self.before and self.size < self.before.offset)
+
+    @property
     def unread(self) -> int:
         """A guess at the bytes to parse. An archive may hold many times its size."""
         if self.path.endswith((".gz", ".zip", ".zst")):
@@ -77,6 +81,8 @@ class SessionPart(Struct):
     arrived_at: int | None = None
     # The latest time that the reading has met in the session before this part.
     floor: int | None = None
+    # Whether a log that should only grow has become shorter.
+    is_trimmed: bool = False
     # Columns that the log gives, and those that only fill gaps.
     given: JsonObject = {}
     defaults: JsonObject = {}

@@ -26,6 +26,8 @@ _ASKING = (
     "memory",
 )
 _ASKING_TOOL = re.compile(r"(?:mcp[_-]+)?smith[_./:-]+(?:search|recall|read|summary|fixes|blame)")
+_SUBSTITUTION = re.compile(r"[$<]\(|`")
+_TAKE_A_PATTERN = ("grep", "jq", "rg", "sed")
 _FILTERS = ("cut", "grep", "head", "jq", "less", "rg", "sed", "sort", "tail", "uniq", "wc")
 
 
@@ -57,7 +59,7 @@ def asks_smith(name: str | None, command: str | None) -> bool:
     """Whether all that a call gets back is from smith's history."""
     if not command or "smith" not in command:
         return bool(name and "smith" in name and _ASKING_TOOL.fullmatch(name))
-    line = steps(command) if len(command) <= MAX_COMMAND else []
+    line = steps(command) if len(command) <= MAX_COMMAND and not _SUBSTITUTION.search(command) else []
     asking = [step.program == "smith" and "".join(step.words[1:2]) in _ASKING for step in line]
     return any(asking) and all(
         not set(step.writes) - {"/dev/null"} and (asks or _only_passes_on(step))
@@ -66,10 +68,14 @@ def asks_smith(name: str | None, command: str | None) -> bool:
 
 
 def _only_passes_on(step: Step) -> bool:
-    """`| grep` filters smith's answer, and `; grep` does work of its own."""
-    return step.program == "cd" or (
-        step.after == "|" and step.program in _FILTERS and not step.edits_in_place
-    )
+    """`| grep` filters smith's answer, but `; grep` and a filter that is given files do work of their own."""
+    if step.after != "|" or step.program not in _FILTERS:
+        return step.program == "cd"
+    operands = [
+        word for word in step.words[1:] if word == "-" or not (word.startswith("-") or word.isdigit())
+    ]
+    recurses = step.program == "grep" and any(re.match("-[a-zA-Z]*[rR]|--recursive", x) for x in step.words)
+    return len(operands) <= (step.program in _TAKE_A_PATTERN) and not recurses
 
 
 def leave_out(entry: Entry) -> None:

@@ -3,11 +3,13 @@
 import apsw
 
 from smithd.ingest.batch import SessionPart
-from smithd.store import entries, fingerprints, forks, names
+from smithd.store import entries, fingerprints, forks, graves, names
 from smithd.store.blanking import BLANK, hidden_in
 from smithd.store.entries import Entry, Stored
 from smithd.store.hiding import hidden
 from smithd.store.values import AMONG, from_json, to_json
+
+_FIRST_MESSAGES = 20
 
 
 def has_any(db: apsw.Connection) -> bool:
@@ -40,6 +42,15 @@ def _relatives(db: apsw.Connection, part: SessionPart) -> set[str]:
     )
     found = {parent, from_json(metadata, {}).get("forked_from")}
     found |= {link.holder for link in (*part.links, *forks.links_of(db, part.id))}
+    # A fork need not have copied the very trace that had the text.
+    said = [trace.entry for trace in part.traces.values() if trace.entry.kind == "message"][:_FIRST_MESSAGES]
+    query = """SELECT s.id FROM entries e INDEXED BY messages_by_text
+        CROSS JOIN sessions s ON s.key = e.session WHERE kind = 'message' AND digest = ? AND e.created_at = ?
+        UNION ALL SELECT session FROM graves WHERE twin = ? LIMIT 50"""
+    probes = [
+        (one.digest, one.created_at, graves.twin_of(one.id, one.logged_at or one.created_at)) for one in said
+    ]
+    found |= {id for (id,) in db.executemany(query, probes)}
     by_time: dict[int, list[Entry]] = {}
     for trace in part.traces.values():
         by_time.setdefault(trace.entry.created_at, []).append(trace.entry)

@@ -133,6 +133,12 @@ def drop_copies_of_deleted(db: apsw.Connection, part: SessionPart, stored: Conta
     }
     query = "SELECT ?1, session FROM graves WHERE mark = ?2 AND logged_at = ?3 AND session != ?4 LIMIT 1"
     found = dict(db.executemany(query, [(one.id, one.mark, one.time, part.id) for one in new]))
+    # Of another store's graves only the times are known. They will do for what is older than its session.
+    query = "SELECT ?1 FROM graves WHERE twin BETWEEN ?2 AND ?3 AND mark IS NULL AND session != ?4 LIMIT 1"
+    older = [one for one in new if part.name is None and (one.time or 0) < part.given.get("created_at", 0)]
+    copies |= {
+        id for (id,) in db.executemany(query, [(x.id, *graves.twins_at(x.time or 0), part.id) for x in older])
+    }
     if renamed := [one for one in new if one.id in found]:
         kept = {(one.mark, one.time) for id in {*found.values()} for one in outlines.of_session(db, id)}
         shared = [one for one in new if one.id in found or (one.mark, one.time) in kept]

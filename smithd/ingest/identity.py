@@ -7,22 +7,23 @@ and those that hold one of its longest messages. `matching` judges. All of this 
 import os
 import socket
 from collections.abc import Iterator
-from itertools import count
+from itertools import count, pairwise, takewhile
 from pathlib import Path
 
 import apsw
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from smithd.ingest import outlines
+from smithd.ingest import outlines, owners
 from smithd.ingest.batch import SessionPart
-from smithd.ingest.matching import Origin, Overlap, Said, Unordered, align
+from smithd.ingest.matching import TELLING_MESSAGES, Origin, Overlap, Said, Unordered, align
 from smithd.ingest.renaming import rename_traces
-from smithd.store import names, state
+from smithd.store import names, sessions, state
 from smithd.store.blanking import BLANK, hidden_in
 
 _PROBES = 4
 _SESSIONS_PER_PROBE = 8
+_GREETING_BYTES = 60
 
 
 class Place(Struct):
@@ -38,11 +39,14 @@ class Place(Struct):
     is_sure: bool = True
     # Whether only all of the log can tell where the conversation belongs.
     start_over: bool = False
+    # Of a new session: those that begin as it does, and its traces that were deleted from one of them.
+    kin: set[str] = set()
+    forgotten: set[str] = set()
 
     @property
     def is_settled(self) -> bool:
         """Whether lines that are appended will surely belong here."""
-        return self.is_sure or (self.origin == "here" and (self.overlap.is_telling or not self.rest))
+        return self.is_sure or (self.origin == "here" and not self.rest)
 
 
 def identify(
@@ -99,21 +103,37 @@ class _Comparison:
             return replace(place, is_sure=True), ids
         if before and not names.is_taken(db, before):
             return Place(before), {}
-        found = []
+        found, new = [], Place("")
         for session in self._candidates(before):
-            if session not in claimed and self._may_be(session):
-                place, ids = self._compared(self._start_of(session))
-                if self._belongs(place):
-                    if session == before:
-                        return place, ids
-                    found.append((place, ids))
+            if session in claimed:
+                continue
+            place, ids = self._compared(start := self._start_of(session))
+            if self._belongs(place):
+                if session == before:
+                    return place, ids
+                found.append((place, ids))
+            elif ids:
+                new.kin.add(session)
+                new.forgotten |= self._deleted_beginning(start, place.overlap, ids)
         if found:
             return max(found, key=lambda each: len(each[1]))
-        return Place(self._continued(before, claimed) or self._free_id(claimed)), {}
+        return replace(new, session=self._continued(before, claimed) or self._free_id(claimed)), {}
+
+    def _deleted_beginning(self, other: Place, overlap: Overlap, ids: dict[str, str]) -> set[str]:
+        """What the log copies of another session's deleted traces. One that also ends alike is no fork."""
+        if overlap.common < TELLING_MESSAGES or self.new[-1].id in ids:
+            return set()
+        gone = {old.id for old in (*other.rest, *other.deleted) if old.key is None}
+        copies = {guess for guess, id in ids.items() if id in gone}
+        if len(copies) < len(ids):
+            return copies
+        # A trace among them that matches none had been blanked.
+        beginning = takewhile(lambda pair: {pair[0].id, pair[1].id} & copies, pairwise(self.new))
+        return copies | {first.id for first, second in beginning if second.id in copies}
 
     def next_place(self, place: Place) -> tuple[Place, dict[str, str]]:
         if place.start_over or not (place.rest or place.deleted or not place.is_sure):
-            return replace(place), {}
+            return replace(place, kin=set(), forgotten=set()), {}
         place, ids = self._compared(place)
         if place.is_sure or place.overlap.is_one_conversation(place.origin, self._more):
             return place, ids
@@ -124,10 +144,35 @@ class _Comparison:
         return Place(session, self._origin(session), stored, deleted, Overlap(), is_sure=False)
 
     def _belongs(self, place: Place) -> bool:
-        if place.overlap.matched or place.rest:
-            return place.overlap.is_one_conversation(place.origin, self._more)
-        # It is empty, or was deleted with no outline kept: then its id is all that there is to go by.
-        return place.session == self._part.id or place.origin == "here"
+        db, part, overlap = self._db, self._part, place.overlap
+        query = "SELECT iif(start_given, created_at, NULL) FROM sessions WHERE id = ?"
+        start, its_start = db.execute(query, (place.session,)).get, part.given.get("created_at")
+        if None not in (start, its_start):
+            if start != its_start and place.session != part.id:
+                return False
+            if start == its_start and place.origin == "here" and overlap.common >= max(overlap.replaced, 1):
+                return True
+        if owners.differ(db, place.session, part):
+            # Unless the log was copied, or moved with its folder, or only had the folder's name changed.
+            is_its_own = place.origin != "elsewhere" and overlap.dated and not overlap.replaced
+            if not (
+                is_its_own
+                or (owners.is_by_place(part) and (place.origin != "elsewhere" or not overlap.extra))
+            ):
+                return False
+        if not (overlap.matched or place.rest):
+            # It is empty, or was deleted with no outline kept: then its id is all that there is to go by.
+            return place.session == part.id or place.origin == "here"
+        # To join a deleted session is to be left out, and a greeting in common is too little for that.
+        is_greeting = not overlap.is_telling and overlap.common_size < _GREETING_BYTES
+        if (
+            is_greeting
+            and overlap.extra
+            and place.origin != "here"
+            and sessions.key_of(db, place.session) is None
+        ):
+            return False
+        return overlap.is_one_conversation(place.origin, self._more)
 
     def _compared(self, place: Place) -> tuple[Place, dict[str, str]]:
         stored, new, overlap = place.rest, self.new, replace(place.overlap)
@@ -176,6 +221,14 @@ class _Comparison:
         """The likeliest first, since the others need not be looked for if that is it."""
         first = [id for id in dict.fromkeys((before, self._part.id)) if id and names.is_taken(self._db, id)]
         yield from first
+        if (start := self._part.given.get("created_at")) is not None:
+            query = "SELECT id FROM sessions WHERE created_at = ? AND start_given AND log = ? LIMIT 20"
+            first += (
+                begun := [
+                    id for (id,) in self._db.execute(query, (start, self._part.path)) if id not in first
+                ]
+            )
+            yield from begun
         said = [each for each in self.new if not each.is_system]
         probes = {*said[:1], *said[-1:], *sorted(said, key=lambda each: -each.size)[:_PROBES]}
         named = "(id = ?3 OR id BETWEEN ?3 || '-' AND ?3 || '.')"
@@ -191,21 +244,6 @@ class _Comparison:
         values = [(self._part.traces[each.id].entry.digest, each.mark, self._name) for each in probes]
         yield from sorted({id for (id,) in self._db.executemany(query, values)} - {*first})
 
-    def _may_be(self, session: str) -> bool:
-        """Unless the two say that they are of different projects, or began at different times."""
-        query = "SELECT cwd, project, iif(start_given, created_at, NULL) FROM sessions WHERE id = ?"
-        cwd, project, start = self._db.execute(query, (session,)).get or (None,) * 3
-        given = self._part.defaults | self._part.given
-        if start is not None and given.get("created_at", start) != start and session != self._part.id:
-            return False
-        # A folder that is only where the log lies moves with it.
-        if not (project and given.get("project")) or given.get("cwd") == os.path.dirname(self._part.path):
-            return True
-        if BLANK in f"{project} {cwd}":
-            return True
-        inner, outer = sorted((f"{given.get('cwd', given['project'])}/", f"{cwd or project}/"), key=len)[::-1]
-        return project == given["project"] or inner.startswith(outer)
-
     def _origin(self, session: str) -> Origin:
         db, part = self._db, self._part
         last, host = db.execute("SELECT log, host FROM sessions WHERE id = ?", (session,)).get or ("-", None)
@@ -214,22 +252,28 @@ class _Comparison:
             return "here" if part.log in logs else "elsewhere"
         if (part.log in logs and (last == part.path or not _exists(last))) or (last == part.log and not logs):
             return "here"
-        return "elsewhere" if any(map(_exists, {last, *logs} - {part.log})) else "moved"
+        # After a rotation, another file has the old name.
+        others = {
+            log
+            for log in (last, *logs)
+            if not names.are_rotations(log, part.log) or len(log) >= len(part.log)
+        }
+        return "elsewhere" if any(map(_exists, others - {part.log})) else "moved"
 
     def _continued(self, before: str | None, claimed: set[str]) -> str | None:
         """The session that a log with nothing in common goes on with, as a rotated one does."""
         db, part = self._db, self._part
-        if part.id != part.name or not names.is_chosen(part.id):
-            return None
         times = [each.time for each in self.new if each.time is not None]
+        if part.id != part.name or not (times and names.is_chosen(part.id)):
+            return None
         query = """SELECT l.log, s.id, s.project, created_at, updated_at FROM log_sessions l
             CROSS JOIN sessions s ON s.id = l.session WHERE guess = ?
             ORDER BY s.id = ? DESC, updated_at DESC LIMIT 20"""
         project = (part.defaults | part.given).get("project")
         for log, id, its_project, start, end in list(db.execute(query, (part.id, before))):
             is_near = names.are_rotations(log, part.log) or (project and project == its_project)
-            in_turn = min(times) >= end or max(times) <= start if times else log == part.log
-            if is_near and in_turn and id not in claimed and self._may_be(id):
+            in_turn = min(times) >= end or max(times) <= start
+            if is_near and in_turn and id not in claimed and not owners.differ(db, id, part):
                 return str(id)
         return None
 

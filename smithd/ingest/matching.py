@@ -6,6 +6,7 @@ trimmed, edited or renumbered, and ids or seconds that two conversations share p
 
 from collections.abc import Callable
 from difflib import SequenceMatcher
+from time import gmtime, localtime
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
@@ -15,7 +16,7 @@ from msgspec.structs import replace
 Origin = Literal["here", "moved", "elsewhere"]
 
 # Many conversations open with the same exchange. Few go on alike.
-_TELLING_MESSAGES = 4
+_OPENING_MESSAGES, TELLING_MESSAGES = 2, 4
 _ZONE_STEP, _FURTHEST_ZONE = 900 * 10**6, 14 * 3600 * 10**6
 
 
@@ -80,6 +81,11 @@ def _at_one_time(old: Said, new: Said) -> bool:
     return old.id == new.id and apart <= _FURTHEST_ZONE and apart % _ZONE_STEP == 0
 
 
+def _is_a_mere_date(micros: int) -> bool:
+    seconds = micros / 10**6
+    return micros % _ZONE_STEP == 0 and any(clock(seconds)[3:5] == (0, 0) for clock in (gmtime, localtime))
+
+
 class Unordered:
     """Traces that match wherever the log has them: deleted ones, and dated ones that are out of place."""
 
@@ -120,7 +126,7 @@ class Overlap(Struct):
 
     @property
     def is_telling(self) -> bool:
-        return self.dated or self.common >= _TELLING_MESSAGES
+        return self.dated or self.common >= TELLING_MESSAGES
 
     def going_on(self, stored: list[Said], new: list[Said], pairs: list[tuple[int, int]]) -> "Overlap":
         """With a further part of the log, and the stored traces after the last match."""
@@ -128,9 +134,10 @@ class Overlap(Struct):
         for old_end, new_end in [*pairs, (len(stored), len(new))]:
             lost, added = stored[old_start:old_end], new[new_start:new_end]
             total.extra += len(added)
-            if lost and added:
-                total.replaced += min(len(lost), len(added))
-                total.replaced_size += min(sum(each.size for each in side) for side in (lost, added))
+            # What was blanked here, its owner may well cut from the log.
+            if (kept := [old for old in lost if not old.is_edited]) and added:
+                total.replaced += min(len(kept), len(added))
+                total.replaced_size += min(sum(each.size for each in side) for side in (kept, added))
             if new_end == len(new):
                 total.tail = len(lost)
                 break
@@ -147,7 +154,7 @@ class Overlap(Struct):
         if not common.is_system:
             self.common += 1
             self.common_size += common.size
-            self.dated |= common.time is not None
+            self.dated = self.dated or (common.time is not None and not _is_a_mere_date(common.time))
             self.resumed |= self.replaced > 0
 
     def is_one_conversation(self, origin: Origin, more_to_come: bool) -> bool:
@@ -159,17 +166,19 @@ class Overlap(Struct):
         if origin == "here":
             # One "ok" at the old end and the new start joins nothing.
             return self.matched and (self.is_telling or self.common > 1 or not (self.head and self.extra))
-        if self.missing and self.extra and origin == "elsewhere":
+        if (self.missing or self.tail) and self.extra and origin == "elsewhere":
             return False
         if origin == "moved" and not self.tail and self.common > (1 if self.head else 0):
             return True
         return self.is_telling or (self.matched and more_to_come and not self.extra)
 
     def _is_an_edit(self, origin: Origin) -> bool:
-        """A copy that differs from a log which is still there is a fork."""
-        if origin == "here" and self.dated:
-            return self.common >= self.replaced
-        mostly = self.common >= _TELLING_MESSAGES * self.replaced or (
+        """A copy that differs from a log which is still there is a fork, and two may follow one script."""
+        if origin == "elsewhere" or (origin == "moved" and not self.dated):
+            return False
+        if self.replaced == self.extra == 1 and (self.dated or self.common > _OPENING_MESSAGES):
+            return True
+        mostly = self.common >= TELLING_MESSAGES * self.replaced or (
             self.common > self.replaced and self.common_size > self.replaced_size
         )
-        return origin != "elsewhere" and mostly and (self.resumed or (origin == "here" and self.is_telling))
+        return mostly and (self.resumed or (self.dated and origin == "here"))

@@ -10,6 +10,7 @@ from smithd.formats import Item
 from smithd.ingest import burying
 from smithd.ingest.batch import Parcel
 from smithd.ingest.items import decoded
+from smithd.ingest.placing import Places
 from smithd.memory import merging as memory_merging
 from smithd.memory import runs, shelf
 from smithd.memory.merging import Effect
@@ -36,7 +37,7 @@ class Merged(Struct):
     warnings: list[Problem] = []
 
 
-def store_items(tx: Transaction, parcels: list[Parcel], restore: bool) -> Merged:
+def store_items(tx: Transaction, parcels: list[Parcel], restore: bool, places: Places) -> Merged:
     step = Step(tx)
     merged = Merged(Counter(), step)
     # The last new memory of each limit, and the file that each namespace's tasks came from.
@@ -44,6 +45,10 @@ def store_items(tx: Transaction, parcels: list[Parcel], restore: bool) -> Merged
     namespaces: dict[str, str] = {}
     for parcel in parcels:
         item = decoded(parcel.type, parcel.json)
+        if isinstance(item, Run | Task | Buried) and (
+            place := places.get(parcel.path, {}).get(item.session or "")
+        ):
+            item.session = place.session
         if isinstance(item, Buried):
             if kept := burying.bury(tx, item):
                 message = (

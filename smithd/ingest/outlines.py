@@ -20,7 +20,9 @@ _DELETED_SIZE = 1 << 30
 def of_entry(secret: bytes, entry: Entry, dated: bool) -> Said:
     size = len(entry.content.encode())
     mark = mark_of(secret, entry.role, entry.kind, entry.digest, size)
-    return Said(entry.id, mark, entry.created_at if dated else None, size, entry.role == "system")
+    return Said(
+        entry.id, mark, (entry.logged_at or entry.created_at) if dated else None, size, entry.role == "system"
+    )
 
 
 def of_session(db: apsw.Connection, id: str) -> list[Said]:

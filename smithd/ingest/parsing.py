@@ -8,7 +8,7 @@ from pathlib import Path
 
 from smithd.crashes import report_crash
 from smithd.errors import ValidationError
-from smithd.formats import Format, Record, Source, State, installed_formats
+from smithd.formats import Format, NewTrace, Record, Source, State, installed_formats
 from smithd.formats.detection import format_of, sources_in
 from smithd.ingest.batch import Batch, FileDone, Job, LogFile, Progress
 from smithd.ingest.discovery import provisional_stamp
@@ -90,10 +90,13 @@ class Parser:
     def _read_source(self, source: Source, done: FileDone) -> Iterator[Batch]:
         """Read a file, or one member of an archive."""
         format = installed_formats()[self._job.format] if self._job.format else format_of(source)
-        if format is None:
+        if headless := _without_its_head(done.file, format):
+            format, state = headless
+        elif format is None:
             return
+        else:
+            state = self._resume(done, format, source)
         done.progress.format = format.name
-        state = self._resume(done, format, source)
         reading = Reading(self._job, format, source, done, self._project_of)
         try:
             for chunk in _in_chunks(format.read(source, state), source):
@@ -151,6 +154,16 @@ class Parser:
         with open(path, "rb", buffering=0) as file:
             ends = os.pread(file.fileno(), size, 0) + os.pread(file.fileno(), size, offset - size)
         return zlib.crc32(ends + to_json(self._job.config.importing).encode())
+
+
+def _without_its_head(file: LogFile, detected: Format | None) -> tuple[Format, State] | None:
+    """A log that has lost the header which told its format, as by `tail`, goes on as it was."""
+    before = file.before
+    format = installed_formats().get(before.format or "") if before and file.has_shrunk else None
+    if before is None or format is None or format.looseness > 0 or (detected and detected.looseness <= 0):
+        return None
+    records = format.read(Source(Path(file.path)), from_json(before.state))
+    return (format, from_json(before.state)) if any(isinstance(x, NewTrace) for x in records) else None
 
 
 def _in_chunks(records: Iterator[Record], source: Source) -> Iterator[list[tuple[Record, int]]]:

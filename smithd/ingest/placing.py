@@ -39,10 +39,8 @@ class Placing:
 
 def _other_name(db: apsw.Connection, part: SessionPart) -> str:
     """An exported session's id here, if a different conversation has its own."""
-    host, log = part.given.get("host"), part.given.get("log")
-    if not part.complete or log is None or names.is_unique(part.id):
+    if not part.is_whole() or names.is_unique(part.id):
         return ""
-    other = names.with_digest(part.id, host, log)
-    return (
-        other if names.is_taken(db, other) or names.is_another(db, part.id, host, log, {*part.traces}) else ""
-    )
+    began = names.Beginning(*map(part.given.get, ("host", "log", "created_at")))
+    other, theirs = names.with_digest(part.id, *began), {id: each.entry for id, each in part.traces.items()}
+    return other if names.is_taken(db, other) or names.is_another(db, part.id, began, theirs) else ""

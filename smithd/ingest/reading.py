@@ -2,6 +2,7 @@
 
 import socket
 from collections.abc import Callable
+from typing import TypeVar
 
 import msgspec
 from msgspec.structs import asdict
@@ -13,6 +14,7 @@ from smithd.ingest import echoes, items
 from smithd.ingest.batch import Batch, FileDone, Job, Parcel, SessionPart
 from smithd.masking import MARKER, masker_for
 from smithd.model import Id, NewSession, NewTrace, Problem
+from smithd.protocol.framing import MAX_REQUEST_BYTES
 from smithd.protocol.memory import Memory
 from smithd.protocol.runs import Run
 from smithd.protocol.tasks import Task
@@ -23,6 +25,8 @@ from smithd.store.forks import Link
 from smithd.store.values import to_json, to_micros
 from smithd.text import one_line
 
+T = TypeVar("T")
+
 # A longer text keeps its start and its end. It would otherwise be held several times over in memory.
 MAX_TRACE_CHARACTERS = 16_000_000
 
@@ -30,7 +34,15 @@ _encode = msgspec.msgpack.Encoder().encode
 _check = msgspec.msgpack.Decoder(tuple[entries.Entry, Id, list[str] | None]).decode
 _LISTED_SECRETS = 200
 # What a record that holds the wrong things can raise on its way into a batch.
-_BAD_RECORD = (msgspec.MsgspecError, ValidationError, TypeError, ValueError, AttributeError, RecursionError)
+_BAD_RECORD = (
+    msgspec.MsgspecError,
+    ValidationError,
+    TypeError,
+    ValueError,
+    AttributeError,
+    RecursionError,
+    MemoryError,
+)
 
 
 class Reading:
@@ -76,7 +88,9 @@ class Reading:
             try:
                 self._take(record, batch)
             except _BAD_RECORD as error:
-                self._source.skip(f"a record that smith cannot store: {error}", self._line)
+                self._source.skip(
+                    f"a record that smith cannot store: {str(error) or 'it is too large'}", self._line
+                )
 
     def _take(self, record: Record, batch: Batch) -> None:
         if isinstance(record, NewTrace):
@@ -107,6 +121,7 @@ class Reading:
                 self._is_resumed,
                 file.modified_at if file.before else None,
                 self._floors.get(session),
+                file.has_shrunk,
             )
             batch.parts.append(part)
             if not self._format.complete:
@@ -133,6 +148,7 @@ class Reading:
             return
         if session.remote and not self._format.complete:
             session.remote = plain_remote(session.remote)
+        session.metadata = self._bounded(session.metadata)
         given = sessions.columns(session, self._masker)
         if session.title and given["title"] != session.title:
             self._note_secrets(session.title, given["title"])
@@ -174,6 +190,8 @@ class Reading:
             time = self._times[trace.session] = to_micros(trace.created_at)
         if len(trace.content) > MAX_TRACE_CHARACTERS and not self._format.complete:
             trace = self._cut(trace)
+        if trace.metadata or trace.parts:
+            trace.metadata, trace.parts = self._bounded(trace.metadata), self._bounded(trace.parts)
         entry = traces.to_entry(trace, trace.id or "", time, self._masker)
         # A struct checks nothing when it is made, and a log may hold anything.
         _check(_encode((entry, trace.role, trace.paths)))
@@ -237,6 +255,15 @@ class Reading:
         elif echoes.clean(entry, answered, self._masker):
             self._note_secrets("", entry.content)
 
+    def _bounded(self, value: T) -> T | None:
+        """Metadata or parts, unless they would cost more than any text may."""
+        limit = MAX_REQUEST_BYTES if self._format.complete else MAX_TRACE_CHARACTERS
+        if self._source.content_read < limit or len(msgspec.json.encode(value)) <= limit:
+            return value
+        message = f"left out a message's metadata or arguments, which have over {limit:,} bytes"
+        self._source.errors.append(Problem(self._source.name, message, self._line or None))
+        return None
+
     def _cut(self, trace: NewTrace) -> NewTrace:
         kept, lost = MAX_TRACE_CHARACTERS // 2, len(trace.content) - MAX_TRACE_CHARACTERS
         message = f"cut {lost:,} characters from the middle of a text of {len(trace.content):,}"
@@ -266,7 +293,7 @@ def _told_apart(entry: Entry, part: SessionPart, dated: bool) -> str:
     id, number = entry.id, 1
     while earlier := part.entries.get(id):
         has_grown = earlier.created_at == entry.created_at and entry.content.startswith(earlier.content)
-        if has_grown if dated else earlier.digest == entry.digest:
+        if earlier.role == entry.role and (has_grown if dated else earlier.digest == entry.digest):
             break
         id = f"{entry.id}~{(number := number + 1)}"
     return id

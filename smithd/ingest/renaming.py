@@ -1,11 +1,12 @@
 """The true ids of traces whose importer could only guess them."""
 
-from itertools import count
+from itertools import chain, count
 
 import apsw
 
+from smithd.ingest import outlines
 from smithd.ingest.batch import SessionPart
-from smithd.store import entries, sessions
+from smithd.store import entries, sessions, state
 from smithd.store.entries import Entry
 from smithd.store.values import AMONG, to_json
 
@@ -38,7 +39,48 @@ def rename_traces(
             if is_free and id not in used and (id == guess or id not in part.traces):
                 ids[guess] = id
                 used.add(id)
-    part.undated, part.unpaired = {ids[id] for id in part.undated}, [ids[id] for id in part.unpaired]
+    _rename(part, ids)
+
+
+def rematch_traces(db: apsw.Connection, part: SessionPart) -> None:
+    """When an agent's log loses lines, ids that count lines or turns shift. Texts and times do not.
+
+    What is stored stands, since it was read with the lines before it.
+    """
+    outline = outlines.of_session(db, part.id) + outlines.deleted_from(db, part.id)
+    times, secret = {old.id: old.time for old in outline}, state.get(db, "fingerprint_key")
+    end = max(filter(None, times.values()), default=0)
+    by_text: dict[tuple[int | None, int | None], list[str]] = {}
+    for old in outline:
+        for time in (old.time, None):
+            by_text.setdefault((old.mark, time), []).append(old.id)
+    new = [outlines.of_entry(secret, one.entry, id not in part.undated) for id, one in part.traces.items()]
+    # Some logs say a thing twice, and the first time may have been cut off.
+    alike = {
+        each.id: by_text.get((each.mark, each.time))
+        or (by_text.get((each.mark, None), []) if (each.time or 0) <= end or each.id in part.copies else [])
+        for each in new
+    }
+    ids = {id: id for id, olds in alike.items() if id in olds}
+    used = set(ids)
+    for id, olds in alike.items():
+        if id not in ids and (twin := next((old for old in reversed(olds) if old not in used), None)):
+            used.add(ids.setdefault(id, twin))
+    part.copies |= ids.keys()
+    part.amendments = [each for each in part.amendments if each.id not in ids and each.id not in times]
+    for each in [each for each in new if each.id not in ids]:
+        names = chain([each.id], (f"{each.id}~{number}" for number in count(2)))
+        its_times = (None, each.time or times.get(each.id))
+        ids[each.id] = next(id for id in names if id not in used and times.get(id) in its_times)
+        used.add(ids[each.id])
+    _rename(part, ids)
+
+
+def _rename(part: SessionPart, ids: dict[str, str]) -> None:
+    part.undated, part.copies = {ids[id] for id in part.undated}, {ids[id] for id in part.copies}
+    part.unpaired = [ids[id] for id in part.unpaired]
+    for amendment in part.amendments:
+        amendment.id = ids.get(amendment.id, amendment.id)
     part.traces = {ids[id]: trace for id, trace in part.traces.items()}
     for id, trace in part.traces.items():
         trace.entry.id = id

@@ -14,6 +14,7 @@ from smithd.ingest.forks import drop_copies_of_deleted, settle_forks
 from smithd.ingest.merging import Merged, preview_items, store_items
 from smithd.ingest.placing import Places, Placing
 from smithd.ingest.reading import amended
+from smithd.ingest.renaming import rematch_traces
 from smithd.protocol.sessions import UpdateSession
 from smithd.store import entries, fingerprints, forks, graves, sessions, tombstones, traces
 from smithd.store.entries import Prepared, Stored
@@ -56,7 +57,7 @@ def store_batch(tx: Transaction, encoded: bytes, restore: bool, places: Places) 
         storing.take(part)
     storing.flush()
     if batch.items:
-        storing.outcome.merged = store_items(tx, batch.items, restore)
+        storing.outcome.merged = store_items(tx, batch.items, restore, storing.outcome.places)
     for done in batch.files:
         storing.finish(done)
     return storing.outcome
@@ -117,7 +118,14 @@ class _Storing:
                 part.given.pop("log", None)  # A copy that adds nothing is not the session's log.
         if _is_left_out(tx, part, self._restore):
             self.outcome.left_out.add(part.id)
+            # Its log may have lines that were never stored, and that a fork will copy.
+            graves.dig_for(db, part.id, [trace.entry for trace in part.traces.values()], whole=True)
             return
+        if place:
+            fingerprints.pass_on(db, place.kin, part.id)
+        if place and place.forgotten:
+            graves.dig_for(db, part.id, [part.traces[id].entry for id in place.forgotten], whole=False)
+            tombstones.bury_locally(tx, part.id, list(place.forgotten))
         if (key := sessions.key_of(db, part.id)) in self._waiting:
             self.flush()
         had_traces = bool(part.traces)
@@ -146,11 +154,11 @@ class _Storing:
     def _sift(self, part: SessionPart, key: int | None) -> dict[str, Stored]:
         """Leave in the part only what may be stored, in its true order. Return what is stored of it."""
         db = self._tx.db
+        if key and part.is_trimmed and part.name is None and not part.complete:
+            rematch_traces(db, part)
         _drop_buried(db, part)
         wanted = [*part.traces, *(amendment.id for amendment in part.amendments)]
         stored = traces.stored_among(db, key, wanted) if key else {}
-        if self._has_graves and part.forks_repeat:
-            drop_copies_of_deleted(db, part, stored)
         if key and part.unpaired:
             echoes.clean_unpaired(self._tx, key, part)
         if not part.complete:
@@ -158,6 +166,8 @@ class _Storing:
         if self._has_forgotten or (part.complete and stored):
             forgotten.blank(db, part, stored)
             part.given = sessions.without_forgotten(db, part.id, part.given)
+        if self._has_graves and part.forks_repeat:
+            drop_copies_of_deleted(db, part, stored)
         return stored
 
     def _revise(self, session: int, part: SessionPart, stored: dict[str, Stored]) -> None:

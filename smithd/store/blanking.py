@@ -110,7 +110,7 @@ def _clue(text: str) -> str:
 def _pattern(text: str) -> str:
     pieces = []
     # A summary drops an answer's emphasis, but `a*b` is not `ab`.
-    is_prose = " " in text and len(re.findall(r"\w", text)) >= _PART
+    is_prose = len(text.split()) > 1 and len(re.findall(r"\w", text)) >= _PART
     for piece in re.findall(r"\s+|\\+|\*{2,3}|[A-Za-z0-9]+|.", text):
         if piece.isspace():
             space = _SPACE + (_MARGIN if "\n" in piece else "")

@@ -29,6 +29,8 @@ Fingerprint = tuple[int, int, bytes]
 
 _ESCAPE = re.compile(r'(?:\\u[0-9a-fA-F]{4})+|\\[nrt"\\/]')
 _EMPHASIS = re.compile(r"\*\*|`")
+_MARGIN = re.compile(r"^(?:[>+-]| {0,8}\d{1,7}[→:|\t])", re.MULTILINE)
+_QUOTE_IN_A_SHELL = re.compile(r"""'\\''|'"'"'""")
 
 
 def keep(db: apsw.Connection, sessions: Iterable[str], texts: Iterable[str]) -> bool:
@@ -95,14 +97,14 @@ class _Finder(Blanker):
         for size, total, hash in prints:
             for start in compress(count(), map(total.__eq__, map(sub, sums[size:], sums))):
                 if _hash(self._key, found := data[start : start + size]) == hash:
-                    self._blankers[size, total, hash] = Blanker(found.decode())
+                    self._blankers[size, total, hash] = Blanker(found.decode().replace(" ", "\n"))
                     break
 
 
 def _views(text: str) -> Iterator[bytes]:
-    """The text as it is, without emphasis, and with up to two layers of JSON's escapes taken off."""
+    """The text as it is, without what `Blanker` looks past, and less up to two layers of JSON's escapes."""
     yield _folded(text)
-    if (plain := _EMPHASIS.sub("", text)) != text:
+    for plain in {_EMPHASIS.sub("", text), _MARGIN.sub("", text), _QUOTE_IN_A_SHELL.sub("'", text)} - {text}:
         yield _folded(plain)
     for _ in range(2):
         if (plain := _ESCAPE.sub(lambda found: json.loads(f'"{found[0]}"'), text)) != text:

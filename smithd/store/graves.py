@@ -4,17 +4,21 @@ A tombstone bars an id within its session. A grave also has digests of the trace
 """
 
 import hashlib
+import zlib
 from collections.abc import Iterable
 from typing import NamedTuple
 
 import apsw
 
 from smithd.store import state
+from smithd.store.entries import Entry
 from smithd.store.fingerprints import mark_of
 from smithd.store.values import AMONG, to_json
 
 # What `mark_of` takes.
 MARKED = "role, kind, digest, octet_length(content)"
+# With the 37 bits of its time, a twin stays below 2**53.
+_IDS = 1 << 16
 
 
 class Grave(NamedTuple):
@@ -27,7 +31,13 @@ class Grave(NamedTuple):
 
 def twin_of(id: str, logged_at: int) -> int:
     """The same for a trace and for a fork's copy of it. It tells nothing of the text, so exports have it."""
-    return int.from_bytes(hashlib.blake2b(f"{logged_at} {id}".encode(), digest_size=6).digest())
+    return twins_at(logged_at)[0] + zlib.crc32(id.encode()) % _IDS
+
+
+def twins_at(logged_at: int) -> tuple[int, int]:
+    """The lowest and highest twin of an instant, for copies that have new ids."""
+    lowest = (int.from_bytes(hashlib.blake2b(str(logged_at).encode(), digest_size=5).digest()) >> 3) * _IDS
+    return lowest, lowest + _IDS - 1
 
 
 def dig(db: apsw.Connection, session: int, keys: Iterable[int] | None = None) -> None:
@@ -46,6 +56,20 @@ def dig(db: apsw.Connection, session: int, keys: Iterable[int] | None = None) ->
         for number, (trace, time, *said) in enumerate(rows)
     ]
     db.executemany("INSERT OR REPLACE INTO graves VALUES (?, ?, ?, ?, ?, ?)", graves)
+
+
+def dig_for(db: apsw.Connection, session: str, found: list[Entry], whole: bool) -> None:
+    """For a log's traces that are left out. A grave that came from another store so gets its mark."""
+    key = state.get(db, "fingerprint_key")
+    first = db.execute("SELECT coalesce(max(position), -1) + 1 FROM graves WHERE session = ?", (session,)).get
+    marks = [mark_of(key, one.role, one.kind, one.digest, len(one.content.encode())) for one in found]
+    rows = [
+        (session, one.id, twin_of(one.id, one.created_at), mark, one.created_at, place if whole else None)
+        for place, (one, mark) in enumerate(zip(found, marks, strict=True), first)
+    ]
+    query = """INSERT INTO graves VALUES (?, ?, ?, ?, ?, ?)
+        ON CONFLICT DO UPDATE SET mark = excluded.mark, logged_at = excluded.logged_at WHERE mark IS NULL"""
+    db.executemany(query, rows)
 
 
 def of_session(db: apsw.Connection, session: str) -> list[Grave]:

@@ -3,10 +3,12 @@
 import hashlib
 import os
 import re
+from typing import NamedTuple
 
 import apsw
 
 from smithd.store import entries, sessions, tombstones
+from smithd.store.entries import Entry
 from smithd.store.writer import Transaction
 
 # A UUID, or a long stretch in which letters and digits take turns.
@@ -58,7 +60,7 @@ def is_taken(db: apsw.Connection, id: str) -> bool:
 def make_way(tx: Transaction, id: str) -> None:
     """Give a session the id that another store would give it, since a different one has its name."""
     db, key = tx.db, sessions.existing_key(tx.db, id)
-    new = with_digest(id, *db.execute("SELECT host, log FROM sessions WHERE key = ?", (key,)).get)
+    new = with_digest(id, *db.execute("SELECT host, log, created_at FROM sessions WHERE key = ?", (key,)).get)
     entries.remove(tx, entries.select(db, "session = ? AND position IS NULL", (key,)))
     entries.unindex(tx, stored := entries.select(db, "session = ?", (key,)))
     db.execute("UPDATE sessions SET id = ?, change = ? WHERE key = ?", (new, tx.next_change(), key))
@@ -70,15 +72,30 @@ def make_way(tx: Transaction, id: str) -> None:
     sessions.index_documents(tx, key)
 
 
-def is_another(db: apsw.Connection, id: str, host: str | None, log: str | None, traces: set[str]) -> bool:
-    """Whether another store's session only has the name of one here: each has traces that the other lacks."""
-    if log is None or is_unique(id):
+class Beginning(NamedTuple):
+    """Where and when another store's session began."""
+
+    host: str | None
+    log: str | None
+    start: int | None
+
+
+def is_another(db: apsw.Connection, id: str, origin: Beginning, theirs: dict[str, Entry]) -> bool:
+    """Whether another store's session, with these traces, only has the name of one here."""
+    if is_unique(id):
         return False
-    here = db.execute("SELECT host, log FROM sessions WHERE id = ?", (id,)).get
-    if here and (here[1] is None or here == (host, log)):
+    here = db.execute("SELECT host, log, created_at FROM sessions WHERE id = ?", (id,)).get
+    if here == origin or not (here or origin.log):
         return False
-    query = """SELECT id FROM entries WHERE session = (SELECT key FROM sessions WHERE id = ?1)
-        AND position NOT NULL AND updated_at IS NULL AND kind != 'summary'
-        UNION ALL SELECT trace FROM graves WHERE session = ?1 AND position NOT NULL"""
-    ours = {trace for (trace,) in db.execute(query, (id,))}
-    return bool(ours - traces and traces - ours)
+    query = """SELECT id, iif(updated_at IS NULL, digest, NULL) FROM entries
+        WHERE session = (SELECT key FROM sessions WHERE id = ?1) AND position NOT NULL AND kind != 'summary'
+        UNION ALL SELECT trace, NULL FROM graves WHERE session = ?1 AND position NOT NULL"""
+    ours = dict(db.execute(query, (id,)))
+    shared = ours.keys() & theirs.keys()
+    if any(ours[each] not in (None, theirs[each].digest) and not theirs[each].updated_at for each in shared):
+        return True
+    if origin.log is None and shared:  # Two programs have carried on one session.
+        return False
+    if origin.log and here and here[:2] == origin[:2] and not shared:  # It is a later part of the same log.
+        return False
+    return len(shared) < min(len(ours), len(theirs))

@@ -246,6 +246,8 @@ def test_a_session_in_mid_turn_is_the_callers_and_a_finished_one_is_not(shop, ho
     say("finished", "assistant", "One.")
     say("live", "user", "find the narwhal")
     say("live", "tool", "a listing", kind="tool_result")
+    say("announcing", "user", "feed the narwhal")
+    say("announcing", "assistant", "Let me look in the history.")
     assert quoted(call) == {"finished", "cut-off"}
     assert "session finished" in call("summary")
 

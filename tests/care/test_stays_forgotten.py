@@ -107,6 +107,8 @@ def test_an_export_deletes_nothing_and_names_what_its_store_forgot(client, smith
 def test_a_text_is_found_in_the_form_that_was_stored(client, home, text, stored):
     client.traces.add(session="s", role="assistant", content=stored)
     assert client.forget(text=text).traces == 1
+    if text in ("it's kumquat time", "first line\nthen kumquat", "the kumquat is ripe"):
+        client.traces.add(session="s", role="assistant", content=f"Again:\n{stored}")
     assert b"kumquat" not in files(home)
 
 

@@ -228,4 +228,5 @@ def test_a_rollout_without_envelopes(imported):
         log, header, {"record_type": "state"}, *(each["payload"] for each in parent_lines()[2:4])
     )
     [trace] = history.traces()
-    assert (history.sessions["old"].cwd, trace.role, trace.created_at.year) == ("/src/kiln", "user", 2025)
+    assert (history.sessions["old"].cwd, trace.role, trace.created_at) == ("/src/kiln", "user", None)
+    assert history.sessions["old"].created_at.year == 2025

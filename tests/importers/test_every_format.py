@@ -184,3 +184,15 @@ def test_resume_names_the_session_and_never_an_option(log):
     assert "abc" in command(id="abc")
     assert command(id="abc/helper", parent="abc") == command(id="abc")
     assert command(id="--yolo") is None
+
+
+@jsonl_formats
+@pytest.mark.parametrize("kept", [1, 0], ids=["with its header", "as by tail"])
+def test_a_log_that_loses_its_first_half_repeats_nothing(log, kept, client, home):
+    lines = example_bytes(log).splitlines(keepends=True)
+    client.import_logs([saved(log, home / "logs")])
+    before = [each for each in client.export() if each["type"] == "trace"]
+    client.import_logs(
+        [saved(log, home / "logs", b"".join(lines[:kept] + lines[max(len(lines) // 2, kept) :]))]
+    )
+    assert [each for each in client.export() if each["type"] == "trace"] == before
