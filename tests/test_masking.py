@@ -194,6 +194,21 @@ def test_code_hashes_and_placeholders_stay(text):
     assert mask(text) == text
 
 
+@pytest.mark.parametrize("signs", ["!@#$%^&*", "!@#$%^&*()-_=+[]{}<>?/.,:;~"])
+@pytest.mark.parametrize(
+    "frame",
+    ["DB_PASSWORD='§'", '"password": "§"', "password: §", "my password is §", "postgres://app:§@db/x"],
+)
+def test_nearly_all_generated_passwords_go_whatever_their_signs(frame, signs):
+    chance, missed = random.Random(2), 0
+    for _ in range(300):
+        password = "".join(chance.choices(string.ascii_letters + string.digits + signs, k=16))
+        masked = mask(frame.replace("§", password))
+        assert mask(masked) == masked
+        missed += any(password[start : start + 8] in masked for start in range(9))
+    assert missed <= 15
+
+
 def test_a_field_names_the_items_of_its_list_and_may_have_a_suffix():
     fields = {"password": ["Xk29dLq8z", "min:8,max:64"], "DB_PASSWORD_PROD": "Xk29dLq8z"}
     marker = "[masked:password]"

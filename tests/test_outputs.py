@@ -61,7 +61,42 @@ def test_an_imported_file_of_secrets_keeps_only_its_names(client, home, call, li
     assert b"otter" not in b"".join(path.read_bytes() for path in home.glob(".smith/smith.db*"))
 
 
-def test_so_does_one_that_is_written_to_the_socket_unless_it_asks_to_stay(client):
+@pytest.mark.parametrize("live", [False, True])
+@pytest.mark.parametrize(
+    ("name", "arguments", "output"),
+    [
+        ("Grep", {"pattern": "SIGN", "path": "/shop/.env", "output_mode": "content"}, "3:SIGNING={}"),
+        ("Grep", {"pattern": "SIGN", "path": "/shop", "glob": ".env*"}, "SIGNING={}"),
+        ("grep", {"pattern": "S", "include": ".env"}, "Found 1 matches\n/shop/.env:\n  Line 3: SIGNING={}"),
+        ("mcp__filesystem__read_text_file", {"path": "/shop/.env"}, "SIGNING={}"),
+        ("mcp__filesystem__read_multiple_files", {"paths": ["/shop/secrets/db_password"]}, "{}"),
+        ("read_text", "/shop/.env", "SIGNING={}"),
+        ("mcp__filesystem__edit_file", {"path": "/shop/.env", "edits": []}, "Done, see:\n+SIGNING={}"),
+        ("replace", {"file_path": "/shop/.env"}, "Modified the file. It now reads:\nSIGNING={}"),
+    ],
+)
+def test_so_does_one_that_another_tool_shows(client, home, name, arguments, output, live):
+    stored = stored_output(client, home, exchange(name, arguments, output.format("plumotter")), live)
+    assert stored == output.format("[masked:withheld]")
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "output"),
+    [
+        ("Grep", {"pattern": ".env", "path": "/shop/src", "output_mode": "content"}, "MODE=plum"),
+        ("Grep", {"pattern": "A", "path": "/shop/.env", "output_mode": "count"}, "3 occurrences"),
+        ("Grep", {"pattern": "A", "glob": ".env*"}, "Found 2 files\n/shop/.env\napi/.env.local"),
+        ("Grep", {"pattern": "A", "path": "pkg/secrets/vault"}, "a.go:3:return open(a,b,c,d,e,f)"),
+        ("Glob", {"pattern": "*", "path": "/run/secrets/shop"}, "plum"),
+        ("mcp__filesystem__get_file_info", {"path": "/shop/.env"}, "size: 120"),
+        ("Write", {"file_path": "/shop/.env", "content": ""}, "Wrote 0 bytes"),
+    ],
+)
+def test_a_tool_that_shows_no_secret_keeps_its_output(client, home, name, arguments, output):
+    assert stored_output(client, home, exchange(name, arguments, output), False) == output
+
+
+def test_a_secret_that_is_written_to_the_socket_is_withheld_unless_it_asks_to_stay(client):
     for session, mask in (("masked", True), ("kept", False)):
         client.traces.add(
             session=session, role="assistant", kind="tool_call", content="", command="gh auth token"

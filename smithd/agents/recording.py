@@ -11,7 +11,7 @@ from smithd.client.blocking import Client
 from smithd.config import MaskingConfig, load_config
 from smithd.errors import NotFoundError, ValidationError
 from smithd.formats.actions import action_of
-from smithd.masking import Masker, masker_for, reveals_secrets
+from smithd.masking import Masker, masker_for, shown_by_call
 from smithd.model import JsonObject, NewTrace, Trace
 
 if TYPE_CHECKING:  # mypy knows this package by its folder in the checkout.
@@ -81,7 +81,7 @@ def hide_secrets(
     masker = _masker(client)
     for trace in traces:
         if trace.kind == "tool_result" and (call := calls.get(trace.call_id)):
-            shown = reveals_secrets(call.command, call.paths if call.action == "read" else None)
+            shown = shown_by_call(call.name, call.action, call.command, call.paths, call.parts)
             trace.content = masker.withheld(trace.content, shown)
         fields: dict[str, str] = {}
         if trace.parts:

@@ -4,11 +4,19 @@ import re
 from collections.abc import Iterator
 
 from smithd.masking import names, values
+from smithd.masking.generated import is_generated
 from smithd.masking.mentions import CLOSE, QUOTED, VALUE, Mention, secret_in
 from smithd.masking.names import Name
 from smithd.masking.shapes import Span
 from smithd.masking.values import Form
-from smithd.masking.words import has_random_run, is_name, speaks_of_secrets
+from smithd.masking.words import (
+    has_random_run,
+    is_name,
+    is_respelt,
+    speaks_of_code,
+    speaks_of_secrets,
+    word_share,
+)
 
 _TYPE = r"(?:&(?:'static )?)?(?:[Ss]tr(?:ing)?|SecretStr|Final|Optional\[str\]|str \| None|bytes)\??"
 _GAP = r"[ \t]{0,60}+"
@@ -54,6 +62,20 @@ _IN_ROW = re.compile(r"[|│][\w *`]{0,30}\Z")
 _CELL_END = re.compile(r"\*{0,2} {0,200}+[|│]")
 _LINE_END = re.compile(r"""[ \t]{0,60}+(?:[\r\n#]|\\[nr]|\Z|["'`](?!\w))""")
 _OPERATOR = re.compile(r" (?:[-+*/%?]|\|\||&&|[=!]=) ")
+# No shell goes on like this after a variable's value.
+_GOES_ON = re.compile(r" (?:[+*%] |or \w|if [^\n]{1,80} else )")
+_ARITHMETIC = re.compile(r"[+*%]")
+# An unquoted value with any signs, up to a space or a tag.
+_WHOLE_WORD = re.compile(
+    r"""(?:\*\*)?(?::(?:\*\*)? {1,9}+|=| (?:is|was):? | )(?:`|\*\*(?=\w))?"""
+    r"""((?:(?!</\w{1,9}>|<br)[^\s"'`\\]){8,128}+)"""
+    r"""(?=[\s<]|["'`](?!\w)|\\[nr"]|\Z)"""
+)
+# A call, an index or a member, or a further parameter or command.
+_MORE_THAN_A_VALUE = re.compile(
+    r"\A[\w$.:>-]++[(\[].*[)\]]\Z|\A[A-Za-z][a-z_]{2,}+(?:\??\.|<|\|\||\?\?|::|->)"
+    r"|[;&,][A-Za-z][a-zA-Z_]{2,}+\d?=|(?:&&|[;|,])[a-z]{4}"
+)
 _USER_ABOVE = re.compile(r"\b(?:user(?:name)?|login|host): [\w.@-]{1,60}\r?\n[ \t]{0,20}\Z", re.IGNORECASE)
 
 
@@ -73,6 +95,21 @@ def assigned(at: Mention) -> list[Span] | None:
     phrase = at.name.holds == "password" and (found["sign"] == ":" or "phrase" in at.word.lower())
     span = secret_in(found, at.name, form, phrase)
     return [span] if span else _elsewhere(at) or []
+
+
+def generated(at: Mention) -> Span | None:
+    """An unquoted password with brackets or separators, at which any other value would end."""
+    if at.name[:2] != ("password", "none") or not (found := _WHOLE_WORD.match(at.text, at.end)):
+        return None
+    if at.before[-1:] not in " \t\n*`\"'" or at.word.startswith(("self.", "this.")):
+        return None  # Code, perhaps minified.
+    value = found[1].removesuffix("**").rstrip(".,;")
+    if value[-1:] in (")", "]", "}") and not any(bracket in value for bracket in "([{"):
+        value = value.rstrip(")]}")
+    if not is_generated(value) or _MORE_THAN_A_VALUE.search(value) or _is_arithmetic(value):
+        return None
+    kind = values.secret_kind(at.name, value, "word")
+    return (found.start(1), found.start(1) + len(value), kind) if kind else None
 
 
 def field_kind(field: str, value: str, listed: bool = False) -> str | None:
@@ -150,6 +187,8 @@ def _bare_form(found: re.Match[str], at: Mention) -> Form | None:
         return None  # In JSON and in code, a quoted name's bare value is a number or an expression.
     if following in (",", ")") and at.before.rstrip().endswith(("(", ",")) and is_name(value):
         return None  # An argument.
+    if _is_expression(found):
+        return "code"
     if _takes_literals(found, at):
         return "word"
     if _OPERATOR.match(at.text, found.end()):
@@ -164,9 +203,42 @@ def _bare_form(found: re.Match[str], at: Mention) -> Form | None:
         # A line of settings. Code would be indented, or have spaces, or a comma at the end of the line above.
         if found["assignment"] == "=" and at.before[-1:] in ("", "\n"):
             return "word"
-        if sign == ":" and value.islower() and _USER_ABOVE.search(at.before):
+        own = at.before.lower().endswith(("my ", "our "))
+        if sign == ":" and value.islower() and (own or _USER_ABOVE.search(at.before)):
             return "quoted"
     return "text"
+
+
+def _is_expression(found: re.Match[str]) -> bool:
+    """Whether a bare value is a variable, or several with operators between them."""
+    value = found["bare"]
+    if "=" not in found["sign"]:
+        return False
+    if _is_arithmetic(value):
+        return True
+    if not _is_variable(value):
+        return False
+    if _GOES_ON.match(found.string, found.end()):
+        return True
+    # A number or words run together suggest a file of settings, but not in `password2` or `utf8Header`.
+    named = speaks_of_secrets(value) or (speaks_of_code(value) and not value[-1].isdigit())
+    chosen = re.search(r"\d\d\Z|\d{4}" if named else r"\d|[a-z]{17}", value)
+    return found["assignment"].endswith(" ") and not chosen
+
+
+def _is_arithmetic(value: str) -> bool:
+    operands = _ARITHMETIC.split(value)
+    if len(operands) < 2 or not _is_variable(operands[0]):
+        return False
+    # `Blue+Horse42` is no sum.
+    usual = all(each[:1].islower() or each.isupper() or each.isdigit() for each in operands)
+    return usual and all(_is_variable(each) or (each.isdigit() and len(each) < 3) for each in operands)
+
+
+def _is_variable(word: str) -> bool:
+    if not word.replace(".", "_").isidentifier() or is_respelt(word):
+        return False
+    return is_name(word) or word_share(word) >= 0.55
 
 
 def _takes_literals(found: re.Match[str], at: Mention) -> bool:
@@ -179,9 +251,11 @@ def _takes_literals(found: re.Match[str], at: Mention) -> bool:
 def _between_strings(found: re.Match[str], at: Mention) -> bool:
     """Whether the value's first quote rather ends the string that holds the name: `"password=" + x + "!"`."""
     value = found["quoted"].strip("\\\"'") or "+"
+    within = at.before.rpartition("\n")[2].count(found["quote"]) % 2
+    if not within and at.before[-1:] in " \n" and is_generated(value):
+        return False
     if value[0] in ",;)]}" or (value[0] in "+.&" and value[-1] in "+.&("):
         return True
-    within = at.before.rpartition("\n")[2].count(found["quote"]) % 2
     return bool(within) and value[0] in "+.&%|<~$"
 
 

@@ -15,6 +15,8 @@ Finder = Callable[[str, int, int], Iterable[Span]]
 def _near_name(text: str, start: int, end: int) -> list[Span]:
     if not (at := mentions.mention_at(text, start, end)):
         return []
+    if span := assignments.generated(at):
+        return [span]
     if (spans := assignments.assigned(at)) is not None:
         return spans
     return [span] if (span := prose.told(at)) else []
@@ -34,6 +36,7 @@ _FINDERS: list[tuple[Finder, tuple[str, ...]]] = [
     (commands.stored, ("gh secret ", "vault ")),
     (commands.login, ("cred", "login", "log in", "sign in", "/pass")),
     (web.user_info, ("://",)),
+    (web.login_at_host, ("@",)),
     (web.go_dsn, ("@tcp(",)),
     (web.oracle_dsn, ("oracle:thin:",)),
     (web.credentials, ("bearer ", "authorization")),

@@ -7,8 +7,8 @@ from typing import Any
 
 from smithd.config import MaskingConfig
 from smithd.masking import assignments, finding, writes
+from smithd.masking.files import Shown
 from smithd.masking.shapes import Span
-from smithd.masking.sources import Shown
 from smithd.masking.withholding import withhold
 
 MARKER = re.compile(r"\[masked:([a-z-]+)\]")

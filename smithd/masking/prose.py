@@ -24,7 +24,7 @@ _TOLD = re.compile(
     r"|[(\[][^\n()\[\]]{1,40}+[)\]])){0,7}?)"
     r"(?:(?: (?:is|was|to|as|be|ist|es|est|é)|['’]s)(?: now| still| just)?:?| ?[:=]| [-–—→]| ->| --value|\?)"
     rf"""(?:\*\*)?(?:[ \t]{{1,9}}+|\n\n?)(?:\*\*)?"""
-    rf"""(?=\S{{0,30}}[\d!@#$"'“]|\S{{20}}|(?:[a-z]++ ){{3}}){VALUE}"""
+    rf"""(?=\S{{0,30}}[\d!@#$"'“]|\S{{17}}|(?:[a-z]++ ){{3}}){VALUE}"""
 )
 # Words that go on about the secret itself, unlike those of "token count" or "password field".
 _ABOUT_IT = re.compile(

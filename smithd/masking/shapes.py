@@ -1,6 +1,7 @@
 """Secrets that their own shape gives away."""
 
 import re
+import string
 from collections.abc import Iterator
 
 from smithd.masking.words import looks_random
@@ -31,6 +32,15 @@ _TOKENS: list[tuple[str, tuple[str, ...], str]] = [
     ("sendgrid-key", ("SG.",), r"[\w-]{16,32}\.[\w-]{30,}"),
     ("vault-token", ("hvs.",), r"(?=[\w-]{0,23}[0-9A-Z])[\w-]{24,}"),
     ("tailscale-key", ("tskey-",), r"(?=[\w-]{0,23}[0-9A-Z])[\w-]{20,}"),
+    # It begins with the bot's id in base64.
+    ("discord-token", tuple(f"MT{each}" for each in "AEIMQU"), r"[\w-]{21,24}\.[\w-]{6}\.[\w-]{27,}"),
+    # Twilio and Airtable. With the next letter, so that not every "task", "path" or "patch" is a clue.
+    ("api-key", tuple(f"SK{each}" for each in "0123456789abcdef"), r"[0-9a-f]{31}(?!\w)"),
+    (
+        "api-key",
+        tuple(f"pat{each}" for each in string.ascii_letters + string.digits if each not in "chtCHT"),
+        r"[A-Za-z0-9]{13}\.[0-9a-f]{64}(?!\w)",
+    ),
     ("private-key", ("AGE-SECRET-KEY-1",), r"[0-9A-Z]{50,}"),
     # A PEM key in base64, as kubeconfig and Secrets hold it: "-----BEGIN ", and "PRIVATE" at any offset.
     (

@@ -1,60 +1,24 @@
-"""Commands and files whose whole purpose is a secret."""
+"""Commands whose whole purpose is a secret."""
 
 import re
 from collections.abc import Iterator
-from enum import IntFlag, auto
 
 from smithd.masking import names
+from smithd.masking.files import CLUES, Shown, searched_file, secret_file, together
 from smithd.masking.words import speaks_of_secrets
-
-
-class Shown(IntFlag):
-    """What a call's output shows of secrets. It is false if the output shows none."""
-
-    NOTHING = 0
-    # How they are written: `NAME=value`; `name: value`, as in YAML, JSON and tables; a value by itself.
-    VARIABLES = auto()
-    FIELDS = auto()
-    BARE = auto()
-    # The call also prints something else, which must stay.
-    MIXED = auto()
-    # A bare value is the first or the last thing that such a call prints.
-    FIRST = auto()
-    LAST = auto()
-    ANY = VARIABLES | FIELDS | BARE
-
-
-_SAMPLE = re.compile(
-    r"example|sample|schema|template|\.(?:dist|tmpl|tpl|defaults?|pub|enc|gpg|age|md)$|public"
-)
-_CODE = re.compile(r"\.(?:[cm]?[jt]sx?|py|go|rs|rb|php|java|kt|cs|c|h|cpp|swift|html|tf|lock)$")
-_VARIABLES_FILE = re.compile(
-    r"/(?:\.env(?:[._*-][^/]{0,60})?|(?!process\.|import\.)[\w.*-]{0,60}\.env|\.flaskenv|\.dev\.vars"
-    r"|\.secrets|\.npmrc"
-    r"|proc/\w{1,9}/environ)$"
-)
-_FIELDS_FILE = re.compile(
-    r"/(?:\.aws/credentials|[._]netrc|\.pypirc|\.my\.cnf|\.s3cfg|\.boto|\.kube/config|\.docker/config\.json"
-    r"|[^/]{0,60}kubeconfig(?:\.ya?ml)?|gh/hosts\.yml|\.(?:cargo|gem)/credentials(?:\.toml)?|rclone\.conf"
-    r"|\.(?:codex|composer|local/share/opencode)/auth\.json|\.?secrets\.(?:json|toml|tfvars)"
-    r"|(?:[^/]{0,60}(?:credentials|_creds|service[_-]account)|client_secret)[^/]{0,90}\.json)$"
-)
-_BARE_FILE = re.compile(
-    r"/(?:id_(?:rsa|dsa|ecdsa|ed25519)[\w-]{0,40}|[^/]{0,60}\.(?:key|p8|ppk|token|secret)"
-    r"|[^/]{0,60}(?:key|priv)[^/]{0,60}\.pem|\.pgpass|pgpass\.conf|\.git-credentials|\.htpasswd|etc/shadow"
-    r"|\.(?:[\w-]{1,30}[_-])?(?:token|password|pass|api[_-]?key)|huggingface/token|run/secrets/.{1,200}"
-    r"|(?:[\w-]{1,30}[_-])?(?:token|password|secret|api[_-]?key)\.txt)$"
-)
 
 # Matched at the start of a command's words, which are joined by spaces.
 _BARE_COMMAND = re.compile(
-    r"gh auth token|gcloud .{0,80}?(?:print-(?:access|identity)-token|secrets versions access)"
+    r"(?:gh|glab) auth token|gcloud .{0,80}?(?:print-(?:access|identity)-token|secrets versions access)"
     r"|aws .{0,80}?(?:get-login-password|generate-db-auth-token|configure get \S{0,60}(?:secret|token|key))"
     r"|op read|(?:go)?pass (?:show|generate|[\w.@-]{1,60}/)|lpass show|bw (?:get (?:password|totp)|unlock)"
     r"|security find-(?:generic|internet)-password.{0,300} -[a-z]{0,3}w|secret-tool lookup|keyring get"
     r"|(?:heroku|fly|flyctl) (?:auth[: ]token|config:get|tokens create)|vault print token|wg gen(?:key|psk)"
     r"|(?:kubectl|oc) .{0,80}?(?:create token|whoami (?:-t|--show-token))|smith hub key|openssl rand "
     r"|(?:npm|pnpm|yarn) config get \S{0,90}(?:_auth|[tT]oken|_password)"
+    r"|(?:go)?pass (?!(?:ls|list|init|git|help|version|sync)$)\w[\w.@-]{0,60}$"
+    r"|dotenvx? (?:-\S{1,9} \S{1,99} )?get \w"
+    r"|pulumi .{0,80}?config get .{0,200}--show-secrets|glab config get token|gpg2? .{0,80}--export-secret"
     r"|(?:terraform|tofu) output -raw \S{0,60}(?:password|secret|token|_key)"
 )
 _FIELDS_COMMAND = re.compile(
@@ -69,6 +33,8 @@ _FIELDS_COMMAND = re.compile(
     r"|doppler secrets(?: get| download|$| -)"
     r"|infisical (?:export|secrets(?: get|$))|sops (?:-d|--decrypt|decrypt)|ansible-vault view"
     r"|heroku config(?: |$)|railway variables|git credential(?:-\w{1,20})? (?:fill|get)"
+    r"|dotenvx? (?:-\S{1,9} \S{1,99} )?(?:list|get)"
+    r"|pulumi (?:config|stack output|env) .{0,200}?--show-secrets"
     r"|(?:rails|rake) credentials:show|security find-(?:generic|internet)-password.{0,300} -[a-z]{0,3}g"
 )
 # Not a variable's length, nor `${NAME:+set}`.
@@ -76,9 +42,7 @@ _EXPANSION = re.compile(r"(?<!\\)\$\{?([A-Z_][A-Z\d_]*+)(?!:?\+)")
 _SUBSTITUTION = re.compile(r"\$\(([^()]{1,500}+)\)")
 # One of these is in every command that shows a secret, and few others need to be read.
 _CLUE = re.compile(
-    r"env|key|token|secret|pass|cred|rc\b|auth|kube|vault|id_|\.p[8ep]|\.cnf|_pat|_dsn|_url|hosts\.yml|config"
-    r"|s3cfg|boto|rclone|shadow|account|\.vars|op |bw |sops|sts |decrypt|infisical|railway|whoami|wg |rbac"
-    r"|openssl"
+    CLUES + r"|vault|_pat|_dsn|_url|op |bw |sops|sts |decrypt|infisical|railway|whoami|wg |rbac|openssl"
 )
 
 _HERE_DOCUMENT = re.compile(r"(?<!<)<<-? ?['\"]?(\w{1,40})['\"]?([^\n]*+)(?s:.*?)(?:\n\t*+\1(?!\w)|\Z)")
@@ -88,11 +52,24 @@ _TOKEN = re.compile(
 )
 _ASSIGNMENT = re.compile(r"\w++=")
 _KEYWORDS = {"if", "then", "else", "elif", "do", "while", "!", "{"}
-_WRAPPERS = {"sudo", "doas", "time", "command", "exec", "nohup", "env", "timeout", "npx", "rtk"}
+_WRAPPERS = {
+    "sudo",
+    "doas",
+    "time",
+    "command",
+    "exec",
+    "nohup",
+    "env",
+    "timeout",
+    "npx",
+    "rtk",
+    "uv",
+    "poetry",
+}
 _REMOTE = {"ssh", "docker", "podman", "kubectl", "oc"}
 _SHELLS = {"sh", "bash", "zsh", "dash", "fish", "pwsh", "powershell"}
 _SILENT = {"cd", "pushd", "export", "unset", "set", "source", ".", "true", ":", "test", "[", "[[", "sleep"}
-_SILENT |= {"fi", "done", "}", "for", "mkdir", "chmod", "cp", "mv", "rm", "touch", "exit"}
+_SILENT |= {"fi", "done", "}", "for", "mkdir", "chmod", "cp", "mv", "rm", "touch", "exit", "read"}
 _GREPS = {"grep", "egrep", "fgrep", "rg", "ag", "findstr", "select-string"}
 # Their first argument is a pattern or a program, and no file.
 _SEARCHERS = _GREPS | {"sed", "awk", "jq", "yq"}
@@ -101,14 +78,22 @@ _PRINTERS |= {"strings", "base64", "xxd", "od", "diff", "tee", "column", "type",
 # These may take the names away.
 _RESHAPERS = {"sed", "awk", "jq", "yq", "cut", "base64", "xxd", "od"}
 _FILTERS = {"tr", "xargs", "rev", "fold", "paste"}
-_INTERPRETERS = {"python", "python3", "node", "ruby", "perl"}
+_INTERPRETERS = {"python", "python3", "node", "ruby", "perl", "php", "bun", "deno"}
+_DECRYPTERS = {"gpg", "gpg2", "age"}
 _OPTIONS_WITH_PATTERNS = ("-e", "--exclude", "--exclude-dir", "--ignore", "-x")
 _PRINTED_VARIABLE = re.compile(
     r"""(?:print|console\.log|puts|-p)[( ]"""
     r"""(?:os\.environ(?:\.get)?|os\.getenv|process\.env|ENV)[.(\["']{1,2}(\w+)"""
 )
+_PRINTS = re.compile(r"print|console\.log|puts|echo|stdout| -p ")
+_OPENED_FILE = re.compile(
+    r"""(?:open|Path|read\w{0,12}|file_get_contents|dotenv_values)\(\\?["']([^"'\\]{1,300}+)\\?["']"""
+    r"""(?!, ?\\?["'][wa])"""
+)
+_RECURSIVE = re.compile(r"-[a-zA-Z]{0,4}[rR][a-zA-Z]{0,4}|--recursive")
 _NO_LINES = re.compile(r"-[a-zA-Z]{0,4}[clLq][a-zA-Z]{0,4}|--(?:count|quiet|files.{0,20})")
 _DEEPEST = 3
+_MOST_FILES = 20
 
 
 def reveals_secrets(command: str | None, paths: list[str] | None) -> Shown:
@@ -118,43 +103,40 @@ def reveals_secrets(command: str | None, paths: list[str] | None) -> Shown:
     """
     if command:
         return _of_command(command, 0) if _CLUE.search(command.lower()) else Shown.NOTHING
-    return _together([secret_file(path) for path in paths or ()])
-
-
-def secret_file(path: str) -> Shown:
-    """How a file holds its secrets, if holding them is its purpose."""
-    path = "/" + path[-300:].replace("\\", "/").lower()
-    if _SAMPLE.search(path.rpartition("/")[2]) or _CODE.search(path):
-        return Shown.NOTHING
-    if path.endswith("/.envrc"):
-        return Shown.VARIABLES | Shown.MIXED  # It is a script.
-    if _VARIABLES_FILE.search(path):
-        return Shown.VARIABLES
-    if path.endswith(("/secret.yaml", "/secrets.yaml", "/secrets.yml")):
-        return Shown.FIELDS | Shown.MIXED  # Or a template for them.
-    if _FIELDS_FILE.search(path):
-        return Shown.VARIABLES | Shown.FIELDS
-    return Shown.BARE if _BARE_FILE.search(path) else Shown.NOTHING
-
-
-def _together(outputs: list[Shown]) -> Shown:
-    """Of several outputs in a row."""
-    shown = Shown.NOTHING
-    for output in outputs:
-        shown |= output & ~(Shown.FIRST | Shown.LAST)
-    if not shown or (all(outputs) and Shown.MIXED not in shown):
-        return shown
-    for output, end in ((outputs[0], Shown.FIRST), (outputs[-1], Shown.LAST)):
-        if output & end or output == Shown.BARE:
-            shown |= end
-    return shown | Shown.MIXED
+    return together([secret_file(path) for path in paths or ()])
 
 
 def _of_command(command: str, depth: int) -> Shown:
     if depth > _DEEPEST:
         return Shown.NOTHING
-    outputs = (_of_pipeline(pipeline, depth) for pipeline in _pipelines(command))
-    return _together([output for output in outputs if output is not None])
+    outputs = (_of_pipeline(pipeline, depth) for pipeline in _with_files(_pipelines(command)))
+    return together([output for output in outputs if output is not None])
+
+
+def _with_files(pipelines: Iterator[list[list[str]]]) -> Iterator[list[list[str]]]:
+    """With the files in place that a variable stands for, or that a loop reads and echoes."""
+    files, echoes = dict[str, list[str]](), False
+    for pipeline in pipelines:
+        match pipeline[0]:
+            case ["for", variable, "in", *words]:
+                files[variable] = words[:_MOST_FILES]
+            case [word] if _ASSIGNMENT.match(word):
+                variable, _, value = word.partition("=")
+                files[variable] = [value]
+            case ["while", *_]:
+                echoes = False
+            case ["done", "<", file] if echoes:
+                pipeline[0] = ["cat", file]
+            case words:
+                echoes |= "echo" in words or "printf" in words
+        for words in pipeline if files else ():
+            if _program(_arguments(words) or []) in _PRINTERS:
+                words[:] = [each for word in words for each in _expanded(word, files)]
+        yield pipeline
+
+
+def _expanded(word: str, files: dict[str, list[str]]) -> list[str]:
+    return files.get(word.strip('"${}'), [word]) if "$" in word else [word]
 
 
 def _pipelines(command: str) -> Iterator[list[list[str]]]:
@@ -183,7 +165,7 @@ def _of_pipeline(pipeline: list[list[str]], depth: int) -> Shown | None:
             return None
         if name in _GREPS and any(map(_NO_LINES.fullmatch, words)):
             shown = Shown.NOTHING
-        elif name in _GREPS and environment and speaks_of_secrets(" ".join(words)):
+        elif name in _GREPS and environment and any(map(_asks_for_secrets, words)):
             shown = Shown.VARIABLES
         elif shown and name in _INTERPRETERS:
             shown |= Shown.BARE | Shown.MIXED
@@ -211,6 +193,8 @@ def _arguments(command: list[str]) -> list[str] | None:
 def _of_words(words: list[str], depth: int) -> Shown:
     name, arguments = _program(words), [_unquoted(word) for word in words[1:]]
     line = " ".join([name, *arguments])
+    if "--help" in arguments or arguments[-1:] in (["-h"], ["help"]):
+        return Shown.NOTHING
     if _BARE_COMMAND.match(line):
         return Shown.BARE
     if _FIELDS_COMMAND.match(line):
@@ -224,18 +208,32 @@ def _of_words(words: list[str], depth: int) -> Shown:
         quoted = _of_command(arguments[-1], depth + 1) if name == "ssh" and arguments else Shown.NOTHING
         return next(filter(None, inner), quoted)
     if name == "printenv":
-        return _together([Shown.BARE if _is_secret_variable(each) else Shown.NOTHING for each in arguments])
+        return together([Shown.BARE if _is_secret_variable(each) else Shown.NOTHING for each in arguments])
     if name in ("echo", "printf"):
         return _of_echo(" ".join(word for word in words[1:] if not word.startswith("'")), depth)
     if name == "git" and arguments[:1] in (["show"], ["diff"]):
         return _of_files([each.rpartition(":")[2] for each in arguments[1:] if not each.startswith("HEAD~")])
     if name in _INTERPRETERS and any(map(_is_secret_variable, _PRINTED_VARIABLE.findall(line))):
         return Shown.ANY | Shown.MIXED
+    if name in _INTERPRETERS and _PRINTS.search(line):
+        # The program may print other things too.
+        return together([*map(secret_file, _OPENED_FILE.findall(line)), Shown.NOTHING])
+    if name in _DECRYPTERS and not {"-d", "--decrypt", "-qd", "-dq"}.isdisjoint(arguments):
+        return _of_decrypted(arguments)
     if name == "find" and "-exec" in arguments and not _PRINTERS.isdisjoint(arguments):
-        return _together([shown for each in arguments if (shown := secret_file(each))] + [Shown.NOTHING])
+        return together([shown for each in arguments if (shown := secret_file(each))] + [Shown.NOTHING])
     if name in _PRINTERS and not (name == "sed" and any(each.startswith("-i") for each in arguments)):
-        return _of_files(_files(arguments, searches=name in _SEARCHERS))
+        files = _files(arguments, searches=name in _SEARCHERS)
+        recursive = name in ("rg", "ag") or (name in _GREPS and any(map(_RECURSIVE.fullmatch, arguments)))
+        return together([*map(searched_file if recursive else secret_file, files)])
     return Shown.NOTHING
+
+
+def _of_decrypted(arguments: list[str]) -> Shown:
+    if "-o" in arguments or "--output" in arguments:
+        return Shown.NOTHING
+    file = arguments[-1].rpartition(".")[0]
+    return secret_file(file) or (Shown.ANY if speaks_of_secrets(file) else Shown.NOTHING)
 
 
 def _files(arguments: list[str], searches: bool) -> list[str]:
@@ -250,7 +248,7 @@ def _files(arguments: list[str], searches: bool) -> list[str]:
 
 
 def _of_files(arguments: list[str]) -> Shown:
-    return _together([secret_file(each) for each in arguments if not each.startswith("-")])
+    return together([secret_file(each) for each in arguments if not each.startswith("-")])
 
 
 def _of_echo(text: str, depth: int) -> Shown:
@@ -261,6 +259,12 @@ def _of_echo(text: str, depth: int) -> Shown:
     if "=" in text:
         return Shown.VARIABLES | Shown.BARE
     return Shown.FIELDS | Shown.BARE if ": " in text else Shown.BARE
+
+
+def _asks_for_secrets(pattern: str) -> bool:
+    """Of a search among variables: `TOKEN` does, and `MAX_TOKENS` does not."""
+    words = re.findall(r"\w+", pattern)
+    return any(names.meaning(word) if "_" in word.strip("_") else speaks_of_secrets(word) for word in words)
 
 
 def _is_secret_variable(variable: str) -> bool:

@@ -3,14 +3,17 @@
 import re
 from typing import Literal
 
+from smithd.masking.generated import is_generated
 from smithd.masking.names import Name
 from smithd.masking.words import (
     has_random_run,
     is_name,
+    is_respelt,
     is_sentence,
     looks_random,
     speaks_of_code,
     speaks_of_secrets,
+    word_share,
 )
 
 # How a value is written, from the least sure to be a literal to the surest: bare in what may be code,
@@ -19,8 +22,8 @@ Form = Literal["code", "text", "quoted", "word"]
 
 _PLACEHOLDER = re.compile(
     r"://|\$[{(]|#\{|\{\{|<%|\{[\w.:!\[\]]{0,60}\}|<[\w -]{1,60}>|%\(\w{1,60}\)|\.\.\.|…|\*\*\*|•|^x+$|x{8}"
-    r"|\[masked|\[forgotten|[_-]here$|redacted|placeholder|^(?:change|replace)[_-]?(?:me|this|it)|^todo$"
-    r"|^tbd$"
+    r"|\[masked|\[forgotten|[_-]here$|redacted|placeholder|^(?:change|replace)[_-]?(?:me|this|it)\D*+$"
+    r"|^todo$|^tbd$"
     r"|^(?:none|null|nil|true|false|undefined|required|optional|string|yes|empty|unset|hidden|stdin|prompt)$"
     r"|^(?:pass|password|passwd|secret|pwd|token)$",
     re.IGNORECASE,
@@ -62,6 +65,9 @@ _JOINED = re.compile(
 _BOAST = re.compile(r"(?:super|top|very|my)[_-]?(?:secret|secure|strong)", re.IGNORECASE)
 _SIGN = re.compile(r"[!#$%&*+@^?~]|[)\]][A-Za-z\d]")
 _WORD_AND_NUMBER = re.compile(r"[A-Za-z@$]{5,}\d{2,4}[!#]?")
+# A year or a run of digits ends many passwords, and few variables.
+_DATED = re.compile(r"[A-Za-z][A-Za-z_-]{3,}+(?:(?:19|20)\d\d|123\d{0,3})!?")
+_CAPITAL_AND_NUMBER = re.compile(r"[A-Z][a-z]{4,}+\d++")
 _TEST = re.compile(r"\A(?:[Tt]est|Benchmark|Example|Fuzz)|/")
 _APP_PASSWORD = re.compile(r"(?:[a-z]{4} ){3}[a-z]{4}")
 _SELECTOR = re.compile(r"[#.][a-z]+\d?")
@@ -86,6 +92,8 @@ def secret_kind(name: Name, value: str, form: Form) -> str | None:
         and (max(value) >= _UNSPACED_SCRIPTS or not _DIGIT.search(value))
     ):
         return None  # Most likely a translated label.
+    if name.doubt == "none" and form in ("quoted", "word") and is_generated(value):
+        return "password" if name.holds == "password" else "secret"
     if _is_code(value, form):
         return None
     if name.holds == "password":
@@ -95,6 +103,10 @@ def secret_kind(name: Name, value: str, form: Form) -> str | None:
 
 def stands_in(value: str) -> bool:
     """Whether it is a placeholder, a variable, an option or a path: `$db_password`, but not `$up3rS3cret`."""
+    return _has_sign_of_stand_in(value) and not is_generated(value)
+
+
+def _has_sign_of_stand_in(value: str) -> bool:
     if _PLACEHOLDER.search(value) or (value[:1] + value[-1:]) in ("<>", "{}", "[]", "()", "%%"):
         return True
     if _INVITATION.match(value):
@@ -115,6 +127,8 @@ def _is_code(value: str, form: Form) -> bool:
         return True
     if form in ("code", "text") and _OPERATOR.search(value):
         return True
+    if form in ("code", "text") and _is_long_variable(value):
+        return True
     if _CONSTANT.fullmatch(value):
         return not has_random_run(value)
     if not _EXPRESSION.fullmatch(value) or has_random_run(value):
@@ -124,6 +138,12 @@ def _is_code(value: str, form: Form) -> bool:
     if form in ("quoted", "word"):
         return ("." in value or "::" in value) and (usual or not _DIGIT.search(value))
     return usual or form == "code" or not re.fullmatch(r"[A-Za-z]{3,}\.[A-Za-z]{3,}\d+!?", value)
+
+
+def _is_long_variable(value: str) -> bool:
+    """Abbreviations make `b64EncodedJwtV2Payload` look random, but most of it is words."""
+    named = len(value) >= 14 and value.isidentifier() and value[0].islower() and not value.islower()
+    return named and word_share(value) >= 0.5 and looks_random(value) and not is_respelt(value)
 
 
 def _is_password(name: Name, value: str, form: Form) -> bool:
@@ -136,6 +156,8 @@ def _is_password(name: Name, value: str, form: Form) -> bool:
             return False
     if form == "word" and name.doubt == "none":
         return len(value) > 3 or not value.isalpha()
+    if name.doubt == "none" and form != "code" and _is_chosen(value):
+        return True
     if not _is_made_up(value):
         return name.doubt == "none" and form != "code" and _is_plain_password(name, value, form)
     if has_random_run(value):
@@ -149,6 +171,15 @@ def _is_password(name: Name, value: str, form: Form) -> bool:
         speaks_of_code(value) or "_" in value or (speaks_of_secrets(value) and not re.search(r"\d\d", value))
     )
     return len(value) >= 6 and not (usual and is_name(value) and not value.endswith("!"))
+
+
+def _is_chosen(value: str) -> bool:
+    """As people make a password of words, even of "secret" or "pass"."""
+    if len(value) < 8:
+        return False
+    if _DATED.fullmatch(value) or (is_respelt(value) and value.isidentifier()):
+        return True
+    return bool(_CAPITAL_AND_NUMBER.fullmatch(value)) and not speaks_of_code(value)
 
 
 def _is_made_up(value: str) -> bool:
@@ -182,7 +213,12 @@ def _is_plain_password(name: Name, value: str, form: Form) -> bool:
     if form == "quoted":
         # A single word with a capital is a label or a type.
         return value[0].isalpha() and value[-1].isalpha() and not (value.istitle() or value.isupper())
-    return value.islower() and "_" not in value and (name.upper or value.count("-") >= 3)
+    if not value.islower() or "_" in value:
+        return False
+    if value.isalpha() and len(value) >= 17:
+        return "passw" not in value  # Longer than English words are.
+    long = len(value) >= 17 and not is_sentence(value.replace("-", " "))
+    return name.upper or value.count("-") >= (2 if long else 3)
 
 
 def _is_passphrase(value: str, form: Form) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 
-from smithd.masking.sources import Shown
+from smithd.masking.files import Shown, secret_file
 from smithd.masking.words import is_name, speaks_of_secrets
 from smithd.text import without_escapes
 
@@ -10,7 +10,7 @@ WITHHELD = "[masked:withheld]"
 
 # What a read tool, grep or diff puts before a line.
 _MARGIN = re.compile(
-    r"(?:Output: |Stdout: )?(?: {0,9}L?\d{1,7}(?:→|\t|\| ?|: ?(?!\d)|-(?=[A-Z#]))"
+    r"(?:Output: |Stdout: )?(?: {0,9}(?:L|Line )?\d{1,7}(?:→|\t|\| ?|: ?(?!\d)|-(?=[A-Z#]))"
     r"|[\w~./-]{0,200}[./][\w-]{0,40}(?:env|rc|credentials|config)[\w.-]{0,40}:(?:\d{1,7}:)?|[<>] "
     r"|[+-](?=[A-Za-z#\[]))?"
     r"[ \t]*+"
@@ -25,6 +25,7 @@ _FRAME = re.compile(
     r"|-----(?:BEGIN|END) [A-Z\d ]{1,40}-----"
     r"|(?:---|\+\+\+|diff --git) [\w./ -]{1,300}|@@ [\d ,+-]{1,40} @@|```\w{0,12}|The file .{1,300} updated.*"
     r"|(?:un|not )?set|missing|empty|None|null|undefined|File created successfully.*|Shell cwd was reset.*"
+    r"|Found \d{1,9} (?:file|match|line).*|gpg: .*"
     r"|\[[A-Za-z][\w .-]{0,60}\]|[\W_]{0,3}|[-= \t]++"
     r"|[\]}) ,]++)"
 )
@@ -56,6 +57,14 @@ _UPPER_NAME = re.compile(r"[A-Z][A-Z\d]*+(?:_[A-Z\d]++)++|[A-Z]{2,12}")
 _PLAIN_COMMENT = re.compile(
     r"[#;][\W_]*+(?:[A-Za-z][a-z]*+(?:[A-Z]{1,4}[a-z]*+)?(?:[ ,.:()/'-]++|\Z))*+[\W_]*+"
 )
+# Plain words may still give a password: "# old: plum", "# the login is bo plum", "# password plum".
+_TELLING_COMMENT = re.compile(
+    r": *+\w|\w / \w|\b(?:is|was|old|previous(?:ly)?) \w|[a-z]{15}"
+    r"|\b(?:pass(?:word|wd|phrase)?|pwd?|pin|log ?in|secret|token|key) (?!(?:for|of|to|keys?|settings)\b)\w",
+    re.IGNORECASE,
+)
+# A search names each file that it found.
+_FOUND_FILE = re.compile(r"(?:File: )?((?:[\w./~-]{0,300}/)?\.?[\w.-]{1,60}):?")
 _HARMLESS_VALUE = re.compile(
     r"\d{1,5}(?:\.\d{1,3})?[a-z%]{0,2}|true|false|null|\S{1,200}+(?: [a-z_]{1,30}=\S{1,200}+)++"
 )
@@ -101,7 +110,7 @@ def _left_open(line: str, following: list[str]) -> str:
 
 def _line(line: str, shown: Shown) -> str:
     mixed = Shown.MIXED in shown
-    if line == WITHHELD:
+    if line == WITHHELD or _names_a_file(line):
         return line
     if Shown.VARIABLES in shown and (found := _VARIABLE.match(line)) and _is_label(found["name"], shown):
         value, upper = line[found.end() :], found["name"].isupper()
@@ -129,9 +138,16 @@ def _line(line: str, shown: Shown) -> str:
             and (not head or (len(last) >= 16 and head != "commit"))
         )
         return head + space + WITHHELD if bare else line
-    if Shown.VARIABLES in shown and (_PLAIN_COMMENT.fullmatch(line) or _UPPER_NAME.fullmatch(line)):
+    if Shown.VARIABLES in shown and _UPPER_NAME.fullmatch(line):
+        return line
+    if Shown.VARIABLES in shown and _PLAIN_COMMENT.fullmatch(line) and not _TELLING_COMMENT.search(line):
         return line
     return f'"{WITHHELD}"{"," * line.endswith(",")}' if line.startswith('"') else WITHHELD
+
+
+def _names_a_file(line: str) -> bool:
+    found = _FOUND_FILE.fullmatch(line)
+    return bool(found and ("/" in line or found[1].startswith(".env")) and secret_file(found[1]))
 
 
 def _is_label(name: str, shown: Shown) -> bool:

@@ -17,6 +17,9 @@ _NAME = re.compile(
     r"[_.:*&-]*+(?:(?:[A-Z]?[a-z]{2,}+|[A-Z]{2,}(?![a-z])|\d{1,3}+|[vV](?=\d)"
     r"|[A-Za-z](?![a-z\d]))[_.:/?!-]*+)++"
 )
+_RESPELT = re.compile(
+    r"[A-Za-z][b-df-hj-np-tv-z](?<![pP]w)(?<![aA]ws)(?<![wW]eb)(?<![aA]uth)(?<!pv)[0134][a-z]"
+)
 
 _OF_SECRETS = """
     apikey auth cred credential credentials creds key keys oauth pass passphrase passwd password passwords
@@ -55,8 +58,23 @@ def _words(text: str) -> list[str]:
     return [word.lower() for word in _WORD.findall(text)]
 
 
-def looks_random(value: str) -> bool:
-    """Whether neighbouring characters are unlikely in a name far more often than in one."""
+def word_share(value: str) -> float:
+    """How much of it is words of four letters or more that can be spoken."""
+    return sum(len(word) for word in _words(value) if len(word) > 3 and _can_be_spoken(word)) / len(value)
+
+
+def _can_be_spoken(word: str) -> bool:
+    odd = sum(word[place : place + 2] not in _USUAL_PAIRS for place in range(len(word) - 1))
+    return odd <= len(word) // 6
+
+
+def is_respelt(value: str) -> bool:
+    """Whether a digit stands for a vowel, as in `Str0ng`."""
+    return bool(_RESPELT.search(value))
+
+
+def odd_pairs(value: str) -> tuple[int, int]:
+    """How many pairs of neighbouring letters and digits are unlikely in a name, and of how many."""
     odd = pairs = 0
     for run in _RUN.findall(value[:120]):
         for place in range(1, len(run)):
@@ -72,6 +90,12 @@ def looks_random(value: str) -> bool:
             else:
                 odd += (first + second).lower() not in _USUAL_PAIRS
             pairs += 1
+    return odd, pairs
+
+
+def looks_random(value: str) -> bool:
+    """Whether neighbouring characters are unlikely in a name far more often than in one."""
+    odd, pairs = odd_pairs(value)
     if odd < 4 or odd * 10 < pairs * (4 if odd < 10 else 3):
         return False
     # Abbreviations are unlikely too, as in `utf8PwdStr`.

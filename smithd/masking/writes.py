@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from smithd.masking import values
+from smithd.masking.files import Shown, secret_file
 from smithd.masking.shapes import Span
-from smithd.masking.sources import Shown, secret_file
 
 _PATH_FIELDS = ("file_path", "filePath", "path", "target_file", "absolute_path")
 _TEXT_FIELD = re.compile(r"contents?|(?:file|old|new)_?(?:text|str|string)|code_edit", re.IGNORECASE)

@@ -2,7 +2,7 @@
 
 import apsw
 
-from smithd.masking import Masker, Shown, reveals_secrets
+from smithd.masking import Masker, Shown, shown_by_call, verb_of
 from smithd.store import entries
 from smithd.store.entries import Entry
 from smithd.store.values import from_json, to_json
@@ -12,7 +12,12 @@ _REACH = 300
 
 
 def shown_by(call: Entry) -> Shown:
-    return reveals_secrets(call.command, from_json(call.paths) if call.action == "read" else None)
+    # This runs for each call of an import, so the arguments are parsed only if nothing else names the file.
+    verb = verb_of(call.name) if call.kind == "tool_call" and not (call.command or call.paths) else None
+    parts = from_json(call.parts) if verb else None
+    # A reader's only argument may be its whole content.
+    paths = [call.content] if verb == "read" and not parts else from_json(call.paths)
+    return shown_by_call(call.name, call.action, call.command, paths, parts)
 
 
 def stored_call(db: apsw.Connection, session: int, call_id: str | None, before: int = 2**62) -> Entry | None:
