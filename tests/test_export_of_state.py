@@ -120,9 +120,9 @@ def test_a_task_done_in_both_stores_keeps_both_results(client, other, load):
 
 def test_facts_are_not_doubled_and_their_contradictions_are_settled(client, other, load):
     known = other.facts.add("The cache isn't shared.", tags=["here"])
-    port = other.facts.add("It listens on 8080")
+    port = other.facts.add("Staging listens on 8080")
     client.facts.add("the cache is not shared", tags=["there"])
-    newer = client.facts.add("It listens on 9090")
+    newer = client.facts.add("Staging listens on 9090")
     assert counts(load(other, records(client))) == (0, 1, 0, 1)
     assert counts(load(other, records(client))) == (0, 0, 0, 0)
     facts = {one.id: one for one in other.memory.list()}

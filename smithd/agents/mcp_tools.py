@@ -168,6 +168,11 @@ def remember(
     project = (
         box.needed_project('Pass scope="everywhere" if the fact holds in all') if scope == "project" else None
     )
+    if supersedes and project is None:  # The daemon keeps only a project's fact within its project.
+        named = box.smith.memory.list(id_prefix=supersedes, user=box.user, limit=1)
+        own = box.smith.memory.list(id_prefix=supersedes, project=box.project, limit=1)
+        if not own and any(each.project is not None for each in named):
+            raise ConflictError(f"`supersedes`: the fact {supersedes!r} is another project's")
     fact = box.smith.facts.add(
         text,
         source="agent",

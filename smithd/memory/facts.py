@@ -91,6 +91,13 @@ def check_supersedes(db: apsw.Connection, fact: Fact, ids: list[str]) -> None:
             raise ValidationError(f"`supersedes` must name other facts, and {id!r} is none")
         if other.user != fact.user:
             raise ConflictError(f"`supersedes`: the fact {id!r} is another user's")
+        if fact.project is not None:
+            project = find_project(db, fact.project)
+            if other.project not in project.names or id in project.strangers:
+                whose = "holds in all projects" if other.project is None else "is another project's"
+                raise ConflictError(
+                    f"`supersedes`: the fact {id!r} {whose}, so this project's cannot hide it"
+                )
 
 
 def keep(tx: Transaction, fact: Fact) -> Fact:

@@ -59,6 +59,11 @@ _TOOLS = word_set(
 )
 # These run on several versions at once.
 _TRYING = word_set("ci matrix test tests tox customer customers user users client clients")
+# These have one version of a tool, whereas people and teams may use several.
+_PROGRAMS = word_set(
+    """project repo repository service app application build image container server api backend frontend site
+    website package library plugin script database cluster staging production prod"""
+)
 # After the number they add others to it, or take it for a name.
 _MORE = word_set("and or too plus / - to")
 
@@ -136,10 +141,9 @@ def _is_in_use(lead: list[str], after: list[str]) -> bool:
         return False
     if len(lead) == 1:
         return after in (["is", "required"], ["is", "needed"])
-    return lead[-2] in ("use", "uses", "need", "needs", "require", "requires") or lead[-3:-1] == [
-        "image",
-        "is",
-    ]
+    if lead[-2] in ("uses", "needs", "requires"):
+        return len(lead) == 2 or lead[-3] in _PROGRAMS
+    return lead[:-1] in (["use"], ["require"]) or lead[-3:-1] == ["image", "is"]
 
 
 def _is_setting(subject: list[str], assigned: bool) -> bool:

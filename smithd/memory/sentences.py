@@ -34,6 +34,11 @@ _SHORTENED = {"m": "am", "re": "are", "ve": "have", "ll": "will"}
 
 # Other words in capitals may be names in a program, such as PATH, or units, such as MB.
 _ANY_CASE = word_set("i not never always api ci db url http https cpu gpu ui ssh dns sql json pr ok")
+# In lower case they mean the same, as Turkey and Bill do not.
+_ONLY_NAMES = word_set(
+    """redis postgres postgresql docker kubernetes linux git github gitlab jenkins kafka django nginx
+    terraform monday tuesday wednesday thursday friday saturday sunday"""
+)
 # A sentence with one of these speaks of a name, whose case counts.
 _NAMING = word_set(
     """alias argument attribute branch bucket called class code column command constant directory enum env
@@ -57,9 +62,13 @@ def words_of(text: str) -> list[str]:
         written += pause.groups() if pause else [chunk]
     shouted = text.isupper() and sum(len(word) > 1 and word.isalpha() for word in written) > 2
     names = any(word.lower().removesuffix("s") in _NAMING or word.lower() in _NAMING for word in written)
+    plain = [word for word in written if _PLAIN.fullmatch(word)]
+    headline = len(plain) > 2 and all(word[0].isupper() for word in plain)
     words: list[str] = []
-    for before, word in pairwise([".", *written]):
-        if _PLAIN.fullmatch(word) and (shouted or _has_plain_case(word, before == ".", names)):
+    for before, word, after in zip([".", *written], written, [*written[1:], ""], strict=False):
+        # A number after it makes a name of it in any case: Python 3, Room 12.
+        any_initial = not names and (headline or after[:1].isdigit() or word.lower() in _ONLY_NAMES)
+        if _PLAIN.fullmatch(word) and (shouted or _has_plain_case(word, before == ".", any_initial)):
             word = word.lower()
         if word == "not" and words and words[-1].endswith("'s"):
             words[-1:] = [words[-1][:-2], "is"]
@@ -71,14 +80,14 @@ def _is_article(word: str, after: str) -> bool:
     return word in ("a", "an", "the") and after[:1].isalnum() and after not in _AFTER_NO_ARTICLE
 
 
-def _has_plain_case(word: str, opens: bool, names: bool) -> bool:
-    """Whether its capitals are those of any sentence or proper noun."""
+def _has_plain_case(word: str, opens: bool, any_initial: bool) -> bool:
+    """Whether its capitals say nothing."""
     lower = word.lower()
     if lower in _ANY_CASE or lower.startswith("i'"):
         return True
     if word[1:] != lower[1:] or lower.endswith("file"):
         return False
-    return opens or (len(word) > 1 and not names)
+    return opens or (len(word) > 1 and any_initial)
 
 
 def _spelled_out(word: str) -> list[str]:

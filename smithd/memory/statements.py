@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import NamedTuple
 
 from smithd.memory.quantities import VALUE, quantity_in
@@ -28,9 +28,17 @@ _FILLERS = word_set("do does did any now currently still always ever anymore yet
 _BE = word_set("is are am was were be been")
 _HAVE = word_set("has have had")
 _HELPERS = _BE | _HAVE | word_set("do does did can will shall should would must need")
-_SAME_VERB = {"are": "is", "am": "is", "has": "have", "were": "was"}
-# "It ran" is denied by "it did not run".
-_PAST = {"had": "have", "ran": "run", "went": "go", "broke": "break", "took": "take", "built": "build"}
+_SAME_VERB = {"are": "is", "am": "is", "has": "have"}
+_PAST_HELPERS = word_set("was were did had")
+# The past forms that do not end in -ed.
+_PAST = word_set(
+    """ran went broke took built found made got gave saw sent came said told wrote threw lost won paid bought
+    sold ate met left kept held began chose caught brought spent fell hung froze knew felt heard"""
+)
+_PARTICIPLES = _PAST | word_set("been done gone run broken taken given seen written thrown begun chosen come")
+# They may mean something else each time that they are said, and the last ones do where they come first.
+_POINTERS = word_set("it this these those they them he she him")
+_FIRST_POINTERS = word_set("that its their his her")
 # What something can be said to be, with the word that it denies.
 _OPPOSITES = {
     "off": "on",
@@ -68,7 +76,8 @@ def statement(text: str) -> Statement:
         return Statement((text.strip(),), _digest([text.strip()]))
     wording = words_of(text)
     words = words_of(said) if (said := _REJECTED.sub("", text)) != text else wording
-    if _is_hedged(words):
+    main = list(compress(words, _main_clause(words)))
+    if _is_hedged(words) or _tells_of_event(main) or _points(words, main):
         return Statement(tuple(wording), _digest(wording))
     claim, negated = _affirmed(words)
     quantity = None if _INDEFINITE.match(text) else quantity_in(claim)
@@ -77,8 +86,11 @@ def statement(text: str) -> Statement:
         claim, value = quantity
     # "She liked it" and "she does not like it" can both be true.
     tense = ["\0past"] if _is_past(words) else []
-    claim = [_SAME_VERB.get(word) or _PAST.get(word, word) for word in claim]
-    roots = [root if word.isalpha() else word for word, root in zip(claim, stems(claim), strict=True)]
+    claim = [_SAME_VERB.get(word, word) for word in claim]
+    roots = [
+        root if word.isalpha() and word.islower() else word
+        for word, root in zip(claim, stems(claim), strict=True)
+    ]
     return Statement(tuple(wording), _digest(roots + tense), negated, value)
 
 
@@ -101,6 +113,24 @@ def _digest(words: list[str]) -> str:
 def _is_hedged(words: list[str]) -> bool:
     pairs = set(pairwise(words))
     return not _HEDGES.isdisjoint(words) or bool(pairs & {("not", "always"), ("not", "only"), ("as", "well")})
+
+
+def _tells_of_event(main: list[str]) -> bool:
+    """One build failed and another did not. Plain "failed" needs no test, since its denial has one."""
+    if not _PAST_HELPERS.isdisjoint(main) or (_is_past(main) and not {"never", "no"}.isdisjoint(main)):
+        return True
+    pairs = pairwise(word for word in main if word not in ("not", "never") and word not in _FILLERS)
+    return any(
+        (before in _HAVE and (word in _PARTICIPLES or _ends_in_ed(word)))
+        or (word == "cost" and not before.endswith("s") and _HELPERS.isdisjoint(main))  # "The trip cost $5"
+        for before, word in pairs
+    )
+
+
+def _points(words: list[str], main: list[str]) -> bool:
+    """Whether only the conversation tells what it is about, as with "it works" and "this test"."""
+    firsts = (next((word for word in each if word not in (*_FILLERS, ",")), "") for each in (words, main))
+    return not _POINTERS.isdisjoint(main) or not _FIRST_POINTERS.isdisjoint(firsts)
 
 
 def _main_clause(words: list[str]) -> list[bool]:
@@ -153,10 +183,14 @@ def _is_said_to_be(claim: list[str], word: str, after: str) -> bool:
     return after in ("", ",", ";", ".", "now") or (word != "off" and after in _PREPOSITIONS | _CLAUSES)
 
 
+def _ends_in_ed(word: str) -> bool:
+    return bool(re.fullmatch(r".+[^e]ed", word))
+
+
 def _is_past(words: list[str]) -> bool:
     helped = False
     for word in words:
-        if word == "did" or (not helped and (word in _PAST or re.fullmatch(r".+[^e]ed", word))):
+        if not helped and (word in _PAST or _ends_in_ed(word)):
             return True
         helped |= word in _BE | _HAVE | {":", "="}
     return False

@@ -8,7 +8,7 @@ from smithd.store import state
 from smithd.store.writer import Transaction
 
 # Raise it with each change to `rows.topic_of`, or to which facts clash.
-RULES = 1
+RULES = 2
 
 
 def upgrade(tx: Transaction) -> None:

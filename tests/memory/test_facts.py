@@ -1,5 +1,7 @@
 """Facts, and the search of memories."""
 
+import json
+
 import pytest
 from repositories import repository
 from support import ids, write
@@ -65,6 +67,37 @@ def test_a_fact_is_superseded_outright_or_edited(client):
     assert (ids(client.memory.search("argo")), ids(client.memory.list(tags=["ci"]))) == ([], [new.id])
 
 
+def test_a_project_s_fact_supersedes_only_that_project_s(client, home):
+    shop, clone = (repository(home / name, remote="shop") for name in ("shop", "clone"))
+    blog = repository(home / "blog", remote="blog")
+    old, everywhere = client.facts.add("Deploys need a ticket", project=shop), client.facts.add("Use tabs")
+    own = client.facts.add("The blog is static", project=blog)
+    for other in (old, everywhere):
+        with pytest.raises(ConflictError, match="`supersedes`"):
+            client.facts.add("Anything goes", project=blog, supersedes=[other.id])
+        with pytest.raises(ConflictError, match="`supersedes`"):
+            client.memory.update(own.id, supersedes=[other.id])
+    assert client.memory.stats().superseded == 0
+    new = client.facts.add("Deploys are free", project=clone, supersedes=[old.id])
+    assert client.memory.get(old.id).superseded_by == new.id
+
+
+@pytest.mark.parametrize("scope", ["project", "everywhere"])
+def test_an_agent_hides_no_fact_of_another_project(client, home, smith, scope):
+    shop, blog = (repository(home / name, remote=name) for name in ("shop", "blog"))
+    theirs, own = (client.facts.add("Deploys need a ticket", project=each) for each in (shop, blog))
+    calls = (
+        {"name": "remember", "arguments": {"text": "Deploys are free", "scope": scope, "supersedes": fact.id}}
+        for fact in (theirs, own)
+    )
+    lines = [
+        {"jsonrpc": "2.0", "id": n, "method": "tools/call", "params": call} for n, call in enumerate(calls)
+    ]
+    told = smith("mcp", input="".join(f"{json.dumps(line)}\n" for line in lines), cwd=blog).stdout
+    assert "another project's" in told
+    assert [bool(client.memory.get(fact.id).superseded_by) for fact in (theirs, own)] == [False, True]
+
+
 def test_only_what_matches_is_found_and_worth_orders_it(clock, client):
     plain, used, tagged, stale = (f"Redis holds the {word}" for word in ("locks", "queue", "cart", "tokens"))
     client.facts.add(stale, 0.5)
@@ -128,10 +161,10 @@ def test_scopes_hold_in_every_way_of_asking(client):
 
 def test_a_new_repository_in_a_moved_one_s_folder_has_facts_of_its_own(client, home):
     shop = repository(home / "shop", commit=True)
-    moved = [client.facts.add(text, project=shop) for text in ("It listens on 80", "Use tabs")]
+    moved = [client.facts.add(text, project=shop) for text in ("Staging listens on 80", "Use tabs")]
     (home / "shop").rename(home / "store")
     repository(home / "shop", remote="other")
-    own = [client.facts.add(text, project=shop) for text in ("It listens on 90", "Use tabs")]
+    own = [client.facts.add(text, project=shop) for text in ("Staging listens on 90", "Use tabs")]
     for project, facts in ((shop, own), (str(home / "store"), moved)):
         assert ids(client.memory.list(project=project, current_only=True)) == ids(facts)[::-1]
 
