@@ -148,9 +148,21 @@ def test_a_child_that_outlives_a_lock_may_wait_for_it(home, client, smith):
     eventually((home / "got").exists)
 
 
-def test_a_command_that_cannot_be_run(smith):
-    for _ in range(2):
-        assert "no-such-program" in smith("once", "u", "--", "no-such-program", status=127).stderr
+@pytest.mark.parametrize("command", [["./later"], ["sh", "-c", "./later"]])
+def test_a_command_that_cannot_be_started_is_no_attempt(home, smith, command):
+    for status in (127, 126):
+        for _ in range(3):
+            assert "later" in smith("once", "u", "--", *command, status=status).stderr
+        (home / "later").write_text("#!/bin/sh\necho ran\n")
+    (home / "later").chmod(0o700)
+    assert smith("once", "u", "--", *command).stdout == "ran\n"
+
+
+def test_nor_are_those_that_the_last_release_counted(client, smith):
+    for _ in range(3):
+        token = client.tasks.claim("u").token
+        client.tasks.fail("u", token=token, result={"exit_code": 127, "stderr": "not found"})
+    assert smith("once", "u", "--namespace", "default", "--", "echo", "ran").stdout == "ran\n"
 
 
 def test_nested_blocks_are_an_error_in_one_thread_only(client):

@@ -16,12 +16,14 @@ from smithd.cli.options import (
     namespace_option,
     owner_option,
 )
-from smithd.cli.wrapped_command import Command, own_exit_codes, recover_marks
+from smithd.cli.wrapped_command import NOT_FOUND, NOT_RUNNABLE, Command, own_exit_codes, recover_marks
 from smithd.client.blocking import Client
 from smithd.client.leases import Waiter
 from smithd.errors import NotFoundError
+from smithd.protocol.once import is_of_once
 from smithd.protocol.tasks import DEFAULT_LEASE_MS
 
+_NOT_STARTED = (NOT_RUNNABLE, NOT_FOUND)
 _timeout = click.option("--timeout", type=Duration(), help="Wait at most this long, then exit 124.")
 _command = click.argument("command", nargs=-1, required=True, type=click.UNPROCESSED)
 
@@ -71,7 +73,7 @@ def once(title: str, command: tuple[str, ...], timeout: int | None, **options: A
                 if held.claimed:
                     held.result = run.run(held, record=True) | record
                     status = held.result["exit_code"]
-                    if run.interrupted and not held.lost:
+                    if (run.interrupted or status in _NOT_STARTED) and not held.lost:
                         if not status:
                             output.tell("smith: the command was interrupted, so it does not count as done")
                         sys.exit(status)  # It has no outcome, so the task is free again.
@@ -89,7 +91,9 @@ def once(title: str, command: tuple[str, ...], timeout: int | None, **options: A
                     task = smith.tasks.wait(namespace=wait.namespace, key=wait.key, wait_ms=wait.wait_ms)
                 if task.status == "pending":
                     continue
-            if not replaying.ran_another(task, command):
+            # Release 0.1.0 counted a command that could not be started as a failure.
+            never_ran = is_of_once(task.result) and task.result["exit_code"] in _NOT_STARTED
+            if not never_ran and not replaying.ran_another(task, command):
                 if held.task.status == "failed":
                     output.tell(f"smith: it has failed {task.failures} times; --force runs it again")
                 sys.exit(replaying.replay(task))

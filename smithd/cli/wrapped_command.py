@@ -82,8 +82,7 @@ class Command:
             except OSError as error:
                 message = well_formed(f"smith: {self._arguments[0]}: {error.strerror}\n")
                 command_output.write("stderr", message.encode())
-                status = NOT_FOUND if isinstance(error, FileNotFoundError) else NOT_RUNNABLE
-                return {"exit_code": status, "stderr": message}
+                return {"exit_code": NOT_FOUND if isinstance(error, FileNotFoundError) else NOT_RUNNABLE}
             watch(process.pid)
             if self.interrupted:  # While it was being started.
                 self.stop()
