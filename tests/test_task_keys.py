@@ -9,7 +9,7 @@ from support import eventually, write
 
 from smithd import Client
 from smithd.client import launch
-from smithd.tasks import keys
+from smithd.tasks.titles import normalized
 
 TOKEN = "gh" + "p_" + "a1B2" * 9
 URL = "Fetch https://v.example/aBc"
@@ -26,10 +26,16 @@ def is_stored(home, text):
 
 
 @pytest.mark.parametrize(
-    "word", ["Q3", "REPORT", "Report.", "(Ünï)", "Follow-Up", "GitHub", "macOS", "URLs", "V1.2", "Don't"]
+    "word",
+    [
+        *("Q3", "REPORT", "Report.", "(Ünï)", "Follow-Up", "GitHub", "macOS", "URLs", "V1.2", "Don't"),
+        *("OAuth", "OAuth2", "WiFi", "McDonald's", "iPhone", "NumPy", "LinkedIn", "MySQL", "SQLite", "SaaS"),
+        *("CI/CD", "Q3/Q4", "(A/B)", "TCP/IP", "U.S.", "U.S.A.,", "Node.js", ".NET", "'Big Report'"),
+    ],
 )
 def test_ordinary_words_lose_their_case(word):
-    assert keys.of_title(f" Do\t{word} ") == f"do {word.lower()}"
+    for spelling in (word, word.lower(), word.upper().replace("'S", "'s")):
+        assert normalized(f" Do\t{spelling} Now") == f"do {word.lower()} now"
 
 
 @pytest.mark.parametrize(
@@ -46,10 +52,33 @@ def test_ordinary_words_lose_their_case(word):
         "aBc",
         "getUser",
         "-R",
+        "AbCd",
+        "XyZw",
+        "kXqzt",
+        "a/B",
+        "API/V1",
+        "App.js",
+        "/tmp/My Big File.txt",
+        "/tmp/My Big Folder",
+        "C:\\Program Files\\My Old App",
+        "'My Dir/a'",
+        '"My Big File.txt"',
+        "--out='Bob's Old Dir/a'",
     ],
 )
 def test_urls_paths_and_ids_keep_it(word):
-    assert keys.of_title(f"Do {word}") == f"do {word}"
+    assert normalized(f"Do {word}") == f"do {word}"
+
+
+@pytest.mark.parametrize("path", ["/tmp/My Big File.txt", "'My Dir/a'", "Src/", "https://v.example/A"])
+def test_case_is_ignored_again_where_a_path_surely_ends(path):
+    assert normalized(f"Read {path} Now") == f"read {path} now"
+
+
+@pytest.mark.parametrize("title", ["Update Node.js", "Fix OAuth login", "Fix CI/CD", "U.S. report"])
+def test_the_last_releases_ordinary_titles_are_found_in_any_case(client, title):
+    finish(client, title, "old", key=title.lower())
+    assert not client.tasks.filter_new([title, title.lower(), title.upper()]).titles
 
 
 def test_a_key_of_the_last_release_finds_its_own_title_alone(home, client, smith):
@@ -89,13 +118,37 @@ def test_a_programs_result_stays_as_given(client):
     assert client.tasks.get("t").result == result
 
 
+def make_old(database, title):
+    """Give its tasks the key that release 0.1.0 gave this title."""
+    with closing(sqlite3.connect(database, isolation_level=None)) as db:
+        db.execute("UPDATE tasks SET key = ?", (title.lower(),))
+
+
+def test_the_first_start_masks_what_the_last_release_stored_and_no_later_one_does(home, client, smith):
+    title, printed = f"Deploy {TOKEN}", {"exit_code": 0, "stdout": TOKEN, "stderr": ""}
+    finish(client, title, printed)
+    own = {"token": TOKEN.replace("a1", "c3")}
+    client.tasks.once(title, lambda: own, namespace="python")
+    launch.stop(client.places)
+    make_old(client.places.database, title)
+    with closing(sqlite3.connect(client.places.database, isolation_level=None)) as db:
+        db.execute("DELETE FROM state WHERE name = 'tasks_masked'")
+    assert "a1b2a1b2" not in smith("export").stdout.lower()
+    eventually(lambda: not is_stored(home, "a1B2a1B2"))
+    again = smith("once", title, "--namespace", "default", "--", "echo", "ran", status=125)
+    assert again.stdout == "[masked:github-token]"
+    assert client.tasks.get(title, namespace="python").result == own
+    finish(client, "a program's", printed)
+    smith("daemon", "restart")
+    assert client.tasks.get("a program's").result == printed
+
+
 @pytest.mark.parametrize("way", ["redact", "import"])
 def test_what_the_last_release_stored_of_a_secret_is_cleaned(home, client, smith, way):
     title = f"Deploy {TOKEN}"
     finish(client, title, {"exit_code": 0, "stdout": f"token: {TOKEN}\n", "stderr": ""})
     launch.stop(client.places)
-    with closing(sqlite3.connect(client.places.database, isolation_level=None)) as db:
-        db.execute("UPDATE tasks SET key = ?", (title.lower(),))
+    make_old(client.places.database, title)
     if way == "redact":
         smith("redact", "--yes")
     else:

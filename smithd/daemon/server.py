@@ -29,6 +29,7 @@ from smithd.daemon.listener import Listener, file_identity
 from smithd.daemon.peer import Peer
 from smithd.errors import SmithError, UnavailableError
 from smithd.hub.methods import Hub
+from smithd.hub.mirror import Mirror
 from smithd.ingest.jobs import Imports
 from smithd.memory.methods import Keeper
 from smithd.memory.working import task_ended
@@ -41,6 +42,7 @@ from smithd.recall.methods import Recaller
 from smithd.store import checkouts
 from smithd.store.handlers import HANDLERS, Effect, Handlers
 from smithd.store.store import Store
+from smithd.tasks import upgrading
 from smithd.tasks.board import Board
 from smithd.tasks.locks import LockKeeper
 from smithd.version import PROTOCOL, VERSION
@@ -59,6 +61,9 @@ class Daemon:
         self._peers: set[Peer] = set()
         self._store = Store(places.database, settings)
         self._store.spawn(self._store.write(checkouts.note_from_now_on))
+        # Queued before the hub's first write, so that no task moves there with its secrets.
+        upgrade = partial(upgrading.upgrade, had_hub=os.path.exists(places.hub_copy))
+        self._upgraded = self._store.spawn(self._store.write(upgrade))
         self._board = Board(self._store, on_finish=task_ended)
         self._recaller = Recaller(self._store)
         self._keeper = Keeper(self._store, self._recaller)
@@ -90,6 +95,7 @@ class Daemon:
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             asyncio.get_running_loop().add_signal_handler(number, self._stopping.set)
         try:
+            await self._finish_upgrade()
             # So that the first request meets the diaries' new entries, and any damage, if those are quick.
             indexing = self._store.spawn(index_known(self._store, self._places.diaries))
             await asyncio.wait([indexing, self._store.first_check or indexing], timeout=0.5)
@@ -107,6 +113,21 @@ class Daemon:
             self._recaller.meaning.close()
             await self._imports.close()
             await self._store.close()
+
+    async def _finish_upgrade(self) -> None:
+        await asyncio.wait([self._upgraded])
+        if self._upgraded.exception():  # It is in the log, and a damaged store must still be served.
+            return
+        self._store.spawn(self._caretaker.erase_if_due())
+        if self._upgraded.result() and self._hub.sharing:
+            self._store.spawn(self._upgrade_hub(self._hub.sharing.mirror))
+
+    async def _upgrade_hub(self, mirror: Mirror) -> None:
+        """Requests for shared tasks queue behind this. If the hub is away, the next start tries again."""
+        if changed := await mirror.forget(partial(upgrading.mask_tasks, spare_held=True)):
+            await mirror.erase()
+        await self._store.write(partial(upgrading.note_hub_masked, changed=changed))
+        await self._caretaker.erase_if_due()
 
     async def _stay(self) -> None:
         stopping = asyncio.create_task(self._stopping.wait())

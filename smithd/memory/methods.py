@@ -101,7 +101,7 @@ class Keeper:
         return await self._store.read(lambda db: work(db, request))
 
     def _get_working(self, db: apsw.Connection, request: memory.GetWorking) -> memory.Working:
-        return working.get(db, masker_for(self._store.settings.current().masking).text(request.task), request)
+        return working.get(db, masker_for(self._store.settings.current().masking), request)
 
     async def _find(self, request: finding.Asking) -> tuple[list[MemoryHit], str | None]:
         await self.catch_up()

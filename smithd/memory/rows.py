@@ -18,7 +18,7 @@ from smithd.store import entries
 from smithd.store.entries import OUTDATED
 from smithd.store.values import from_micros, now_micros, to_json, to_micros
 from smithd.store.writer import Transaction
-from smithd.tasks import keys
+from smithd.tasks import titles
 
 M = TypeVar("M", bound=Memory)
 
@@ -29,7 +29,17 @@ NAMES = {"working": "working memory", "episodic": "episode", "semantic": "fact"}
 
 _DECODER = msgspec.json.Decoder(Memory)
 # They name things, and so come back as they were given.
-_NEVER_MASKED = ("id", "outcome", "user", "agent", "project", "supersedes", "superseded_by", "contradicts")
+_NEVER_MASKED = (
+    "id",
+    "outcome",
+    "user",
+    "agent",
+    "project",
+    "task_digest",
+    "supersedes",
+    "superseded_by",
+    "contradicts",
+)
 _MONTH_MICROS = 30 * 86_400 * 10**6
 # What a memory is worth apart from any query, from 0 to 1. It takes the time.
 VALUE = f"""(0.6 * importance + 0.2 * access_count / (access_count + 5.0)
@@ -72,7 +82,7 @@ def topic_of(memory: Memory) -> str:
     if isinstance(memory, Fact):
         return statement(memory.text).topic
     goes_on = isinstance(memory, Working) or (memory.idle and memory.started_at)
-    return keys.of_title(memory.task) if goes_on else ENDED
+    return titles.normalized(memory.task) if goes_on else ENDED
 
 
 def masked_field(tx: Transaction, name: str, value: Any) -> Any:

@@ -7,7 +7,7 @@ from msgspec import UNSET
 from msgspec.structs import asdict, replace
 
 from smithd.errors import ValidationError
-from smithd.memory import facts, limits, rows, steps, working
+from smithd.memory import claims, facts, limits, rows, steps, working
 from smithd.protocol import memory as protocol
 from smithd.protocol.memory import Chosen, Episode, Fact, Memory, MemoryType, Owned, Working
 from smithd.protocol.search import NO_USER
@@ -161,7 +161,7 @@ def sweep(tx: Transaction, now: int) -> None:
     for memory in rows.abridged(tx.db, "due_at <= ?", (now,)):
         if memory.expires_at and memory.expires_at <= from_micros(now):
             facts.remove(tx, [memory])
-        elif until := working.claimed_until(tx.db, memory, now):
+        elif until := claims.claimed_until(tx.db, memory, now):
             query = "UPDATE memories SET due_at = ? WHERE id = ?"
             ends = [until, *([to_micros(memory.expires_at)] if memory.expires_at else [])]
             tx.db.execute(query, (min(ends), memory.id))

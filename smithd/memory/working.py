@@ -8,7 +8,8 @@ from msgspec import UNSET
 from msgspec.structs import asdict
 
 from smithd.errors import NotFoundError
-from smithd.memory import limits, rows, steps
+from smithd.masking import Masker
+from smithd.memory import claims, limits, rows, steps
 from smithd.memory.wording import lessons_of, text_of, what_worked
 from smithd.protocol.memory import (
     Act,
@@ -25,20 +26,31 @@ from smithd.protocol.memory import (
 )
 from smithd.protocol.tasks import Task
 from smithd.store import state
-from smithd.store.values import to_micros
+from smithd.store.values import now_micros, to_micros
 from smithd.store.writer import Transaction
-from smithd.tasks import keys
+from smithd.tasks import keys, titles
 from smithd.text import one_line
 
 Named = UpdateWorking | GetWorking | Observe | Act | Finish
 
 
-def _find(db: apsw.Connection, task: str, request: Named) -> Working | None:
+def _name(masker: Masker, request: Named) -> tuple[str, str | None]:
+    """The task's name as it is stored, and its digest if that hides a secret."""
+    task = masker.text(request.task)
+    return task, None if task == request.task else keys.digest(titles.normalized(request.task))
+
+
+def _find(db: apsw.Connection, task: str, digest: str | None, request: Named) -> Working | None:
+    owned = "topic = ? AND +type != 'semantic' AND +user IS ? AND agent IS ? AND project IS ?"
+    values = titles.normalized(task), request.user, request.agent, request.project
     # The first that was stored, so that an imported one does not take a running task's place.
-    condition = """topic = ? AND +type != 'semantic' AND +user IS ? AND agent IS ? AND project IS ?
-        ORDER BY +key LIMIT 1"""
-    found = rows.abridged(db, condition, (keys.of_title(task), request.user, request.agent, request.project))
-    return _resumed(db, found[0]) if found else None
+    # One that release 0.1.0 or `redact` has masked has no digest.
+    condition = f"""{owned} AND coalesce(record ->> 'task_digest', ?5) IS ?5
+        ORDER BY record ->> 'task_digest' IS NULL, +key LIMIT 1"""
+    found = rows.abridged(db, condition, (*values, digest))
+    if not found and not digest:  # The masked name will do while it can mean only one.
+        found = rows.abridged(db, f"{owned} LIMIT 2", values)
+    return _resumed(db, found[0]) if len(found) == 1 else None
 
 
 def _resumed(db: apsw.Connection, memory: Working | Episode) -> Working:
@@ -56,19 +68,21 @@ def _shared(memory: Working | Episode, other: type[Working | Episode]) -> dict[s
     return {name: value for name, value in asdict(memory).items() if name in other.__struct_fields__}
 
 
-def _existing(db: apsw.Connection, task: str, request: Named) -> Working:
-    if (working := _find(db, task, request)) is None:
+def _existing(db: apsw.Connection, masker: Masker, request: Named) -> Working:
+    task, digest = _name(masker, request)
+    if (working := _find(db, task, digest, request)) is None:
         raise NotFoundError(f"`task`: this agent has no working memory for {task[:200]!r}")
     return working
 
 
-def get(db: apsw.Connection, task: str, request: Named) -> Working:
-    return steps.whole(db, _existing(db, task, request))
+def get(db: apsw.Connection, masker: Masker, request: Named) -> Working:
+    return steps.whole(db, _existing(db, masker, request))
 
 
 def _in_hand(tx: Transaction, request: Named) -> Working:
-    task = tx.masker.text(request.task)
-    working = _find(tx.db, task, request) or Working(**rows.begun(request), task=task)
+    task, digest = _name(tx.masker, request)
+    working = _find(tx.db, task, digest, request) or Working(**rows.begun(request), task=task)
+    working.task_digest = digest or working.task_digest
     working.updated_at = rows.now()
     return working
 
@@ -99,7 +113,7 @@ def act(tx: Transaction, request: Act) -> Working:
 
 
 def finish(tx: Transaction, request: Finish) -> Episode:
-    working = _existing(tx.db, tx.masker.text(request.task), request)
+    working = _existing(tx.db, tx.masker, request)
     return steps.whole(tx.db, end(tx, working, request.outcome, request.lessons))
 
 
@@ -131,22 +145,16 @@ def add_episode(tx: Transaction, request: AddEpisode) -> Episode:
 
 
 def task_ended(tx: Transaction, task: Task) -> None:
-    """End the working memory that a claim's owner, or no agent in particular, keeps under its title."""
+    """End the working memory that is surely this task's, and that no other claim goes on with."""
     condition = "topic = ? AND +type != 'semantic' AND (agent IS NULL OR agent = ?)"
-    for memory in rows.abridged(tx.db, condition, (keys.of_title(task.title or task.key), task.owner)):
+    found = rows.abridged(tx.db, condition, (titles.normalized(task.title or task.key), task.owner))
+    own = [each for memory in found if claims.is_own(tx.db, task, each := _resumed(tx.db, memory))]
+    # If the owner has one under its name, that of no agent is somebody else's.
+    own = [each for each in own if each.agent] or own
+    if len(own) == 1 and not claims.claimed_until(tx.db, own[0], now_micros()):
         lessons = [f"It failed: {one_line(task.reason, 1000)}"] if task.reason else []
-        episode = end(tx, _resumed(tx.db, memory), "success" if task.status == "done" else "failure", lessons)
+        episode = end(tx, own[0], "success" if task.status == "done" else "failure", lessons)
         rows.remove(tx, limits.evicted_by(tx, episode))
-
-
-def claimed_until(db: apsw.Connection, working: Working, now: int) -> int | None:
-    """The end of a live lease on its task, which shows that the work goes on."""
-    query = """
-        SELECT max(ends_at) FROM namespaces CROSS JOIN tasks ON namespace = name
-        WHERE key IN (?, ?, ?, ?) AND status = 'pending' AND ends_at > ? AND owner IS coalesce(?, owner)"""
-    spellings = keys.spellings(working.task, None if working.task.strip() else "")
-    until: int | None = db.execute(query, (*spellings, now, working.agent)).get
-    return until
 
 
 def _milliseconds(start: datetime, end: datetime) -> int:

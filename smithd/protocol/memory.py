@@ -63,9 +63,11 @@ class Working(Remembered, kw_only=True, tag="working"):
     """A task in hand.
 
     The reply to a write has only its latest observations and actions, and `omitted` counts the others.
+    `task_digest` tells apart tasks whose names differ only in a masked secret.
     """
 
     task: str
+    task_digest: str | None = None
     goal: str | None = None
     context: JsonObject = {}
     state: JsonObject = {}
@@ -85,6 +87,7 @@ class Episode(Remembered, kw_only=True, tag="episodic"):
     """
 
     task: str
+    task_digest: str | None = None
     outcome: Outcome
     goal: str | None = None
     context: JsonObject = {}

@@ -14,48 +14,29 @@ from smithd.errors import NotFoundError, ValidationError
 from smithd.masking import MARKER, Masker
 from smithd.protocol.tasks import OnTask
 from smithd.protocol.tasks import key_of as caseless
-from smithd.tasks import rows
+from smithd.tasks import rows, titles
 from smithd.tasks.rows import Row
 
-# A URL, a path, a file's name or a command's flag.
-_LITERAL = re.compile(r"[/\\]|\.\d*+[^\W\d]|\A-++\w")
 _RUN = re.compile(r"[^\W_]+")
-# With A for a capital and a for a small letter: report, Q3, Fetch, GitHub, PostgreSQL, macOS, URLs.
-_ORDINARY = re.compile(r"a*+|A*+|Aa*+|(?:Aaa++)++A*+|a++AA++|AA++a")
 _DIGEST = re.compile(r"#[0-9a-f]{32}~?")
 # It ends the digest of a key that has lost its title's case.
 _CASELESS = "~"
 _GAP = re.compile(r"\[masked:[a-z-]+\]|\[forgotten\]")
 
 
-def of_title(title: str) -> str:
-    """With single spaces, and in lower case where case means nothing."""
-    return " ".join(word.lower() if _is_ordinary(word) else word for word in title.split())
-
-
-def _is_ordinary(word: str) -> bool:
-    if word == word.lower():
-        return True
-    shapes = (
-        "".join("A" if letter.isupper() else "a" for letter in run if letter.isalpha())
-        for run in _RUN.findall(word)
-    )
-    return not _LITERAL.search(word) and all(map(_ORDINARY.fullmatch, shapes))
-
-
 def checked(title: str, key: str | None) -> str:
-    if key is None and not (key := of_title(title)):
+    if key is None and not (key := titles.normalized(title)):
         raise ValidationError("a task needs a `title` or a `key`")
     return key
 
 
-def for_each(titles: list[str], keys: list[str] | None) -> list[tuple[str, str | None]]:
+def for_each(given: list[str], keys: list[str] | None) -> list[tuple[str, str | None]]:
     """Each title with its key, if it was given one."""
     if keys is None:
-        return [(title, None) for title in titles]
-    if len(keys) != len(titles):
+        return [(title, None) for title in given]
+    if len(keys) != len(given):
         raise ValidationError("`keys` must be as many as `titles`")
-    return list(zip(titles, keys, strict=True))
+    return list(zip(given, keys, strict=True))
 
 
 def digest(key: str) -> str:
@@ -93,7 +74,7 @@ def find_or_make(
 
 def find_imported(db: apsw.Connection, namespace: str, title: str, key: str) -> tuple[Row | None, str]:
     """The same for a task of another store. It keeps its key, unless another title's task has that."""
-    exact = of_title(title)
+    exact = titles.normalized(title)
     if not exact or key not in (exact, digest(exact), caseless(title)):
         row, free = _look_up(db, namespace, title, key)
     else:
@@ -113,7 +94,7 @@ def _look_up(db: apsw.Connection, namespace: str, title: str, key: str | None) -
                 return row, name
             stored = _filled(row.title, title)
             # With an unlike title, it was given this key outright.
-            if of_title(stored) == exact if stored else name == exact or name != old:
+            if titles.normalized(stored) == exact if stored else name == exact or name != old:
                 return row, name
     return None, exact_digest if exact in found else exact
 
@@ -125,7 +106,7 @@ def hidden(masker: Masker, title: str, key: str) -> str:
     masked = masker.text(title)
     if masked == title and masker.text(key) == key:
         return key
-    if key == of_title(title):
+    if key == titles.normalized(title):
         return digest(key)
     if _filled(title, key):
         return digest(key) + _CASELESS
@@ -137,7 +118,12 @@ def hidden(masker: Masker, title: str, key: str) -> str:
 
 def hidden_late(title: str, key: str) -> str:
     """Release 0.1.0 masked a title, and left its secret in the key."""
-    if MARKER.search(title) and not _DIGEST.fullmatch(key) and key != of_title(title) and _filled(title, key):
+    if (
+        MARKER.search(title)
+        and not _DIGEST.fullmatch(key)
+        and key != titles.normalized(title)
+        and _filled(title, key)
+    ):
         return digest(key) + _CASELESS
     return key
 

@@ -67,11 +67,12 @@ def test_a_task_goes_on_after_a_pause(clock, client):
 
 
 def test_a_paused_task_ends_with_its_claim_or_when_working_memory_is_cleared(clock, client):
+    claim = client.tasks.claim("claimed")
     for task in ("claimed", "cleared", "judged"):
         last = client.working.update(task, state={"n": 1})
     clock.advance(2 * HOUR)
     client.memory.update(last.id, outcome="failure")
-    client.tasks.complete("claimed", token=client.tasks.claim("claimed").token)
+    client.tasks.complete("claimed", token=claim.token)
     client.memory.clear(type="working")
     outcomes = {each.task: each.outcome for each in client.memory.list()}
     assert outcomes == {"claimed": "success", "cleared": "partial", "judged": "failure"}
