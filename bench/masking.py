@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from smithd.formats.detection import format_of, sources_in
-from smithd.masking import Masker, finding, reveals_secrets
+from smithd.masking import Masker, finding, shown_by_call
 from smithd.model import NewTrace
 from smithd.store.traces import to_entry
 
@@ -60,9 +60,9 @@ def main() -> None:
     traces = [trace for path in files for trace in traces_in(path)]
     print_changes(strings_in([[each.content, each.command, each.metadata, each.parts] for each in traces]))
     for trace in traces:
-        paths = trace.paths if trace.action == "read" else None
-        if trace.kind == "tool_call" and reveals_secrets(trace.command, paths):
-            print("withheld", repr(trace.command or paths))
+        call = (trace.name, trace.action, trace.command, trace.paths, trace.parts)
+        if trace.kind == "tool_call" and shown_by_call(*call):
+            print("withheld", repr(trace.command or trace.paths or trace.name))
     cost = seconds(traces, Masker()) - seconds(traces, Masker(enabled=False))
     print(f"Masking {len(traces):,} traces takes {cost:.1f} s of CPU time.")
 

@@ -140,7 +140,7 @@ def _run(db: apsw.Connection, masker: Masker, id: str) -> Write:
     return None if new == old else write
 
 
-_FIXED = ("id", "type", "outcome", "supersedes", "superseded_by", "contradicts")
+_FIXED = ("id", "type", "task_digest", "outcome", "supersedes", "superseded_by", "contradicts")
 
 
 def _memory(db: apsw.Connection, masker: Masker, id: str) -> Write:
