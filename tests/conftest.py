@@ -15,7 +15,6 @@ from pathlib import Path
 import pytest
 from forking import SITE, Forker
 from hypothesis import HealthCheck, settings
-from support import eventually
 
 from smithd import Client
 from smithd.client import launch
@@ -130,12 +129,8 @@ class Clock:
 
 
 @pytest.fixture
-def clock(home):
+def clock(home, forking_server):
     """The daemon's clock. Ask for it before `client`."""
     clock = Clock(home / "ahead")
-    with subprocess.Popen(
-        [sys.executable, Path(__file__).with_name("clocked_daemon.py"), home / "ahead"]
-    ) as daemon:
-        eventually(lambda: os.path.exists(Places().socket))
-        yield clock
-        daemon.terminate()
+    assert not forking_server.start_daemon(Places(), "clocked_daemon", str(home / "ahead"))
+    return clock

@@ -54,7 +54,7 @@ class Forker:
             stderr.seek(0)
             return subprocess.CompletedProcess(command, status, stdout.read(), stderr.read())
 
-    def start_daemon(self, places):
+    def start_daemon(self, places, module="smithd.daemon", *arguments):
         """As `launch.start`."""
         env = {name: value for name, value in os.environ.items() if name != "SMITH_SOCKET"}
         if not self.suits(env):
@@ -64,7 +64,7 @@ class Forker:
             with open(os.devnull, "r+") as nothing, open(writing, "w") as stderr:
                 env["SMITH_HOME"] = places.home
                 streams = [nothing.fileno(), nothing.fileno(), stderr.fileno()]
-                run_forked(self.address, "smithd.daemon", ["smithd", "--detach"], streams, "/", env, 120)
+                run_forked(self.address, module, ["smithd", "--detach", *arguments], streams, "/", env, 120)
             return said.read().strip().rpartition("\n")[2].removeprefix("smithd: ")
 
 

@@ -42,6 +42,7 @@ def test_no_read_boundary_hides_a_session(home, smith, client):
         assert contents(client, "s0")[1:] == ["続き"] * added
 
 
+@pytest.mark.slow
 def test_a_100_mb_line_does_not_cost_its_session(home, smith, client):
     result = [{"type": "tool_result", "tool_use_id": "t", "content": "OUTPUT"}]
     start, end = claude_line("s", "2", result, 1).split("OUTPUT")

@@ -135,6 +135,7 @@ def test_what_looks_dense_within_a_string_is_text(tmp_path, shape):
 
 
 @pytest.mark.parametrize("scrap", [b"{},", b"0,"])
+@pytest.mark.slow
 def test_an_array_of_millions_of_scraps_is_given_up(tmp_path, scrap):
     (tmp_path / "log").write_bytes(b"[" + message("before") + b"," + scrap * 3_000_000 + b"{}]")
     source = Source(tmp_path / "log")
@@ -144,6 +145,7 @@ def test_an_array_of_millions_of_scraps_is_given_up(tmp_path, scrap):
 
 @linux_only
 @pytest.mark.parametrize("pack", [gzip.compress, zstandard.compress, zipped])
+@pytest.mark.slow
 def test_a_small_packed_file_is_not_unpacked_in_the_daemon(client, smith, home, pack):
     (home / "log").write_bytes(pack(b"\n".join([message("before"), PADDED, message("after")])))
     before = peak_megabytes(client)
@@ -152,6 +154,7 @@ def test_a_small_packed_file_is_not_unpacked_in_the_daemon(client, smith, home, 
 
 
 @linux_only
+@pytest.mark.slow
 def test_a_log_that_only_seems_to_have_grown_a_little_is_not_parsed_in_the_daemon(client, home):
     (log := home / "log.jsonl").write_bytes(message("first") + b"\n" + PADDED + b"\n")
     client.import_logs([log])
@@ -201,6 +204,7 @@ async def test_a_dense_request_is_refused_by_its_id(home):
         ("smith import <(cat /dev/zero)", "16 MiB"),
     ],
 )
+@pytest.mark.slow
 def test_endless_input_is_refused(home, command, limit):
     write(home / ".smith/config.toml", '[model]\ncommand = ["cat"]\n')
     done = capped(command) if sys.platform == "linux" else pytest.skip("only Linux caps a process's memory")
@@ -248,6 +252,7 @@ def interrupted_import(client, home, number, *arguments):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.slow
 def test_ctrl_c_stops_an_import_and_another_adds_the_rest(client, home, number):
     assert "Stopped the import" in interrupted_import(client, home, number)
     status = eventually(lambda: (status := client.daemon.status()).pending == 0 and status)
@@ -256,6 +261,7 @@ def test_ctrl_c_stops_an_import_and_another_adds_the_rest(client, home, number):
     assert client.daemon.status().traces == 2000
 
 
+@pytest.mark.slow
 def test_ctrl_c_says_that_a_watched_import_goes_on(client, home):
     assert "goes on in the daemon" in interrupted_import(client, home, signal.SIGINT, "--watch")
     eventually(lambda: client.daemon.status().traces == 2000)

@@ -40,6 +40,7 @@ def test_it_gives_the_same_file_from_another_store_and_adds_nothing_to_its_own(h
     round_trip(home, smith, filled)
 
 
+@pytest.mark.slow
 def test_the_public_samples_make_the_round_trip(home, smith, client, samples):
     client.import_logs([samples / "logs"])
     round_trip(home, smith, client)

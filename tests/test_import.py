@@ -166,6 +166,7 @@ def test_writes_and_imports_wait_for_a_foreign_lock(home, client):
     assert contents(client, "s") == ["one"]
 
 
+@pytest.mark.slow
 def test_a_large_import_is_wholly_searchable_when_it_returns(home, client):
     for session in range(6):
         lines = [
@@ -214,6 +215,7 @@ def test_a_folder_under_any_kind_of_root_is_its_own_project(home, smith, client)
     assert [client.sessions.get(f"s{n}").project for n in range(len(folders))] == folders
 
 
+@pytest.mark.slow
 def test_the_public_samples_are_found_under_the_right_roles(samples, client):
     expected = json.loads((samples / "logs/EXPECT.json").read_text())
     for name, phrases in expected.items():

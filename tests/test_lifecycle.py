@@ -58,6 +58,7 @@ def foreground(home):
         daemon.wait()
 
 
+@pytest.mark.slow
 def test_twenty_clients_at_once_get_one_daemon(home):
     assert at_once([None] * 20) == {f"{launch.running_pid(Places())} {smithd.__version__}\n"}
     assert starts(home) == 1
@@ -96,6 +97,7 @@ def test_a_daemon_whose_home_is_deleted_ends(home, foreground):
     assert daemon.wait(20) == 0
 
 
+@pytest.mark.slow
 def test_a_hung_daemon_gives_advice_that_works(client, smith):
     pid = client.daemon.status().pid
     os.kill(pid, signal.SIGSTOP)
@@ -105,6 +107,7 @@ def test_a_hung_daemon_gives_advice_that_works(client, smith):
     assert smith("daemon", "restart", "--json").json["pid"] != pid
 
 
+@pytest.mark.slow
 def test_an_older_daemon_is_replaced_once_and_never_the_other_way(home):
     old = installation(home, "0.0.1")
     assert at_once([old]).pop().split()[1] == "0.0.1"

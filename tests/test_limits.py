@@ -41,6 +41,7 @@ def test_a_batch_has_a_limit(client):
         client.call("traces.add_many", traces=[{}] * (MAX_BATCH + 1))
 
 
+@pytest.mark.slow
 def test_a_connection_too_many_is_told_so_and_gets_in_later(client, connect):
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     if 0 <= hard < 2 * MAX_CONNECTIONS:
@@ -59,6 +60,7 @@ def test_a_connection_too_many_is_told_so_and_gets_in_later(client, connect):
         assert another.daemon.status().healthy
 
 
+@pytest.mark.slow
 def test_waits_have_a_limit(client, connect):
     client.call("locks.acquire", name="held")
     wire = connect()
@@ -67,6 +69,7 @@ def test_waits_have_a_limit(client, connect):
     assert (reply["id"], reply["error"]["data"]["type"]) == (MAX_WAITS, "limit")
 
 
+@pytest.mark.slow
 def test_unfinished_requests_have_a_limit_over_all_connections(client, connect):
     wires = [connect() for _ in range(3)]
     for wire in wires:
@@ -75,6 +78,7 @@ def test_unfinished_requests_have_a_limit_over_all_connections(client, connect):
     assert client.daemon.status().healthy
 
 
+@pytest.mark.slow
 def test_a_client_that_never_reads_is_no_longer_read_from(client, connect):
     client.traces.add(session="s", role="user", content=MEGABYTE)
     wire, line = connect(), json.dumps(request(1, "traces.list", session="s")).encode()
@@ -83,6 +87,7 @@ def test_a_client_that_never_reads_is_no_longer_read_from(client, connect):
     assert wire.read()["result"]["traces"][0]["content"] == MEGABYTE
 
 
+@pytest.mark.slow
 def test_large_writes_that_have_to_wait_do_not_pile_up(client, connect):
     line = json.dumps(request(1, "traces.add", session="s", role="user", content=MEGABYTE)).encode()
     eventually(lambda: client.daemon.status().pending == 0)
@@ -92,6 +97,7 @@ def test_large_writes_that_have_to_wait_do_not_pile_up(client, connect):
         assert client.search("anything").hits == []
 
 
+@pytest.mark.slow
 def test_unread_replies_have_a_limit_over_all_connections(client, connect):
     client.traces.add(session="s", role="user", content=MEGABYTE * 15)
     wires = [connect() for _ in range((MAX_BUFFERED_BYTES >> 20) // 15 + 2)]
@@ -102,6 +108,7 @@ def test_unread_replies_have_a_limit_over_all_connections(client, connect):
     assert not wires[0].replies.readline().endswith(b"\n")
 
 
+@pytest.mark.slow
 def test_the_wal_is_cut_back_once_a_reader_has_let_it_grow(client):
     database = client.daemon.status().database
     with closing(apsw.Connection(database)) as reader:
@@ -113,6 +120,7 @@ def test_the_wal_is_cut_back_once_a_reader_has_let_it_grow(client):
 
 
 @pytest.mark.skipif(not os.path.exists("/proc/self/status"), reason="only Linux tells a process's memory")
+@pytest.mark.slow
 def test_failed_requests_are_not_kept(client, connect):
     def resident_bytes():
         with open(f"/proc/{client.daemon.status().pid}/statm") as file:

@@ -47,6 +47,7 @@ def race(count, work, meanwhile=None):
     return found
 
 
+@pytest.mark.slow
 def test_fifty_processes_run_a_task_once_and_all_get_its_result(home, client):
     def fetch():
         with (home / "runs").open("a") as runs:
@@ -60,6 +61,7 @@ def test_fifty_processes_run_a_task_once_and_all_get_its_result(home, client):
     assert (home / "runs").read_text() == "run\n"
 
 
+@pytest.mark.slow
 def test_two_hundred_agents_give_each_of_ten_tasks_one_winner(client):
     def claim_all(number):
         return [n % 10 for n in range(number, number + 10) if client.tasks.claim(f"task {n % 10}").claimed]
@@ -68,6 +70,7 @@ def test_two_hundred_agents_give_each_of_ten_tasks_one_winner(client):
     assert sorted(task for won in race(200, claim_all) for task in won) == list(range(10))
 
 
+@pytest.mark.slow
 def test_no_task_has_two_live_tokens_although_the_daemon_is_killed(client):
     def claim_all(number):
         won = []
@@ -270,6 +273,7 @@ def test_a_script_can_manage_tasks(smith):
     assert smith("tasks", "clear", "--namespace", "n", "--yes", "--json").json == {"removed": 1}
 
 
+@pytest.mark.slow
 def test_the_swarm_example(home):
     example = Path(__file__).parents[1] / "examples/swarm.py"
     lines = subprocess.check_output([sys.executable, example], text=True).splitlines()

@@ -43,6 +43,7 @@ def idle(client):
     return client.semantic.status()
 
 
+@pytest.mark.slow
 def test_a_model_by_name_finds_what_shares_no_word(model, client, smith, home):
     fill(client)
     client.traces.add(session="t", role="tool", content="tool output is not embedded")
@@ -59,6 +60,7 @@ def test_a_model_by_name_finds_what_shares_no_word(model, client, smith, home):
     assert recalled(client, "dog ruined shoes") == []
 
 
+@pytest.mark.slow
 def test_embedding_goes_newest_first_at_low_priority_and_resumes(model, client, smith):
     texts = [f"note {n} on the weather " * 10 for n in range(600)] + SAID[:1]
     client.traces.add_many(
@@ -80,6 +82,7 @@ def test_embedding_goes_newest_first_at_low_priority_and_resumes(model, client, 
     assert (idle(client).embedded, idle(client).waiting) == (3, 0)
 
 
+@pytest.mark.slow
 def test_another_model_embeds_anew_and_a_lost_one_leaves_words(model, client, smith, home):
     fill(client)
     copy = shutil.copytree(model, home / "model")

@@ -320,6 +320,7 @@ def test_the_public_samples_of_agent_diaries(samples, smith):
         assert counts["namespaces"]["data-collector"]["imported"] == 6
 
 
+@pytest.mark.slow
 def test_the_rules_against_a_model(client):
     names, some_title = count(), st.sampled_from("ab")
 

@@ -142,6 +142,7 @@ def places(value, path=()):
 
 
 @jsonl_formats
+@pytest.mark.slow
 def test_any_field_may_be_missing_or_of_another_type(log, tmp_path):
     example = log.example()
     last_text = History().read(log.FORMAT, saved(log, tmp_path)).texts()[-1]

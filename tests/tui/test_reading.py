@@ -1,3 +1,5 @@
+import pytest
+
 from smithd import NewTrace
 
 
@@ -57,6 +59,7 @@ async def test_a_long_session_loads_as_it_scrolls(client, screen):
         await s.sees("turn 19999.")
 
 
+@pytest.mark.slow
 async def test_a_huge_trace_opens_at_its_match_and_unfolds(client, screen):
     lines = [f"line {n} of some long output" for n in range(180_000)]
     lines[150_000] = "the tapir"

@@ -32,6 +32,7 @@ def test_the_full_screen_picks_a_row_and_resumes_it(home, client, resumable, ter
 
 
 @pytest.mark.parametrize("shell", SHELLS)
+@pytest.mark.slow
 def test_the_widget(home, client, resumable, terminal, shell):
     command, name, settings = SHELLS[shell]
     terminal.tmux("start-server", ";", "set", "-g", "exit-empty", "off")
