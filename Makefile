@@ -5,7 +5,7 @@ EXTRAS ?=
 # Not in the checkout, since PostgreSQL runs as another user when the tests run as root.
 SERVERS ?= /tmp/smith-servers
 BIN := .venv/bin
-# Tests often wait for a daemon, so even two cores keep three of them busy.
+# Tests often wait for a daemon, so even two cores keep several of them busy.
 PYTEST := $(BIN)/pytest -n 3
 APP := $(PREFIX)/share/smith
 ENVIRONMENT := $(dir $(lastword $(MAKEFILE_LIST)))scripts/environment.py
@@ -20,7 +20,7 @@ run: .venv/.ready
 	@$(BIN)/python examples/demo.py
 
 test: .venv/.ready-dev
-	$(PYTEST) --dist worksteal -m 'not slow'
+	$(PYTEST) -n 4 --dist worksteal -m 'not slow'
 
 test-slow: .venv/.ready-dev
 	$(PYTEST) --dist worksteal -m slow

@@ -140,6 +140,7 @@ def test_searching_loads_nothing_slow(stored):
     assert not {"apsw", "asyncio", "msgspec", "orjson", "textual"} & loaded
 
 
+@pytest.mark.slow
 def test_the_demo_runs_without_a_terminal_or_logs_and_leaves_the_users_hub_alone(home, monkeypatch):
     demo = Path(__file__).parents[1] / "examples/demo.py"
     with socket.create_server(("127.0.0.1", 0)) as hub:

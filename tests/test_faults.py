@@ -62,6 +62,7 @@ def test_repeating_a_forget_that_failed_halfway_erases_the_bytes(home, client, d
 
 
 @pytest.mark.parametrize(("kind", "cause"), [("full", "is full; make room"), ("write", "disk I/O error")])
+@pytest.mark.slow
 def test_a_write_that_sqlite_undoes_by_itself_names_the_cause(fault, client, kind, cause):
     # More than the cache holds, so that the disk fails before the commit.
     traces = [{"session": "s", "role": "user", "content": "." * 10**6}] * 40

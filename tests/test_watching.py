@@ -50,6 +50,7 @@ def test_truncated_rewritten_moved_and_deleted_files(client, log):
     assert client.daemon.status().traces == 5
 
 
+@pytest.mark.slow
 def test_folders_that_appear_later_or_are_made_anew(home, smith, client):
     smith("import", status=1)
     write(home / ".claude/projects/p/s.jsonl", line(1))

@@ -38,6 +38,7 @@ def test_phrases_are_found_under_their_role(name):
 
 
 @pytest.mark.parametrize("name", [name for name in NAMES if format_of(name).appends])
+@pytest.mark.slow
 def test_reading_line_by_line_equals_reading_whole(name, tmp_path):
     path = tmp_path / Path(name).name
     in_pieces = read_in_pieces(format_of(name), path, lines_of(name))

@@ -6,6 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).parents[2]
 
 
@@ -20,6 +22,7 @@ def test_nothing_is_removed_and_all_that_is_new_is_listed(home):
     assert (done.returncode, done.stderr) == (0, "")
 
 
+@pytest.mark.slow
 def test_each_kind_of_break_is_named_and_never_written(home):
     shutil.copytree(ROOT / "scripts", home / "scripts")
     kept = json.loads((ROOT / "tests/release/surface.json").read_text())
