@@ -6,7 +6,7 @@ EXTRAS ?=
 SERVERS ?= /tmp/smith-servers
 BIN := .venv/bin
 # Tests often wait for a daemon, so even two cores keep several of them busy.
-PYTEST := $(BIN)/pytest -n 3
+PYTEST := $(BIN)/pytest
 APP := $(PREFIX)/share/smith
 ENVIRONMENT := $(dir $(lastword $(MAKEFILE_LIST)))scripts/environment.py
 # An environment that works keeps its Python, unless PYTHON names another version.
@@ -23,11 +23,11 @@ test: .venv/.ready-dev
 	$(PYTEST) -n 4 --dist worksteal -m 'not slow'
 
 test-slow: .venv/.ready-dev
-	$(PYTEST) --dist worksteal -m slow
+	$(PYTEST) -n 3 --dist worksteal -m slow
 
 # It needs PostgreSQL, Redis and MongoDB, from the PATH or else from conda-forge.
 test-hub: .venv/.ready-dev servers
-	SMITH_TEST_HUB=1 PATH="$(SERVERS)/bin:$$PATH" $(PYTEST) --dist loadgroup tests/hub
+	SMITH_TEST_HUB=1 PATH="$(SERVERS)/bin:$$PATH" $(PYTEST) -n 3 --dist loadgroup tests/hub
 
 # ARGS names other Pythons to try it on.
 test-package: .venv/.ready-dev
