@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from smithd.daemon.store.traces import to_entry
 from smithd.formats.detection import format_of, sources_in
 from smithd.masking import Masker, finding, shown_by_call
 from smithd.model import NewTrace
-from smithd.store.traces import to_entry
 
 
 def files_in(folders: list[Path]) -> list[Path]:

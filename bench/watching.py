@@ -9,7 +9,7 @@ from pathlib import Path
 
 from harness import Home, ms, row, wait_until_idle
 
-from smithd.ingest.watching import RESCAN_SECONDS
+from smithd.daemon.ingest.watching import RESCAN_SECONDS
 
 
 def cpu_seconds(pid: int) -> float:

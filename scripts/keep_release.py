@@ -19,11 +19,11 @@ import msgspec
 import zstandard
 
 from smithd import Client, Usage, __version__
-from smithd.hub import shared_rows
-from smithd.hub.parcels import parcels_of
-from smithd.hub.sealing import Sealer, new_key
-from smithd.store import tombstones
-from smithd.store.connection import open_reader
+from smithd.daemon.hub import shared_rows
+from smithd.daemon.hub.parcels import parcels_of
+from smithd.daemon.hub.sealing import Sealer, new_key
+from smithd.daemon.store import tombstones
+from smithd.daemon.store.connection import open_reader
 
 KEPT = Path(__file__).parents[1] / "tests" / "release" / __version__
 SMITH = Path(sys.executable).with_name("smith")

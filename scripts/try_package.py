@@ -25,8 +25,10 @@ import asyncio, importlib, pkgutil, sys
 import smithd
 from smithd.formats import installed_formats
 
-needs = {"agents.langgraph": "langgraph", "agents.openai_agents": "openai-agents", "recall.model": "semantic"}
-needs |= {"agents.pydantic_ai": "pydantic-ai"} | {f"hub.on_{x}": x for x in ("mongodb", "postgres", "redis")}
+needs = {"agents.langgraph": "langgraph", "agents.openai_agents": "openai-agents"}
+needs |= {"daemon.recall.model": "semantic"}
+needs |= {"agents.pydantic_ai": "pydantic-ai"}
+needs |= {f"daemon.hub.on_{x}": x for x in ("mongodb", "postgres", "redis")}
 for module in pkgutil.walk_packages(smithd.__path__, "smithd."):
     extra = needs.get(module.name.removeprefix("smithd."))
     if not module.name.endswith("__main__") and extra in (None, *sys.argv[1].split(",")):

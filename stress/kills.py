@@ -9,7 +9,7 @@ from contextlib import closing
 from importlib import import_module
 from pathlib import Path
 
-from smithd.store.connection import open_reader
+from smithd.daemon.store.connection import open_reader
 from stress.harness import Home, Row, scratch_home
 from stress.ledger import Findings, Ledger
 

@@ -13,10 +13,10 @@ from typing import Any
 
 import apsw
 
-from smithd.care import checking
 from smithd.client.connection import Connection
+from smithd.daemon.maintenance import checking
+from smithd.daemon.store.connection import open_reader
 from smithd.errors import NotFoundError, SmithError, StorageError
-from smithd.store.connection import open_reader
 from stress.harness import Home, Row, none_of, prose, write_log
 
 Params = dict[str, Any]

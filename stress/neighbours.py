@@ -12,9 +12,9 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 
 from smithd.client.connection import Connection
 from smithd.daemon.peer import MAX_BUFFERED_BYTES
+from smithd.daemon.store.writer import MAX_WAL_BYTES
 from smithd.places import Places
 from smithd.protocol.framing import request_line
-from smithd.store.writer import MAX_WAL_BYTES
 from stress.harness import Home, Row, prose, scratch_home
 
 SECONDS = 5

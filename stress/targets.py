@@ -16,23 +16,23 @@ from typing import NamedTuple
 
 import msgspec
 
-from smithd.advice import errors
 from smithd.config import Config
+from smithd.daemon.fixes import errors
+from smithd.daemon.ingest.batch import Job, LogFile
+from smithd.daemon.ingest.parsing import Parser
+from smithd.daemon.memory.statements import contradict, statement
+from smithd.daemon.recall.question import understand
+from smithd.daemon.search import query
+from smithd.daemon.store.connection import open_writer
+from smithd.daemon.store.functions import add_functions
+from smithd.daemon.store.scope import Scope
 from smithd.diary import seal
 from smithd.errors import ValidationError
-from smithd.ingest.batch import Job, LogFile
-from smithd.ingest.parsing import Parser
 from smithd.masking import Masker
-from smithd.memory.statements import contradict, statement
 from smithd.protocol.decoding import decode
 from smithd.protocol.framing import Lines, error_reply, request_line
 from smithd.protocol.search import Search
-from smithd.recall.question import understand
-from smithd.search import query
-from smithd.search.scope import Scope
-from smithd.store.connection import open_writer
-from smithd.store.functions import add_functions
-from smithd.summary import failures, jobs, shell
+from smithd.turns import failures, jobs, shell
 from smithd.when import parse_when
 
 _NOW = datetime(2026, 3, 2, 10, tzinfo=UTC)

@@ -140,7 +140,14 @@ def main():
 
     for module in pkgutil.iter_modules(cli.__path__, "smithd.cli."):
         import_module(module.name)
-    for name in ("agents.mcp", "care.salvage", "client.blocking", "daemon.main", "diary.diary", "migrations"):
+    for name in (
+        "agents.mcp",
+        "daemon.maintenance.salvage",
+        "client.blocking",
+        "daemon.main",
+        "diary.diary",
+        "migrations",
+    ):
         import_module(f"smithd.{name}")
     installed_formats()
     listener = socket.socket(fileno=int(sys.argv[1]))

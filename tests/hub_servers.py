@@ -12,8 +12,8 @@ from pathlib import Path
 
 from support import eventually
 
+from smithd.daemon.hub.server import open_server
 from smithd.errors import UnavailableError
-from smithd.hub.server import open_server
 
 PASSWORD = "made-up-walrus"
 KINDS = ("postgres", "mongodb", "redis")

@@ -50,14 +50,14 @@ def test_in_a_command(sabotage):
 
 
 def test_in_a_method(sabotage):
-    sabotage("smithd.advice.blame:blame", only="--detach")
+    sabotage("smithd.daemon.activity.blame:blame", only="--detach")
     with Client() as client, pytest.raises(InternalError, match="ZeroDivisionError") as raised:
         client.call("blame", path="a.py")
     assert (raised.value.type, raised.value.code) == ("internal", -32603)
 
 
 @pytest.mark.parametrize(
-    "job", ["smithd.advice.lessons:index_known", "smithd.ingest.watching:Watcher._keep_roots"]
+    "job", ["smithd.daemon.briefing.lessons:index_known", "smithd.daemon.ingest.watching:Watcher._keep_roots"]
 )
 def test_in_background_work(sabotage, crashes, job):
     sabotage(job, only="--detach", later=True)
@@ -66,7 +66,7 @@ def test_in_background_work(sabotage, crashes, job):
 
 
 def test_in_an_import_worker(sabotage, home):
-    sabotage("smithd.ingest.batch:frame", only="ingest.worker")
+    sabotage("smithd.daemon.ingest.batch:frame", only="ingest.worker")
     log = write(home / "long.jsonl", claude_line("s", "u", "word " * 200_000))
     with Client() as client, pytest.raises(InternalError):
         client.import_logs([str(log)])

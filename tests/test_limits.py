@@ -12,8 +12,8 @@ from support import Wire, contents, eventually, request
 
 from smithd import Client, LimitError
 from smithd.daemon.peer import MAX_BUFFERED_BYTES, MAX_CONNECTIONS, MAX_IN_FLIGHT_BYTES, MAX_WAITS
+from smithd.daemon.store.writer import MAX_WAL_BYTES
 from smithd.protocol.request import MAX_BATCH
-from smithd.store.writer import MAX_WAL_BYTES
 
 MEGABYTE = "." * (1 << 20)
 

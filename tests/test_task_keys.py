@@ -9,7 +9,7 @@ from support import eventually, write
 
 from smithd import Client
 from smithd.client import launch
-from smithd.tasks.titles import normalized
+from smithd.daemon.tasks.titles import normalized
 
 TOKEN = "gh" + "p_" + "a1B2" * 9
 URL = "Fetch https://v.example/aBc"

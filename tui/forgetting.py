@@ -5,7 +5,7 @@ from typing import ClassVar, Literal
 from rich.text import Text
 
 from smithd.errors import SmithError
-from smithd.protocol.care import Forgotten
+from smithd.protocol.maintenance import Forgotten
 from smithd.text import counted
 
 from .bar import hint_line

@@ -1,6 +1,6 @@
 """What a shell command is, and whether it only prints files.
 
-This runs on every call of an import, so it reads far less of a command than `smithd.summary.shell` does.
+This runs on every call of an import, so it reads far less of a command than `smithd.turns.shell` does.
 """
 
 import re

@@ -1,1 +1,1 @@
-"""The process that owns the database and serves the socket."""
+"""The process that owns the database and serves the socket. All that runs in it lies in this folder."""

@@ -15,14 +15,11 @@ from typing import Any
 
 import apsw
 
-from smithd.care import checking, restoring
-from smithd.care.salvage import salvage
 from smithd.config import Settings
 from smithd.daemon.main import hold_lock
-from smithd.errors import SmithError, StorageError, ValidationError
-from smithd.places import Places
-from smithd.protocol.framing import error_reply
-from smithd.store.connection import (
+from smithd.daemon.maintenance import checking, restoring
+from smithd.daemon.maintenance.salvage import salvage
+from smithd.daemon.store.connection import (
     APPLICATION_ID,
     checked_version,
     explained,
@@ -31,10 +28,13 @@ from smithd.store.connection import (
     open_reader,
     open_writer,
 )
-from smithd.store.copies import safety_path, sync
-from smithd.store.health import Health
-from smithd.store.vocabulary import Vocabulary
-from smithd.store.writer import Transaction
+from smithd.daemon.store.copies import safety_path, sync
+from smithd.daemon.store.health import Health
+from smithd.daemon.store.vocabulary import Vocabulary
+from smithd.daemon.store.writer import Transaction
+from smithd.errors import SmithError, StorageError, ValidationError
+from smithd.places import Places
+from smithd.protocol.framing import error_reply
 
 Answer = dict[str, Any]
 

@@ -12,13 +12,13 @@ from weakref import WeakValueDictionary
 import msgspec
 
 from smithd.daemon.listener import peer_pid
+from smithd.daemon.store.handlers import CALLER, QUEUED, Caller, Effect
 from smithd.errors import InternalError, LimitError, SmithError, UnavailableError, file_error
 from smithd.protocol.daemon import Cancel, Done, Hello
 from smithd.protocol.decoding import Envelope, decode
 from smithd.protocol.framing import MAX_REQUEST_BYTES, Lines, error_reply
 from smithd.protocol.imports import Import
 from smithd.protocol.request import Request
-from smithd.store.handlers import CALLER, QUEUED, Caller, Effect
 
 log = logging.getLogger(__name__)
 

@@ -9,42 +9,42 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import Any
 
-import smithd.activity.digest
-import smithd.activity.follow
-import smithd.activity.stats
-import smithd.advice.blame
-import smithd.advice.brief
-import smithd.advice.caller
-import smithd.advice.fixes
-import smithd.export.methods
-import smithd.search.methods
-import smithd.store.deleting
-import smithd.store.listing
-import smithd.store.traces
-import smithd.summary.methods  # noqa: F401  (Importing a capability enters its methods in HANDLERS.)
-from smithd.advice.lessons import index_known
-from smithd.care.methods import Caretaker
+import smithd.daemon.activity.blame
+import smithd.daemon.activity.digest
+import smithd.daemon.activity.follow
+import smithd.daemon.activity.stats
+import smithd.daemon.briefing.brief
+import smithd.daemon.briefing.caller
+import smithd.daemon.export.methods
+import smithd.daemon.fixes.methods
+import smithd.daemon.search.methods
+import smithd.daemon.store.deleting
+import smithd.daemon.store.listing
+import smithd.daemon.store.traces
+import smithd.daemon.summary.methods  # noqa: F401  (Importing a capability enters its methods in HANDLERS.)
 from smithd.config import Settings
+from smithd.daemon.briefing.lessons import index_known
+from smithd.daemon.hub.methods import Hub
+from smithd.daemon.hub.mirror import Mirror
+from smithd.daemon.ingest.jobs import Imports
 from smithd.daemon.listener import Listener, file_identity
+from smithd.daemon.maintenance.methods import Caretaker
+from smithd.daemon.memory.methods import Keeper
+from smithd.daemon.memory.working import task_ended
 from smithd.daemon.peer import Peer
+from smithd.daemon.recall.methods import Recaller
+from smithd.daemon.store import checkouts
+from smithd.daemon.store.handlers import HANDLERS, Effect, Handlers
+from smithd.daemon.store.store import Store
+from smithd.daemon.tasks import upgrading
+from smithd.daemon.tasks.board import Board
+from smithd.daemon.tasks.locks import LockKeeper
 from smithd.errors import SmithError, UnavailableError
-from smithd.hub.methods import Hub
-from smithd.hub.mirror import Mirror
-from smithd.ingest.jobs import Imports
-from smithd.memory.methods import Keeper
-from smithd.memory.working import task_ended
 from smithd.model import JsonObject
 from smithd.places import Places
 from smithd.protocol import openrpc
 from smithd.protocol.daemon import Discover, Done, GetStatus, Greeting, Hello, Status, Stop
 from smithd.protocol.request import Request
-from smithd.recall.methods import Recaller
-from smithd.store import checkouts
-from smithd.store.handlers import HANDLERS, Effect, Handlers
-from smithd.store.store import Store
-from smithd.tasks import upgrading
-from smithd.tasks.board import Board
-from smithd.tasks.locks import LockKeeper
 from smithd.version import PROTOCOL, VERSION
 
 log = logging.getLogger(__name__)

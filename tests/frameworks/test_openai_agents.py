@@ -10,7 +10,7 @@ import pytest
 
 from smithd import ConflictError, ValidationError
 from smithd.agents.openai_agents import SmithSession
-from smithd.store.connection import migrations
+from smithd.daemon.store.connection import migrations
 
 
 def said(text):

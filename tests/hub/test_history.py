@@ -12,9 +12,9 @@ from support import at, claude_line, contents, eventually, write
 
 from smithd import Client
 from smithd.client import launch
+from smithd.daemon.hub.sealing import Sealer, new_key
+from smithd.daemon.hub.server import open_server
 from smithd.errors import ConflictError, NotFoundError, UnavailableError, ValidationError
-from smithd.hub.sealing import Sealer, new_key
-from smithd.hub.server import open_server
 
 KINDS = ("postgres", "mongodb")
 

@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 from releases import RELEASES, assert_same_answers
 
-from smithd.hub.server import Sealed, Shared, open_server
+from smithd.daemon.hub.server import Sealed, Shared, open_server
 
 KINDS = ("postgres", "mongodb")
 

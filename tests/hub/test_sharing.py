@@ -15,8 +15,8 @@ from support import eventually, write
 
 from smithd import AsyncClient, Client
 from smithd.client import launch
+from smithd.daemon.hub.server import scrubbed, shown
 from smithd.errors import UnavailableError
-from smithd.hub.server import scrubbed, shown
 
 
 def test_200_agents_on_4_daemons_through_a_restart_and_a_kill(machine, server):

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from smithd.memory.statements import contradict, statement
+from smithd.daemon.memory.statements import contradict, statement
 
 
 def pairs(name):

@@ -8,7 +8,7 @@ from releases import RELEASES, assert_same_answers
 from support import contents, ids
 
 from smithd import Client
-from smithd.store.connection import migrations, open_writer
+from smithd.daemon.store.connection import migrations, open_writer
 
 pytestmark = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
 

@@ -4,7 +4,8 @@ import os
 import sys
 
 arguments = sys.orig_argv[1:]
-is_helper = arguments[:2] == ["-P", "-m"] and arguments[2].startswith(("smithd.daemon", "smithd.ingest"))
+helpers = ("smithd.daemon", "smithd.daemon.offline", "smithd.daemon.ingest.worker")
+is_helper = arguments[:2] == ["-P", "-m"] and arguments[2] in helpers
 is_mcp = arguments[1:2] == ["mcp"] and os.path.basename(arguments[0]) == "smith"
 # A test that adds to the path, as for a plug-in, needs a fresh process.
 is_plain = os.environ.get("PYTHONPATH") == os.path.dirname(__file__)

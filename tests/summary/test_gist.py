@@ -1,6 +1,6 @@
 import pytest
 
-from smithd.summary.gist import GIST_WIDTH, closing_question, gist
+from smithd.turns.gist import GIST_WIDTH, closing_question, gist
 
 
 @pytest.mark.parametrize(

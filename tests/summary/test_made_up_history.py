@@ -5,9 +5,9 @@ import pytest
 from msgspec import convert, to_builtins
 from smithd.importers import claude_code, codex
 
+from smithd.daemon.summary.note import summarize
 from smithd.formats import Amendment, NewSession, NewTrace, Source
 from smithd.model import Session, Trace
-from smithd.summary.note import summarize
 
 ROOT = Path(__file__).parents[2]
 NOW = datetime(2025, 6, 20, 16, tzinfo=UTC)

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from smithd.daemon.summary.note import summarize
 from smithd.model import PARENT_AGENT, Session, Trace, Usage
 from smithd.protocol.sessions import Commit, Summary
-from smithd.summary.note import summarize
 from smithd.text import printable
 
 START = datetime(2025, 3, 1, 9, tzinfo=UTC)

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from smithd.summary.shell import decides_exit_code, signature, steps
+from smithd.turns.shell import decides_exit_code, signature, steps
 
 
 @pytest.mark.parametrize(

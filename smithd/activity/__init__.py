@@ -1,1 +1,0 @@
-"""What the agents did over time: digests, statistics, and following them live."""

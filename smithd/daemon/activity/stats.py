@@ -1,0 +1,78 @@
+"""Counts by day, agent, project, model and tool."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import date
+from operator import add
+
+import apsw
+
+from smithd.daemon.activity.days import ordinal_sql, zone_named
+from smithd.daemon.activity.roots import roots
+from smithd.daemon.store.handlers import reads
+from smithd.daemon.store.scope import Scope
+from smithd.daemon.store.values import to_json
+from smithd.model import PARENT_AGENT, Usage
+from smithd.protocol.activity import GetStats, Stats, Tally
+
+# `total` cannot overflow, as `sum` can.
+_QUERY = """
+    SELECT e.session, {day}, e.model, iif(e.kind IN ('tool_call', 'tool_result'), e.name, NULL),
+        count(*),
+        total(e.role = 'user' AND e.kind = 'message' AND e.stopped IS NULL AND e.name IS NOT ?),
+        total(e.kind = 'tool_call'),
+        total(e.kind = 'tool_result' AND e.success = 0 AND e.stopped IS NULL),
+        total(input_tokens), total(output_tokens), total(cache_read_tokens), total(cache_write_tokens)
+    FROM json_each(?) span
+    CROSS JOIN entries e NOT INDEXED ON e.key BETWEEN span.value ->> 0 AND span.value ->> 1
+    WHERE e.position NOT NULL AND e.session IN (SELECT value FROM json_each(?)) AND {where}
+    GROUP BY 1, 2, 3, 4"""
+
+
+class _Sum:
+    def __init__(self) -> None:
+        self.sessions: set[str] = set()
+        self.counts = [0.0] * 8
+
+    def add(self, session: str, counts: Sequence[float]) -> None:
+        self.sessions.add(session)
+        self.counts = list(map(add, self.counts, counts))
+
+    def tally(self, name: str | None) -> Tally:
+        traces, prompts, calls, failed, *tokens = (min(int(count), 2**53) for count in self.counts)
+        return Tally(name, len(self.sessions), traces, prompts, calls, failed, Usage(*tokens))
+
+
+@reads(GetStats)
+def stats(db: apsw.Connection, request: GetStats) -> Stats:
+    scope = Scope(db, request)
+    root_of = roots(scope)
+    query = _QUERY.format(day=ordinal_sql("e.created_at", zone_named(request.zone)), where=scope.where)
+    values = [PARENT_AGENT, to_json(scope.key_ranges()), to_json(list(root_of)), *scope.where.values]
+    total = _Sum()
+    days: dict[int, _Sum] = defaultdict(_Sum)
+    sources, projects, models, tools = (defaultdict[str | None, _Sum](_Sum) for _ in range(4))
+    for session, day, model, tool, *counts in db.execute(query, values):
+        root = root_of[session]
+        sums = [total, days[day], sources[root.source], projects[root.project]]
+        # Tokens whose model is not known are listed too, so that the models add up to the total.
+        if model or any(counts[4:]):
+            sums.append(models[model or None])
+        if tool:
+            sums.append(tools[tool])
+        for each in sums:
+            each.add(root.id, counts)
+    return Stats(
+        zone=request.zone,
+        total=total.tally(None),
+        days=[days[day].tally(date.fromordinal(day).isoformat()) for day in sorted(days)],
+        sources=_ranked(sources),
+        projects=_ranked(projects),
+        models=_ranked(models),
+        tools=_ranked(tools),
+    )
+
+
+def _ranked(sums: dict[str | None, _Sum]) -> list[Tally]:
+    tallies = (each.tally(name) for name, each in sums.items())
+    return sorted(tallies, key=lambda tally: (-tally.traces, tally.name or ""))

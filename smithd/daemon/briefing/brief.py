@@ -1,0 +1,91 @@
+"""What a session should know at its start."""
+
+import os
+
+import apsw
+
+from smithd import quoting
+from smithd.daemon.briefing import lessons
+from smithd.daemon.memory.finding import most_valuable
+from smithd.daemon.store import listing, traces, users
+from smithd.daemon.store.handlers import CALLER, serves
+from smithd.daemon.store.projects import find_project
+from smithd.daemon.store.store import Store
+from smithd.daemon.store.values import AMONG, Where, from_micros, now_micros, to_json
+from smithd.daemon.summary.note import summarize
+from smithd.masking import masker_for
+from smithd.protocol.advice import Brief, GetBrief
+from smithd.protocol.diary import IndexDiary
+from smithd.protocol.memory import SearchMemory
+from smithd.protocol.search import NO_USER
+from smithd.protocol.sessions import ListSessions
+from smithd.protocol.traces import ListTraces
+from smithd.text import one_line, printable
+
+# Where a session was left shows in its end.
+_LAST_TRACES = 120
+_FACTS, _LESSONS, _TASKS = 10, 3, 8
+
+Section = tuple[str, str]
+
+
+@serves(GetBrief, "read")
+async def brief(store: Store, request: GetBrief) -> Brief:
+    def read(db: apsw.Connection) -> list[Section]:
+        return [section for tell in (_left, _facts, _lessons, _held) if (section := tell(db, request))[1]]
+
+    # A `git pull` may have brought new lessons.
+    diary = os.path.join(request.project, "diarium")
+    if os.path.isabs(diary) and os.path.isdir(diary) and CALLER.get().uid == os.geteuid():
+        await lessons.index_diary(store, IndexDiary(diary))
+    sections, masker = await store.read(read), masker_for(store.settings.current().masking)
+    heads = [f"[{one_line(head, 200)}]" for head, _ in sections]
+    texts = [printable(masker.text(text)).strip() for _, text in sections]
+    return Brief(quoting.fitted_record(heads, texts, request.budget))
+
+
+def _left(db: apsw.Connection, request: GetBrief) -> Section:
+    latest = listing.list_sessions(
+        db, ListSessions(project=request.project, user=NO_USER, subagents=False, by="updated", limit=20)
+    )
+    told = [each for each in latest if each.trace_count > 1]
+    # After a compaction the session's own end comes first, and otherwise last.
+    told.sort(key=lambda each: (each.id == request.session) != request.compacted)
+    if not told or (told[0].id == request.session and not request.compacted):
+        return "", ""
+    last = traces.list_traces(db, ListTraces(told[0].id, _LAST_TRACES, order="desc", max_chars=20_000))
+    return f"where this project was left, session {told[0].id}", summarize(told[0], last[::-1]).summary
+
+
+def _facts(db: apsw.Connection, request: GetBrief) -> Section:
+    wanted = SearchMemory(project=request.project, type="semantic", current_only=True, limit=10 * _FACTS)
+    # A tenant's facts, and those of one agent, are not for whoever opens this folder.
+    facts = [hit for hit in most_valuable(wanted, db) if hit.memory.user is None and hit.memory.agent is None]
+    return "facts", "\n".join(f"- {one_line(hit.text, 300)}" for hit in facts[:_FACTS])
+
+
+def _lessons(db: apsw.Connection, request: GetBrief) -> Section:
+    latest = lessons.latest(db, request.project, _LESSONS)
+    return "the diary's latest lessons", "\n".join(f"- {one_line(text, 600)}" for text in latest)
+
+
+def _held(db: apsw.Connection, request: GetBrief) -> Section:
+    project, nobodys, inside = find_project(db, request.project), Where(), Where()
+    users.keep_to(nobodys, db, NO_USER)
+    inside.add(f"namespace {AMONG}", to_json(project.namespaces))
+    inside.add(f"s.project {AMONG} AND s.id NOT {AMONG}", to_json(project.names), to_json(project.strangers))
+    query = f"""
+        SELECT iif(t.title = '', t.key, t.title), namespace, owner, ends_at
+        FROM namespaces CROSS JOIN tasks t ON namespace = name LEFT JOIN sessions s ON s.id = session
+        WHERE status = 'pending' AND ends_at > ? AND (session IS NULL OR session IS NOT ?)
+            AND (s.id IS NULL OR {nobodys}) AND ({" OR ".join(inside.conditions)})
+        ORDER BY t.updated_at DESC LIMIT ?"""
+    values = [now_micros(), request.session, *nobodys.values, *inside.values, _TASKS]
+    lines = []
+    for title, namespace, owner, until in db.execute(query, values):
+        place = "" if namespace in project.namespaces else f" (in {one_line(namespace, 40)})"
+        lines.append(
+            f"- {one_line(title, 120)}{place}: {one_line(owner or 'somebody', 60)}, "
+            f"until {from_micros(until).astimezone():%H:%M}"
+        )
+    return "tasks that others hold", "\n".join(lines)

@@ -1,0 +1,1 @@
+"""Earlier failures like an error, and what cured them."""

@@ -1,0 +1,151 @@
+"""What the daemon and its import workers send each other."""
+
+import struct
+
+import msgspec
+from msgspec import Struct
+
+from smithd.config import Config
+from smithd.daemon.store.entries import Entry, Prepared
+from smithd.daemon.store.forks import Link
+from smithd.formats import Amendment
+from smithd.model import JsonObject, Problem
+
+# Each batch on a worker's pipe follows its length. An empty one ends a job.
+LENGTH = struct.Struct("!Q")
+
+
+class Progress(Struct):
+    """How far a file has been read: a row of `log_files`."""
+
+    path: str
+    stamp: str
+    format: str | None = None
+    offset: int = 0
+    line: int = 0
+    fingerprint: int = 0
+    state: str = "{}"
+    modified_at: int = 0
+    failed: int = 0
+    errors: str = "[]"
+
+    def start_over(self) -> None:
+        """Have the next import read it all again, as if it was rewritten."""
+        self.stamp, self.fingerprint = "", -1
+
+
+class LogFile(Struct):
+    path: str
+    stamp: str
+    size: int
+    modified_at: int
+    # Whether the user named this very file, so that it is an error if it is no log.
+    named: bool
+    # Whether it is only a copy of a stream, which will not be there again.
+    transient: bool = False
+    before: Progress | None = None
+
+    @property
+    def has_shrunk(self) -> bool:
+        return bool(self.before and self.size < self.before.offset)
+
+    @property
+    def unread(self) -> int:
+        """A guess at the bytes to parse. An archive may hold many times its size."""
+        if self.path.endswith((".gz", ".zip", ".zst")):
+            return self.size * 20
+        return self.size - self.before.offset if self.before and self.before.offset < self.size else self.size
+
+
+class Job(Struct):
+    files: list[LogFile]
+    format: str | None
+    config: Config
+    dry_run: bool
+
+
+class SessionPart(Struct):
+    """What a batch holds of one session, from one log."""
+
+    id: str
+    # The file, and the same with a member's name if it is an archive.
+    path: str
+    log: str
+    # What the log calls the session, if its id is only a guess.
+    name: str | None = None
+    # Whether the log is smith's export, and whether its forks repeat traces.
+    complete: bool = False
+    forks_repeat: bool = False
+    # Whether this follows what an earlier import has read, and if the log has changed since one, when.
+    resumed: bool = False
+    arrived_at: int | None = None
+    # The latest time that the reading has met in the session before this part.
+    floor: int | None = None
+    # Whether a log that should only grow has become shorter.
+    is_trimmed: bool = False
+    # Columns that the log gives, and those that only fill gaps.
+    given: JsonObject = {}
+    defaults: JsonObject = {}
+    # The traces by id, as they are gathered, and then as they are sent.
+    entries: dict[str, Entry] = {}
+    traces: dict[str, Prepared] = {}
+    # The ids of traces that are second-hand, and of those whose time is a guess.
+    copies: set[str] = set()
+    undated: set[str] = set()
+    amendments: list[Amendment] = []
+    links: list[Link] = []
+    # The results whose calls an earlier import may have stored.
+    unpaired: list[str] = []
+
+    def is_whole(self) -> bool:
+        """Whether `given` is all of the session as another store had it."""
+        return self.complete and bool(self.given)
+
+
+class Parcel(Struct):
+    """A run, memory or task, and where it stood. As JSON, which unlike MessagePack holds any integer."""
+
+    type: str
+    json: bytes
+    path: str
+    line: int | None
+
+
+class FileDone(Struct):
+    file: LogFile
+    progress: Progress
+    # Whether it could not even be told if this is a log.
+    unreadable: bool = True
+    # Whether only its new part was read.
+    resumed: bool = False
+    sessions: int = 0
+    items: int = 0
+    excluded: int = 0
+    excluded_memories: int = 0
+    skipped: int = 0
+    masked: int = 0
+    secrets: list[Problem] = []
+    # Pairs of a trace and a title.
+    title_hints: list[tuple[str, str]] = []
+    errors: list[Problem] = []
+    warnings: list[Problem] = []
+    # Sessions that may share traces with a fork: their log, their id, and the earliest time just read.
+    forkable: list[tuple[str, str, int]] = []
+
+
+class Batch(Struct):
+    """What is stored in one transaction."""
+
+    parts: list[SessionPart] = []
+    items: list[Parcel] = []
+    files: list[FileDone] = []
+    traces: int = 0
+    characters: int = 0
+    bytes_read: int = 0
+
+
+def frame(message: object) -> bytearray:
+    data = bytearray(LENGTH.size)
+    msgspec.msgpack.Encoder().encode_into(message, data, LENGTH.size)
+    LENGTH.pack_into(data, 0, len(data) - LENGTH.size)
+    return data

@@ -1,0 +1,116 @@
+"""Finding the files that an import has to read."""
+
+import os
+import stat
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+
+import apsw
+
+from smithd.config import Config
+from smithd.daemon.ingest.batch import LogFile, Progress
+from smithd.formats import installed_formats
+from smithd.model import Problem
+from smithd.text import well_formed
+from smithd.version import VERSION
+
+_NEVER_LOGS = {".git", ".venv", "__pycache__", "node_modules"}
+
+PROGRESS_COLUMNS = ", ".join(Progress.__struct_fields__)
+
+
+def known_locations(env: Mapping[str, str]) -> list[str]:
+    """Where the known tools keep their logs, whether those places exist or not."""
+    formats = installed_formats().values()
+    return list(
+        dict.fromkeys(str(path) for each in formats if each.locations for path in each.locations(env))
+    )
+
+
+def find_files(paths: list[str], named: bool) -> tuple[list[LogFile], list[Problem]]:
+    """The files at and below these paths, newest first. A missing path is a problem if it was `named`."""
+    found: dict[str, LogFile] = {}
+    problems: list[Problem] = []
+    visited: set[str] = set()
+    for given in paths:
+        path = os.path.realpath(given)
+        try:
+            status = os.stat(path)
+        except OSError as error:
+            if named or not isinstance(error, FileNotFoundError | NotADirectoryError):
+                problems.append(Problem(well_formed(given), error.strerror or str(error)))
+            continue
+        if stat.S_ISDIR(status.st_mode):
+            for file in _walk(path, visited, problems):
+                found.setdefault(file.path, file)
+        elif stat.S_ISREG(status.st_mode):
+            found[path] = _log_file(path, status, named)
+        elif named:
+            problems.append(Problem(given, "neither a file nor a folder"))
+    for path in [path for path in found if not path.isascii() and well_formed(path) != path]:
+        problems.append(Problem(well_formed(found.pop(path).path), "its name is not UTF-8; rename it"))
+    return sorted(found.values(), key=lambda file: file.modified_at, reverse=True), problems
+
+
+def looked_at_again(files: list[LogFile]) -> list[LogFile]:
+    found = []
+    for file in files:
+        with suppress(FileNotFoundError):  # Its agent has deleted it meanwhile.
+            found.append(_log_file(file.path, os.stat(file.path), file.named))
+    return found
+
+
+def _walk(top: str, visited: set[str], problems: list[Problem]) -> Iterator[LogFile]:
+    folders = [top]
+    while folders:
+        if (folder := folders.pop()) in visited:
+            continue
+        visited.add(folder)
+        try:
+            children = list(os.scandir(folder))
+        except OSError as error:
+            problems.append(Problem(well_formed(folder), error.strerror or str(error)))
+            continue
+        for child in children:
+            try:
+                path = os.path.realpath(child.path) if child.is_symlink() else child.path
+                if child.is_file() and not child.name.endswith(("-wal", "-shm", "-journal")):
+                    yield _log_file(path, child.stat(), named=False)
+                elif child.is_dir() and child.name not in _NEVER_LOGS:
+                    folders.append(path)
+            except FileNotFoundError:
+                continue  # Its agent has just deleted it.
+            except OSError as error:
+                problems.append(Problem(well_formed(child.path), error.strerror or str(error)))
+
+
+def _log_file(path: str, status: os.stat_result, named: bool) -> LogFile:
+    stamp = f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+    # A database's latest changes are in its WAL, which a mere reader may create empty.
+    if not path.endswith(".jsonl") and os.path.exists(f"{path}-wal"):
+        with suppress(FileNotFoundError):
+            if (wal := os.stat(f"{path}-wal")).st_size:
+                stamp += f":{wal.st_size}:{wal.st_mtime_ns}"
+    return LogFile(path, stamp, status.st_size, status.st_mtime_ns // 1000, named)
+
+
+def provisional_stamp(file: LogFile, config: Config) -> str:
+    """The stamp of a file that was not imported whole, and is worth another try when smith changes."""
+    return f"{file.stamp}:{zlib.crc32(repr((VERSION, *installed_formats(), config.importing)).encode())}"
+
+
+def add_progress(db: apsw.Connection, files: list[LogFile]) -> None:
+    query = f"SELECT {PROGRESS_COLUMNS} FROM log_files WHERE path = ?"
+    known = {row[0]: Progress(*row) for row in db.executemany(query, [(file.path,) for file in files])}
+    for file in files:
+        file.before = known.get(file.path)
+
+
+def needs_reading(file: LogFile, format: str | None, config: Config) -> bool:
+    before = file.before
+    if before is None or (file.named and before.failed):
+        return True
+    if format not in (None, before.format) and not before.failed:
+        return True
+    return before.stamp != file.stamp and before.stamp != provisional_stamp(file, config)

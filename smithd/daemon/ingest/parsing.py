@@ -1,0 +1,192 @@
+"""Reading a job's files into batches that are ready to store."""
+
+import functools
+import os
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+
+from smithd.crashes import report_crash
+from smithd.daemon.ingest.batch import Batch, FileDone, Job, LogFile, Progress
+from smithd.daemon.ingest.discovery import provisional_stamp
+from smithd.daemon.ingest.reading import Reading
+from smithd.daemon.store import entries
+from smithd.daemon.store.values import from_json, to_json
+from smithd.errors import ValidationError
+from smithd.formats import Format, NewTrace, Record, Source, State, installed_formats
+from smithd.formats.detection import format_of, sources_in
+from smithd.model import Problem
+from smithd.repository import project_of
+
+# A batch is one transaction, which other writes wait for. The first is small, to be searchable soon.
+FIRST_BATCH_TRACES = 500
+BATCH_TRACES = 5000
+BATCH_CHARACTERS = 4_000_000
+BATCH_FILES = 500
+BATCH_ITEMS = 500
+
+_CHUNK_RECORDS = 500
+_FINGERPRINT_BYTES = 4096
+_KEPT_PROBLEMS = 20
+
+
+class Parser:
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self._batch = Batch()
+        self._room = FIRST_BATCH_TRACES
+        self._project_of = functools.cache(project_of)
+        # How many of the current file's bytes the progress has been told of.
+        self._counted = 0
+
+    def batches(self) -> Iterator[Batch]:
+        for file in self._job.files:
+            yield from self._read_file(file)
+            if len(self._batch.files) >= BATCH_FILES:
+                yield self._full_batch()
+        yield self._full_batch()
+
+    def _is_full(self) -> bool:
+        batch = self._batch
+        return (
+            batch.traces >= self._room
+            or batch.characters >= BATCH_CHARACTERS
+            or len(batch.items) >= BATCH_ITEMS
+        )
+
+    def _full_batch(self) -> Batch:
+        batch, self._batch, self._room = self._batch, Batch(), BATCH_TRACES
+        for part in batch.parts:
+            part.traces = {id: entries.prepare(entry) for id, entry in part.entries.items()}
+            part.entries = {}
+        return batch
+
+    def _read_file(self, file: LogFile) -> Iterator[Batch]:
+        done = FileDone(file, Progress(file.path, file.stamp, modified_at=file.modified_at))
+        self._counted = 0
+        try:
+            for source in sources_in(Path(file.path)):
+                yield from self._read_source(source, done)
+            if done.progress.format is None and not done.errors:
+                known = ", ".join(sorted(installed_formats()))
+                problem = "its format is unknown" if file.size else "the file is empty"
+                done.errors.append(Problem(file.path, f"{problem}; smith reads {known}"))
+                done.progress.failed, done.unreadable = 1, False
+            elif not (done.sessions or done.items or done.resumed or done.errors):
+                # Agents leave such files. It is no error, and yet no log was imported.
+                done.warnings.append(Problem(file.path, "it holds no messages"))
+                done.progress.format, done.progress.failed, done.unreadable = None, 1, False
+        except Exception as error:  # Whatever one file does, the others go on.
+            done.errors.append(Problem(file.path, _reason(error)))
+            done.progress.failed = 1
+        if done.progress.failed or done.excluded or done.excluded_memories:
+            done.progress.stamp = provisional_stamp(file, self._job.config)
+            done.progress.offset, done.progress.state = 0, "{}"
+        earlier = from_json(file.before.errors) if file.before and done.resumed else []
+        done.progress.errors = to_json([*earlier, *done.errors][-_KEPT_PROBLEMS:])
+        self._batch.bytes_read += file.size - self._counted
+        self._batch.files.append(done)
+
+    def _read_source(self, source: Source, done: FileDone) -> Iterator[Batch]:
+        """Read a file, or one member of an archive."""
+        format = installed_formats()[self._job.format] if self._job.format else format_of(source)
+        if headless := _without_its_head(done.file, format):
+            format, state = headless
+        elif format is None:
+            return
+        else:
+            state = self._resume(done, format, source)
+        done.progress.format = format.name
+        reading = Reading(self._job, format, source, done, self._project_of)
+        try:
+            for chunk in _in_chunks(format.read(source, state), source):
+                reading.take(chunk, self._batch)
+                if self._is_full():
+                    reached = max(min(source.offset, done.file.size), self._counted)
+                    self._batch.bytes_read += reached - self._counted
+                    self._counted = reached
+                    yield self._full_batch()
+            if not (reading.sessions or reading.items or done.resumed) and source.skipped:
+                raise ValidationError(f"it holds no message that reads as {format.name}")
+            self._remember(done, format, source, state)
+        except Exception as error:  # Whatever one format does, what it has yielded is kept.
+            source.errors.append(Problem(source.name, _reason(error)))
+            done.progress.failed = 1
+        done.sessions += len(reading.sessions)
+        done.items += reading.items
+        done.forkable += [(source.name, id, since) for id, since in reading.forkable.items()]
+        done.skipped += source.skipped
+        done.errors += source.errors
+        done.warnings += source.warnings
+
+    def _resume(self, done: FileDone, format: Format, source: Source) -> State:
+        """Skip what was read before, unless the file has been rewritten since. Return the format's state."""
+        file, before = done.file, done.file.before
+        if before is None or before.format != format.name or not (before.offset or format.remembers):
+            return {}
+        # A log that is read again from its start may still need to know what it was.
+        rewritten: State = from_json(before.state) if format.remembers and before.offset else {}
+        if before.offset:
+            # A file that was written to and has not grown was changed somewhere inside.
+            if before.offset > file.size or before.stamp.startswith(f"{file.size}:") or not source.resumable:
+                return rewritten
+            source.offset, source.line = before.offset, before.line
+        if before.fingerprint != self._fingerprint(file.path, before.offset):
+            source.offset = source.line = 0
+            return rewritten
+        state: State = from_json(before.state)
+        done.resumed = bool(before.offset or state)
+        return state
+
+    def _remember(self, done: FileDone, format: Format, source: Source, state: State) -> None:
+        progress = done.progress
+        if format.appends and source.resumable:
+            progress.offset, progress.line = source.offset, source.line
+        if progress.offset or format.remembers:
+            progress.fingerprint, progress.state = (
+                self._fingerprint(progress.path, progress.offset),
+                to_json(state),
+            )
+
+    def _fingerprint(self, path: str, offset: int) -> int:
+        """Of both ends of what was read, and of the exclusions: only a session's start names its project."""
+        size = min(offset, _FINGERPRINT_BYTES)
+        with open(path, "rb", buffering=0) as file:
+            ends = os.pread(file.fileno(), size, 0) + os.pread(file.fileno(), size, offset - size)
+        return zlib.crc32(ends + to_json(self._job.config.importing).encode())
+
+
+def _without_its_head(file: LogFile, detected: Format | None) -> tuple[Format, State] | None:
+    """A log that has lost the header which told its format, as by `tail`, goes on as it was."""
+    before = file.before
+    format = installed_formats().get(before.format or "") if before and file.has_shrunk else None
+    if before is None or format is None or format.looseness > 0 or (detected and detected.looseness <= 0):
+        return None
+    records = format.read(Source(Path(file.path)), from_json(before.state))
+    return (format, from_json(before.state)) if any(isinstance(x, NewTrace) for x in records) else None
+
+
+def _in_chunks(records: Iterator[Record], source: Source) -> Iterator[list[tuple[Record, int]]]:
+    """Records with their lines. Taking many through one step at a time is a quarter faster."""
+    chunk, start = [], source.content_read
+    try:
+        for record in records:
+            chunk.append((record, source.line))
+            if len(chunk) >= _CHUNK_RECORDS or source.content_read - start > BATCH_CHARACTERS:
+                yield chunk
+                chunk, start = [], source.content_read
+    except Exception:
+        yield chunk
+        raise
+    yield chunk
+
+
+def _reason(error: Exception) -> str:
+    if isinstance(error, OSError):
+        return error.strerror or str(error)
+    if isinstance(error, ValidationError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "the rest of the file needs more memory than the limit of this process allows"
+    report_crash(error)
+    return f"the rest of the file could not be read: {type(error).__name__}: {error}"

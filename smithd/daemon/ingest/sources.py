@@ -1,0 +1,102 @@
+"""What is watched: its SQL and its methods."""
+
+import os
+from typing import NamedTuple
+
+import apsw
+import msgspec
+
+from smithd.daemon.ingest.discovery import known_locations
+from smithd.daemon.store import state
+from smithd.daemon.store.values import from_json, to_json
+from smithd.daemon.store.writer import Transaction
+from smithd.formats import installed_formats
+from smithd.model import Problem
+from smithd.protocol.imports import Removed, Sources, WatchedSource
+
+# A file with such a name is probably meant to be a log, so it is worth telling that it is none.
+_LOG_ENDINGS = (".jsonl", ".ndjson", ".jsonl.zst", ".jsonl.gz")
+_MAX_PROBLEMS = 100
+
+
+class Watched(NamedTuple):
+    path: str
+    format: str | None
+    known: bool
+
+
+def watched(db: apsw.Connection) -> list[Watched]:
+    rows = db.execute("SELECT path, format, known FROM sources WHERE NOT removed ORDER BY path")
+    return [Watched(path, format, bool(known)) for path, format, known in rows]
+
+
+def removed(db: apsw.Connection) -> set[str]:
+    return {path for (path,) in db.execute("SELECT path FROM sources WHERE removed")}
+
+
+def add(tx: Transaction, paths: list[str], format: str | None, known: bool) -> None:
+    """Watch these paths. A known place that the user has removed stays removed."""
+    conflict = "NOTHING" if known else "UPDATE SET format = excluded.format, removed = 0"
+    query = f"INSERT INTO sources VALUES (?, ?, ?, 0) ON CONFLICT DO {conflict}"
+    tx.db.executemany(query, [(path, format, known) for path in paths])
+
+
+def remove(tx: Transaction, path: str) -> Removed:
+    real = os.path.realpath(path)
+    same = [source.path for source in watched(tx.db) if os.path.realpath(source.path) == real]
+    tx.db.executemany("UPDATE sources SET removed = 1 WHERE path = ?", [(each,) for each in same])
+    return Removed(bool(same))
+
+
+def remember_environment(tx: Transaction, env: dict[str, str]) -> None:
+    """Keep what tells where the user's tools have their logs, for finding new places later."""
+    names = {"HOME", *(name for format in installed_formats().values() for name in format.variables)}
+    kept = to_json({name: value for name, value in env.items() if name in names})
+    state.put(tx.db, "environment", kept)
+
+
+def new_places(db: apsw.Connection) -> list[str]:
+    """The known tools' places that are not sources yet, as those of a new project."""
+    env = from_json(state.get(db, "environment"))
+    found = {*known_locations(env), *in_projects(db, [])} if env else set()
+    return sorted(found - {path for (path,) in db.execute("SELECT path FROM sources")})
+
+
+def in_projects(db: apsw.Connection, more: list[str]) -> list[str]:
+    """The logs that lie in the folders of the stored projects, and in `more` folders, as aider's do."""
+    names = [name for format in installed_formats().values() for name in format.project_files]
+    folders = {*more, *(project for (project,) in db.execute("SELECT DISTINCT project FROM sessions"))}
+    paths = {
+        os.path.join(folder, name) for folder in folders if folder and os.path.isabs(folder) for name in names
+    }
+    return sorted(filter(os.path.isfile, paths - removed(db)))
+
+
+def describe(db: apsw.Connection, trouble: str | None) -> Sources:
+    """`trouble` is what keeps the watcher from noticing changes at once."""
+    return Sources([_describe(db, source, trouble) for source in watched(db)])
+
+
+def _describe(db: apsw.Connection, source: Watched, trouble: str | None) -> WatchedSource:
+    real, exists = os.path.realpath(source.path), os.path.exists(source.path)
+    query = """
+        SELECT path, format, errors FROM log_files
+        WHERE path = ?1 OR (path > ?1 || '/' AND path < ?1 || '0') ORDER BY modified_at DESC"""
+    rows = [row for row in db.execute(query, (real,)) if os.path.exists(row[0])]
+    problems = [Problem(source.path, trouble)] if trouble and exists else []
+    if exists and not os.access(real, os.R_OK):
+        problems.append(Problem(source.path, "Permission denied"))
+    for path, format, errors in rows:
+        if format or path == real or (path.endswith(_LOG_ENDINGS) and os.path.getsize(path)):
+            problems += msgspec.json.decode(errors, type=list[Problem])
+    formats = [format for _, format, _ in rows if format]
+    return WatchedSource(
+        path=source.path,
+        format=source.format,
+        known=source.known,
+        exists=exists,
+        files=len(formats),
+        ignored=len(rows) - len(formats),
+        formats=sorted(set(formats)),
+        problems=problems[:_MAX_PROBLEMS],
+    )

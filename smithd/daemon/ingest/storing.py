@@ -1,0 +1,301 @@
+"""Storing a batch. This runs on the writer."""
+
+import os
+
+import apsw
+import msgspec
+from msgspec import Struct
+from msgspec.structs import astuple
+
+from smithd.daemon.ingest import echoes, forgotten, identity, timing
+from smithd.daemon.ingest.batch import Batch, FileDone, LogFile, Progress, SessionPart
+from smithd.daemon.ingest.discovery import PROGRESS_COLUMNS
+from smithd.daemon.ingest.forks import drop_copies_of_deleted, settle_forks
+from smithd.daemon.ingest.merging import Merged, preview_items, store_items
+from smithd.daemon.ingest.placing import Places, Placing
+from smithd.daemon.ingest.reading import amended
+from smithd.daemon.ingest.renaming import rematch_traces
+from smithd.daemon.store import entries, fingerprints, forks, graves, sessions, tombstones, traces
+from smithd.daemon.store.entries import Prepared, Stored
+from smithd.daemon.store.values import AMONG, to_json
+from smithd.daemon.store.writer import Transaction
+from smithd.protocol.sessions import UpdateSession
+
+# Above this much text, a batch leaves its words for the vocabulary's next scan.
+_BULK_CHARACTERS = 200_000
+
+# What an edit can clear. A summary is left, since it may have been made here.
+_CLEARED = dict.fromkeys(set(UpdateSession.__struct_fields__) - {"id", "mask", "summary"})
+
+_DECODER = msgspec.msgpack.Decoder(Batch)
+_SAVE_PROGRESS = (
+    f"INSERT OR REPLACE INTO log_files ({PROGRESS_COLUMNS}) "
+    f"VALUES ({', '.join('?' * len(Progress.__struct_fields__))})"
+)
+
+
+class Outcome(Struct):
+    files: list[FileDone]
+    bytes_read: int
+    # For the job's next batch.
+    places: Places = {}
+    # The files that must be read again from their start.
+    again: list[LogFile] = []
+    bulk: bool = False
+    new_sessions: set[str] = set()
+    lost_sessions: set[str] = set()
+    traces: int = 0
+    revised: int = 0
+    left_out: set[str] = set()
+    merged: Merged | None = None
+
+
+def store_batch(tx: Transaction, encoded: bytes, restore: bool, places: Places) -> Outcome:
+    batch = _DECODER.decode(encoded)
+    storing = _Storing(tx, batch, restore, places)
+    for part in batch.parts:
+        storing.take(part)
+    storing.flush()
+    if batch.items:
+        storing.outcome.merged = store_items(tx, batch.items, restore, storing.outcome.places)
+    for done in batch.files:
+        storing.finish(done)
+    return storing.outcome
+
+
+def preview_batch(db: apsw.Connection, encoded: bytes, restore: bool, places: Places) -> Outcome:
+    """What storing the batch would add, with a fork's copies counted in."""
+    batch = _DECODER.decode(encoded)
+    placing, counted = Placing(db, batch, places), set[tuple[str, str]]()
+    outcome = Outcome(batch.files, batch.bytes_read, placing.places)
+    for part in batch.parts:
+        placing.place(part)
+        if not restore and tombstones.deleted_among(db, [part.id]):
+            outcome.left_out.add(part.id)
+            continue
+        key = sessions.key_of(db, part.id)
+        _drop_buried(db, part)
+        new = {
+            (part.id, id)
+            for id in part.traces.keys() - (traces.stored_among(db, key, part.traces) if key else ())
+        }
+        outcome.traces += len(new - counted)
+        counted |= new
+        if key is None and part.traces:
+            outcome.new_sessions.add(part.id)
+    outcome.merged = preview_items(db, batch.items, restore)
+    return outcome
+
+
+class _Storing:
+    def __init__(self, tx: Transaction, batch: Batch, restore: bool, places: Places) -> None:
+        self._tx = tx
+        self._restore = restore
+        self._is_large = batch.characters > _BULK_CHARACTERS
+        self._placing = Placing(tx.db, batch, places)
+        self._has_graves = bool(tx.db.execute("SELECT 1 FROM graves LIMIT 1").get)
+        self._has_forgotten = forgotten.has_any(tx.db)
+        # New traces are stored together, for as long as no part needs to see them.
+        self._waiting: dict[int, list[Prepared]] = {}
+        self._last_log = ""
+        self.outcome = Outcome([], batch.bytes_read, self._placing.places)
+
+    def flush(self) -> None:
+        self.outcome.bulk |= bool(self._waiting) and self._is_large
+        traces.append(self._tx, self._waiting, self._is_large)
+        self._waiting = {}
+
+    def take(self, part: SessionPart) -> None:
+        tx, db, guess = self._tx, self._tx.db, part.id
+        if part.name is not None and part.log != self._last_log:
+            self.flush()
+        self._last_log = part.log
+        if (place := self._placing.place(part)) and part.name is not None:
+            identity.note(db, guess, part.log, place)
+            if place.start_over:
+                return
+            if place.origin == "elsewhere" and not place.is_sure:
+                part.given.pop("log", None)  # A copy that adds nothing is not the session's log.
+        if _is_left_out(tx, part, self._restore):
+            self.outcome.left_out.add(part.id)
+            # Its log may have lines that were never stored, and that a fork will copy.
+            graves.dig_for(db, part.id, [trace.entry for trace in part.traces.values()], whole=True)
+            return
+        if place:
+            fingerprints.pass_on(db, place.kin, part.id)
+        if place and place.forgotten:
+            graves.dig_for(db, part.id, [part.traces[id].entry for id in place.forgotten], whole=False)
+            tombstones.bury_locally(tx, part.id, list(place.forgotten))
+        if (key := sessions.key_of(db, part.id)) in self._waiting:
+            self.flush()
+        had_traces = bool(part.traces)
+        if part.links:
+            self._link(part)
+        stored = self._sift(part, key)
+        if key is not None:
+            sessions.update(tx, key, _news(db, key, part), part.defaults)
+            self._revise(key, part, stored)
+        elif part.traces or (part.given and not had_traces):
+            key = sessions.create(tx, part.id, part.defaults | part.given)
+            self.outcome.new_sessions.add(part.id)
+        if key is not None and part.traces:
+            self._waiting[key] = list(part.traces.values())
+            self.outcome.traces += len(part.traces)
+
+    def _link(self, part: SessionPart) -> None:
+        if part.complete:
+            self.flush()
+            renamed = self._placing.places.get(part.log, {})
+            part.links = [
+                x._replace(holder=renamed[x.holder].session) if x.holder in renamed else x for x in part.links
+            ]
+        forks.inherit(self._tx, part.id, part.links)
+
+    def _sift(self, part: SessionPart, key: int | None) -> dict[str, Stored]:
+        """Leave in the part only what may be stored, in its true order. Return what is stored of it."""
+        db = self._tx.db
+        if key and part.is_trimmed and part.name is None and not part.complete:
+            rematch_traces(db, part)
+        _drop_buried(db, part)
+        wanted = [*part.traces, *(amendment.id for amendment in part.amendments)]
+        stored = traces.stored_among(db, key, wanted) if key else {}
+        if key and part.unpaired:
+            echoes.clean_unpaired(self._tx, key, part)
+        if not part.complete:
+            timing.put_in_order(part, stored, _floor(db, key, part))
+        if self._has_forgotten or (part.complete and stored):
+            forgotten.blank(db, part, stored)
+            part.given = sessions.without_forgotten(db, part.id, part.given)
+        if self._has_graves and part.forks_repeat:
+            drop_copies_of_deleted(db, part, stored)
+        return stored
+
+    def _revise(self, session: int, part: SessionPart, stored: dict[str, Stored]) -> None:
+        """Update the part's traces that are stored already, and take them out of it."""
+        moving = {one.entry.id for one in timing.displaced(part, stored)} if part.name is not None else set()
+        revised: list[tuple[Stored, Prepared]] = []
+        wanted = {id: old.entry for id, old in stored.items()}
+        for amendment in part.amendments:
+            if amendment.id in wanted:
+                wanted[amendment.id] = amended(wanted[amendment.id], amendment)
+        for id, old in stored.items():
+            entry = part.traces[id].entry if id in part.traces and id not in part.copies else wanted[id]
+            # An edit stands, unless an export brings a later one.
+            if old.entry.updated_at is not None and (entry.updated_at or 0) <= old.entry.updated_at:
+                entry = old.entry
+            if id in moving:
+                part.traces[id] = entries.prepare(entry)
+                continue
+            part.traces.pop(id, None)
+            if entry != old.entry:
+                revised.append((old, entries.prepare(entry)))
+        entries.remove(self._tx, [stored[id] for id in moving])
+        if revised:
+            entries.replace(self._tx, revised)
+        if revised or moving:
+            sessions.refresh(self._tx, session, -len(moving))
+        self.outcome.revised += len(revised)
+        self.outcome.traces -= len(moving)
+
+    def finish(self, done: FileDone) -> None:
+        tx, outcome, path = self._tx, self.outcome, done.file.path
+        logs = [log for log in outcome.places if log == path or log.startswith(f"{path}/")]
+        places = {(log, id): place for log in logs for id, place in outcome.places.pop(log).items()}
+        for log, id, since in done.forkable:
+            place = places.get((log, id))
+            lost = settle_forks(tx, place.session if place else id, since, done.file.modified_at, bool(place))
+            outcome.traces -= lost[0]
+            outcome.lost_sessions |= lost[1]
+        if any(place.start_over for place in places.values()):
+            done.progress.start_over()
+            outcome.again.append(done.file)
+        else:
+            outcome.files.append(done)
+            if done.file.transient:
+                tx.db.executemany("DELETE FROM log_sessions WHERE log = ? AND guess = ?", list(places))
+        if not done.file.transient:
+            tx.db.execute(_SAVE_PROGRESS, astuple(done.progress))
+        _keep_title_hints(tx.db, done)
+
+
+def _keep_title_hints(db: apsw.Connection, done: FileDone) -> None:
+    """It is not known yet whose they are, so they lose what was forgotten from any session."""
+    blanker = fingerprints.blanker_of(db, None) if done.title_hints else None
+    hints = [
+        (
+            os.path.dirname(done.file.path),
+            trace,
+            entries.digest(trace),
+            blanker.text(title) if blanker else title,
+        )
+        for trace, title in done.title_hints
+    ]
+    db.executemany("INSERT OR REPLACE INTO title_hints VALUES (?, ?, ?, ?)", hints)
+
+
+def _floor(db: apsw.Connection, key: int | None, part: SessionPart) -> int | None:
+    """The time of the trace before the part. Another log of the same session has a clock of its own."""
+    if not (key and part.resumed):
+        return part.floor
+    query = """SELECT created_at FROM entries INDEXED BY entries_in_order
+        WHERE session = (SELECT key FROM sessions WHERE key = ? AND log = ?) AND position NOT NULL
+        ORDER BY created_at DESC LIMIT 1"""
+    return max(filter(None, (part.floor, db.execute(query, (key, part.path)).get)), default=None)
+
+
+def _news(db: apsw.Connection, key: int, part: SessionPart) -> sessions.Columns:
+    """The columns to set. Between a session and its export, the later edit stands."""
+    touched, blanked = db.execute("SELECT touched_at, blanked_at FROM sessions WHERE key = ?", (key,)).get
+    if not part.is_whole():
+        # The log still has the words that were forgotten.
+        part.defaults = {} if blanked else part.defaults
+        return {} if blanked else part.given
+    here = max(touched or 0, blanked or 0)
+    there = max(part.given.get("touched_at", 0), part.given.get("blanked_at", 0))
+    if there == here:
+        return part.given
+    summary = {"summary": None} if part.given.get("blanked_at", 0) > (blanked or 0) else {}
+    return _CLEARED | summary | part.given if there > here else {}
+
+
+def _drop_buried(db: apsw.Connection, part: SessionPart) -> None:
+    """And what the session inherits."""
+    query = """SELECT trace FROM tombstones WHERE session = ?1
+        UNION ALL SELECT trace FROM inherited WHERE session = ?1"""
+    for (trace,) in db.execute(query, (part.id,)) if part.traces else ():
+        part.traces.pop(trace, None)
+
+
+def _is_left_out(tx: Transaction, part: SessionPart, restore: bool) -> bool:
+    """Whether the session was deleted, or its parent was."""
+    deleted = tombstones.deleted_among(tx.db, [part.id, part.given.get("parent")])
+    if deleted and restore:
+        tx.db.execute(
+            f"UPDATE tombstones SET barred = 0 WHERE session {AMONG} AND trace = ''", (to_json(deleted),)
+        )
+        graves.clear(tx.db, deleted)
+    elif deleted and part.id not in deleted:
+        # A later batch of such a subagent would not name the parent again.
+        tombstones.bury_locally(tx, part.id, [tombstones.WHOLE])
+    return bool(deleted) and not restore
+
+
+def apply_title_hints(tx: Transaction, paths: list[str]) -> None:
+    """Give the waiting titles to the sessions that they describe, in the folders of these logs."""
+    query = """
+        SELECT hint.trace, hint.title, sessions.key,
+            blanked_at IS NULL AND (sessions.title IS NULL OR sessions.title IS opening)
+        FROM sessions
+        CROSS JOIN title_hints hint ON folder = ?1
+        CROSS JOIN entries INDEXED BY entries_by_id
+            ON entries.session = sessions.key
+            AND entries.id_digest = hint.id_digest AND entries.id = hint.trace
+        WHERE substr(log, 1, length(?1) + 1) = ?1 || '/'
+        ORDER BY entries.created_at"""
+    for folder in set(map(os.path.dirname, paths)):
+        if not tx.db.execute("SELECT 1 FROM title_hints WHERE folder = ? LIMIT 1", (folder,)).get:
+            continue
+        for trace, title, key, untitled in list(tx.db.execute(query, (folder,))):
+            if untitled:
+                sessions.update(tx, key, {"title": title})
+            tx.db.execute("DELETE FROM title_hints WHERE folder = ? AND trace = ?", (folder, trace))

@@ -1,0 +1,120 @@
+"""The entries that hold a question's words, found with a bounded amount of work.
+
+A rare word is looked up whole, so that age hides no telling match. A common one is looked up only
+together with others.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import islice
+
+from smithd.daemon.recall.periods import Period
+from smithd.daemon.recall.question import Term
+from smithd.daemon.store import keys
+from smithd.daemon.store.scope import Scope, all_of, any_of, quoted
+from smithd.daemon.store.values import Where
+from smithd.daemon.store.words import tag
+
+# A word that more entries in scope hold is common.
+RARE = 1200
+# Common words are added to a lookup until it gives no more than this.
+_FEW = 150
+# How many of the index's records the common words may cost. Walking 50,000 takes about 3 ms.
+_WALKED = 200_000
+# Rare words with at most this many entries in the whole store are quicker to follow without the filters.
+_UNFILTERED = 10_000
+
+
+class Lookup:
+    def __init__(
+        self, scope: Scope, terms: list[Term], periods: Sequence[Period] = (), rare: int = RARE
+    ) -> None:
+        self._rare = rare
+        self._scope = scope
+        self._ranges = scope.key_ranges()
+        self.size, self._share = scope.size()
+        # For each entry, the terms that it is known to hold, a bit each.
+        self.held: defaultdict[int, int] = defaultdict(int)
+        self._terms = terms
+        common = []
+        rarest = sorted(term.count for term in terms if term.count)[:3]
+        for number, term in enumerate(terms):
+            # Beside rarer words, the newest entries of a very common one are not worth the looking.
+            skipped = term.count * self._share > 3 * rare and term.count > rarest[-1]
+            found = [] if skipped else self._keys(term.expression, self._rare)
+            count = rare if skipped else len(found)
+            if count == self._rare:
+                common.append(number)
+                count, found = max(self._rare, round(term.count * self._share)), found[:_FEW]
+            term.found = bool(count)
+            term.weight = self.weight(count) * term.stress * (term.trust if count else 1)
+            self._note(found, [number])
+        if common:
+            self._combine(sorted(common, key=lambda number: terms[number].count))
+            for period in periods[:2]:
+                within = keys.key_ranges(scope.db, *period)
+                for number in common:
+                    self._note(self._keys(terms[number].expression, self._rare // 3, within), [number])
+
+    def weight(self, count: int) -> float:
+        """BM25's worth of a word that this many entries hold. A small store counts as a larger one."""
+        return math.log(1 + (max(self.size - count, 0) + 20) / (count + 0.5))
+
+    def best_first(self) -> list[int]:
+        worth = {
+            held: sum(term.weight for number, term in enumerate(self._terms) if held >> number & 1)
+            for held in set(self.held.values())
+        }
+        return [key for _, key in sorted((-worth[held], key) for key, held in self.held.items())]
+
+    def _note(self, found: list[int], numbers: list[int]) -> None:
+        held, bits = self.held, sum(1 << number for number in numbers)
+        for key in found:
+            held[key] |= bits
+
+    def _combine(self, common: list[int]) -> None:
+        terms = self._terms
+        # Entries that hold several common words.
+        together = common[:1]
+        for number in common[1 : 6 * self._rare // RARE + 1]:
+            found = self._keys(_all([terms[each] for each in (*together, number)]), _FEW)
+            self._note(found, [*together, number])
+            if len(found) == _FEW:
+                together.append(number)
+        self._complete(common)
+
+    def _complete(self, common: list[int]) -> None:
+        """Find the common words of the entries that hold a rare one."""
+        terms, left = self._terms, _WALKED * self._rare**2 // RARE**2
+        rare = [number for number, term in enumerate(terms) if number not in common and term.count]
+        with_rare, bits = any_of([terms[number].expression for number in rare]), sum(1 << n for n in rare)
+        # Those in scope are known already, and a filter's list may be far longer than the words'.
+        unfiltered = self._scope.tags and sum(terms[number].count for number in rare) <= _UNFILTERED
+        for number in common if rare else ():
+            if (left := left - terms[number].count) <= 0:
+                break
+            both = all_of([with_rare, terms[number].expression])
+            if unfiltered:
+                rows = self._scope.db.execute("SELECT rowid FROM words(?)", (both,))
+                self._note([key for (key,) in rows if self.held.get(key, 0) & bits], [number])
+            else:
+                self._note(self._keys(both, self._rare), [number])
+
+    def _keys(self, expression: str, most: int, ranges: list[tuple[int, int]] | None = None) -> list[int]:
+        scope = self._scope
+        if scope.needs_sql:
+            rows = scope.rows("e.key", expression, Where(), ranges or self._ranges)
+            return [key for (key,) in islice(rows, most)]
+        match = all_of([expression, *scope.tags])
+        if unwanted := scope.excluded + ([quoted([tag("failed", "yes")])] if scope.success_only else []):
+            match += f" NOT {any_of(unwanted)}"
+        found: list[int] = []
+        for low, high in ranges or self._ranges:
+            query = "SELECT rowid FROM words(?) WHERE rowid BETWEEN ? AND ? LIMIT ?"
+            found += [key for (key,) in scope.db.execute(query, (match, low, high, most - len(found)))]
+        return found
+
+
+def _all(terms: list[Term]) -> str:
+    return all_of([term.expression for term in terms])

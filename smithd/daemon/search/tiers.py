@@ -1,0 +1,211 @@
+"""A query as a series of ever looser lookups. A later one runs only if the earlier ones left room."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import islice
+from typing import Literal
+
+from smithd.daemon.search.query import Query, Term
+from smithd.daemon.search.spelling import MIN_PART, Around, Speller
+from smithd.daemon.store.scope import Scope, all_of, any_of, quoted
+from smithd.daemon.store.values import Where
+from smithd.daemon.store.words import IRREGULAR, UNSPACED, split
+
+Match = Literal["phrase", "words", "part", "typo"]
+# For each typed word, the words that it may be a misspelling of.
+Typos = dict[str, list[str]]
+
+TEXT = "coalesce(e.masked, e.content)"
+
+# A first lookup tries only this many of the words around a typed one, which mostly fills the page.
+_COMMONEST = 16
+# Checking the text of this many entries, or walking this many of the index's records, takes about 3 ms.
+_FEW, _RARE_COST = 400, 50_000
+# Finding a word in the index takes as long as walking this many records.
+_SEEK_COST = 200
+# Beyond this many words, as in a pasted stack trace, the rest must match as typed.
+_MAX_LOOSE_WORDS = 16
+
+# What goes on a word: in the index's words, and near enough in a text's shadow, where Chinese has no spaces.
+# A class of all letters would take longer to compile than the search takes.
+_IN_WORDS, _IN_SHADOW = "[^ ]", "[0-9a-z]"
+_IS_UNSPACED = re.compile(f"[{UNSPACED}]").match
+# Words that stay the same whatever stands beside them, which marks and Hangul letters may not.
+_IS_STABLE = re.compile("[a-z0-9\u0370-\u052f\u4e00-\u9fff]+").fullmatch
+
+
+@dataclass
+class Tier:
+    match: Match
+    # For the index. Without one, every entry in scope is checked.
+    expression: str | None
+    query: Query
+    check: Where = field(default_factory=Where)
+    typos: Typos = field(default_factory=dict)
+    # Text that each of its entries holds, but for case.
+    literal: str | None = None
+    excluding: bool = True
+
+    @cached_property
+    def patterns(self) -> list[re.Pattern[str]]:
+        """For each clause, what it matches in folded text."""
+        if self.match == "phrase" and self.query.words:
+            return [re.compile(_whole(self.query.words, _IN_SHADOW))]
+        if self.match == "words":
+            clauses = [[_whole(term.words, _IN_SHADOW) for term in clause] for clause in self.query.clauses]
+        else:
+            clauses = [
+                [_loose(term, self.typos, _IN_SHADOW) for term in clause] for clause in self.query.clauses
+            ]
+        return [re.compile("|".join(terms)) for terms in clauses]
+
+
+def _starting(word: str, letter: str) -> str:
+    # The look behind comes last, so that the search can skip to the word.
+    return word if _IS_UNSPACED(word) else f"{word}(?<!{letter}{word})"
+
+
+def _whole(words: list[str], letter: str) -> str:
+    ending = "" if _IS_UNSPACED(words[-1]) else f"(?!{letter})"
+    return " *".join([_starting(words[0], letter), *words[1:]]) + ending
+
+
+def _loose(term: Term, typos: Typos, letter: str) -> str:
+    if term.quoted:
+        return _whole(term.words, letter)
+    options = [
+        [_whole([other], letter) for other in typos.get(word, ())]
+        + [_starting(word, letter) if len(word) < MIN_PART else word]
+        for word in term.words
+    ]
+    return " *".join(f"(?:{'|'.join(each)})" for each in options)
+
+
+def holding(literal: str) -> Where:
+    """The check that an entry holds a text, but for case."""
+    check, wanted = Where(), literal.casefold()
+    pattern = "%" + re.sub(r"([\\%_])", r"\\\1", wanted) + "%"
+    # LIKE is quick, but knows only ASCII's cases and stops at a NUL, as length() does.
+    plain = f"{TEXT} LIKE ? ESCAPE '\\'" if wanted.isascii() and "\0" not in wanted else "? IS NULL"
+    check.add(f"iif(length({TEXT}) = octet_length({TEXT}), {plain}, holds({TEXT}, ?))", pattern, wanted)
+    return check
+
+
+def exact_tiers(text: str, speller: Callable[[], Speller | None]) -> Iterator[Tier]:
+    """A scan for a substring, over those entries that the index cannot rule out."""
+    words = split(text)
+    # The first and last word may go on in the entry. Those between them are whole.
+    wanted = [quoted([word]) for word in words[1:-1] if _IS_STABLE(word)][:_MAX_LOOSE_WORDS]
+    edges = [word for word in dict.fromkeys(words[:1] + words[-1:]) if _IS_STABLE(word)]
+    if edges and (known := speller()):
+        for word in edges:
+            if (len(word) >= MIN_PART or _IS_UNSPACED(word)) and (around := known.around(word)).complete:
+                wanted.append(_any_word(around.words))
+    expression = any_of([all_of(wanted), quoted([IRREGULAR])]) if wanted else None
+    yield Tier("phrase", expression, Query(), holding(text), literal=text)
+
+
+def fuzzy_tiers(query: Query, scope: Scope, speller: Callable[[], Speller]) -> Iterator[Tier]:
+    words = query.words
+    if not words:
+        yield Tier(
+            "phrase", None, query, holding(query.literal) if query.literal else Where(), literal=query.literal
+        )
+        return
+    if query.pasted:
+        yield Tier(
+            "phrase",
+            quoted(split(query.pasted)),
+            query,
+            holding(query.pasted),
+            literal=query.pasted,
+            excluding=False,
+        )
+    if not query.literal.replace(" ", "").isalnum():
+        # The index knows no punctuation: `C++` is `c` to it.
+        yield Tier("phrase", quoted(words), query, holding(query.literal), literal=query.literal)
+    if len(query.clauses) == len(query.terms):
+        yield Tier("phrase", quoted(words), query)
+    if len(query.terms) > 1:
+        exact = [any_of([quoted(term.words) for term in clause]) for clause in query.clauses]
+        yield Tier("words", all_of(exact), query)
+    loose = list(dict.fromkeys(word for term in query.terms if not term.quoted for word in term.words))
+    if not loose:
+        return
+    lookup = _LooseLookup(query, scope, speller(), loose[:_MAX_LOOSE_WORDS])
+    yield from lookup.tiers("part", {})
+    found = {word: lookup.speller.typos(word) for word in lookup.around}
+    for most in sorted({count for each in found.values() for count in each.values()}):
+        yield from lookup.tiers(
+            "typo", {word: [o for o in each if each[o] <= most] for word, each in found.items()}
+        )
+
+
+def _is_rare(around: Around) -> bool:
+    return around.complete and around.cost + len(around.words) * _SEEK_COST <= _RARE_COST
+
+
+def _any_word(words: list[str]) -> str:
+    return any_of([quoted([word]) for word in words])
+
+
+class _LooseLookup:
+    """Lookups in which a typed word stands for every word around it, and for its `typos`."""
+
+    def __init__(self, query: Query, scope: Scope, speller: Speller, words: list[str]) -> None:
+        self.query = query
+        self.scope = scope
+        self.speller = speller
+        self.around = {word: speller.around(word) for word in words}
+
+    def tiers(self, match: Match, typos: Typos) -> Iterator[Tier]:
+        if match == "part" and all(len(around.words) == 1 for around in self.around.values()):
+            return
+        # If the rare words leave few entries, it is quicker to look for the common ones in their text.
+        rare = {word: around.words if _is_rare(around) else [] for word, around in self.around.items()}
+        telling = self.scope.one_session or any(rare.values())
+        if telling and not all(rare.values()) and not self._has_more(self._expression(rare, typos), _FEW):
+            yield self._tier(match, rare, typos)
+            return
+        chosen = {word: around.words[:_COMMONEST] for word, around in self.around.items()}
+        yield self._tier(match, chosen, typos)
+        # The rest of the words around: from the index while many entries are left, and then in their text.
+        broad = [word for word, around in self.around.items() if len(around.words) > _COMMONEST]
+        if not broad:
+            return
+        everything: dict[str, list[str]] = chosen | {word: [] for word in broad}
+        for word in sorted(broad, key=lambda word: len(self.around[word].words)):
+            around = self.around[word]
+            if around.complete and self._has_more(self._expression(everything, typos), len(around.words)):
+                everything[word] = around.words
+        yield self._tier(match, everything, typos)
+
+    def _has_more(self, expression: str | None, count: int) -> bool:
+        rows = self.scope.rows("1", expression, Where(), self.scope.key_ranges())
+        return next(islice(rows, count, None), None) is not None
+
+    def _tier(self, match: Match, chosen: dict[str, list[str]], typos: Typos) -> Tier:
+        check = Where()
+        for clause in self.query.clauses:
+            # The index has not seen that words stand together, nor words for which none were chosen.
+            if any(
+                not term.quoted and (term.words[1:] or chosen.get(term.words[0]) == []) for term in clause
+            ):
+                check.add(
+                    f"words_match({TEXT}, ?)", "|".join(_loose(term, typos, _IN_WORDS) for term in clause)
+                )
+        return Tier(match, self._expression(chosen, typos), self.query, check, typos)
+
+    def _expression(self, chosen: dict[str, list[str]], typos: Typos) -> str | None:
+        def of_term(term: Term) -> str | None:
+            if term.quoted:
+                return quoted(term.words)
+            options = [(chosen.get(word, [word]), typos.get(word, [])) for word in dict.fromkeys(term.words)]
+            wanted = [_any_word(around + near) for around, near in options if around]
+            return all_of(wanted) if wanted else None
+
+        clauses = [[of_term(term) for term in clause] for clause in self.query.clauses]
+        wanted = [any_of([term for term in clause if term]) for clause in clauses if all(clause)]
+        return all_of(wanted) if wanted else None

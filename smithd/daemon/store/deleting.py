@@ -1,0 +1,41 @@
+"""Deleting sessions and traces."""
+
+from collections.abc import Collection
+
+from smithd.daemon.store import entries, forks, graves, sessions, tombstones, traces
+from smithd.daemon.store.handlers import writes
+from smithd.daemon.store.values import now_micros
+from smithd.daemon.store.writer import Transaction
+from smithd.protocol.sessions import Deleted, DeleteSession
+from smithd.protocol.traces import DeleteTrace
+
+
+def remove_sessions(tx: Transaction, ids: Collection[str]) -> None:
+    """Their stored forks stay whole, and later ones come without what has gone."""
+    forks.hand_over(tx, ids)
+    for id in ids:
+        graves.dig(tx.db, key := sessions.existing_key(tx.db, id))
+        sessions.remove(tx, key)
+
+
+@writes(DeleteSession)
+def delete_session(tx: Transaction, request: DeleteSession) -> Deleted:
+    if sessions.key_of(tx.db, request.id) is None:
+        return Deleted(False)
+    remove_sessions(tx, family := {id for _, id in sessions.family(tx.db, request.id)})
+    for id in family:
+        tombstones.bury(tx, id, [tombstones.WHOLE])
+    return Deleted(True)
+
+
+@writes(DeleteTrace)
+def delete_trace(tx: Transaction, request: DeleteTrace) -> Deleted:
+    key = sessions.key_of(tx.db, request.session)
+    if key is None or not (stored := [*traces.stored_among(tx.db, key, [request.id]).values()]):
+        return Deleted(False)
+    graves.dig(tx.db, key, [stored[0].key])
+    entries.remove(tx, stored)
+    tombstones.bury(tx, request.session, [request.id])
+    sessions.update(tx, key, {"touched_at": now_micros()})
+    sessions.refresh(tx, key, -1)
+    return Deleted(True)

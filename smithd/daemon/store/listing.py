@@ -1,0 +1,61 @@
+"""Listing sessions, and finding one by the start of its id."""
+
+import apsw
+
+from smithd.daemon.store import sessions, users
+from smithd.daemon.store.handlers import reads
+from smithd.daemon.store.projects import find_project
+from smithd.daemon.store.values import AMONG, Column, Where, checked_limit, from_cursor, to_cursor, to_json
+from smithd.errors import ConflictError, NotFoundError, ValidationError
+from smithd.model import Session
+from smithd.protocol.sessions import FindSession, ListSessions, Sessions
+
+
+def _owned(db: apsw.Connection, request: FindSession | ListSessions) -> Where:
+    where = Where()
+    if request.user is not None:
+        users.keep_to(where, db, request.user)
+    if request.project is not None:
+        project = find_project(db, request.project)
+        where.add(f"project {AMONG} AND id NOT {AMONG}", to_json(project.names), to_json(project.strangers))
+    return where
+
+
+@reads(FindSession)
+def find_session(db: apsw.Connection, request: FindSession) -> Session:
+    where = _owned(db, request)
+    where.add("id >= ? AND id < ? || char(0x10ffff)", request.id, request.id)
+    query = f"SELECT id FROM sessions s WHERE {where} ORDER BY id LIMIT 1000"
+    ids = [id for (id,) in db.execute(query, where.values)]
+    # A subagent's id starts with its parent's, which must not make the parent ambiguous.
+    rivals = [id for id in ids[1:] if not id.startswith(f"{ids[0]}/")]
+    if not ids:
+        raise NotFoundError(f"no session's id starts with {request.id!r}")
+    if rivals and ids[0] != request.id:
+        listed = ", ".join([ids[0], *rivals[:4]]) + (", ..." if rivals[4:] else "")
+        raise ConflictError(f"several sessions start with {request.id!r}: {listed}")
+    return sessions.get(db, ids[0])
+
+
+@reads(ListSessions)
+def list_sessions(db: apsw.Connection, request: ListSessions) -> Sessions:
+    if request.cursor and request.offset:
+        raise ValidationError("give `offset` or `cursor`, not both")
+    limit, time = checked_limit(request.limit), f"{request.by}_at"
+    where = _owned(db, request)
+    for field in ("cwd", "source", "agent", "host", "parent"):
+        where.given(f"{field} = ?", getattr(request, field))
+    if not request.subagents:
+        # One whose parent was never imported has nowhere to fold.
+        where.add("NOT EXISTS (SELECT 1 FROM sessions WHERE id = s.parent)")
+    where.given("updated_at >= ?", request.since)
+    where.given("created_at < ?", request.until)
+    if request.cursor:
+        where.add(f"({time}, key) < (?, ?)", *from_cursor(request.cursor, tuple[Column, Column]))
+    query = f"{sessions.SELECT} WHERE {where} ORDER BY {time} DESC, key DESC LIMIT ? OFFSET ?"
+    rows = db.execute(query, [*where.values, limit + 1, request.offset]).fetchall()
+    page = rows[:limit]
+    cursor = (
+        to_cursor((page[-1][sessions.FIELDS.index(time)], page[-1][-1])) if page and rows[limit:] else None
+    )
+    return Sessions([sessions.from_row(row) for row in page], cursor)
