@@ -13,7 +13,7 @@ from pathlib import Path
 
 from smithd.client import launch
 from smithd.client.connection import Connection, connect
-from smithd.places import Places
+from smithd.paths import Places
 
 SMITH = str(Path(sys.executable).with_name("smith"))
 WORK = Path(__file__).resolve().parents[1] / ".bench"

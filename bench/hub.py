@@ -12,7 +12,7 @@ from hub_servers import KINDS, Server
 from run import corpus_of
 
 from smithd.client.connection import connect
-from smithd.places import Places
+from smithd.paths import Places
 
 CLIENTS, SECONDS, ROUNDS = 50, 3, 3
 

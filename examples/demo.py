@@ -10,7 +10,7 @@ from history import write_history
 
 from smithd.cli.imports import log_environment
 from smithd.formats import installed_formats
-from smithd.places import Places
+from smithd.paths import Places
 
 SMITH = str(Path(sys.executable).with_name("smith"))
 

@@ -24,13 +24,13 @@ from msgspec import inspect as types
 from smithd.tui import keys
 
 from smithd import AsyncClient, Client
-from smithd.agents.mcp_tools import TOOLS
 from smithd.cli import smith
 from smithd.client.api import Methods
 from smithd.client.leases import Lease
 from smithd.config import Config
 from smithd.errors import BY_TYPE
 from smithd.formats import installed_formats
+from smithd.mcp.tools import TOOLS
 from smithd.protocol.methods import METHODS
 
 FILE = Path(__file__).parents[1] / "tests" / "release" / "surface.json"

@@ -17,7 +17,7 @@ from typing import Any
 import apsw
 
 from smithd.daemon.main import main
-from smithd.places import Places
+from smithd.paths import Places
 
 STORE_FILES = ("smith.db", "smith.db-wal", "smith.db-journal")
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from smithd.client.connection import Connection, Disconnected
-from smithd.places import Places
+from smithd.paths import Places
 
 _WORDS = [f"{a}{b}{c}" for a in ("re", "un", "de", "pre") for b in ("build", "link", "pars") for c in "aeiou"]
 

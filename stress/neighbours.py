@@ -13,7 +13,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from smithd.client.connection import Connection
 from smithd.daemon.peer import MAX_BUFFERED_BYTES
 from smithd.daemon.store.writer import MAX_WAL_BYTES
-from smithd.places import Places
+from smithd.paths import Places
 from smithd.protocol.framing import request_line
 from stress.harness import Home, Row, prose, scratch_home
 

@@ -18,7 +18,7 @@ import msgspec
 
 from smithd.config import Config
 from smithd.daemon.fixes import errors
-from smithd.daemon.ingest.batch import Job, LogFile
+from smithd.daemon.ingest.batch import LogFile, ParseJob
 from smithd.daemon.ingest.parsing import Parser
 from smithd.daemon.memory.statements import contradict, statement
 from smithd.daemon.recall.question import understand
@@ -32,8 +32,8 @@ from smithd.masking import Masker
 from smithd.protocol.decoding import decode
 from smithd.protocol.framing import Lines, error_reply, request_line
 from smithd.protocol.search import Search
+from smithd.times import parse_when
 from smithd.turns import failures, jobs, shell
-from smithd.when import parse_when
 
 _NOW = datetime(2026, 3, 2, 10, tzinfo=UTC)
 _EXAMPLE_LOGS = Path(__file__).parents[1] / "tests/importers/logs"
@@ -112,7 +112,7 @@ def _log(name: str, data: bytes) -> None:
     """As an import's worker reads a file, of whose format it is told nothing."""
     (path := Path(_folder.name, name)).write_bytes(data)
     for batch in Parser(
-        Job([LogFile(str(path), "stamp", len(data), 0, named=True)], None, Config(), False)
+        ParseJob([LogFile(str(path), "stamp", len(data), 0, named=True)], None, Config(), False)
     ).batches():
         msgspec.msgpack.encode(batch)
         for problem in (problem for file in batch.files for problem in file.errors):

@@ -19,7 +19,7 @@ from hypothesis import HealthCheck, settings
 from smithd import Client
 from smithd.client import launch
 from smithd.formats import installed_formats
-from smithd.places import Places
+from smithd.paths import Places
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)

@@ -141,7 +141,7 @@ def main():
     for module in pkgutil.iter_modules(cli.__path__, "smithd.cli."):
         import_module(module.name)
     for name in (
-        "agents.mcp",
+        "mcp.server",
         "daemon.maintenance.salvage",
         "client.blocking",
         "daemon.main",

@@ -15,7 +15,7 @@ from support import at
 
 from smithd import ValidationError
 from smithd.cli import smith as root
-from smithd.when import parse_when
+from smithd.times import parse_when
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import pytest
 from support import eventually
 
 from smithd import NotFoundError, StorageError
-from smithd.places import Places
+from smithd.paths import Places
 
 WORD = "qzvxkwjhqzvxkwjh"
 

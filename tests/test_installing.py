@@ -15,7 +15,7 @@ from support import write
 import smithd
 from smithd.cli.service import service_for
 from smithd.client import launch
-from smithd.places import Places
+from smithd.paths import Places
 
 MAKEFILE = Path(__file__).parents[1] / "Makefile"
 

@@ -16,7 +16,7 @@ from support import Wire, claude_line, contents, eventually, request, write
 import smithd
 from smithd import Client, StorageError, UnavailableError, ValidationError
 from smithd.client import launch
-from smithd.places import Places
+from smithd.paths import Places
 
 PRINT_PID = "import smithd; s = smithd.Client().daemon.status(); print(s.pid, s.version)"
 

@@ -10,7 +10,7 @@ import pytest
 from repositories import git, repository
 from support import at, ids
 
-from smithd.places import Places
+from smithd.paths import Places
 
 
 @pytest.fixture

@@ -16,8 +16,8 @@ from support import write
 
 from smithd.cli.setup import setup as command
 from smithd.errors import ConflictError
-from smithd.hosts import known_hosts, plan, status_of, this_smith
-from smithd.hosts.json_text import JsonText
+from smithd.setup import known_hosts, plan, status_of, this_smith
+from smithd.setup.json_text import JsonText
 
 SMITH = str(Path(sys.executable).with_name("smith"))
 CODEX, CURSOR, HOOKS = ".codex/config.toml", ".cursor/mcp.json", ".claude/settings.json"

@@ -8,7 +8,7 @@ from support import claude_line, contents, eventually, write
 
 from smithd.cli.service import service_for
 from smithd.client import launch
-from smithd.places import Places
+from smithd.paths import Places
 
 
 def line(n, session="s", **more):

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from smithd.client.asynchronous import AsyncClient
 from smithd.client.blocking import Client
-from smithd.places import Places
+from smithd.paths import Places
 from smithd.text import printable
 
 
@@ -34,7 +34,7 @@ class Target(NamedTuple):
 async def text_of(client: AsyncClient, session: str, trace: str | None) -> str:
     """A trace's command or text. For a command's output that is the command; for a session, how to resume."""
     if trace is None:
-        from smithd.resuming import smith_command
+        from smithd.client.resuming import smith_command
 
         return printable(smith_command("resume", session))
     found = await client.traces.get(session, trace)
@@ -48,7 +48,7 @@ async def text_of(client: AsyncClient, session: str, trace: str | None) -> str:
 
 def resumption(places: Places, id: str) -> Choice | HandOver:
     """It blocks, and loads the importers, so it belongs in a thread."""
-    from smithd.resuming import Impossible, hand_over_note, way_back
+    from smithd.client.resuming import Impossible, hand_over_note, way_back
 
     with Client(places.home, socket=places.socket if places.external else None) as client:
         session = client.sessions.get(id)

@@ -136,9 +136,9 @@ def _laid_out(
     session: Session, traces: list[Trace], marked: str | None, pattern: re.Pattern[str] | None, width: int
 ) -> list[Block]:
     """Runs in a thread, so that keys never wait for Markdown to load or to be laid out."""
-    from .turns import Turns
+    from .blocks import Blocks
 
-    blocks = Turns(session, pattern, tool_lines=6, lines=30).blocks(traces, marked)
+    blocks = Blocks(session, pattern, tool_lines=6, lines=30).blocks(traces, marked)
     middle = next(
         (index for index, block in enumerate(blocks) if marked and block.trace == marked), len(blocks)
     )

@@ -7,7 +7,7 @@ from textual.message import Message
 from textual.strip import Strip
 from textual.widget import Widget
 
-from smithd.when import age
+from smithd.times import age
 
 from .listing import Row
 from .look import FAINT, MATCH, SPEAKERS, fitted, flat, strip_of

@@ -17,7 +17,7 @@ from smithd.errors import SmithError
 from smithd.protocol.daemon import Status
 from smithd.protocol.request import MAX_LIMIT
 
-from . import wording
+from . import notices
 from .bar import Bar
 from .base import BaseScreen
 from .box import Box
@@ -137,11 +137,11 @@ class SearchScreen(BaseScreen):
         self._draw()
 
     def _draw(self) -> None:
-        tally = wording.tally(self.listing)
+        tally = notices.tally(self.listing)
         self.tally.styles.width = max(tally.cell_len + 1, 16)  # A change of width costs a new layout.
         self.tally.show(tally)
         if not self.listing.rows:
-            why = wording.why_empty(self.listing, self._status, self._importing, self.smith.keymap)
+            why = notices.why_empty(self.listing, self._status, self._importing, self.smith.keymap)
             self.rows.explanation = [self._trouble] if self._trouble else why
             self.rows.refresh()
         self.preview.follow(self.rows.selected, self.listing.words, typing=True)
@@ -154,7 +154,7 @@ class SearchScreen(BaseScreen):
         if trouble := self._trouble or (self._status and self._status.damage):
             return Text(f" {flat(trouble)}", "red")
         if self._status and self._status.imports:
-            return wording.progress(self._status.imports)
+            return notices.progress(self._status.imports)
         return Text(f" {flat(self.listing.warning)}", "yellow") if self.listing.warning else None
 
     async def _watch(self) -> None:
@@ -190,7 +190,7 @@ class SearchScreen(BaseScreen):
                 self._status = None  # It may still say that the store is empty.
         finally:
             self._importing = False
-        self.say(wording.outcome(report))
+        self.say(notices.outcome(report))
         if report.sessions:
             self.attempt(self._look_for_hosts, "hosts")
 

@@ -11,7 +11,7 @@ from smithd.protocol.locks import Lock
 from smithd.protocol.once import is_of_once
 from smithd.protocol.tasks import CHECKOUT_PREFIX, Task
 from smithd.text import last_name
-from smithd.when import age
+from smithd.times import age
 
 from .keys import CHOOSING, MOVING, SEARCHING
 from .look import FAINT, flat

@@ -9,12 +9,12 @@ from rich.text import Text
 
 from smithd.model import Hit, Session, Trace
 
+from .blocks import Blocks
 from .keys import CHOOSING, MOVING, READING
 from .listing import Listing, recall
 from .look import pattern_of
 from .pages import Page, SummaryPage
 from .preview import MAX_CHARS, heading_of, traces_near
-from .turns import Turns
 
 _STRETCH = 40
 _MAX_MATCHES = 1000
@@ -96,9 +96,9 @@ class Transcript(Page):
     def _max_chars(self) -> int | None:
         return None if self._unfolded else MAX_CHARS
 
-    def _turns(self, session: Session) -> Turns:
+    def _turns(self, session: Session) -> Blocks:
         tool_lines, lines = (None, None) if self._unfolded else (6, 400)
-        return Turns(session, pattern_of(self._words), tool_lines, lines)
+        return Blocks(session, pattern_of(self._words), tool_lines, lines)
 
     def on_reader_scrolled(self) -> None:
         if any(worker.group == "traces" and not worker.is_finished for worker in self.workers):

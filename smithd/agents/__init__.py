@@ -2,6 +2,6 @@
 
 - For programs: `history` and `smart`, which builds on `journal`, `prompt` and `periodic`.
 - For frameworks: `langgraph`, `openai_agents` and `pydantic_ai`, which share `recording`.
-- For coding agents: `mcp` and `hook`.
+- For coding agents: `hook`.
 - A model's summaries: `summarizing`, with the `models` that config.toml can name.
 """

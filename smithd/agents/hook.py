@@ -9,7 +9,7 @@ import socket
 import sys
 
 from smithd.errors import SmithError
-from smithd.places import Places
+from smithd.paths import Places
 from smithd.repository import project_of
 from smithd.stdin import read_stdin
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from smithd.config import ModelConfig, load_config
 from smithd.errors import SmithError, ValidationError
-from smithd.places import Places
+from smithd.paths import Places
 from smithd.text import one_line, well_formed
 
 Messages = list[dict[str, str]]

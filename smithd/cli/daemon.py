@@ -11,7 +11,7 @@ from smithd.cli.options import run_or_pass_on
 from smithd.client import launch
 from smithd.client.connection import Connection, Disconnected, reach_running
 from smithd.errors import UnavailableError
-from smithd.places import Places
+from smithd.paths import Places
 from smithd.text import counted
 
 

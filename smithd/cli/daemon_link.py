@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from smithd.client.connection import Connection, connect
-from smithd.places import Places
+from smithd.paths import Places
 
 
 @functools.cache

@@ -17,7 +17,7 @@ from smithd.cli.daemon_link import call
 from smithd.cli.store_file import holdings, on_the_file, with_no_daemon
 from smithd.config import load_config
 from smithd.errors import SmithError
-from smithd.places import Places
+from smithd.paths import Places
 from smithd.text import counted
 from smithd.version import VERSION
 
@@ -191,8 +191,8 @@ def _hub(places: Places) -> Findings:
 
 
 def _agents(places: Places) -> Findings:
-    from smithd.hosts.catalogue import known_hosts
-    from smithd.hosts.changes import status_of
+    from smithd.setup.catalogue import known_hosts
+    from smithd.setup.changes import status_of
 
     for name, host in known_hosts().items():
         state, problem = status_of(host)

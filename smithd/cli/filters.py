@@ -22,7 +22,7 @@ class Filter(click.Option):
 def _instant(context: click.Context, parameter: click.Parameter, text: str | None) -> str | None:
     if text is None:
         return None
-    from smithd.when import parse_when
+    from smithd.times import parse_when
 
     try:
         return parse_when(text).isoformat()

@@ -17,7 +17,7 @@ from smithd.cli.daemon_link import call
 from smithd.cli.options import log_format_option
 from smithd.cli.spool import is_stream, spooled
 from smithd.client.connection import connect
-from smithd.places import Places
+from smithd.paths import Places
 from smithd.text import counted
 
 _SHOWN_PROBLEMS = 30

@@ -8,8 +8,8 @@ import click
 
 from smithd.cli import output
 from smithd.client.blocking import Client
+from smithd.client.resuming import Elsewhere, Here, Impossible, hand_over_note, smith_command, way_back
 from smithd.errors import UnavailableError
-from smithd.resuming import Elsewhere, Here, Impossible, hand_over_note, smith_command, way_back
 from smithd.text import printable
 
 

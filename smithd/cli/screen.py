@@ -29,7 +29,7 @@ def open_screen(
     if choice.action == "text":
         print(f"edit\n{choice.value}" if widget else choice.value)
     elif widget:
-        from smithd.resuming import smith_command
+        from smithd.client.resuming import smith_command
 
         print(f"run\n{smith_command(choice.action, choice.value)}")
     else:

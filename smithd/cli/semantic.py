@@ -14,7 +14,7 @@ from smithd.cli.daemon_link import call, wait
 from smithd.cli.options import run_or_pass_on
 from smithd.embedding_files import POOLING, TOKENIZER, WEIGHTS
 from smithd.errors import NotFoundError, UnavailableError
-from smithd.places import Places
+from smithd.paths import Places
 from smithd.text import counted
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"

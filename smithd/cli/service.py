@@ -9,7 +9,7 @@ from html import escape
 from pathlib import Path
 from typing import NamedTuple
 
-from smithd.places import Places
+from smithd.paths import Places
 
 _LABEL = "smithd"
 

@@ -14,7 +14,7 @@ def mcp(user: str | None) -> None:
     Example:
       claude mcp add --scope user smith -- smith mcp
     """
-    from smithd.agents.mcp import Server
+    from smithd.mcp.server import Server
 
     Server(user).serve()
 

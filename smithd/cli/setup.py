@@ -10,7 +10,7 @@ from smithd.cli.filters import SHORT_SOURCES
 from smithd.errors import NotFoundError, SmithError
 
 if TYPE_CHECKING:
-    from smithd.hosts import Change, Host
+    from smithd.setup import Change, Host
 
 
 @click.command()
@@ -33,7 +33,7 @@ def setup(
       smith setup claude-code --recall
       smith setup codex --remove
     """
-    from smithd.hosts import plan, status_of, this_smith
+    from smithd.setup import plan, status_of, this_smith
 
     hosts = _chosen(tool)
     if recall and (remove or "claude-code" not in [host.name for host in hosts]):
@@ -69,7 +69,7 @@ def setup(
 
 
 def _chosen(tool: str | None) -> "list[Host]":
-    from smithd.hosts import known_hosts
+    from smithd.setup import known_hosts
 
     known = known_hosts()
     if tool is not None:

@@ -11,7 +11,7 @@ from pathlib import Path
 import click
 
 from smithd.errors import LimitError
-from smithd.places import Places
+from smithd.paths import Places
 
 _MIB = 1 << 20
 MAX_MIB = 1024

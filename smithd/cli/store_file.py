@@ -8,7 +8,7 @@ from typing import Any
 from smithd.cli import output
 from smithd.client import launch
 from smithd.errors import UnavailableError
-from smithd.places import Places
+from smithd.paths import Places
 from smithd.protocol.framing import result_of
 from smithd.text import counted
 

@@ -17,7 +17,7 @@ from smithd.cli.options import limit_option
 from smithd.cli.output import paint
 from smithd.client.connection import Connection, connect
 from smithd.errors import UnavailableError
-from smithd.places import Places
+from smithd.paths import Places
 
 # How soon a quiet tail notices that its pipe was closed.
 WAIT_MS = 2000

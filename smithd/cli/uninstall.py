@@ -8,8 +8,8 @@ from smithd.cli.output import tell
 from smithd.cli.service import service_for
 from smithd.client import launch
 from smithd.errors import SmithError
-from smithd.hosts import known_hosts, plan, status_of
-from smithd.places import Places
+from smithd.paths import Places
+from smithd.setup import known_hosts, plan, status_of
 
 _PROFILES = (".bashrc", ".bash_profile", ".profile", ".zshrc", ".config/fish/config.fish")
 

@@ -12,11 +12,11 @@ from smithd.errors import ValidationError
 from smithd.protocol import (
     activity,
     advice,
-    care,
     daemon,
     hub,
     imports,
     locks,
+    maintenance,
     memory,
     recall,
     runs,
@@ -185,9 +185,9 @@ class AllMethods(Methods[Style]):
     blame = Remote(advice.Blame)
     brief = Remote(advice.GetBrief)
     caller = Remote(advice.FindCaller)
-    forget = Remote(care.Forget)
-    redact = Remote(care.Redact)
-    backup = Remote(care.MakeBackup)
+    forget = Remote(maintenance.Forget)
+    redact = Remote(maintenance.Redact)
+    backup = Remote(maintenance.MakeBackup)
     import_logs = Remote(imports.Import)
     export = Remote(imports.Export)
     digest = Remote(activity.GetDigest)

@@ -6,7 +6,7 @@ from typing import Self
 
 from smithd.client.connection import TIMEOUT_SECONDS, Disconnected
 from smithd.client.temporary import TemporaryHome
-from smithd.places import Places
+from smithd.paths import Places
 
 # A restart closes each connection, and a request may meet a few of those before a fresh one.
 _ATTEMPTS = 3

@@ -10,7 +10,7 @@ import weakref
 from itertools import chain, repeat
 
 from smithd.errors import UnavailableError
-from smithd.places import Places
+from smithd.paths import Places
 from smithd.protocol.framing import Lines, request_line, result_of
 from smithd.version import PROTOCOL, VERSION
 

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from smithd.errors import UnavailableError
-from smithd.places import Places
+from smithd.paths import Places
 
 # Long enough for a migration of a large store.
 START_SECONDS = 120.0

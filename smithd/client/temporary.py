@@ -6,7 +6,7 @@ import tempfile
 import weakref
 
 from smithd.client import launch
-from smithd.places import TEMPORARY_PREFIX, Places
+from smithd.paths import TEMPORARY_PREFIX, Places
 
 
 class TemporaryHome:

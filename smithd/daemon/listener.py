@@ -10,7 +10,7 @@ import sys
 from collections.abc import Callable
 
 from smithd.errors import UnavailableError
-from smithd.places import Places
+from smithd.paths import Places
 
 log = logging.getLogger(__name__)
 

@@ -20,7 +20,7 @@ from smithd.config import Settings
 from smithd.crashes import report_crash
 from smithd.daemon.server import Daemon
 from smithd.errors import SmithError, UnavailableError
-from smithd.places import Places
+from smithd.paths import Places
 from smithd.version import VERSION
 
 log = logging.getLogger("smithd")

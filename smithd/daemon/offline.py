@@ -33,7 +33,7 @@ from smithd.daemon.store.health import Health
 from smithd.daemon.store.vocabulary import Vocabulary
 from smithd.daemon.store.writer import Transaction
 from smithd.errors import SmithError, StorageError, ValidationError
-from smithd.places import Places
+from smithd.paths import Places
 from smithd.protocol.framing import error_reply
 
 Answer = dict[str, Any]

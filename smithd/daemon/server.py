@@ -41,7 +41,7 @@ from smithd.daemon.tasks.board import Board
 from smithd.daemon.tasks.locks import LockKeeper
 from smithd.errors import SmithError, UnavailableError
 from smithd.model import JsonObject
-from smithd.places import Places
+from smithd.paths import Places
 from smithd.protocol import openrpc
 from smithd.protocol.daemon import Discover, Done, GetStatus, Greeting, Hello, Status, Stop
 from smithd.protocol.request import Request

@@ -12,7 +12,7 @@ from smithd.diary.diary import Diary
 from smithd.diary.trackers import TASK_REF
 from smithd.diary.witness import witness_of
 from smithd.errors import NotFoundError, SmithError
-from smithd.places import Places
+from smithd.paths import Places
 from smithd.repository import project_of
 from smithd.text import one_line, printable
 

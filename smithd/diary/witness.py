@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from smithd.diary.files import read_object, write_json
 from smithd.errors import ValidationError
-from smithd.places import Places
+from smithd.paths import Places
 
 if TYPE_CHECKING:  # It loads the cryptography, which a daemon's start does without.
     from smithd.diary.chain import Entry

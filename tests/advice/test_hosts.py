@@ -12,9 +12,9 @@ import mcp
 import pytest
 from support import claude_line, contents, eventually, write
 
-from smithd.agents.mcp_tools import MAX_REPLY
 from smithd.client import launch
-from smithd.places import Places
+from smithd.mcp.tools import MAX_REPLY
+from smithd.paths import Places
 from smithd.quoting import LEFT_OUT
 
 SMITH = str(Path(sys.executable).with_name("smith"))

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from smithd.resuming import command_line
+from smithd.client.resuming import command_line
 
 
 def test_a_subagent_resumes_its_parent_in_its_folder(home, client, resumable, smith):

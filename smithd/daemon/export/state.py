@@ -8,7 +8,7 @@ from smithd.daemon.memory import rows as memory_rows
 from smithd.daemon.memory import shelf
 from smithd.daemon.store.scope import Scope
 from smithd.daemon.store.values import Where, now_micros, to_micros
-from smithd.daemon.tasks import merging
+from smithd.daemon.tasks import exchanging
 from smithd.daemon.tasks import rows as task_rows
 from smithd.model import JsonObject
 from smithd.protocol.imports import Export
@@ -60,7 +60,7 @@ def memories(
 def namespaces(scope: Scope, request: Export, after: str | None) -> Iterator[tuple[str, JsonObject]]:
     """Their counters tell of all their tasks, so they go only where all of those go."""
     if scope.narrowed in ([], ["type:task"]):
-        for namespace in merging.namespaces_after(scope.db, after):
+        for namespace in exchanging.namespaces_after(scope.db, after):
             yield namespace.name, {"type": "namespace"} | record_of(namespace)
 
 

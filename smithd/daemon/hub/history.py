@@ -16,9 +16,9 @@ import apsw
 import msgspec
 
 from smithd.config import is_among
-from smithd.daemon.hub import merging
-from smithd.daemon.hub.merging import Arrival, Taken
+from smithd.daemon.hub import receiving
 from smithd.daemon.hub.parcels import Parcel, memory_id, parcels_of
+from smithd.daemon.hub.receiving import Arrival, Taken
 from smithd.daemon.hub.sealing import Sealer
 from smithd.daemon.hub.server import HistoryServer, Sealed
 from smithd.daemon.store import state
@@ -118,7 +118,7 @@ class Round:
         arrivals, count = list[Arrival](), 0
         for number, tag, data in found:
             if data:
-                arrivals.append(merging.prepare(_DECODER.decode(self._sealer.open(tag, data))))
+                arrivals.append(receiving.prepare(_DECODER.decode(self._sealer.open(tag, data))))
                 count += len(arrivals[-1].traces) + 10
             if count >= _BATCH_TRACES or number == found[-1].number:
                 yield arrivals, number
@@ -196,7 +196,7 @@ def _send_everything(membership: list[Any], anew: bool, tx: Transaction) -> None
 
 
 def _store(arrivals: list[Arrival], machine: str, number: int, tx: Transaction) -> Taken:
-    taken = merging.take(tx, arrivals)
+    taken = receiving.take(tx, arrivals)
     tx.db.execute("INSERT OR REPLACE INTO hub_cursors VALUES (?, ?)", (machine, number))
     if taken.must_erase:
         state.mark_for_erasing(tx.db, store_only=True)

@@ -24,7 +24,7 @@ from smithd.daemon.store.store import Store
 from smithd.daemon.store.writer import Transaction
 from smithd.daemon.tasks.board import Board
 from smithd.errors import ConflictError, NotFoundError, SmithError, UnavailableError
-from smithd.places import Places
+from smithd.paths import Places
 from smithd.protocol import hub
 from smithd.protocol.hub import HubStatus, Joined, Synced
 

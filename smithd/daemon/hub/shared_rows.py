@@ -13,7 +13,7 @@ from smithd.daemon.store.values import to_json
 from smithd.daemon.store.writer import Transaction
 from smithd.daemon.tasks import namespaces, rows
 from smithd.daemon.tasks.rows import Row
-from smithd.daemon.tasks.rules import Step
+from smithd.daemon.tasks.rules import TaskJob
 
 # A table, and the key of a row in it.
 Place = tuple[str, ...]
@@ -40,7 +40,7 @@ _OBJECT = {
 class News:
     """What a commit has changed, beyond the events of its own jobs."""
 
-    step: Step
+    step: TaskJob
     locks: set[str] = field(default_factory=set)
     # Tasks that are, or were, finished.
     tasks: list[Place] = field(default_factory=list)

@@ -111,7 +111,7 @@ class SharedWriter(Writer):
         return self._server.call(work, *arguments)
 
     def _round(self, jobs: dict[int, Job], fresh: bool, careful: bool, outcomes: dict[int, Outcome]) -> None:
-        db, news = self._tx.db, News(rules.Step(self._tx))
+        db, news = self._tx.db, News(rules.TaskJob(self._tx))
         ran: dict[int, tuple[Outcome, set[str]]] = {}
         changes: dict[str, tuple[str, Shared, Place]] = {}
         with self._transaction():
@@ -178,7 +178,7 @@ class SharedWriter(Writer):
         cursor: str | None = None,
         forget_all: bool = False,
     ) -> None:
-        db, news = self._tx.db, News(rules.Step(self._tx))
+        db, news = self._tx.db, News(rules.TaskJob(self._tx))
         with self._transaction():
             if forget_all:  # The server has lost what it had, so the copy starts afresh.
                 rows = [

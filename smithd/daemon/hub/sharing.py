@@ -27,7 +27,7 @@ from smithd.daemon.tasks import rows
 from smithd.daemon.tasks.board import Board
 from smithd.daemon.tasks.events import deadline, woken
 from smithd.daemon.tasks.locks import LockKeeper
-from smithd.daemon.tasks.rules import Step
+from smithd.daemon.tasks.rules import TaskJob
 from smithd.errors import SmithError, ValidationError
 from smithd.protocol import locks, tasks
 from smithd.protocol.request import MAX_LIMIT, Request
@@ -296,7 +296,7 @@ def _contents(places: list[Place], db: apsw.Connection) -> dict[Place, bytes]:
 
 def _add_missing(found: dict[Place, bytes], tx: Transaction) -> list[bool]:
     """For each, whether it is there now as it was given."""
-    news, same = News(Step(tx)), []
+    news, same = News(TaskJob(tx)), []
     for place, data in found.items():
         there = shared_rows.data_at(tx.db, place)
         # The copy that an earlier leaving made must not undo a deletion on the hub.
@@ -316,4 +316,4 @@ def _add_missing(found: dict[Place, bytes], tx: Transaction) -> list[bool]:
 
 def _remove(places: list[Place], tx: Transaction) -> None:
     for place in places:
-        shared_rows.put(News(Step(tx)), place, None, quietly=True)
+        shared_rows.put(News(TaskJob(tx)), place, None, quietly=True)

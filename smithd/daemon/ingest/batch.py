@@ -57,7 +57,7 @@ class LogFile(Struct):
         return self.size - self.before.offset if self.before and self.before.offset < self.size else self.size
 
 
-class Job(Struct):
+class ParseJob(Struct):
     files: list[LogFile]
     format: str | None
     config: Config

@@ -8,12 +8,12 @@ from contextlib import aclosing
 from functools import partial
 
 from smithd.daemon.ingest import discovery, sources
-from smithd.daemon.ingest.batch import Job, LogFile
-from smithd.daemon.ingest.placing import Places
+from smithd.daemon.ingest.batch import LogFile, ParseJob
+from smithd.daemon.ingest.dispatch import parsed
+from smithd.daemon.ingest.placing import Placements
 from smithd.daemon.ingest.storing import Outcome, apply_title_hints, preview_batch, store_batch
 from smithd.daemon.ingest.tally import Tally
 from smithd.daemon.ingest.watching import Watcher
-from smithd.daemon.ingest.workers import parsed
 from smithd.daemon.memory.methods import Keeper
 from smithd.daemon.store.handlers import Handlers
 from smithd.daemon.store.store import Store
@@ -181,7 +181,8 @@ class Imports:
         tally.report.bytes_total += sum(file.size for file in changed)
         workers = min(_MAX_WORKERS, os.cpu_count() or 1, len(changed), 1 + size // _BYTES_PER_WORKER)
         jobs = [
-            Job(changed[first::workers], request.format, config, request.dry_run) for first in range(workers)
+            ParseJob(changed[first::workers], request.format, config, request.dry_run)
+            for first in range(workers)
         ]
         ends = await asyncio.gather(
             *(self._run_job(job, request, tally, own) for job in jobs), return_exceptions=True
@@ -191,8 +192,10 @@ class Imports:
         if not request.dry_run:
             await self._store.write(partial(apply_title_hints, paths=[file.path for file in changed]))
 
-    async def _run_job(self, job: Job, request: Import, tally: Tally, own: dict[str, asyncio.Event]) -> None:
-        places: Places = {}
+    async def _run_job(
+        self, job: ParseJob, request: Import, tally: Tally, own: dict[str, asyncio.Event]
+    ) -> None:
+        places: Placements = {}
         again: list[LogFile] = []
         async with self._worker_slots, aclosing(parsed(job)) as batches:
             async for batch in batches:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from smithd.crashes import report_crash
-from smithd.daemon.ingest.batch import Batch, FileDone, Job, LogFile, Progress
+from smithd.daemon.ingest.batch import Batch, FileDone, LogFile, ParseJob, Progress
 from smithd.daemon.ingest.discovery import provisional_stamp
 from smithd.daemon.ingest.reading import Reading
 from smithd.daemon.store import entries
@@ -31,7 +31,7 @@ _KEPT_PROBLEMS = 20
 
 
 class Parser:
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: ParseJob) -> None:
         self._job = job
         self._batch = Batch()
         self._room = FIRST_BATCH_TRACES

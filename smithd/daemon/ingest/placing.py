@@ -8,13 +8,13 @@ from smithd.daemon.ingest.identity import Place
 from smithd.daemon.store import names
 
 # By log, and then by the id that its importer gave, where each conversation has got to.
-Places = dict[str, dict[str, Place]]
+Placements = dict[str, dict[str, Place]]
 
 
 class Placing:
     """Gives parts their true ids. It leaves the places that it was given alone, since a job may run twice."""
 
-    def __init__(self, db: apsw.Connection, batch: Batch, places: Places) -> None:
+    def __init__(self, db: apsw.Connection, batch: Batch, places: Placements) -> None:
         self._db = db
         self._ended = {done.file.path for done in batch.files}
         self.places = {log: dict(each) for log, each in places.items()}

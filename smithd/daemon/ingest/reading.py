@@ -9,7 +9,7 @@ from msgspec.structs import asdict
 
 from smithd.config import is_among
 from smithd.daemon.ingest import echoes, items
-from smithd.daemon.ingest.batch import Batch, FileDone, Job, Parcel, SessionPart
+from smithd.daemon.ingest.batch import Batch, FileDone, Parcel, ParseJob, SessionPart
 from smithd.daemon.store import entries, sessions, traces
 from smithd.daemon.store.entries import Entry
 from smithd.daemon.store.forks import Link
@@ -48,7 +48,7 @@ _BAD_RECORD = (
 class Reading:
     def __init__(
         self,
-        job: Job,
+        job: ParseJob,
         format: Format,
         source: Source,
         done: FileDone,

@@ -11,10 +11,10 @@ from smithd.daemon.ingest import echoes, forgotten, identity, timing
 from smithd.daemon.ingest.batch import Batch, FileDone, LogFile, Progress, SessionPart
 from smithd.daemon.ingest.discovery import PROGRESS_COLUMNS
 from smithd.daemon.ingest.forks import drop_copies_of_deleted, settle_forks
-from smithd.daemon.ingest.merging import Merged, preview_items, store_items
-from smithd.daemon.ingest.placing import Places, Placing
+from smithd.daemon.ingest.placing import Placements, Placing
 from smithd.daemon.ingest.reading import amended
 from smithd.daemon.ingest.renaming import rematch_traces
+from smithd.daemon.ingest.storing_items import Merged, preview_items, store_items
 from smithd.daemon.store import entries, fingerprints, forks, graves, sessions, tombstones, traces
 from smithd.daemon.store.entries import Prepared, Stored
 from smithd.daemon.store.values import AMONG, to_json
@@ -38,7 +38,7 @@ class Outcome(Struct):
     files: list[FileDone]
     bytes_read: int
     # For the job's next batch.
-    places: Places = {}
+    places: Placements = {}
     # The files that must be read again from their start.
     again: list[LogFile] = []
     bulk: bool = False
@@ -50,7 +50,7 @@ class Outcome(Struct):
     merged: Merged | None = None
 
 
-def store_batch(tx: Transaction, encoded: bytes, restore: bool, places: Places) -> Outcome:
+def store_batch(tx: Transaction, encoded: bytes, restore: bool, places: Placements) -> Outcome:
     batch = _DECODER.decode(encoded)
     storing = _Storing(tx, batch, restore, places)
     for part in batch.parts:
@@ -63,7 +63,7 @@ def store_batch(tx: Transaction, encoded: bytes, restore: bool, places: Places) 
     return storing.outcome
 
 
-def preview_batch(db: apsw.Connection, encoded: bytes, restore: bool, places: Places) -> Outcome:
+def preview_batch(db: apsw.Connection, encoded: bytes, restore: bool, places: Placements) -> Outcome:
     """What storing the batch would add, with a fork's copies counted in."""
     batch = _DECODER.decode(encoded)
     placing, counted = Placing(db, batch, places), set[tuple[str, str]]()
@@ -88,7 +88,7 @@ def preview_batch(db: apsw.Connection, encoded: bytes, restore: bool, places: Pl
 
 
 class _Storing:
-    def __init__(self, tx: Transaction, batch: Batch, restore: bool, places: Places) -> None:
+    def __init__(self, tx: Transaction, batch: Batch, restore: bool, places: Placements) -> None:
         self._tx = tx
         self._restore = restore
         self._is_large = batch.characters > _BULK_CHARACTERS

@@ -10,7 +10,7 @@ from contextlib import suppress
 import msgspec
 
 from smithd.crashes import report_crash
-from smithd.daemon.ingest.batch import LENGTH, Job, frame
+from smithd.daemon.ingest.batch import LENGTH, ParseJob, frame
 from smithd.daemon.ingest.parsing import Parser
 
 
@@ -27,7 +27,7 @@ def main() -> None:
             fcntl.fcntl(batches, fcntl.F_SETPIPE_SZ, 1 << 20)
     # Parsing makes millions of objects and next to no cycles.
     gc.set_threshold(200_000)
-    for batch in Parser(msgspec.msgpack.decode(sys.stdin.buffer.read(), type=Job)).batches():
+    for batch in Parser(msgspec.msgpack.decode(sys.stdin.buffer.read(), type=ParseJob)).batches():
         batches.write(frame(batch))
         batches.flush()
     batches.write(LENGTH.pack(0))

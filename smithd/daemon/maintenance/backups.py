@@ -8,7 +8,7 @@ import apsw
 from smithd.daemon.store.connection import open_reader
 from smithd.daemon.store.copies import write_copy
 from smithd.errors import ConflictError, StorageError, ValidationError
-from smithd.places import Places
+from smithd.paths import Places
 from smithd.protocol.maintenance import Backup, MakeBackup
 
 

@@ -11,7 +11,7 @@ from smithd.daemon.store import entries, state
 from smithd.daemon.store.copies import SAFETY
 from smithd.daemon.store.store import Store
 from smithd.daemon.store.writer import Transaction
-from smithd.places import Places
+from smithd.paths import Places
 
 
 def safety_copies(places: Places) -> list[Path]:

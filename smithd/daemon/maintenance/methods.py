@@ -20,7 +20,7 @@ from smithd.daemon.store.writer import Transaction
 from smithd.daemon.tasks import rows as task_rows
 from smithd.errors import ConflictError, SmithError, UnavailableError, ValidationError
 from smithd.masking import Masker, masker_for
-from smithd.places import Places
+from smithd.paths import Places
 from smithd.protocol.maintenance import Backup, Forget, Forgotten, MakeBackup, Redact
 from smithd.text import one_line
 

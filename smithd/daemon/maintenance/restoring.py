@@ -8,7 +8,7 @@ import apsw
 
 from smithd.config import load_config
 from smithd.daemon.store.connection import open_reader
-from smithd.places import Places
+from smithd.paths import Places
 from smithd.text import counted
 
 # What the store has and the backup lacks.

@@ -11,7 +11,7 @@ from msgspec.structs import asdict, replace
 
 from smithd.daemon.memory import steps
 from smithd.daemon.memory.statements import statement
-from smithd.daemon.memory.wording import searchable, text_of
+from smithd.daemon.memory.texts import searchable, text_of
 from smithd.daemon.store import entries
 from smithd.daemon.store.entries import OUTDATED
 from smithd.daemon.store.values import from_micros, now_micros, to_json, to_micros

@@ -8,7 +8,7 @@ from msgspec import UNSET
 from msgspec.structs import asdict
 
 from smithd.daemon.memory import claims, limits, rows, steps
-from smithd.daemon.memory.wording import lessons_of, text_of, what_worked
+from smithd.daemon.memory.texts import lessons_of, text_of, what_worked
 from smithd.daemon.store import state
 from smithd.daemon.store.values import now_micros, to_micros
 from smithd.daemon.store.writer import Transaction

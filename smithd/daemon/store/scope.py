@@ -15,7 +15,7 @@ from smithd.daemon.store.values import AMONG, Where, to_json, to_micros
 from smithd.daemon.store.words import ascii_lower, tag
 from smithd.errors import ValidationError
 from smithd.protocol.search import Filtered
-from smithd.when import parse_when
+from smithd.times import parse_when
 
 _SESSION_FIELDS = ("id", "project", "cwd", "source", "user", "agent", "host")
 _NAMED_FILTERS = ("session", "cwd", "source", "agent", "host", "type", "role", "kind", "tool")

@@ -11,8 +11,8 @@ consolidated_at,
 evicted              counters for `memory.stats`
 memory_rules         by which rules the memories' topics and marks were made (memory/upgrading.py)
 tasks_masked         where the tasks of release 0.1.0 have been masked so far (tasks/upgrading.py)
-erasing              set while old bytes are still to be erased (care/erasing.py, hub/sharing.py)
-diary FOLDER         when that diary was last indexed (advice/lessons.py)
+erasing              set while old bytes are still to be erased (maintenance/erasing.py, hub/sharing.py)
+diary FOLDER         when that diary was last indexed (briefing/lessons.py)
 hub, syncing         the hub that has this history, and whether changes are noted for it (hub/history.py)
 cursor               in hub.db: how far the shared rows have been read (hub/shared_writer.py)
 """

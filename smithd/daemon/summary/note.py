@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from datetime import timedelta
 from itertools import pairwise
 
-from smithd.daemon.summary.wording import note_text
+from smithd.daemon.summary.note_text import note_text
 from smithd.model import Session, Trace, Usage
 from smithd.protocol.sessions import Summary
 from smithd.turns.conversation import turns

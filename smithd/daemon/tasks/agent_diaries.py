@@ -6,7 +6,7 @@ from smithd.daemon.store.handlers import reads
 from smithd.daemon.store.values import from_json, to_json
 from smithd.daemon.tasks import keys, namespaces, rewriting, rows, rules
 from smithd.daemon.tasks.rows import Row
-from smithd.daemon.tasks.rules import Step
+from smithd.daemon.tasks.rules import TaskJob
 from smithd.protocol.tasks import DiaryRecord, DiaryState, ExportTasks, Imported, ImportTasks, key_of
 
 
@@ -35,7 +35,7 @@ def _record(row: Row) -> DiaryRecord:
     )
 
 
-def import_tasks(step: Step, request: ImportTasks) -> Imported:
+def import_tasks(step: TaskJob, request: ImportTasks) -> Imported:
     tx, name, state = step.tx, request.namespace, request.state
     if request.replace:
         rules.clear(step, name)
@@ -61,7 +61,7 @@ def import_tasks(step: Step, request: ImportTasks) -> Imported:
     return Imported(len(new), len(state.history) - len(new))
 
 
-def _row(step: Step, namespace: str, key: str, record: DiaryRecord, claimed_at: int, lease_ms: int) -> Row:
+def _row(step: TaskJob, namespace: str, key: str, record: DiaryRecord, claimed_at: int, lease_ms: int) -> Row:
     time = record.timestamp * 1000
     status = record.status or ("pending" if record.result is None else "done")
     # Nobody has its token, so a pending task is held until its lease lapses, and no longer.

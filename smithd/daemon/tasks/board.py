@@ -13,7 +13,7 @@ from smithd.daemon.store.writer import Transaction
 from smithd.daemon.tasks import agent_diaries, keys, listing, namespaces, rules
 from smithd.daemon.tasks.events import EventLog, deadline, woken
 from smithd.daemon.tasks.rows import Row
-from smithd.daemon.tasks.rules import Step
+from smithd.daemon.tasks.rules import TaskJob
 from smithd.daemon.tasks.storage import Storage
 from smithd.errors import LimitError, NotFoundError
 from smithd.protocol import tasks
@@ -60,9 +60,9 @@ class Board:
     def close(self) -> None:
         self._alarm.set(None)
 
-    def _write(self, work: Callable[[Step], T]) -> Awaitable[T]:
-        def job(tx: Transaction) -> tuple[Step, T]:
-            step = Step(tx)
+    def _write(self, work: Callable[[TaskJob], T]) -> Awaitable[T]:
+        def job(tx: Transaction) -> tuple[TaskJob, T]:
+            step = TaskJob(tx)
             result = work(step)
             if step.finished:
                 self._on_finish(tx, step.finished)
@@ -70,11 +70,11 @@ class Board:
 
         return self._store.write_then(job, self._publish)
 
-    def _publish(self, done: tuple[Step, T]) -> T:
+    def _publish(self, done: tuple[TaskJob, T]) -> T:
         self.publish(done[0])
         return done[1]
 
-    def publish(self, step: Step) -> None:
+    def publish(self, step: TaskJob) -> None:
         """Tell what a committed step did, and set the timer for what it has given an end."""
         self.log.publish(step.events)
         if task := step.finished:
@@ -90,7 +90,7 @@ class Board:
         self._next_end = None
         return self._store.spawn(self._write(rules.sweep))
 
-    def _with_request(self, work: Callable[[Step, Any], T], request: object) -> Awaitable[T]:
+    def _with_request(self, work: Callable[[TaskJob, Any], T], request: object) -> Awaitable[T]:
         return self._write(lambda step: work(step, request))
 
     def _connection(self, attached: bool) -> int:
@@ -113,7 +113,7 @@ class Board:
         named, connection = keys.for_each(request.titles, request.keys), self._connection(request.attached)
         exact = [keys.checked(title, key) for title, key in named]
 
-        def claim_each(step: Step) -> tasks.Claims:
+        def claim_each(step: TaskJob) -> tasks.Claims:
             claims, first = [], dict[str, tasks.Claim]()
             for name, (title, key) in zip(exact, named, strict=True):
                 if name in first:
@@ -161,12 +161,12 @@ def _is_held(row: Row) -> bool:
     return row.status == "pending" and not row.is_over(now_micros())
 
 
-def _delete(step: Step, request: tasks.DeleteTask) -> Deleted:
+def _delete(step: TaskJob, request: tasks.DeleteTask) -> Deleted:
     row = keys.find(step.tx.db, request.namespace, request.title, request.key)
     return Deleted(bool(row and rules.remove(step, "id = ?", (row.id,))))
 
 
-def _prune(step: Step, request: tasks.PruneTasks) -> tasks.Pruned:
+def _prune(step: TaskJob, request: tasks.PruneTasks) -> tasks.Pruned:
     where = Where()
     where.given("namespace = ?", request.namespace)
     before = to_micros(request.before) if request.before else None
@@ -175,11 +175,11 @@ def _prune(step: Step, request: tasks.PruneTasks) -> tasks.Pruned:
     return tasks.Pruned(rules.remove(step, str(where), tuple(where.values)))
 
 
-def _clear(step: Step, request: tasks.ClearTasks) -> tasks.Pruned:
+def _clear(step: TaskJob, request: tasks.ClearTasks) -> tasks.Pruned:
     return tasks.Pruned(rules.clear(step, request.namespace))
 
 
-def _configure(step: Step, request: tasks.ConfigureTasks) -> tasks.Defaults:
+def _configure(step: TaskJob, request: tasks.ConfigureTasks) -> tasks.Defaults:
     defaults = namespaces.configure(step.tx, request)
     rules.evict(step, request.namespace)
     return defaults

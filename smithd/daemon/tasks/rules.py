@@ -34,7 +34,7 @@ _MAX_REASON = 100_000
 _AT_ONCE = 500
 
 
-class Step:
+class TaskJob:
     """One job's transaction and time, and what it has to tell once it is committed."""
 
     def __init__(self, tx: Transaction) -> None:
@@ -66,7 +66,9 @@ def is_open(row: Row | None, now: int, defaults: Defaults, force: bool = False) 
     return force or (row.status == "failed" and row.failures < defaults.max_attempts)
 
 
-def claim(step: Step, namespace: str, title: str, given: str | None, terms: Terms, connection: int) -> Claim:
+def claim(
+    step: TaskJob, namespace: str, title: str, given: str | None, terms: Terms, connection: int
+) -> Claim:
     tx, now = step.tx, step.now
     old, key = keys.find_or_make(tx.db, tx.masker, namespace, title, given)
     defaults = namespaces.defaults(tx.db, namespace)
@@ -102,7 +104,7 @@ def claim(step: Step, namespace: str, title: str, given: str | None, terms: Term
     return Claim(True, row.token, row.task(now))
 
 
-def _succeed(step: Step, old: Row, row: Row) -> None:
+def _succeed(step: TaskJob, old: Row, row: Row) -> None:
     """Make `row` the next attempt after `old`."""
     _tell_end(step, old)
     if old.status != "pending":
@@ -121,19 +123,19 @@ def kept_attempts(attempts: list[Attempt]) -> str:
     return earlier
 
 
-def _tell_end(step: Step, row: Row) -> None:
+def _tell_end(step: TaskJob, row: Row) -> None:
     if row.is_over(step.now) and not row.told:
         row.told = 1
         step.tell("lapsed" if row.status == "pending" else "expired", row)
 
 
-def _extend(step: Step, row: Row, lease_ms: int, attached: int | None) -> None:
+def _extend(step: TaskJob, row: Row, lease_ms: int, attached: int | None) -> None:
     row.lease_ms, row.ends_at, row.told = lease_ms, step.now + lease_ms * 1000, 0
     row.attached = attached or row.attached
     step.save(row)
 
 
-def _held(step: Step, request: RenewTask | CompleteTask | FailTask) -> Row:
+def _held(step: TaskJob, request: RenewTask | CompleteTask | FailTask) -> Row:
     row = keys.existing(step.tx.db, request)
     if row.token != request.token:
         raise ConflictError(
@@ -143,7 +145,7 @@ def _held(step: Step, request: RenewTask | CompleteTask | FailTask) -> Row:
     return row
 
 
-def renew(step: Step, request: RenewTask, connection: int) -> Task:
+def renew(step: TaskJob, request: RenewTask, connection: int) -> Task:
     row = _held(step, request)
     if row.status != "pending":
         raise ConflictError(f"the task {row.key[:200]!r} is {row.status} already")
@@ -151,7 +153,7 @@ def renew(step: Step, request: RenewTask, connection: int) -> Task:
     return row.task(step.now)
 
 
-def finish(step: Step, request: CompleteTask | FailTask) -> Task:
+def finish(step: TaskJob, request: CompleteTask | FailTask) -> Task:
     tx, row = step.tx, _held(step, request)
     given = request.result
     if is_of_once(given) and "command_digest" in given:
@@ -180,7 +182,7 @@ def finish(step: Step, request: CompleteTask | FailTask) -> Task:
     return step.finished
 
 
-def evict(step: Step, namespace: str) -> int:
+def evict(step: TaskJob, namespace: str) -> int:
     """Keep a namespace's finished tasks within its cap. Return how many had to go."""
     if cap := namespaces.defaults(step.tx.db, namespace).max_finished:
         finished = "SELECT updated_at, id FROM tasks WHERE namespace = ?1 AND status = "
@@ -189,7 +191,7 @@ def evict(step: Step, namespace: str) -> int:
     return 0
 
 
-def remove(step: Step, condition: str, values: tuple[Any, ...], quietly: bool = False) -> int:
+def remove(step: TaskJob, condition: str, values: tuple[Any, ...], quietly: bool = False) -> int:
     removed = 0
     while found := rows.select(step.tx.db, f"{condition} LIMIT {_AT_ONCE}", values):
         rows.delete(step.tx, found)
@@ -200,13 +202,13 @@ def remove(step: Step, condition: str, values: tuple[Any, ...], quietly: bool = 
     return removed
 
 
-def clear(step: Step, namespace: str) -> int:
+def clear(step: TaskJob, namespace: str) -> int:
     namespaces.reset(step.tx, namespace)
     step.tell("cleared", namespace)
     return remove(step, "namespace = ?", (namespace,), quietly=True)
 
 
-def detach(step: Step, connection: int) -> None:
+def detach(step: TaskJob, connection: int) -> None:
     """End the leases that were tied to a connection. Their tokens work until somebody else claims."""
     for row in rows.select(step.tx.db, "attached = ?", (connection,)):
         row.attached, row.ends_at = None, min(row.ends_at or 0, step.now)
@@ -214,7 +216,7 @@ def detach(step: Step, connection: int) -> None:
         step.save(row)
 
 
-def sweep(step: Step) -> None:
+def sweep(step: TaskJob) -> None:
     """Tell of the leases and results that have ended, take those results out of search, and find the next."""
     untold = "ends_at NOT NULL AND NOT told"
     while found := rows.select(step.tx.db, f"{untold} AND ends_at <= ? LIMIT {_AT_ONCE}", (step.now,)):

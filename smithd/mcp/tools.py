@@ -10,9 +10,9 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from smithd import quoting
-from smithd.agents.mcp_schema import Tool
-from smithd.agents.mcp_toolbox import Toolbox
 from smithd.errors import ConflictError
+from smithd.mcp.schema import Tool
+from smithd.mcp.toolbox import Toolbox
 from smithd.model import Hit, Trace
 from smithd.protocol.tasks import Task
 from smithd.repository import project_of

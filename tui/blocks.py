@@ -24,7 +24,7 @@ _LINE = 160
 Painter = Callable[[str], RenderableType]
 
 
-class Turns:
+class Blocks:
     """Turns a session's traces into blocks. Each is folded to a number of lines; None folds nothing."""
 
     def __init__(

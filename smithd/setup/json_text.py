@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any, NamedTuple
 
-from smithd.hosts.document import Document, Keys
+from smithd.setup.document import Document, Keys
 
 _STRING = r'"(?:[^"\\]++|\\.)*+"'
 _COMMENT = re.compile(rf"{_STRING}|(//[^\r\n]*|/\*.*?\*/)", re.DOTALL)

@@ -8,17 +8,17 @@ from msgspec import Struct
 from smithd.daemon.ingest import burying
 from smithd.daemon.ingest.batch import Parcel
 from smithd.daemon.ingest.items import decoded
-from smithd.daemon.ingest.placing import Places
-from smithd.daemon.memory import merging as memory_merging
+from smithd.daemon.ingest.placing import Placements
+from smithd.daemon.memory import importing as memory_merging
 from smithd.daemon.memory import runs, shelf
-from smithd.daemon.memory.merging import Effect
+from smithd.daemon.memory.importing import Effect
 from smithd.daemon.memory.statements import statement
 from smithd.daemon.store import sessions, state, tombstones
 from smithd.daemon.store.writer import Transaction
-from smithd.daemon.tasks import merging as task_merging
+from smithd.daemon.tasks import exchanging as task_merging
 from smithd.daemon.tasks import rows as task_rows
 from smithd.daemon.tasks import rules
-from smithd.daemon.tasks.rules import Step
+from smithd.daemon.tasks.rules import TaskJob
 from smithd.errors import LimitError, NotFoundError
 from smithd.formats import Item
 from smithd.model import Problem
@@ -32,13 +32,13 @@ class Merged(Struct):
     # By the fields of the import's report.
     counts: Counter[str]
     # What the tasks have to tell.
-    step: Step | None = None
+    step: TaskJob | None = None
     errors: list[Problem] = []
     warnings: list[Problem] = []
 
 
-def store_items(tx: Transaction, parcels: list[Parcel], restore: bool, places: Places) -> Merged:
-    step = Step(tx)
+def store_items(tx: Transaction, parcels: list[Parcel], restore: bool, places: Placements) -> Merged:
+    step = TaskJob(tx)
     merged = Merged(Counter(), step)
     # The last new memory of each limit, and the file that each namespace's tasks came from.
     newest: dict[tuple[str, str | None], tuple[Memory, str]] = {}
@@ -80,7 +80,7 @@ def store_items(tx: Transaction, parcels: list[Parcel], restore: bool, places: P
     return merged
 
 
-def _store(step: Step, item: Run | Memory | Namespace | Task, restore: bool) -> Effect:
+def _store(step: TaskJob, item: Run | Memory | Namespace | Task, restore: bool) -> Effect:
     tx = step.tx
     if isinstance(item, Namespace):
         task_merging.merge_namespace(tx, item)

@@ -11,13 +11,13 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from smithd.errors import SmithError, ValidationError
-from smithd.hosts import files
-from smithd.hosts.catalogue import Host
-from smithd.hosts.document import Document, dotted
-from smithd.hosts.entries import Entry
-from smithd.hosts.json_text import JsonText
-from smithd.hosts.launcher import Launcher, this_smith
-from smithd.hosts.toml_text import TomlText
+from smithd.setup import files
+from smithd.setup.catalogue import Host
+from smithd.setup.document import Document, dotted
+from smithd.setup.entries import Entry
+from smithd.setup.json_text import JsonText
+from smithd.setup.launcher import Launcher, this_smith
+from smithd.setup.toml_text import TomlText
 
 
 class Change(NamedTuple):

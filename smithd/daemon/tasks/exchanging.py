@@ -11,7 +11,7 @@ from smithd.daemon.store.values import from_micros, to_json, to_micros
 from smithd.daemon.store.writer import Transaction
 from smithd.daemon.tasks import keys, rewriting, rows, rules
 from smithd.daemon.tasks.rows import Row
-from smithd.daemon.tasks.rules import Step
+from smithd.daemon.tasks.rules import TaskJob
 from smithd.errors import LimitError
 from smithd.protocol.imports import Namespace
 from smithd.protocol.tasks import MAX_RESULT_BYTES, Task
@@ -34,7 +34,7 @@ def merge_namespace(tx: Transaction, namespace: Namespace) -> None:
     tx.db.execute(_MERGE, (*fields, active_at and to_micros(active_at)))
 
 
-def merge(step: Step, task: Task) -> Literal["new", "revised", "known"]:
+def merge(step: TaskJob, task: Task) -> Literal["new", "revised", "known"]:
     """Store a task, unless a version that is as late is there."""
     tx = step.tx
     old, key = keys.find_imported(tx.db, task.namespace, task.title, task.key)
@@ -61,7 +61,7 @@ def merge(step: Step, task: Task) -> Literal["new", "revised", "known"]:
     return "revised" if old else "new"
 
 
-def _row(step: Step, task: Task, key: str) -> Row:
+def _row(step: TaskJob, task: Task, key: str) -> Row:
     # Nobody has its token, so a pending task is held until its lease lapses, and no longer.
     row = Row(
         None,

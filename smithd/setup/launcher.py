@@ -5,7 +5,7 @@ import shutil
 import sys
 from typing import NamedTuple
 
-from smithd.places import Places
+from smithd.paths import Places
 
 VARIABLES = ("SMITH_HOME", "SMITH_SOCKET")
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import tomlkit
 
-from smithd.hosts.document import Document, Keys
+from smithd.setup.document import Document, Keys
 
 
 class _Statement(NamedTuple):

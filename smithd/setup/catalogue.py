@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 from typing import NamedTuple
 
-from smithd.hosts.entries import Entry, Hooks, OpenCodeServer, Server
+from smithd.setup.entries import Entry, Hooks, OpenCodeServer, Server
 
 
 class Host(NamedTuple):

@@ -7,11 +7,11 @@ from collections import deque
 from contextlib import suppress
 from typing import Any
 
-from smithd.agents.mcp_lines import Lines
-from smithd.agents.mcp_toolbox import Toolbox, field
-from smithd.agents.mcp_tools import TOOLS
 from smithd.crashes import report_crash
 from smithd.errors import SmithError
+from smithd.mcp.lines import Lines
+from smithd.mcp.toolbox import Toolbox, field
+from smithd.mcp.tools import TOOLS
 from smithd.protocol.framing import INVALID_REQUEST, PARSE_ERROR, UNKNOWN_METHOD
 from smithd.text import well_formed
 from smithd.version import VERSION

@@ -9,7 +9,7 @@ from contextlib import aclosing, suppress
 
 import msgspec
 
-from smithd.daemon.ingest.batch import LENGTH, Job
+from smithd.daemon.ingest.batch import LENGTH, ParseJob
 from smithd.daemon.ingest.parsing import Parser
 from smithd.errors import InternalError, UnavailableError
 from smithd.formats.allowance import Exceeded, allowance
@@ -19,7 +19,7 @@ _SMALL_JOB_BYTES = 500_000
 _ALLOWED_BYTES = 3 * _SMALL_JOB_BYTES
 
 
-async def parsed(job: Job) -> AsyncGenerator[bytes, None]:
+async def parsed(job: ParseJob) -> AsyncGenerator[bytes, None]:
     """The job's batches, encoded. A worker waits while they are not taken."""
     looks_small = sum(file.unread for file in job.files) <= _SMALL_JOB_BYTES
     if looks_small and (batches := await asyncio.to_thread(_if_small, job)):
@@ -31,7 +31,7 @@ async def parsed(job: Job) -> AsyncGenerator[bytes, None]:
             yield batch
 
 
-def _if_small(job: Job) -> list[bytes] | None:
+def _if_small(job: ParseJob) -> list[bytes] | None:
     try:
         with allowance(_ALLOWED_BYTES):
             return [msgspec.msgpack.encode(batch) for batch in Parser(job).batches()]
@@ -39,7 +39,7 @@ def _if_small(job: Job) -> list[bytes] | None:
         return None
 
 
-async def _in_process(job: Job) -> AsyncGenerator[bytes, None]:
+async def _in_process(job: ParseJob) -> AsyncGenerator[bytes, None]:
     worker = await asyncio.create_subprocess_exec(
         sys.executable, "-P", "-m", "smithd.daemon.ingest.worker", stdin=PIPE, stdout=PIPE, limit=4 << 20
     )

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from smithd.hosts.document import Document, Keys, dotted
-from smithd.hosts.launcher import VARIABLES, Launcher
+from smithd.setup.document import Document, Keys, dotted
+from smithd.setup.launcher import VARIABLES, Launcher
 
 _ON_PROMPT = "UserPromptSubmit"
 _EVENTS = ("SessionStart", "PostToolUseFailure", _ON_PROMPT)

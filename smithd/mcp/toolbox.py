@@ -15,7 +15,7 @@ from smithd.protocol.search import NO_USER
 from smithd.protocol.tasks import CHECKOUT_PREFIX, Task
 from smithd.repository import project_namespace, project_of
 from smithd.text import last_name, one_line
-from smithd.when import parse_when
+from smithd.times import parse_when
 
 # A word in a host's name, and the `source` of its sessions.
 _SOURCES = {
