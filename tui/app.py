@@ -10,7 +10,7 @@ from textual.app import App
 
 from smithd.client.asynchronous import AsyncClient
 
-from .choosing import Choice
+from .choosing import Choice, HandOver, Target
 from .keys import Keymap
 from .listing import Listing, Question
 from .look import palette
@@ -62,6 +62,25 @@ class SmithApp(App[Choice], inherit_bindings=False):
 
     def get_default_screen(self) -> SearchScreen:
         return self.search
+
+    # Pages load when they are opened, so that the first rows need not wait for them.
+    def open_help(self) -> None:
+        from .pages import HelpPage
+
+        self.push_screen(HelpPage())
+
+    def open_hand_over(self, session: str, way: HandOver) -> None:
+        from .pages import HandOverPage
+
+        self.push_screen(HandOverPage(session, way))
+
+    def open_forgetting(self, target: Target) -> None:
+        from .forgetting import ForgetPage
+
+        self.push_screen(ForgetPage(target))
+
+    def refetch(self) -> None:
+        self.search.refetch()
 
     async def on_unmount(self) -> None:
         await self.client.close()

@@ -2,25 +2,37 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, ClassVar, cast
+from typing import ClassVar, Protocol, cast
 
 from rich.text import Text
 from textual import events
 from textual.screen import Screen
 from textual.worker import Worker
 
+from smithd.client.asynchronous import AsyncClient
 from smithd.errors import SmithError
 
 from .bar import Bar, hint_line
-from .choosing import Choice, Target, resumption, text_of
-from .keys import CHOOSING, MOVING, Action
+from .choosing import Choice, HandOver, Target, resumption, text_of
+from .keys import CHOOSING, MOVING, Action, Keymap
 from .look import flat
-
-if TYPE_CHECKING:
-    from .app import SmithApp
 
 # A shell's line editor crawls on much more.
 MAX_INSERTED = 20_000
+
+
+class Application(Protocol):
+    """What a screen needs of the application, which alone knows all the screens."""
+
+    client: AsyncClient
+    keymap: Keymap
+    imports: bool
+    label: str
+
+    def open_help(self) -> None: ...
+    def open_hand_over(self, session: str, way: HandOver) -> None: ...
+    def open_forgetting(self, target: Target) -> None: ...
+    def refetch(self) -> None: ...
 
 
 class BaseScreen(Screen[None], inherit_bindings=False):
@@ -34,8 +46,8 @@ class BaseScreen(Screen[None], inherit_bindings=False):
         self._notice: Text | None = None
 
     @property
-    def smith(self) -> "SmithApp":
-        return cast("SmithApp", self.app)
+    def smith(self) -> Application:
+        return cast(Application, self.app)
 
     def on_resize(self) -> None:
         self.draw_footer()
@@ -95,13 +107,11 @@ class BaseScreen(Screen[None], inherit_bindings=False):
         self.choose(self.resume)
 
     async def resume(self, session: str, trace: str | None) -> None:
-        from .pages import HandOverPage
-
         way = await asyncio.to_thread(resumption, self.smith.client.places, session)
         if isinstance(way, Choice):
             self.app.exit(way)
         else:
-            self.app.push_screen(HandOverPage(session, way))
+            self.smith.open_hand_over(session, way)
 
     def action_insert(self) -> None:
         async def insert(session: str, trace: str | None) -> None:
@@ -131,19 +141,15 @@ class BaseScreen(Screen[None], inherit_bindings=False):
 
     def action_forget(self) -> None:
         async def ask() -> None:
-            from .forgetting import ForgetPage
-
             if target := await self.target():
-                self.app.push_screen(ForgetPage(target))
+                self.smith.open_forgetting(target)
             else:
                 self.say("Select a trace, a session or a memory to forget.", "yellow")
 
         self.attempt(ask, "choice")
 
     def action_help(self) -> None:
-        from .pages import HelpPage
-
-        self.app.push_screen(HelpPage())
+        self.smith.open_help()
 
     def action_back(self) -> None:
         if self.is_active:

@@ -64,7 +64,7 @@ class ForgetPage(Page):
         except SmithError as error:
             lines = [Text(flat(str(error)), "red")]
         self._stage = "over"
-        self.smith.search.refetch()
+        self.smith.refetch()
         self._show(*lines)
 
     def standing_notice(self) -> Text | None:

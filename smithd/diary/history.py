@@ -17,7 +17,7 @@ from smithd.repository import project_of
 from smithd.text import one_line, printable
 
 if TYPE_CHECKING:
-    from smithd import Client
+    from smithd.client.blocking import Client
 
 _SESSIONS, _BUDGET = 3, 9000
 # What ties a session to a task. A listing of all tasks names it too, so a tool's output counts for little.
@@ -37,7 +37,7 @@ def tell_the_daemon(diary: Diary, warn: Callable[[str], None]) -> None:
 
 def evidence(diary: Diary, ref: str) -> str:
     """A record of the sessions that worked on a task: those that name its ref, or are about its title."""
-    from smithd import Client
+    from smithd.client.blocking import Client
 
     ref, project = diary.whole_ref(ref), project_of(str(diary.root))[0]
     titles = [debt.title for debt in diary.debts_for(ref, witness_of(diary.folder)) if debt.title]

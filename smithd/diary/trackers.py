@@ -92,7 +92,7 @@ def _lines_of(file: Path) -> Iterator[Any]:
 
 
 def _tasks(source: Source, root: Path) -> Iterator[tuple[Any, ...]]:
-    from smithd import Client
+    from smithd.client.blocking import Client
 
     with Client() as smith:
         cursor = None
