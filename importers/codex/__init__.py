@@ -34,4 +34,5 @@ FORMAT = Format(
     variables=("CODEX_HOME",),
     resume=lambda session: resume_command(session, "codex", "resume"),
     appends=True,
+    version=2,
 )

@@ -13,7 +13,6 @@ from ..common.blocks import block_texts, content_text, inside, joined
 from ..common.fields import (
     BadRecord,
     as_count,
-    as_flag,
     as_integer,
     as_list,
     as_object,
@@ -25,6 +24,8 @@ from ..common.fields import (
 from ..common.logs import convert_each, second_hand
 from ..common.times import parse_time
 from ..common.tools import OpenCalls, tool_call
+from .code_mode import NESTED, REST, Answer, Call, CodeMode
+from .events import END_EVENTS, END_ITEMS, output_in
 from .text import Output, labels, parse_output, typed_text
 from .threads import Lineage, describe, indexed_title, rollout_of, thread_header
 from .tokens import Tokens
@@ -39,8 +40,6 @@ _CALLS = {
     "image_generation_call": ("image_generation", "revised_prompt"),
 }
 _OUTPUTS = ("function_call_output", "custom_tool_call_output", "local_shell_call_output")
-_END_EVENTS = ("exec_command_end", "patch_apply_end", "mcp_tool_call_end")
-_END_ITEMS = ("CommandExecution", "FileChange", "McpToolCall")
 _PATCH_NOT_APPLIED = "apply_patch verification failed"
 # An event can lack the end of its item's text, such as citations, so only the start goes into an id.
 _ID_CHARACTERS = 60
@@ -56,6 +55,7 @@ class Reader:
     - `turn`, `prompts` and `seen`: what trace ids are made of
     - `ends`: by call id, outcomes that came before the output
     - `running`: by call id or process, the result trace of a command whose outcome is yet to come
+    - `starters`: by process, or the call id of a poll of it, the call that started the process
     """
 
     def __init__(self, source: Source, state: State, depth: int = 0) -> None:
@@ -67,6 +67,8 @@ class Reader:
         self.seen: dict[str, int] = state.setdefault("seen", {})
         self.ends: dict[str, list[Any]] = state.setdefault("ends", {})
         self.running: dict[str, str] = state.setdefault("running", {})
+        self.starters: dict[str, str] = state.setdefault("starters", {})
+        self.code_mode = CodeMode(state.setdefault("code_mode", {}))
         self.calls = OpenCalls(state.setdefault("calls", {}))
         self.lineage = Lineage(state.setdefault("lineage", {}))
         self.tokens = Tokens(state.setdefault("tokens", {}))
@@ -197,9 +199,14 @@ class Reader:
         if kind in _CALLS:
             name, key = _CALLS[kind]
             call_id = as_text(item.get("call_id")) or as_text(item.get("id"))
-            return [self.call(as_text(item.get("name")) or name, call_id, item.get(key))]
+            name = as_text(item.get("name")) or name
+            if name and call_id:
+                return self.steps(self.code_mode.calls(Call(call_id, name, item.get(key))))
+            return [self.call(name, call_id, item.get(key))]
         if kind in _OUTPUTS:
-            return self.result(as_text(item.get("call_id")), parse_output(item.get("output")))
+            if call_id := as_text(item.get("call_id")):
+                return self.steps(self.code_mode.answers(call_id, item.get("output")))
+            return self.result(None, parse_output(item.get("output")))
         if kind == "tool_search_output":
             names = joined(as_text(as_object(tool).get("name")) for tool in as_list(item.get("tools")))
             return self.result(as_text(item.get("call_id")), Output(names))
@@ -230,6 +237,15 @@ class Reader:
         trace.stopped = "interrupted"
         return [] if ":" in str(trace.id) else [trace]
 
+    def steps(self, steps: Sequence[Call | Answer]) -> list[Record]:
+        records: list[Record] = []
+        for step in steps:
+            if isinstance(step, Call):
+                records.append(self.call(step.name, step.id, step.arguments))
+            else:
+                records += (self.outcome if step.late else self.result)(step.id, step.output)
+        return records
+
     def call(self, name: str | None, call_id: str | None, arguments: Any) -> NewTrace:
         trace_id = self.trace_id(f"call {call_id or arguments}")
         call = tool_call(self.session, trace_id, self.time, name, call_id, arguments, self.state.get("model"))
@@ -238,6 +254,9 @@ class Reader:
             process = as_object(call.parts[0]["input"]).get("session_id")
             if started := self.running.get(f"process {process}"):
                 self.running[call_id] = started
+            if starter := self.starters.pop(f"process {process}", None):
+                self.starters[f"process {process}"] = self.starters[call_id] = starter
+                call.metadata = {"polls": starter}
         return self.calls.add(call)
 
     def result(self, call_id: str | None, output: Output) -> list[Record]:
@@ -256,6 +275,13 @@ class Reader:
         if trace.action == "edit" and output.text.startswith(_PATCH_NOT_APPLIED):
             # It has neither flag nor exit code, so its success is unknown, yet it changed no file.
             trace.metadata = {**(trace.metadata or {}), "applied": False}
+        if call_id and call_id.endswith(REST):
+            trace.name = "exec"
+        if starter := self.starters.pop(call_id or "", None):
+            trace.metadata = {**(trace.metadata or {}), "polls": starter}
+        elif call_id and output.process and trace.name != "write_stdin":
+            self.starters[f"process {output.process}"] = call_id
+        keep_newest(self.starters, _MAX_OUTCOMES)
         started = self.running.pop(call_id or "", None)
         if started and trace.success is not None:
             return [trace, Amendment(session=self.session, id=started, success=trace.success)]
@@ -272,17 +298,18 @@ class Reader:
             return self.tokens.count(
                 self.session, as_object(event.get("info")), inherited=self.lineage.copying
             )
-        if kind in _END_EVENTS:
+        if kind in END_EVENTS:
             return self.ended(as_text(event.get("call_id")), event)
-        if kind == "item_completed" and (item := as_object(event.get("item"))).get("type") in _END_ITEMS:
+        if kind == "item_completed" and (item := as_object(event.get("item"))).get("type") in END_ITEMS:
             return self.ended(as_text(item.get("id")), item)
         if kind == "agent_message" and self.lineage.copying:
             # A subagent's copy has its parent's remarks as events only.
             return self.said("assistant", "message", as_text(event.get("message")), from_event=True)
         if kind == "turn_aborted":
             return self.interruption()
-        if kind == "error":
-            notices = self.said("system", "message", as_text(event.get("message")))
+        if kind in ("error", "task_complete"):
+            error = event if kind == "error" else as_object(event.get("error"))
+            notices = self.said("system", "message", as_text(error.get("message")))
             for notice in notices:
                 notice.success = False
             return notices
@@ -290,17 +317,20 @@ class Reader:
             return self.titled(as_text(event.get("thread_name")))
         return []
 
-    def ended(self, call_id: str | None, end: JsonObject) -> list[Amendment]:
-        """Take in the outcome of a call, which may come before or after its output."""
-        exit_code, success = as_integer(end.get("exit_code")), _succeeded(end)
-        refused = end.get("status") == "declined"
-        if not call_id or (success is None and not refused):
+    def ended(self, call_id: str | None, end: JsonObject) -> list[Record]:
+        if call_id and call_id.startswith(NESTED):
+            starter = self.starters.get(f"process {end.get('process_id')}")
+            return self.steps(self.code_mode.ended(call_id, end, starter))
+        return self.outcome(call_id, output_in(end)) if call_id else []
+
+    def outcome(self, call_id: str, end: Output) -> list[Record]:
+        """Take in how a call has ended, which may come before or after its output."""
+        if end.failed is None and not end.stopped:
             return []
         if started := self.running.pop(call_id, None):
-            if refused:
-                return [Amendment(session=self.session, id=started, stopped="refused")]
-            return [Amendment(session=self.session, id=started, success=success)]
-        self.ends[call_id] = [None, None, "refused"] if refused else [exit_code, not success, None]
+            success = None if end.stopped else not end.failed
+            return [Amendment(session=self.session, id=started, success=success, stopped=end.stopped)]
+        self.ends[call_id] = [end.exit_code, end.failed, end.stopped]
         keep_newest(self.ends, _MAX_OUTCOMES)
         return []
 
@@ -316,17 +346,3 @@ class Reader:
     def title_from_index(self) -> list[NewSession]:
         threads = self.lineage.threads
         return self.titled(indexed_title(self.source, threads[0]["id"])) if threads else []
-
-
-def _succeeded(end: JsonObject) -> bool | None:
-    """The outcome in an event that ends a command, a patch or an MCP call."""
-    if (exit_code := as_integer(end.get("exit_code"))) is not None:
-        return exit_code == 0
-    result = as_object(end.get("result"))
-    if "Err" in result or end.get("status") == "failed":
-        return False
-    if (failed := as_flag(as_object(result.get("Ok", result)).get("isError"))) is not None:
-        return not failed
-    if end.get("type") == "FileChange" and end.get("status") == "completed":
-        return True
-    return as_flag(end.get("success"))

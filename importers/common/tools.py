@@ -38,7 +38,7 @@ def tool_call(
     model: str | None = None,
 ) -> NewTrace:
     """The trace of a call. `arguments` is an object, the same as a JSON string, or free text."""
-    arguments = without_media(_parsed(arguments))
+    arguments = without_media(parsed_arguments(arguments))
     fields = as_object(arguments)
     action = action_of(name)
     command = _command(arguments) if action == "run" else None
@@ -122,7 +122,7 @@ class OpenCalls:
         )
 
 
-def _parsed(arguments: Any) -> Any:
+def parsed_arguments(arguments: Any) -> Any:
     if isinstance(arguments, str) and arguments.lstrip().startswith("{"):
         try:
             return parse_json(arguments)

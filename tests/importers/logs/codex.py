@@ -57,6 +57,16 @@ def output(call_id, text):
     return item("function_call_output", call_id=call_id, output=text)
 
 
+def script(call_id, text):
+    return item("custom_tool_call", call_id=call_id, name="exec", input=text)
+
+
+def printed(call_id, *blocks, status="completed"):
+    texts = [f"Script {status}\nWall time 0.1 seconds\nOutput:\n", *blocks]
+    blocks = [{"type": "input_text", "text": text} for text in texts]
+    return item("custom_tool_call_output", call_id=call_id, output=blocks)
+
+
 def tokens(total, last, cached=0):
     def usage(count):
         return {"input_tokens": count - 100, "cached_input_tokens": cached, "output_tokens": 100}
@@ -95,6 +105,8 @@ def example():
         call("c2", "shell", command=["bash", "-lc", "make marmalade"]),
         event("exec_command_end", call_id="c2", exit_code=0),
         output("c2", "made"),
+        script("c3", 'text("marmalade: " + (await tools.exec_command({cmd: "ls marmalade"})).output)'),
+        printed("c3", "marmalade: jar"),
         tokens(3800, 500),
         message("assistant", "It passes."),
     ]
