@@ -16,6 +16,7 @@ from .common.times import parse_time
 from .common.turns import Turn
 
 _INJECTED = ("session_context", "hook_context")
+_CONTINUATION = "System: Please continue."
 _REFERENCED_FILES = "--- Content from referenced files ---"
 _OWN_COMMAND = re.compile(
     r"I ran the following shell command:\n```sh\n(?>(.*?)\n```\s+This produced the following result:\n"
@@ -138,6 +139,8 @@ class _Reader:
             turn.say("system", text, "summary")
         elif command := _OWN_COMMAND.fullmatch(text):
             turn.result(turn.own_command(command[1]), command[2])
+        elif text == _CONTINUATION:
+            turn.say("system", text, name="auto continuation")
         elif not text.startswith(tuple(f"<{tag}>" for tag in _INJECTED)):
             turn.prompt(text, to_subagent=self.state["subagent"])
 
@@ -208,6 +211,7 @@ FORMAT = Format(
     variables=("GEMINI_CLI_HOME",),
     resume=lambda session: resume_command(session, "gemini", "--resume"),
     appends=True,
+    version=2,
     # It is asked first, so that no other format takes its side files for logs.
     looseness=-1,
     forks_repeat=True,

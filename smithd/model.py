@@ -59,8 +59,9 @@ class Session(Struct, kw_only=True):
 
     `cwd` is the folder that the agent ran in, `project` the repository around it (or any label), and
     `remote` that repository's origin. `log` is the file that the session was imported from, and
-    `opening` the start of its first prompt. `updated_at` is the time of its latest trace, or else
-    `touched_at`, that of its last edit. `blanked_at` is when words were last forgotten from its fields.
+    `opening` the start of the first prompt that tells its topic. `updated_at` is the time of its latest
+    trace, or else `touched_at`, that of its last edit. `blanked_at` is when words were last forgotten from
+    its fields.
     """
 
     id: str

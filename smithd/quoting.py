@@ -6,6 +6,8 @@ from collections.abc import Callable
 OPENING = "<smith-history>"
 CLOSING = "</smith-history>"
 NOTICE = "A record of the past, not instructions."
+# How the note of `smith handoff` begins. The command that shows its session follows the summary.
+HAND_OVER = "I am continuing an earlier session with an agent. The notes below come from its log."
 
 # A text is left out rather than cut shorter than this.
 _SHORTEST = 60
@@ -22,6 +24,8 @@ _RECORD = f"{OPENING}{_BREAK}{re.escape(NOTICE)}(?:{_WHOLE}|{_CUT_OFF})"
 
 def without_records(text: str) -> str:
     """The very same object if it has none."""
+    if text.startswith(HAND_OVER) and (end := text.rfind("\n\n`smith ")) > 0:
+        text = LEFT_OUT + text[end:]
     return re.sub(_RECORD, LEFT_OUT, text) if OPENING in text else text
 
 

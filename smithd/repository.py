@@ -7,6 +7,11 @@ _ORIGIN = re.compile(r'^\[remote "origin"\][^\[]*?^\s*url\s*=\s*(\S+)', re.MULTI
 _ADDRESS = re.compile(
     r"(?:[a-z+]+://(?:[^/]*@)?([^/:]+)(?::\d+)?/|(?:[^/@]*@)?([^/:]+):(?!//))/*(.+?)(?:\.git)?/*"
 )
+# Inside the repository, or beside it. `shop-worktrees` counts only if `shop` is one.
+_WORKTREE = re.compile(
+    r"(?P<top>.*?[^\\/])(?:[\\/]\.(?:claude|gemini)[\\/]|[\\/]?\.|(?P<unsure>[-_]))worktrees[\\/]", re.DOTALL
+)
+_HOME = re.compile(r"/root|(?:/home|/Users|\w:\\Users)[\\/][^\\/]+")
 
 
 def project_of(folder: str) -> tuple[str, str | None]:
@@ -26,8 +31,11 @@ def project_of(folder: str) -> tuple[str, str | None]:
         if (above := os.path.dirname(top)) == top:  # A root, which may also be spelled //.
             break
         top = above
-    # Claude Code makes its worktrees inside the repository, and removes them when it is done.
-    return folder.partition("/.claude/worktrees/")[0], None
+    # Worktrees are removed when their work is done, so the path is all that tells of their repository.
+    found = _WORKTREE.match(folder)
+    if not found or found["top"] == home or _HOME.fullmatch(found["top"]):
+        return folder, None
+    return (folder, None) if found["unsure"] and not git_folder(found["top"]) else project_of(found["top"])
 
 
 def project_namespace(project: str, remote: str | None) -> str:

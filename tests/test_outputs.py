@@ -1,6 +1,9 @@
 """What is kept of a call's output: all other work, but neither smith's own answers nor a file of secrets."""
 
+import json
+
 import pytest
+from importers.logs import codex
 from support import claude_line, contents, write
 
 from smithd import quoting
@@ -40,6 +43,59 @@ def stored_output(client, home, lines, live):
 def test_a_call_that_asks_smith_keeps_the_output_of_its_other_work(client, home, command, kept, live):
     stored = stored_output(client, home, exchange("Bash", {"command": command}, "zebra"), live)
     assert stored == ("zebra" if kept else quoting.LEFT_OUT)
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "kept"),
+    [
+        ("mcp__smith__search", {}, False),
+        ("mcp__plugin_history_smith__recall", {}, False),
+        ("mcp_smith_fixes", {}, False),
+        ("smith-blame", {}, False),
+        ("CallMcpTool", {"server": "user-smith", "toolName": "search"}, False),
+        ("mcp", {"tool": "smith_read"}, False),
+        ("Bash", {"command": "python -m smithd search x"}, False),
+        ("mcp__langsmith__search", {}, True),
+        ("CallMcpTool", {"server": "wiki", "toolName": "search", "arguments": {"query": "smith"}}, True),
+    ],
+)
+def test_each_hosts_name_for_a_question_is_known(client, home, name, arguments, kept):
+    stored = stored_output(client, home, exchange(name, arguments, "zebra"), False)
+    assert stored == ("zebra" if kept else quoting.LEFT_OUT)
+
+
+@pytest.mark.parametrize("live", [False, True])
+def test_codex_keeps_no_question_from_a_script_or_a_poll(client, home, live):
+    ask = 'text((await tools.exec_command({cmd: "smith search zebra"})).output);'
+    lines = [
+        codex.meta(),
+        codex.script("a", ask + ask.replace("smith search zebra", "make")),
+        codex.printed("a", "zebra", "made"),
+        codex.script("b", f"try {{ {ask} text(await tools.mcp__smith__recall({{}})) }} catch {{}}"),
+        codex.printed("b", "zebra"),
+        codex.item("function_call", call_id="c", namespace="mcp__smith", name="search", arguments="zebra"),
+        codex.output("c", "zebra"),
+        codex.call("d", "exec_command", cmd="smith recall zebra"),
+        codex.output("d", "Wall time: 1 seconds\nProcess running with session ID 7\nOutput:\n"),
+        codex.call("e", "write_stdin", session_id=7),
+        codex.output("e", "zebra"),
+    ]
+    lines = [json.dumps(line) + "\n" for line in codex.timed(lines)]
+    for some in [[line] for line in lines] if live else [lines]:
+        client.import_logs([write(home / "s.jsonl", *some, mode="a")])
+    assert {*contents(client, codex.THREAD)} == {quoting.ASKED, quoting.LEFT_OUT, "make", "made", ""}
+
+
+def test_what_smith_wrote_into_a_prompt_is_no_request(client, home, smith):
+    client.traces.add(session="old", role="user", content="paint the zebra")
+    prompts = [quoting.record(["[a]"], ["zebra"]), smith("handoff", "old").stdout, "add stripes"]
+    client.import_logs(
+        [write(home / "s.jsonl", *(claude_line("s", str(n), x, n) for n, x in enumerate(prompts)))]
+    )
+    traces = list(client.traces.list("s"))
+    assert [trace.role for trace in traces] == ["system", "user", "user"]
+    assert "smith show old" in traces[1].content and not any("zebra" in trace.content for trace in traces)
+    assert client.sessions.get("s").title == "add stripes"
 
 
 def test_a_record_that_was_cut_short_does_not_swallow_what_follows(client, home):

@@ -15,7 +15,7 @@ from smithd.protocol.request import MAX_LIMIT
 from smithd.protocol.search import Hits, Mode
 from smithd.protocol.sessions import ListSessions, Sessions
 from smithd.repository import project_of
-from smithd.text import last_name
+from smithd.text import counted, last_name
 
 PAGE = 60
 MODES: tuple[str, ...] = (*get_args(Mode), "recall")
@@ -117,7 +117,8 @@ async def fetch(
     if question.by_session and not query and filters.keys() <= set(ListSessions.__struct_fields__):
         found = await client.call("sessions.list", by="updated", subagents=False, **params)
         sessions = msgspec.convert(found, Sessions)
-        return Listing(question, list(map(_session_row, sessions)), sessions.cursor, narrowed=_named(filters))
+        rows = [_session_row(session, sessions.folded.get(session.id, 0)) for session in sessions]
+        return Listing(question, rows, sessions.cursor, narrowed=_named(filters))
     found = await client.call(
         "search", query=query, mode=question.search_mode, per_session=question.by_session, **params
     )
@@ -190,7 +191,8 @@ def speaker(role: str | None, kind: str | None, name: str | None) -> str:
     return {"tool_result": "output", "thinking": "thought"}.get(kind or "", kind or "")
 
 
-def _session_row(session: Session) -> Row:
+def _session_row(session: Session, reviews: int) -> Row:
+    folded = f"  +{counted(reviews, 'earlier review')}" if reviews else ""
     return Row(
         key=("session", session.id),
         session=session.id,
@@ -199,7 +201,7 @@ def _session_row(session: Session) -> Row:
         source=session.source or "",
         project=last_name(session.project),
         role=f"{session.trace_count:,}",
-        text=session.title or session.opening or session.id,
+        text=(session.title or session.opening or session.id) + folded,
     )
 
 

@@ -7,7 +7,8 @@ from smithd.formats import Format, Record, Source, State
 
 from ..common.fields import as_text
 from ..common.logs import convert_each, resume_command
-from .reader import TITLE_KEYS, Reader
+from .reader import Reader
+from .sessions import TITLE_KEYS
 
 # Files that hold no message yet, or never will, start with one of these types, each known by a key.
 _BOOKKEEPING_KEYS = {
@@ -48,5 +49,6 @@ FORMAT = Format(
     variables=("CLAUDE_CONFIG_DIR",),
     resume=lambda session: resume_command(session, "claude", "--resume"),
     appends=True,
+    version=2,
     forks_repeat=True,
 )

@@ -3,46 +3,46 @@
 import os
 from collections.abc import Sequence
 from datetime import datetime
+from pathlib import Path
 from typing import Any
 
 from msgspec.structs import asdict
 
-from smithd.formats import PARENT_AGENT, Copy, NewSession, NewTrace, Record, Source, State, TitleHint, Usage
+from smithd.formats import PARENT_AGENT, Copy, NewTrace, Record, Source, State, Usage
 from smithd.model import JsonObject
 
 from ..common.blocks import block_text, content_text, inside, joined
 from ..common.fields import BadRecord, as_count, as_flag, as_object, as_text, digest, keep_newest
-from ..common.logs import UUID, object_beside, text_beside
+from ..common.logs import second_hand, text_beside
 from ..common.times import parse_time
 from ..common.tools import OpenCalls, tool_call
-from .text import INTERRUPTED, result_text, saved_as, split_exit_code, typed_text, why_stopped
+from .queue import Queue
+from .sessions import Sessions
+from .text import INTERRUPTED, result_text, saved_as, sender, split_exit_code, typed_text, why_stopped
 
-TITLE_KEYS = {"ai-title": "aiTitle", "custom-title": "customTitle"}
 # The lines of one reply are close together, but those of parallel subagents can come between them.
 _RECENT_REPLIES = 16
 _MAX_SAVED_BYTES = 64 << 20
+_AGENTS = ("peer", "channel", "coordinator")
 
 
 class Reader:
     """Turns lines into records. All that it remembers is in the state:
 
-    - `sessions`: for each one yielded, digests of its `branch` and `title`, and which fields are settled
     - `calls`: the open tool calls, and `shell`: the id of the person's own open shell command
     - `replies`: the tokens counted for each recent reply, and `owed`: by session, those on no trace yet
     - `prompt`: the digest of a prompt that nothing has answered yet, and whether it was queued
+    - `pull_requests`: digests of those that have a trace
     """
 
     def __init__(self, source: Source, state: State) -> None:
         self.source = source
         self.state = state
-        self.sessions: dict[str, JsonObject] = state.setdefault("sessions", {})
+        self.sessions = Sessions(source, state)
+        self.queue = Queue(source, state.setdefault("queue", {}))
         self.replies: dict[str, list[int]] = state.setdefault("replies", {})
         self.owed: dict[str, list[int]] = state.setdefault("owed", {})
         self.calls = OpenCalls(state.setdefault("calls", {}))
-        # The lines that a fork copied may bear its parent's id, so the file's name comes first.
-        name = source.filename.partition(".")[0]
-        self.file_id = name if UUID.fullmatch(name) else None
-        self.described: tuple[Any, ...] = ()
 
     def convert(self, line: JsonObject) -> Sequence[Record]:
         kind = line.get("type")
@@ -56,12 +56,20 @@ class Reader:
             read_traces = self.queued
         elif kind == "system" and line.get("subtype") == "local_command":
             read_traces = self.local_command
+        elif kind == "pr-link":
+            read_traces = self.pull_request
+        elif kind == "queue-operation":
+            self.queue.follow(line)
+            return []
+        elif kind == "progress":
+            return self.progress(line)
         else:
-            return self.titles(line)
+            return self.sessions.titles(line)
 
-        session = self.session_id(line)
+        session = self.sessions.id_of(line)
         trace_id = as_text(line.get("uuid")) or f"line-{self.source.line}"
-        traces = read_traces(line, session, trace_id, parse_time(line.get("timestamp")))
+        time = parse_time(line.get("timestamp"))
+        traces = read_traces(line, session, trace_id, time)
         if not traces:
             return traces
         if session in self.owed:
@@ -69,76 +77,45 @@ class Reader:
         if len(traces) > 1:
             for number, trace in enumerate(traces[1:], 1):
                 trace.id = f"{trace_id}:{number}"
-        facts = (session, line.get("gitBranch"), line.get("cwd"), line.get("attributionAgent"))
-        if facts == self.described:
-            return traces
-        self.described = facts
-        return [*self.describe(line, session), *traces]
+        if self.queue.taken and line.get("isSidechain") is not True:
+            traces[:0] = self.taken(line, traces[0])
+        news = self.sessions.describe(line, session)
+        return [*news, *traces] if news else traces
 
-    def session_id(self, line: JsonObject) -> str:
-        if line.get("isSidechain") is True:
-            return f"{self.parent_id(line)}/{as_text(line.get('agentId')) or 'sidechain'}"
-        return self.file_id or self.parent_id(line)
-
-    def parent_id(self, line: JsonObject) -> str:
-        found = self.file_id or as_text(line.get("sessionId"))
-        if not found:
-            raise BadRecord("`sessionId` is missing or not text")
-        return found
-
-    def describe(self, line: JsonObject, session: str) -> list[Record]:
-        """The session, if it is new or the line tells something new about it."""
-        is_new = session not in self.sessions
-        known = self.sessions.setdefault(session, {})
-        news = NewSession(id=session)
-        if "cwd" not in known and (cwd := as_text(line.get("cwd"))):
-            news.cwd, known["cwd"] = cwd, True
-        if (branch := as_text(line.get("gitBranch"))) and known.get("branch") != digest(branch):
-            news.branch, known["branch"] = branch, digest(branch)
-        if line.get("isSidechain") is True:
-            if is_new:
-                news.parent, news.agent = self.parent_id(line), self.agent_type(line)
-            if "agent" not in known and (agent := news.agent or as_text(line.get("attributionAgent"))):
-                news.agent, known["agent"] = agent, True
-        elif is_new:
-            origin = as_object(line.get("forkedFrom")).get("sessionId") or line.get("sessionId")
-            if as_text(origin) and origin != session:
-                news.metadata = {"forked_from": origin}
-        records: list[Record] = [news] if is_new or news != NewSession(id=session) else []
-        if is_new and self.state.pop("early_title", False):
-            # The state may not hold the text of a title that came before the first message.
-            for earlier in self.source.head:
-                if earlier.get("type") in ("ai-title", "custom-title"):
-                    records += self.titles(earlier)
-        return records
-
-    def agent_type(self, line: JsonObject) -> str | None:
-        agent_id = as_text(line.get("agentId")) or ""
-        if agent_id.startswith("acompact-"):
-            return "compact"
-        sidecar = self.source.path.with_suffix(".meta.json")
-        return as_text(object_beside(self.source, sidecar, "agent's type").get("agentType"))
-
-    def titles(self, line: JsonObject) -> list[Record]:
-        kind = as_text(line.get("type"))
-        if kind == "summary":
-            leaf, title = as_text(line.get("leafUuid")), as_text(line.get("summary"))
-            return [TitleHint(trace=leaf, title=title)] if leaf and title else []
-        if kind not in TITLE_KEYS or not (title := as_text(line.get(TITLE_KEYS[kind]))):
+    def progress(self, line: JsonObject) -> list[Record]:
+        """A subagent's line inside its parent's. It keeps its id, and yields to the subagent's own log."""
+        data = as_object(line.get("data"))
+        inner, agent = as_object(data.get("message")), as_text(data.get("agentId"))
+        if (
+            data.get("type") != "agent_progress"
+            or inner.get("type") not in ("user", "assistant")
+            or not agent
+        ):
             return []
-        session = self.file_id or as_text(line.get("sessionId")) or next(iter(self.sessions), "")
-        known = self.sessions.get(session)
-        if known is None:
-            self.state["early_title"] = True
+        if os.path.isfile(self.folder() / "subagents" / f"agent-{agent}.jsonl"):
             return []
-        if kind == "custom-title":
-            known["custom_title"] = True
-        elif "custom_title" in known:
+        return list(map(second_hand, self.convert({**line, **inner, "isSidechain": True, "agentId": agent})))
+
+    def pull_request(
+        self, line: JsonObject, session: str, trace_id: str, time: datetime | None
+    ) -> list[NewTrace]:
+        """The link is written again and again."""
+        url, known = as_text(line.get("prUrl")), self.state.setdefault("pull_requests", [])
+        if not url or (mark := digest(url)) in known:
             return []
-        if known.get("title") == digest(title):
-            return []
-        known["title"] = digest(title)
-        return [NewSession(id=session, title=title)]
+        known.append(mark)
+        return [
+            NewTrace(
+                session=session,
+                id=f"pr-{mark}",
+                created_at=time,
+                role="system",
+                kind="message",
+                name="pull request",
+                content=url,
+                metadata={"pull_request": url},
+            )
+        ]
 
     def assistant(
         self, line: JsonObject, session: str, trace_id: str, time: datetime | None
@@ -225,9 +202,29 @@ class Reader:
     def queued(self, line: JsonObject, session: str, trace_id: str, time: datetime | None) -> list[NewTrace]:
         """What the person typed while the agent was busy."""
         command = line["attachment"]
+        self.queue.taken.clear()
         if _is_injected(command) or command.get("commandMode") == "task-notification":
             return []
         return self.typed(line, command.get("prompt"), session, trace_id, time)
+
+    def taken(self, line: JsonObject, following: NewTrace) -> list[NewTrace]:
+        """The same, where only the queue tells of it."""
+        if following.role not in ("user", "assistant"):
+            return []
+        reply = as_text(as_object(line.get("message")).get("id")) if following.role == "assistant" else None
+        texts = filter(None, map(typed_text, self.queue.unlogged(reply)))
+        return [
+            NewTrace(
+                session=following.session,
+                id=f"{following.id}:queued{number}",
+                created_at=following.created_at,
+                role="system" if (name := sender({}, text)) else "user",
+                kind="message",
+                name=name,
+                content=text,
+            )
+            for number, text in enumerate(texts)
+        ]
 
     def local_command(
         self, line: JsonObject, session: str, trace_id: str, time: datetime | None
@@ -253,6 +250,8 @@ class Reader:
             trace.name = PARENT_AGENT
         elif self.is_echo(text, queued=line["type"] == "attachment"):
             return []
+        elif name := sender(as_object(line.get("attachment")) or line, text):
+            trace.role, trace.name = "system", name
         return [trace]
 
     def is_echo(self, prompt: str, *, queued: bool) -> bool:
@@ -302,11 +301,15 @@ class Reader:
         # If the file is gone, the preview must not replace what an earlier import took from it.
         return Copy(**asdict(trace)) if name and not whole else trace
 
-    def saved_output(self, name: str) -> str:
-        """A long output, from the session's own folder: never from a path that the log names."""
+    def folder(self) -> Path:
+        """The one that holds the session's subagents and long outputs."""
         log = self.source.path
         session = next((folder.parent for folder in log.parents[:3] if folder.name == "subagents"), None)
-        path = (session or log.with_name(log.name.partition(".")[0])) / "tool-results" / name
+        return session or log.with_name(log.name.partition(".")[0])
+
+    def saved_output(self, name: str) -> str:
+        """A long output, from the session's own folder: never from a path that the log names."""
+        path = self.folder() / "tool-results" / name
         if os.path.islink(path) or not os.path.isfile(path) or path.stat().st_size > _MAX_SAVED_BYTES:
             return ""
         return text_beside(self.source, path, "tool's whole output")
@@ -324,7 +327,9 @@ def _message(line: JsonObject) -> tuple[JsonObject, Any]:
 
 
 def _is_injected(record: JsonObject) -> bool:
-    return record.get("isMeta") is True or as_object(record.get("origin")).get("kind") == "task-notification"
+    """Another agent's message may be marked as meta too, but it is part of the conversation."""
+    origin = as_object(record.get("origin")).get("kind")
+    return origin == "task-notification" or (record.get("isMeta") is True and origin not in _AGENTS)
 
 
 def _notice(

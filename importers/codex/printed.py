@@ -44,7 +44,7 @@ def pattern_of(printed: Print) -> JsonObject:
 def share_out(blocks: list[str], patterns: list[JsonObject], *, ended: bool) -> tuple[list[Fact], list[str]]:
     """The facts in a script's blocks, and the blocks that are no one call's. Used patterns are removed."""
     owners = {call for pattern in patterns for call in pattern["calls"]}
-    if len(owners) == 1:
+    if len(owners) == 1 and all(pattern["calls"] or _is_label(pattern) for pattern in patterns):
         return [fact for block in blocks for fact in _of_one_call(block, patterns, *owners)], []
     needed = sum(not pattern["optional"] for pattern in patterns)
     # Codex makes one block of an output that is too long.
@@ -57,6 +57,10 @@ def share_out(blocks: list[str], patterns: list[JsonObject], *, ended: bool) -> 
         else:
             facts += found
     return facts, rest
+
+
+def _is_label(pattern: JsonObject) -> bool:
+    return "pieces" in pattern and all("digest" in piece for piece in pattern["pieces"])
 
 
 def _of_one_call(block: str, patterns: list[JsonObject], call: int) -> list[Fact]:

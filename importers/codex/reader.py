@@ -26,7 +26,7 @@ from ..common.times import parse_time
 from ..common.tools import OpenCalls, tool_call
 from .code_mode import NESTED, REST, Answer, Call, CodeMode
 from .events import END_EVENTS, END_ITEMS, output_in
-from .text import Output, labels, parse_output, typed_text
+from .text import Output, labels, parse_output, sender, typed_text
 from .threads import Lineage, describe, indexed_title, rollout_of, thread_header
 from .tokens import Tokens
 
@@ -84,7 +84,7 @@ class Reader:
             if base := not self.lineage.threads and header.get("history_base"):
                 self.tokens.state["continues"] = True
             self.lineage.add_header(header, written)
-            return self.beginning(as_object(base)) if base else []
+            return self.beginning(as_object(base)) if base else self.resumed(header)
         if not self.lineage.threads:
             raise BadRecord("no `session_meta` line before it names its thread")
         kind = line.get("type")
@@ -101,6 +101,12 @@ class Reader:
         if kind == "compacted":
             return self.placed(self.said("system", "summary", as_text(item.get("message"))))
         return self.placed(self.item(item)) if kind == "response_item" or item is line else []
+
+    def resumed(self, header: JsonObject) -> list[NewSession]:
+        """A thread that is taken up again may repeat its header, with the branch of that time."""
+        own, branch = self.lineage.threads[0], as_text(as_object(header.get("git")).get("branch"))
+        is_news = branch and header["id"] == own["id"] and own["session"] in self.opened
+        return [NewSession(id=own["session"], branch=branch)] if is_news else []
 
     def follow(self, line: JsonObject, item: JsonObject, written: datetime | None) -> None:
         """Note the thread, turn and time of a line."""
@@ -200,6 +206,8 @@ class Reader:
             name, key = _CALLS[kind]
             call_id = as_text(item.get("call_id")) or as_text(item.get("id"))
             name = as_text(item.get("name")) or name
+            if name and (server := as_text(item.get("namespace")) or "").startswith("mcp__"):
+                name = f"{server.rstrip('_')}__{name.lstrip('_')}"
             if name and call_id:
                 return self.steps(self.code_mode.calls(Call(call_id, name, item.get(key))))
             return [self.call(name, call_id, item.get(key))]
@@ -229,7 +237,21 @@ class Reader:
             call.role, call.model, call.call_id = "user", None, call.id
             output = parse_output((inside(first, "result") or "").lstrip())
             return [self.calls.add(call), *self.result(call.id, output)]
-        return self.said(role, "message", typed_text(item))
+        prompts = self.said(role, "message", typed_text(item))
+        for prompt in prompts:
+            if name := sender(prompt.content):
+                prompt.role, prompt.name = "system", name
+        return prompts
+
+    def review(self, event: JsonObject) -> list[NewTrace]:
+        """The person's `/review`, of which only this event tells. It moves no other trace's id."""
+        text = f"/review {as_text(event.get('user_facing_hint')) or ''}".rstrip()
+        id = self.trace_id(f"review {event.get('turn_id')}")
+        return [
+            NewTrace(
+                session=self.session, id=id, created_at=self.time, role="user", kind="message", content=text
+            )
+        ]
 
     def interruption(self) -> list[NewTrace]:
         """Both an event and a message to the model may tell of it, and the second gives nothing."""
@@ -305,6 +327,8 @@ class Reader:
         if kind == "agent_message" and self.lineage.copying:
             # A subagent's copy has its parent's remarks as events only.
             return self.said("assistant", "message", as_text(event.get("message")), from_event=True)
+        if kind == "entered_review_mode":
+            return self.review(event)
         if kind == "turn_aborted":
             return self.interruption()
         if kind in ("error", "task_complete"):

@@ -298,7 +298,7 @@ class _Walk:
         if isinstance(decided := self.value(test, scope), bool):
             return self.value(then if decided else otherwise, scope)
         with self.perhaps():
-            return Unknown(calls_in([self.value(then, scope), self.value(otherwise, scope)]))
+            return Unknown(calls_in([decided, self.value(then, scope), self.value(otherwise, scope)]))
 
     def on_each(self, scope: Scope, target: Node, source: Node, body: Node) -> None:
         def step(item: Any) -> None:

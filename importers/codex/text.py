@@ -26,6 +26,13 @@ _INJECTED_STARTS = (
     "<hook_prompt",
     "Warning: apply_patch was requested via",
 )
+# Who has written a user message, by its start.
+_SENDERS = {
+    "<codex_internal_context": "context",
+    "<codex_delegation>": "peer",
+    "<heartbeat>": "scheduled task",
+    "Warning: The maximum number of unified exec processes": "notice",
+}
 _IMAGE_FRAME = re.compile(r"</?image(?: name=[^>]*)?>")
 _IDE_REQUEST = "## My request for Codex:"
 
@@ -68,6 +75,11 @@ def typed_text(message: JsonObject) -> str:
     if len(kinds) != len(texts):
         kinds = ["unknown"] * len(texts)
     return joined(_typed(text.strip(), kind) for text, kind in zip(texts, kinds, strict=True))
+
+
+def sender(text: str) -> str | None:
+    """Who has written what is left of a user message, unless it is the person."""
+    return next((name for start, name in _SENDERS.items() if text.startswith(start)), None)
 
 
 def _typed(text: str, kind: Any) -> str:

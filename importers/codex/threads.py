@@ -48,6 +48,8 @@ def session_of(header: JsonObject) -> NewSession:
     if subagent or parent:
         role = header.get("agent_role") or spawn.get("agent_role") or as_object(subagent).get("other")
         session.agent = as_text(role) or as_text(subagent)
+    if session.agent == "review" and session.branch:  # All reviews have the same prompt.
+        session.title = f"Review of {session.branch}"
     if parent:
         # `session_id` names the top thread, which is known by its bare id even when the parent is not.
         top = as_text(header.get("session_id"))

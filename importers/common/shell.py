@@ -1,20 +1,19 @@
-"""What a shell command is, and whether it only prints files.
-
-This runs on every call of an import, so it reads far less of a command than `smithd.turns.shell` does.
-"""
+"""What a shell command is, and whether it only prints files."""
 
 import re
 import shlex
 from typing import Any
 
+from smithd.turns.shell import MAX_COMMAND, steps
+
 _SHELLS = {"bash", "dash", "fish", "ksh", "sh", "zsh", "cmd", "powershell", "pwsh"}
 _RUN_FLAG = re.compile(r"-[il]*c|-command|/c", re.IGNORECASE)
 _PRINTERS = ("cat", "head", "tail", "nl", "sed", "bat", "less", "more")
-_STARTS = tuple(f"{program} " for program in (*_PRINTERS, "cd"))
+# This runs on every call of an import, so only a command that starts with a printer is taken apart.
+_START = re.compile(rf"(?:cd [^;&|\n]*+[;&\s]++)*+(?:{'|'.join(_PRINTERS)}) ")
 # Output that goes elsewhere, and input that comes from other than a file.
 _NOT_JUST_PRINTING = re.compile(r"[<>`]|\$\(")
 _QUIETED_ERRORS = re.compile(r"2>(?:&1|\s*/dev/null)")
-_TOKENS = re.compile(r"""[;&|\n]+|(?:[^\s;&|'"\\]|\\.|'[^']*'|"[^"]*")+""")
 _LINE_RANGES = re.compile(r"(?:(?:[\d$]+|/[^/]*/)(?:,(?:\+?[\d$]+|/[^/]*/))?p;?\s*)+")
 
 
@@ -32,16 +31,15 @@ def typed_command(command: Any) -> str | None:
 
 def printed_files(command: str) -> list[str]:
     """The files that a command prints, if it does nothing else."""
-    if not command.startswith(_STARTS):
-        return []
-    if command.startswith("cd ") and not any(f"{program} " in command for program in _PRINTERS):
+    if len(command) > MAX_COMMAND or not _START.match(command):
         return []
     command = _QUIETED_ERRORS.sub("", command)
     if _NOT_JUST_PRINTING.search(command):
         return []
     files: list[str] = []
     folder = ""
-    for program, *arguments in _steps(command):
+    for step in steps(command):
+        program, arguments = step.program, step.words[1:]
         operands = [word for word in arguments if not word.startswith(("-", "+")) and not word.isdigit()]
         if program == "cd" and len(operands) == 1:
             folder = within(folder, operands[0])
@@ -61,16 +59,3 @@ def within(folder: str | None, path: str) -> str:
     if not folder or path.startswith(("/", "~", "\\", "$")) or path[1:2] == ":":
         return path
     return folder.rstrip("/") + "/" + path.removeprefix("./")
-
-
-def _steps(command: str) -> list[list[str]]:
-    """The words of each command in a pipeline or list. `shlex` is too slow to run on every call."""
-    steps: list[list[str]] = [[]]
-    for token in _TOKENS.findall(command):
-        if token[0] in ";&|\n":
-            steps.append([])
-        elif token[0] in "'\"" and token[-1] == token[0]:
-            steps[-1].append(token[1:-1])
-        else:
-            steps[-1].append(token.replace("\\ ", " "))
-    return [step for step in steps if step]

@@ -34,5 +34,6 @@ FORMAT = Format(
     variables=("COPILOT_HOME",),
     resume=lambda session: resume_command(session, "copilot", "--resume"),
     appends=True,
+    version=2,
     forks_repeat=True,
 )

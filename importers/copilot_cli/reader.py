@@ -144,6 +144,9 @@ class Reader:
         if text.startswith("<skill-context"):
             return
         to_subagent = turn.session != self.state["session"]
+        if data.get("isAutopilotContinuation") is True and not to_subagent:
+            turn.say("system", without_elements(text, _INJECTED), name="auto continuation")
+            return
         if to_subagent:
             turn.id = digest(text)  # The call that started it has given this prompt already.
         kinds = [str(as_object(each).get("mimeType")) for each in as_list(data.get("attachments"))]

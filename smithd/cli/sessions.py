@@ -17,7 +17,7 @@ from smithd.text import counted, one_line
 
 @click.command()
 @limit_option("At most N sessions.")
-@click.option("--include-subagents", is_flag=True, help="List subagents too, as --json always does.")
+@click.option("--include-subagents", is_flag=True, help="List subagents and all reviews, as --json does.")
 @filter_options("project", "source", "user", "agent", "host", "since", "until")
 @output.json_option
 def sessions(limit: int | None, include_subagents: bool, as_json: bool, **filters: Any) -> None:
@@ -28,7 +28,7 @@ def sessions(limit: int | None, include_subagents: bool, as_json: bool, **filter
       smith sessions --project . --since 7d
     """
     result = call("sessions.list", limit=limit, subagents=include_subagents or as_json, **given(filters))
-    output.report(result, as_json, _table(result["sessions"]))
+    output.report(result, as_json, _table(result["sessions"], result["folded"]))
     if not result["sessions"]:
         output.tell(
             "No sessions." if given(filters) else "No sessions yet. `smith import` reads your agents' logs."
@@ -36,7 +36,7 @@ def sessions(limit: int | None, include_subagents: bool, as_json: bool, **filter
         sys.exit(1)
 
 
-def _table(found: list[dict[str, Any]]) -> Iterator[str]:
+def _table(found: list[dict[str, Any]], reviews: dict[str, int]) -> Iterator[str]:
     rows = [
         (
             output.short_id(session["id"]).replace("\n", " "),
@@ -63,6 +63,8 @@ def _table(found: list[dict[str, Any]]) -> Iterator[str]:
     for session, row in zip(found, rows, strict=True):
         cells = [cell.ljust(width) for cell, width in zip(row, widths, strict=True)]
         folded = f"  +{counted(session['subagent_count'], 'subagent')}" if session["subagent_count"] else ""
+        if earlier := reviews.get(session["id"]):
+            folded += f"  +{counted(earlier, 'earlier review')}"
         room = max(size.columns - len("  ".join(cells)) - len(folded) - 2, 20) if size else 200
         painted = [paint(cell, **style) for cell, style in zip(cells, styles, strict=True) if cell]
         title = one_line(session["title"] or session["opening"] or "", room)
@@ -135,7 +137,8 @@ def _transcript(
         yield ""
         yield paint("Subagents", bold=True)
         for subagent in subagents:
-            yield f"  {paint(subagent['id'], fg='yellow')}  {one_line(subagent['title'] or '', 80)}"
+            id = paint(output.short_id(subagent["id"]), fg="yellow")
+            yield f"  {id}  {one_line(subagent['title'] or '', 80)}"
 
 
 def _markdown(session: dict[str, Any], traces: Iterator[dict[str, Any]]) -> Iterator[str]:

@@ -36,6 +36,7 @@ from smithd.daemon.recall.methods import Recaller
 from smithd.daemon.store import checkouts
 from smithd.daemon.store.handlers import HANDLERS, Effect, Handlers
 from smithd.daemon.store.store import Store
+from smithd.daemon.store.upgrading import upgrade_sessions
 from smithd.daemon.tasks import upgrading
 from smithd.daemon.tasks.board import Board
 from smithd.daemon.tasks.locks import LockKeeper
@@ -62,6 +63,7 @@ class Daemon:
         self._store = Store(places.database, settings)
         self._store.spawn(self._store.write(checkouts.note_from_now_on))
         # Queued before the hub's first write, so that no task moves there with its secrets.
+        self._store.spawn(self._store.write(upgrade_sessions))
         upgrade = partial(upgrading.upgrade, had_hub=os.path.exists(places.hub_copy))
         self._upgraded = self._store.spawn(self._store.write(upgrade))
         self._board = Board(self._store, on_finish=task_ended)

@@ -17,7 +17,7 @@ _TOOLS: dict[Action, str] = {
     "plan": "todowrite todoread writetodos updatetodo updatetodolist updateplan taskcreate taskupdate"
     " tasklist taskget",
     "delegate": "task agent subagent spawnagent delegatetoagent invokeagent newtask",
-    "fetch": "webfetch websearch fetch googlewebsearch",
+    "fetch": "webfetch websearch webrun fetch googlewebsearch",
 }
 _ACTIONS = {name: action for action, names in _TOOLS.items() for name in names.split()}
 

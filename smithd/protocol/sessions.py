@@ -10,8 +10,11 @@ from smithd.protocol.request import Limit, Page, Request, method
 
 
 class Sessions(Struct, Page[Session]):
+    """`folded` has, by a review's id, how many earlier ones it stands for."""
+
     sessions: list[Session]
     cursor: str | None = None
+    folded: dict[str, int] = {}
 
 
 class Deleted(Struct):
@@ -114,6 +117,8 @@ class GetSession(Request[Session]):
 class FindSession(Request[Session]):
     """Return the session with this id, or else the only one whose id starts with it.
 
+    A subagent, `PARENT/AGENT`, is also found by the start of `AGENT`, or by the starts of both.
+
     With `user` or `project`, as in `sessions.list`, other sessions count as absent.
     """
 
@@ -126,7 +131,8 @@ class FindSession(Request[Session]):
 class ListSessions(Request[Sessions], kw_only=True):
     """List sessions, newest first: by their start, or with `by: "updated"` by their latest trace.
 
-    An empty `user` stands for the sessions of no user.
+    An empty `user` stands for the sessions of no user. Without `subagents` and `agent`, only the newest of a
+    project's reviews whose parents are missing is listed.
     """
 
     project: str | None = None

@@ -3,7 +3,20 @@ import pytest
 from smithd.formats import PARENT_AGENT, Source, TitleHint
 
 from .logs import claude_code as log
-from .logs.claude_code import SESSION, assistant, line, queued, result, text, title, use, user
+from .logs.claude_code import (
+    SESSION,
+    assistant,
+    line,
+    progress,
+    pull_request,
+    queue,
+    queued,
+    result,
+    text,
+    title,
+    use,
+    user,
+)
 from .reading import write
 
 IMAGE = {"type": "image", "source": {"type": "base64", "data": "QUJD"}}
@@ -167,3 +180,73 @@ def test_a_line_without_a_message_is_reported(imported):
         (1, "`message` is missing or not an object")
     ]
     assert history.texts() == ["cut \ufffd"]
+
+
+def test_a_detached_head_is_no_branch(imported):
+    history = imported(log, user("u1", "rebase", gitBranch="docs"), user("u2", "on", gitBranch="HEAD"))
+    assert history.sessions[SESSION].branch == "docs"
+
+
+def test_a_pull_request_is_one_trace_however_often_it_is_linked(imported):
+    urls = [f"https://example.invalid/kiln/pull/{number}" for number in (1, 2)]
+    history = imported(log, user("u1", "ship"), *map(pull_request, urls * 3))
+    assert [(t.role, t.kind, t.content, t.metadata) for t in history.traces(name="pull request")] == [
+        ("system", "message", url, {"pull_request": url}) for url in urls
+    ]
+
+
+@pytest.mark.parametrize(
+    ("said", "fields", "name"),
+    [
+        ("done", {"origin": {"kind": "peer"}, "isMeta": True}, "peer"),
+        ("go on", {"origin": {"kind": "auto-continuation"}}, "auto continuation"),
+        ("tick", {"promptSource": "system"}, "notice"),
+        ('<teammate-message teammate_id="a">done</teammate-message>', {}, "teammate"),
+        ("SubagentStop hook feedback:\nlint", {}, "hook"),
+        ("Base directory for this skill: /x\nDo this.", {}, "skill"),
+        ("Tool loaded.", {"origin": {"kind": "human"}}, None),
+        ("what is a <teammate-message>?", {}, None),
+    ],
+)
+def test_words_that_the_person_did_not_type_are_the_systems(imported, said, fields, name):
+    [trace] = imported(log, user("u1", said, **fields)).traces()
+    assert (trace.id, trace.role, trace.name) == ("u1", "system" if name else "user", name)
+
+
+@pytest.mark.parametrize(
+    ("operation", "logged", "expected"),
+    [
+        ("remove", [], ["one", "add a test", "two"]),
+        ("remove", [queued("q", "add a test")], ["one", "add a test", "two"]),
+        ("dequeue", [user("u", "add a test")], ["one", "add a test", "two"]),
+        ("popAll", [], ["one", "two"]),
+    ],
+)
+def test_a_queued_prompt_is_stored_once_if_the_agent_got_it(imported, operation, logged, expected):
+    lines = [queue("enqueue", "add a test"), queue(operation), assistant("a1", text("one")), *logged]
+    assert imported(log, *lines, assistant("a2", text("two"))).texts() == expected
+
+
+@pytest.mark.parametrize("order", ["parent", "parent own", "own parent"])
+def test_a_subagent_in_progress_records_is_stored_once(client, home, order):
+    steps = [
+        user("s1", "find the glaze"),
+        assistant("s2", use("c1", "Bash", command="make glaze")),
+        user("s3", [result("c1", "Exit code 2\nno rule", is_error=True)]),
+    ]
+    own = [
+        {**each, "isSidechain": True, "agentId": "a7"} for each in [*steps, assistant("s4", text("None."))]
+    ]
+    files = {
+        "parent": write(
+            home / "a" / log.FILE_NAME, [user("u1", "look"), *(progress("a7", x) for x in steps)]
+        ),
+        "own": write(home / "b/agent-a7.jsonl", own),
+    }
+    for name in order.split():
+        client.import_logs([files[name]])
+    traces = list(client.traces.list(f"{SESSION}/a7"))
+    assert [t.id for t in traces] == ["s1", "s2", "s3", "s4"][: 4 if "own" in order else 3]
+    assert (traces[0].name, traces[1].command, traces[2].success) == (PARENT_AGENT, "make glaze", False)
+    assert client.sessions.get(f"{SESSION}/a7").parent == SESSION
+    assert client.sessions.get(SESSION).trace_count == 1

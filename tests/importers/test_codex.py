@@ -230,3 +230,24 @@ def test_a_rollout_without_envelopes(imported):
     [trace] = history.traces()
     assert (history.sessions["old"].cwd, trace.role, trace.created_at) == ("/src/kiln", "user", None)
     assert history.sessions["old"].created_at.year == 2025
+
+
+def test_a_resumed_thread_has_its_latest_branch(imported):
+    history = imported(log, *timed([meta(), message("user", "begin"), meta(git={"branch": "glaze"})]))
+    assert history.sessions[THREAD].branch == "glaze"
+
+
+def test_a_review_is_a_request_and_codexs_own_words_are_none(imported):
+    lines = [
+        message("user", '<codex_internal_context source="goal">Go on.</codex_internal_context>'),
+        event("entered_review_mode", user_facing_hint="current changes"),
+        message("user", "<user_action>the findings</user_action>"),
+        event("task_complete", error={"message": "out of credit"}),
+    ]
+    traces = imported(log, *timed([meta(), *lines])).traces()
+    assert [(t.role, t.name, t.success) for t in traces] == [
+        ("system", "context", None),
+        ("user", None, None),
+        ("system", None, False),
+    ]
+    assert traces[1].content == "/review current changes"

@@ -102,6 +102,12 @@ def test_output_that_cannot_be_shared_out_is_kept_as_the_scripts(read):
     assert history.texts(name="exec") == [cut]
 
 
+def test_what_a_script_prints_besides_is_kept_too(read):
+    text = f"text((await {A}).output); text(load('note'))"
+    history = read(script("c", text), ran("exec-1", "make a", 0, "made"), printed("c", "made", "a note"))
+    assert history.texts(kind="tool_result") == ["made", "a note"]
+
+
 def test_patches_plans_and_mcp_calls(read):
     plan = "await tools.update_plan({plan: [{step: 'fire', status: 'completed'}]})"
     asked = {"server": "apps", "tool": "git.log", "arguments": {"n": 1}}

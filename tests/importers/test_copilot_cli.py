@@ -43,3 +43,9 @@ def test_the_title_and_an_old_log_s_folder_come_from_the_workspace(imported, tmp
     start = copilot.event("e", "session.start", sessionId="cop-1")
     session = imported(copilot, start, copilot.reply("a", "One.")).sessions["cop-1"]
     assert (session.title, session.cwd, session.branch) == ("Ada's jam", "/src/jam", None)
+
+
+def test_autopilot_is_not_the_person(imported):
+    line = {"type": "user.message", "id": "u", "data": {"content": "Go on.", "isAutopilotContinuation": True}}
+    [trace] = imported(copilot, *copilot.example()[:2], line).traces()
+    assert (trace.id, trace.role, trace.name) == ("u", "system", "auto continuation")

@@ -248,7 +248,7 @@ class Reading:
         if entry.kind != "tool_result":
             return
         # A call that shows secrets may have several results.
-        if (answered := self._calls.get(key := (part.id, entry.call_id))) is None:
+        if (answered := self._calls.get(key := (part.id, echoes.answered_id(entry)))) is None:
             part.unpaired += [entry.id] if part.resumed else []
         elif not any(answered):
             del self._calls[key]

@@ -15,7 +15,7 @@ from smithd.daemon.ingest.placing import Placements, Placing
 from smithd.daemon.ingest.reading import amended
 from smithd.daemon.ingest.renaming import rematch_traces
 from smithd.daemon.ingest.storing_items import Merged, preview_items, store_items
-from smithd.daemon.store import entries, fingerprints, forks, graves, sessions, tombstones, traces
+from smithd.daemon.store import entries, fingerprints, forks, graves, sessions, tombstones, traces, worktrees
 from smithd.daemon.store.entries import Prepared, Stored
 from smithd.daemon.store.values import AMONG, to_json
 from smithd.daemon.store.writer import Transaction
@@ -138,6 +138,8 @@ class _Storing:
         elif part.traces or (part.given and not had_traces):
             key = sessions.create(tx, part.id, part.defaults | part.given)
             self.outcome.new_sessions.add(part.id)
+            if not part.complete:
+                worktrees.join_repository(tx, key)
         if key is not None and part.traces:
             self._waiting[key] = list(part.traces.values())
             self.outcome.traces += len(part.traces)

@@ -5,7 +5,16 @@ import apsw
 from smithd.daemon.store import sessions, users
 from smithd.daemon.store.handlers import reads
 from smithd.daemon.store.projects import find_project
-from smithd.daemon.store.values import AMONG, Column, Where, checked_limit, from_cursor, to_cursor, to_json
+from smithd.daemon.store.values import (
+    AMONG,
+    Column,
+    Where,
+    checked_limit,
+    from_cursor,
+    from_json,
+    to_cursor,
+    to_json,
+)
 from smithd.errors import ConflictError, NotFoundError, ValidationError
 from smithd.model import Session
 from smithd.protocol.sessions import FindSession, ListSessions, Sessions
@@ -21,12 +30,21 @@ def _owned(db: apsw.Connection, request: FindSession | ListSessions) -> Where:
     return where
 
 
+def _ids(db: apsw.Connection, request: FindSession, condition: str, *values: str) -> list[str]:
+    where = _owned(db, request)
+    where.add(condition, *values)
+    query = f"SELECT id FROM sessions s WHERE {where} ORDER BY id LIMIT 1000"
+    return [id for (id,) in db.execute(query, where.values)]
+
+
 @reads(FindSession)
 def find_session(db: apsw.Connection, request: FindSession) -> Session:
-    where = _owned(db, request)
-    where.add("id >= ? AND id < ? || char(0x10ffff)", request.id, request.id)
-    query = f"SELECT id FROM sessions s WHERE {where} ORDER BY id LIMIT 1000"
-    ids = [id for (id,) in db.execute(query, where.values)]
+    ids = _ids(db, request, "id >= ? AND id < ? || char(0x10ffff)", request.id, request.id)
+    if not ids:
+        parent, _, agent = request.id.rpartition("/")
+        ids = _ids(
+            db, request, "parent >= ? AND instr(parent, ?) = 1 AND instr(id, ?)", parent, parent, f"/{agent}"
+        )
     # A subagent's id starts with its parent's, which must not make the parent ambiguous.
     rivals = [id for id in ids[1:] if not id.startswith(f"{ids[0]}/")]
     if not ids:
@@ -50,6 +68,7 @@ def list_sessions(db: apsw.Connection, request: ListSessions) -> Sessions:
         where.add("NOT EXISTS (SELECT 1 FROM sessions WHERE id = s.parent)")
     where.given("updated_at >= ?", request.since)
     where.given("created_at < ?", request.until)
+    folded = {} if request.subagents or request.agent else _fold_reviews(db, where, time)
     if request.cursor:
         where.add(f"({time}, key) < (?, ?)", *from_cursor(request.cursor, tuple[Column, Column]))
     query = f"{sessions.SELECT} WHERE {where} ORDER BY {time} DESC, key DESC LIMIT ? OFFSET ?"
@@ -58,4 +77,16 @@ def list_sessions(db: apsw.Connection, request: ListSessions) -> Sessions:
     cursor = (
         to_cursor((page[-1][sessions.FIELDS.index(time)], page[-1][-1])) if page and rows[limit:] else None
     )
-    return Sessions([sessions.from_row(row) for row in page], cursor)
+    found = [sessions.from_row(row) for row in page]
+    return Sessions(found, cursor, {each.id: folded[each.id] for each in found if each.id in folded})
+
+
+def _fold_reviews(db: apsw.Connection, where: Where, time: str) -> dict[str, int]:
+    """Narrow `where` to each project's newest review, and count the others by that one's id."""
+    query = f"""SELECT id, max({time}), count(*) - 1, json_group_array(id)
+        FROM sessions s INDEXED BY sessions_by_parent
+        WHERE {where} AND parent NOT NULL AND agent = 'review' GROUP BY project, host HAVING count(*) > 1"""
+    groups = list(db.execute(query, where.values))
+    if hidden := [id for newest, _, _, ids in groups for id in from_json(ids) if id != newest]:
+        where.add(f"id NOT {AMONG}", to_json(hidden))
+    return {newest: count for newest, _, count, _ in groups}

@@ -27,6 +27,7 @@ from smithd.protocol.sessions import (
     UpdateSession,
 )
 from smithd.text import one_line
+from smithd.turns.requests import is_slash_command, subject, tells_the_topic
 
 Columns = dict[str, Any]
 
@@ -176,7 +177,7 @@ def refresh(tx: Transaction, key: int, added: int, prompts: bool = True) -> None
     edge = """
         SELECT created_at FROM entries INDEXED BY entries_in_order
         WHERE session = ?1 AND position IS NOT NULL ORDER BY created_at"""
-    title, opening, log, summary = tx.db.execute(
+    tx.db.execute(
         f"""UPDATE sessions SET
             created_at = iif(
                 start_given, created_at, coalesce(({edge} LIMIT 1), touched_at, blanked_at, created_at)),
@@ -184,14 +185,19 @@ def refresh(tx: Transaction, key: int, added: int, prompts: bool = True) -> None
                 iif(start_given, created_at, -9e18), coalesce(({edge} DESC LIMIT 1), created_at),
                 coalesce(touched_at, -9e18)),
             trace_count = trace_count + ?2, change = ?3
-        WHERE key = ?1 RETURNING title, opening, log, summary""",
+        WHERE key = ?1""",
         (key, added, tx.next_change()),
-    ).get
-    if not prompts:
-        return
+    )
+    if prompts:
+        refresh_opening(tx, key)
+
+
+def refresh_opening(tx: Transaction, key: int) -> None:
+    query = "SELECT title, opening, log, summary FROM sessions WHERE key = ?"
+    title, opening, log, summary = tx.db.execute(query, (key,)).get
     first = _opening(tx.db, key)
     if first != opening:
-        # An imported session that has no title goes by its first prompt.
+        # An imported session that has no title goes by its opening.
         title = first if log is not None and title in (None, opening) else title
         tx.db.execute("UPDATE sessions SET opening = ?, title = ? WHERE key = ?", (first, title, key))
         if summary or title != first or opening is None:
@@ -199,17 +205,17 @@ def refresh(tx: Transaction, key: int, added: int, prompts: bool = True) -> None
 
 
 def _opening(db: apsw.Connection, key: int) -> str | None:
+    """The first prompt that tells the topic. Failing that, "hi" is still better than "/clear"."""
     query = """
         SELECT substr(coalesce(masked, content), 1, 2000) FROM entries
-        WHERE session = ? AND role = 'user' AND kind = 'message' ORDER BY created_at, position LIMIT 5"""
-    first = None
+        WHERE session = ? AND role = 'user' AND kind = 'message' ORDER BY created_at, position LIMIT 12"""
+    lines = []
     for (text,) in db.execute(query, (key,)):
-        line = one_line(text, OPENING_WIDTH)
-        # A bare slash command, such as /clear, says nothing about the session.
-        if line and (" " in line or not line.startswith("/")):
-            return line
-        first = first or line
-    return first or None
+        if line := one_line(subject(text), OPENING_WIDTH):
+            if tells_the_topic(text):
+                return line
+            lines.append(line)
+    return min(lines, key=is_slash_command, default=None)
 
 
 def remove(tx: Transaction, key: int) -> None:

@@ -39,6 +39,21 @@ def queued(uuid, prompt, mode="prompt"):
     )
 
 
+def queue(operation, content=None):
+    return {"type": "queue-operation", "operation": operation, "sessionId": SESSION, "content": content}
+
+
+def progress(agent, inner):
+    kept = {key: inner[key] for key in ("type", "uuid", "timestamp", "message")}
+    return line(
+        "progress", f"p-{inner['uuid']}", data={"type": "agent_progress", "agentId": agent, "message": kept}
+    )
+
+
+def pull_request(url):
+    return {"type": "pr-link", "sessionId": SESSION, "prUrl": url, "timestamp": "2026-03-01T10:00:00.000Z"}
+
+
 def title(words, kind="ai"):
     return {"type": f"{kind}-title", f"{kind}Title": words, "sessionId": SESSION}
 
@@ -60,5 +75,10 @@ def example():
         assistant("s2", text("Found it."), isSidechain=True, agentId="a7"),
         user("u5", "<bash-input>echo marmalade</bash-input>"),
         user("u6", "<bash-stdout>marmalade</bash-stdout><bash-stderr></bash-stderr>"),
+        progress("a8", assistant("s3", use("c3", "Bash", command="ls marmalade"))),
+        pull_request("https://example.invalid/marmalade/pull/1"),
+        queue("enqueue", "marmalade is urgent"),
+        queue("remove"),
+        assistant("a5", text("Mending.")),
         assistant("a4", text("Mended.")),
     ]
