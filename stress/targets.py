@@ -29,11 +29,12 @@ from smithd.daemon.store.scope import Scope
 from smithd.diary import seal
 from smithd.errors import ValidationError
 from smithd.masking import Masker
+from smithd.model import Trace
 from smithd.protocol.decoding import decode
 from smithd.protocol.framing import Lines, error_reply, request_line
 from smithd.protocol.search import Search
 from smithd.times import parse_when
-from smithd.turns import failures, jobs, shell
+from smithd.turns import builder, failures, shell
 
 _NOW = datetime(2026, 3, 2, 10, tzinfo=UTC)
 _EXAMPLE_LOGS = Path(__file__).parents[1] / "tests/importers/logs"
@@ -92,8 +93,13 @@ def _seal(data: bytes) -> None:
 def _command(text: str) -> None:
     steps = shell.steps(text)
     assert len(shell.decides_exit_code(steps)) == len([shell.signature(step) for step in steps])
-    failures.command_line(text)
-    jobs.only_looks(steps)
+    both = {"session": "s", "created_at": datetime.now(UTC), "call_id": "c", "content": text}
+    call = Trace(id="call", role="assistant", kind="tool_call", command=text, **both)
+    for success in (True, False):
+        turns = builder.build(
+            [call, Trace(id="result", role="tool", kind="tool_result", success=success, **both)], "/src"
+        )
+        failures.failures_of(failures.follow(failures.attempts_in([("s", turns * 2)])))
 
 
 def _error(text: str) -> None:

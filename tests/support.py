@@ -1,9 +1,14 @@
 """Small tools that the tests share."""
 
 import json
+import os
+import pty
 import socket
+import subprocess
+import sys
 import time
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 START = datetime(2026, 3, 2, 10, tzinfo=UTC)
 
@@ -73,3 +78,18 @@ def write(path, *lines, mode="w"):
     with path.open(mode, encoding="utf-8", errors="backslashreplace") as file:
         file.writelines(lines)
     return path
+
+
+def on_a_terminal(*arguments, env=None):
+    leader, follower = pty.openpty()
+    program = [Path(sys.executable).with_name("smith"), *arguments]
+    with subprocess.Popen(program, stdin=follower, stdout=follower, env=os.environ | (env or {})):
+        os.close(follower)
+        shown = b""
+        try:
+            while data := os.read(leader, 4096):
+                shown += data
+        except OSError:
+            pass  # How Linux tells that the other side has closed.
+    os.close(leader)
+    return shown.decode()

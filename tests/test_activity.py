@@ -60,7 +60,7 @@ def test_a_digest_splits_by_day_and_folds_subagents(client):
         ("2025-03-02", "a"): ["task 02"],
         ("2025-03-03", "a"): ["task 03"],
     }
-    assert found["2025-03-02", "a"].files == ["notes.md"]
+    assert found["2025-03-02", "a"].files == ["/elsewhere/notes.md"]
     assert [commit.hash for commit in found["2025-03-02", "a"].commits] == ["abc1234"]
     assert client.daemon.status().change == change
 
@@ -83,11 +83,34 @@ def test_a_digest_says_what_it_covers_and_leaves_out(client, smith):
     for day in range(1, 4):
         say(client, f"s{day}", f"03-0{day}T23:30", f"task {day}")
     period = ("summary", "--since", "2025-03-01", "--until", "2025-03-08")
-    text = smith(*period, "-n", "1", env={"TZ": "Asia/Tokyo"}).stdout
+    text = smith(*period, "--full", "-n", "1", env={"TZ": "Asia/Tokyo"}).stdout
     assert text.startswith("Sat 1 Mar to Fri 7 Mar 2025\nLeft out: 2 earlier traces, with 2 whole sessions.")
     assert "Tue 4 Mar" in text and "task 3" in text and "task 2" not in text
     assert smith(*period, "--project", "none", "--json", status=1).json["projects"] == []
     assert "needs --since" in smith("summary", "--until", "today", status=2).stderr
+
+
+def test_a_stand_up_note_has_a_line_or_two_a_session(client, smith):
+    for id, title in (("a", "Add VAT"), ("b", "Why is CI slow?")):
+        client.sessions.create(id=id, project="/shop", title=title)
+    for day in ("02", "03"):
+        say(client, "a", f"03-{day}T10:00", "go on with the VAT " * 20)
+        run(client, "a", f"03-{day}T10:01", "git commit", output=f"[main abc12{day}] Step {day}")
+        say(client, "a", f"03-{day}T10:05", "It is committed. " * 40, "assistant")
+    run(client, "a", "03-03T10:02", "gh pr create", output="https://example.test/a/b/pull/7")
+    run(client, "a", "03-03T10:03", "pytest", success=False, output="1 failed")
+    say(client, "b", "03-04T10:00", "why is CI slow")
+    say(client, "b", "03-04T10:01", "The cache is cold.\n\nShall I warm it?", "assistant")
+    period = ("summary", "--since", "2025-03-01", "--until", "2025-03-08")
+    assert smith(*period).stdout.splitlines()[2:] == [
+        "shop",
+        "2 sessions, 2 commits, 1 command left failing.",
+        "  Add VAT (a)",
+        '    PR #7. 2 commits, from "Step 02" to "Step 03". Left failing: `pytest`.',
+        "  Why is CI slow? (b)",
+        "    The cache is cold. Asks: Shall I warm it?",
+    ]
+    assert "failing.\n\n- **Add VAT** (a)\n  - PR" in smith(*period, "--format", "markdown").stdout
 
 
 def test_bad_input_names_its_cause(client):
@@ -144,7 +167,7 @@ def test_stored_text_steers_nothing_and_keeps_columns(client, smith):
         client.sessions.create(id=id, source=HOSTILE, project=project, title=HOSTILE)
         say(client, id, "03-01T10:00", HOSTILE, model=HOSTILE)
     charts = smith("stats").stdout
-    markdown = smith("summary", "--since", "2025", "--format", "markdown").stdout
+    markdown = smith("summary", "--since", "2025", "--full", "--format", "markdown").stdout
     assert not set("\x1b\x07\u202e") & set(charts + markdown + smith("summary", "--since", "2025").stdout)
     assert r"Asked: 日本語 \<img src=x> \[link\](x)" in markdown
     assert max(map(cell_len, charts.splitlines())) <= 80

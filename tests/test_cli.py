@@ -1,7 +1,5 @@
 """The commands that read, as scripts and terminals meet them."""
 
-import os
-import pty
 import select
 import socket
 import subprocess
@@ -11,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
-from support import at
+from support import at, on_a_terminal
 
 from smithd import ValidationError
 from smithd.cli import smith as root
@@ -26,21 +24,6 @@ def stored(client):
     )
     client.traces.add(session="abc123", role="assistant", content="It is not.\n" * 100, metadata={"n": 1})
     return client
-
-
-def on_a_terminal(*arguments, env=None):
-    leader, follower = pty.openpty()
-    program = [Path(sys.executable).with_name("smith"), *arguments]
-    with subprocess.Popen(program, stdin=follower, stdout=follower, env=os.environ | (env or {})):
-        os.close(follower)
-        shown = b""
-        try:
-            while data := os.read(leader, 4096):
-                shown += data
-        except OSError:
-            pass  # How Linux tells that the other side has closed.
-    os.close(leader)
-    return shown.decode()
 
 
 def test_json_is_the_methods_result(stored, smith):

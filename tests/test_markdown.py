@@ -125,7 +125,8 @@ def hostile(client):
         ("show s --format markdown", ["h1", "h2", "h2", "h2"]),
         ("summary s --format markdown", []),
         ("summary s --format markdown --use-model", []),
-        ("summary --since 2025 --format markdown", ["h1", "h2", "h3"]),
+        ("summary --since 2025 --format markdown", ["h1", "h2"]),
+        ("summary --since 2025 --full --format markdown", ["h1", "h2", "h3"]),
         ("handoff s", []),
     ],
 )

@@ -9,8 +9,9 @@ from rich.text import Text
 
 from smithd.model import Session, Trace
 from smithd.text import printable
+from smithd.turns.diffs import diff_of
+from smithd.turns.pairing import results_beside_calls
 
-from .diffs import coloured, diff_of
 from .listing import speaker
 from .look import FAINT, SPEAKERS, best_match, flat
 from .markdown import Markdown, highlighted
@@ -36,7 +37,8 @@ class Blocks:
         self._lines = lines
 
     def blocks(self, traces: list[Trace], marked: str | None = None) -> list[Block]:
-        return [block for trace in _paired(traces) for block in self._blocks(trace, trace.id == marked)]
+        ordered = results_beside_calls(traces)
+        return [block for trace in ordered for block in self._blocks(trace, trace.id == marked)]
 
     def _blocks(self, trace: Trace, marked: bool) -> Iterator[Block]:
         heading, body, paint = self._parts(trace, marked)
@@ -88,7 +90,7 @@ class Blocks:
         return heading, trace.content, Text if who == "you" else Markdown
 
     def _call(self, call: Trace) -> tuple[Text | None, str, Painter]:
-        diff = diff_of(call) if call.action == "edit" else None
+        diff = diff_of(call.content, call.parts, len(call.paths)) if call.action == "edit" else None
         if call.command and diff is None:
             # The content goes on to what the agent said the command is for, where a match may be.
             rest = call.content.removeprefix(call.command).strip()
@@ -101,7 +103,7 @@ class Blocks:
         heading = Text.assemble((flat(call.name or "tool")[:_LINE], "bold cyan"), " ", flat(subject[:PIECE]))
         if diff is None:
             return heading, body, Text
-        return heading, diff.replace(f" File: {self._folder}", " File: "), coloured
+        return heading, diff.replace(f" File: {self._folder}", " File: "), _coloured
 
     def _folded(self, body: str, lines: int, trace: Trace) -> Iterator[str | Text]:
         """The lines around the first match, or else the first lines, and the last of a command's output."""
@@ -168,12 +170,6 @@ def _command(command: str) -> Text:
     return Text.assemble(("$ ", "bold cyan"), highlighted(command, "bash"))
 
 
-def _paired(traces: list[Trace]) -> list[Trace]:
-    """Each result right after its call, though an agent may make several calls before the first returns."""
-    calls: dict[str, int] = {}
-    places = []
-    for index, trace in enumerate(traces):
-        if trace.kind == "tool_call" and trace.call_id:
-            calls[trace.call_id] = index
-        places.append(calls.get(trace.call_id or "", index))
-    return [traces[index] for index in sorted(range(len(traces)), key=places.__getitem__)]
+def _coloured(diff: str) -> Text:
+    styles = {"+": "green", "-": "red", "@": "dim", "*": "bold"}
+    return Text("\n").join(Text(line, styles.get(line[:1], "")) for line in diff.split("\n"))

@@ -38,11 +38,11 @@ async def text_of(client: AsyncClient, session: str, trace: str | None) -> str:
 
         return printable(smith_command("resume", session))
     found = await client.traces.get(session, trace)
-    if found.kind == "tool_result" and found.call_id:
-        earlier = await client.traces.around(
-            session, trace, earlier=100, later=0, max_chars=0, inherited=True
-        )
-        found = next((one for one in earlier[::-1] if one.call_id == found.call_id and one.command), found)
+    if found.kind == "tool_result":
+        for turn in await client.turns.list(found.session, since=found.created_at, until=found.created_at):
+            for call in turn.calls:
+                if call.command and trace in call.results:
+                    found = await client.traces.get(found.session, call.trace)
     return printable(found.command or found.content).strip()
 
 

@@ -1,4 +1,4 @@
-"""The turns around the selected row."""
+"""The traces around the selected row."""
 
 import asyncio
 import json
@@ -13,6 +13,7 @@ from smithd.client.asynchronous import AsyncClient
 from smithd.errors import SmithError
 from smithd.model import Session, Trace
 from smithd.text import counted, last_name, printable
+from smithd.turns import marks
 
 from .bar import Bar
 from .listing import Row
@@ -109,11 +110,18 @@ async def traces_near(
     """A whole trace between its neighbours, or without one the session's last traces."""
     if trace is None:
         last = await client.traces.list(session, 2 * count, order="desc", max_chars=max_chars, inherited=True)
-        return last[::-1]
-    return [
+        return await judged(client, last[::-1])
+    near = [
         await client.traces.get(session, trace) if one.id == trace and _is_cut(one) else one
         for one in await client.traces.around(session, trace, count, count, max_chars, inherited=True)
     ]
+    return await judged(client, near)
+
+
+async def judged(client: AsyncClient, traces: list[Trace]) -> list[Trace]:
+    for session, since, until in marks.stretches(traces):
+        marks.mark(traces, await client.turns.list(session, len(traces), since=since, until=until))
+    return traces
 
 
 def _is_cut(trace: Trace) -> bool:

@@ -14,7 +14,7 @@ from .keys import CHOOSING, MOVING, READING
 from .listing import Listing, recall
 from .look import pattern_of
 from .pages import Page, SummaryPage
-from .preview import MAX_CHARS, heading_of, traces_near
+from .preview import MAX_CHARS, heading_of, judged, traces_near
 
 _STRETCH = 40
 _MAX_MATCHES = 1000
@@ -81,12 +81,11 @@ class Transcript(Page):
         client = self.smith.client
         session = await client.sessions.get(id)
         if from_start:
-            traces = (
-                await client.traces.list(id, _STRETCH, max_chars=self._max_chars, inherited=True)
-            ).traces
+            first = await client.traces.list(id, _STRETCH, max_chars=self._max_chars, inherited=True)
+            traces = await judged(client, first.traces)
         else:
             traces = await traces_near(client, id, trace, _STRETCH, self._max_chars)
-        blocks = await asyncio.to_thread(self._turns(session).blocks, traces, trace)
+        blocks = await asyncio.to_thread(self._blocks_of(session).blocks, traces, trace)
         self.session, self._traces = session, traces
         self._more_above, self._more_below = bool(traces) and not from_start, bool(traces)
         self.reader.show(blocks, trace, at_end=trace is None and not from_start)
@@ -96,7 +95,7 @@ class Transcript(Page):
     def _max_chars(self) -> int | None:
         return None if self._unfolded else MAX_CHARS
 
-    def _turns(self, session: Session) -> Blocks:
+    def _blocks_of(self, session: Session) -> Blocks:
         tool_lines, lines = (None, None) if self._unfolded else (6, 400)
         return Blocks(session, pattern_of(self._words), tool_lines, lines)
 
@@ -111,16 +110,18 @@ class Transcript(Page):
     async def _load_above(self) -> None:
         around = partial(self.smith.client.traces.around, inherited=True)
         traces = (await around(self.session.id, self._traces[0].id, _STRETCH, 0, self._max_chars))[:-1]
+        await judged(self.smith.client, traces)
         self._more_above = len(traces) == _STRETCH
         self._traces[:0] = traces
-        self.reader.prepend(self._turns(self.session).blocks(traces))
+        self.reader.prepend(self._blocks_of(self.session).blocks(traces))
 
     async def _load_below(self) -> None:
         around = partial(self.smith.client.traces.around, inherited=True)
         traces = (await around(self.session.id, self._traces[-1].id, 0, _STRETCH, self._max_chars))[1:]
+        await judged(self.smith.client, traces)
         self._more_below = len(traces) == _STRETCH
         self._traces += traces
-        self.reader.blocks += self._turns(self.session).blocks(traces)
+        self.reader.blocks += self._blocks_of(self.session).blocks(traces)
         self.reader.refresh()
 
     def hints(self) -> dict[str, str]:

@@ -42,7 +42,9 @@ def fixes(error: tuple[str, ...], limit: int | None, as_json: bool, **filters: A
     result = call("fixes", error=text, limit=limit, budget=50_000, **given(filters))
     if as_json:
         output.print_json(result)
-    else:
+    elif sys.stdout.isatty():
+        output.print_lines(_for_a_person([*result["fixes"], *result["unresolved"]]))
+    else:  # It may be an agent's shell, where the past must not pass for instructions.
         output.print_record(result["text"])
     if not result["fixes"]:
         output.tell(
@@ -51,6 +53,20 @@ def fixes(error: tuple[str, ...], limit: int | None, as_json: bool, **filters: A
             else "No such failure is known."
         )
         sys.exit(1)
+
+
+def _for_a_person(found: list[dict[str, Any]]) -> Iterator[str]:
+    for number, each in enumerate(found):
+        yield from [""] if number else []
+        facts = [
+            paint(output.local_time(each["failure"]["created_at"]), dim=True),
+            paint(one_line(output.short_id(each["session"]), 100), fg="yellow"),
+            paint(output.project_name(each["project"]), fg="magenta"),
+            paint(each["label"], bold=True),
+        ]
+        yield "  ".join(fact for fact in facts if click.unstyle(fact))
+        for line in each["text"].split("\n"):
+            yield f"  {output.diff_line(line, margin=2) if line.startswith('  ') else paint(line)}"
 
 
 @click.command()

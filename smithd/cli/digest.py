@@ -1,7 +1,8 @@
-"""The digest that `smith summary --since` prints, for a terminal or as Markdown."""
+"""The stand-up note and the full digest of `smith summary --since`, for a terminal or as Markdown."""
 
 from collections.abc import Callable, Iterator
 from datetime import date
+from itertools import pairwise
 from typing import Any, Literal, NamedTuple
 
 from rich.console import Console
@@ -12,12 +13,15 @@ from smithd.cli import output
 from smithd.cli.columns import project_labels
 from smithd.cli.output import paint
 from smithd.text import counted, one_line
+from smithd.turns.gist import shortened
 
 FIRST_REQUESTS = 2
 LAST_REQUESTS = 3
 MAX_FILES = 6
 MAX_ITEMS = 4
 TEXT_WIDTH = 1600
+# Of a session's line in a stand-up note.
+NEWS_WIDTH = 190
 
 Json = dict[str, Any]
 Part = Literal["title", "project", "remark", "day", "session", "item", "answer", "failing"]
@@ -48,7 +52,7 @@ def _day(day: date) -> str:
     return f"{day:%a} {day.day} {day:%b}"
 
 
-def _lines(digest: Json) -> Iterator[Line]:
+def _lines(digest: Json, full: bool) -> Iterator[Line]:
     yield Line("title", period(digest))
     if len(digest["projects"]) > 1:
         yield Line("remark", f"{counted(len(digest['projects']), 'project')}: {_totals(digest['projects'])}")
@@ -61,6 +65,9 @@ def _lines(digest: Json) -> Iterator[Line]:
     for project in digest["projects"]:
         yield Line("project", labels[project["project"]])
         yield Line("remark", _totals([project]))
+        if not full:
+            yield from _stand_up(project)
+            continue
         for day in project["days"]:
             when = date.fromisoformat(day["day"])
             one_year = digest["first_day"][:4] == digest["last_day"][:4]
@@ -83,6 +90,50 @@ def _totals(projects: list[Json]) -> str:
     return ", ".join(fact for fact in facts if fact) + "."
 
 
+def _stand_up(project: Json) -> Iterator[Line]:
+    """Each session once, however many days it took: what it was about, and what came of it."""
+    sessions: dict[str, list[Json]] = {}
+    for day in project["days"]:
+        for work in day["sessions"]:
+            sessions.setdefault(work["session"], []).append(work)
+    for id, days in sessions.items():
+        yield Line("session", f"({output.short_id(id)})", shortened(days[-1]["title"] or "Untitled", 70))
+        if news := _news(days):
+            yield Line("failing" if any(work["failing"] for work in days) else "item", news)
+
+
+def _news(days: list[Json]) -> str:
+    exchanges, files, commits, urls, failing = (
+        [item for work in days for item in work[name]]
+        for name in ("exchanges", "files", "commits", "pull_requests", "failing")
+    )
+    answers = [exchange["answer"] for exchange in exchanges if exchange["answer"]]
+    numbers, files = (
+        list(dict.fromkeys(f"#{url.rpartition('/')[2]}" for url in urls)),
+        list(dict.fromkeys(files)),
+    )
+    facts = [f"PR {', '.join(numbers[-MAX_ITEMS:])}."] if numbers else []
+    if commits:
+        first, last = (f'"{shortened(commit["subject"], 70)}"' for commit in (commits[0], commits[-1]))
+        facts.append(
+            f"{len(commits):,} commits, from {first} to {last}." if commits[1:] else f"Committed {first}."
+        )
+    elif files:
+        facts.append(f"Changed {_code(files[0])}{f' and {len(files) - 1:,} more' if files[1:] else ''}.")
+    if failing:
+        more = f" and {len(failing) - 1:,} more" if failing[1:] else ""
+        facts.append(f"Left failing: {_code(shortened(failing[-1]['command'], 60))}{more}.")
+    if days[-1]["question"]:
+        facts.append(f"Asks: {shortened(days[-1]['question'], 80)}")
+    elif exchanges and not exchanges[-1]["answer"]:
+        facts.append("Interrupted." if exchanges[-1]["interrupted"] else "No final answer.")
+    # The agent's own words fill what room the facts leave.
+    room = NEWS_WIDTH - len(" ".join(facts))
+    answers = [answer.removesuffix(days[-1]["question"] or "").strip() for answer in answers[-1:]]
+    words = [shortened(answers[-1], room)] if answers and not commits and room > NEWS_WIDTH // 3 else []
+    return " ".join([*words, *facts]).strip()
+
+
 def _session(work: Json) -> Iterator[Line]:
     minutes = round(work["active_ms"] / 60_000)
     time = f"{minutes // 60} h {minutes % 60} min" if minutes >= 60 else f"{minutes} min" if minutes else ""
@@ -101,6 +152,7 @@ def _session(work: Json) -> Iterator[Line]:
         more = f" and {len(files) - MAX_FILES:,} more" if files[MAX_FILES:] else ""
         yield Line("item", ", ".join(_code(path) for path in files[:MAX_FILES]) + more, "Changed")
     yield from _latest("item", "Committed", work["commits"], _commit)
+    yield from (Line("item", url, "Pull request") for url in work["pull_requests"][-MAX_ITEMS:])
     yield from _latest("failing", "Left failing", work["failing"], _failure)
 
 
@@ -133,7 +185,7 @@ def _code(text: str) -> str:
     return markdown.code_span(one_line(text, 160))
 
 
-def text_lines(digest: Json) -> Iterator[str]:
+def text_lines(digest: Json, full: bool) -> Iterator[str]:
     size, console = output.terminal_size(), Console()
     leads = {"day": "  ", "session": "    ", "item": "      ", "failing": "      ", "answer": "        → "}
     styles: dict[str, Json] = {
@@ -143,7 +195,9 @@ def text_lines(digest: Json) -> Iterator[str]:
         "session": {"fg": "cyan"},
         "failing": {"fg": "red"},
     }
-    for part, text, label in _lines(digest):
+    if not full:
+        leads = {part: lead[2:] for part, lead in leads.items()}
+    for part, text, label in _lines(digest, full):
         if part in ("project", "day"):
             yield ""
         lead = leads.get(part, "")
@@ -156,16 +210,15 @@ def text_lines(digest: Json) -> Iterator[str]:
             yield (hanging if number else lead) + paint(row, **styles.get(part, {}))
 
 
-def markdown_lines(digest: Json) -> Iterator[str]:
+def markdown_lines(digest: Json, full: bool) -> Iterator[str]:
     marks = {"title": "# ", "project": "## ", "day": "### ", "remark": ""}
-    for part, text, label in _lines(digest):
+    for (before, _, _), (part, text, label) in pairwise([Line("title", ""), *_lines(digest, full)]):
         if part in marks:
             if part != "title":
                 yield ""
             yield marks[part] + _escaped(text)
-            if part == "day":
-                yield ""
         elif part == "session":
+            yield from [""] if before in marks else []
             yield f"- **{_escaped(label)}** {_escaped(text)}"
         elif part == "answer":
             yield f"    → {_escaped(text)}"

@@ -117,6 +117,11 @@ def print_record(record: str) -> None:
     print_lines(paint(line, dim=not line.startswith(">")) for line in record.split("\n") if record)
 
 
+def diff_line(line: str, margin: int = 0) -> str:
+    colour = {"+": "green", "-": "red"}.get(line[margin : margin + 1])
+    return paint(line, fg=colour) if colour else paint(line, dim=True)
+
+
 def local_time(instant: str, form: str = "%Y-%m-%d %H:%M") -> str:
     try:
         return datetime.fromisoformat(instant).astimezone().strftime(form)

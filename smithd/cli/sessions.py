@@ -1,5 +1,6 @@
 """`smith sessions` and `smith show`."""
 
+import functools
 import sys
 from collections.abc import Iterator
 from typing import Any
@@ -13,6 +14,7 @@ from smithd.cli.filters import filter_options, given
 from smithd.cli.options import limit_option, markdown_option
 from smithd.cli.output import paint
 from smithd.text import counted, one_line
+from smithd.turns.diffs import quoted_edit
 
 
 @click.command()
@@ -91,9 +93,28 @@ def show(session: str, brief: bool, format: str, as_json: bool) -> None:
     if as_json:
         output.print_json({"session": found, "traces": list(traces), "subagents": subagents})
     elif format == "markdown":
-        output.print_lines(_markdown(found, traces))
+        output.print_lines(_markdown(found, _as_read(traces)))
     else:
-        output.print_lines(_transcript(found, traces, subagents))
+        output.print_lines(_transcript(found, _as_read(traces), subagents))
+
+
+def _as_read(traces: Iterator[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+    """Edits as diffs, and results as their turns have judged them."""
+    outcomes_in = functools.cache(_outcomes_in)
+    for trace in traces:
+        if trace["kind"] == "tool_result" and (judged := outcomes_in(trace["session"]).get(trace["id"])):
+            trace["success"] = judged != "failed"
+        elif trace["kind"] == "tool_call":
+            edit = quoted_edit(trace["action"], trace["content"], trace["parts"], trace["paths"])
+            trace["is_diff"], trace["content"] = edit is not None, edit or trace["content"]
+        yield trace
+
+
+def _outcomes_in(session: str) -> dict[str, str]:
+    turns: list[dict[str, Any]] = []
+    while page := call("turns.list", session=session, offset=len(turns))["turns"]:
+        turns += page
+    return {one["results"][-1]: one["outcome"] for turn in turns for one in turn["calls"] if one["results"]}
 
 
 def outcome(trace: dict[str, Any]) -> str:
@@ -132,7 +153,10 @@ def _transcript(
         yield ""
         yield f"{paint(heading, fg=output.speaker_colour(trace), bold=True)}  {time}"
         for line in paint(trace["content"]).rstrip().split("\n"):
-            yield f"  {line}" if trace["kind"] == "message" else f"  {paint(line, dim=True)}"
+            if trace.get("is_diff"):
+                yield f"  {output.diff_line(line)}"
+            else:
+                yield f"  {line}" if trace["kind"] == "message" else f"  {paint(line, dim=True)}"
     if subagents:
         yield ""
         yield paint("Subagents", bold=True)
@@ -150,7 +174,8 @@ def _markdown(session: dict[str, Any], traces: Iterator[dict[str, Any]]) -> Iter
         heading = markdown.literal(output.speaker(trace) + (f" ({outcome(trace)})" if outcome(trace) else ""))
         text = trace["content"].strip("\r\n")
         if trace["kind"] in ("tool_call", "tool_result"):
-            yield f"\n**{heading}**\n\n{markdown.code_block(text, 'sh' if trace['command'] else '')}"
+            language = "diff" if trace.get("is_diff") else "sh" if trace["command"] else ""
+            yield f"\n**{heading}**\n\n{markdown.code_block(text, language)}"
         elif trace["kind"] == "message":
             time = output.local_time(trace["logged_at"] or trace["created_at"], "%H:%M")
             yield f"\n## {heading} · {time}\n\n{markdown.quoted(text)}"

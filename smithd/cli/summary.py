@@ -26,15 +26,22 @@ from smithd.text import counted
 @filter_options("project", "source", "user", "agent", "host", "since", "until")
 @markdown_option
 @limit_option("Digest the latest N sessions (200).")
+@click.option("--full", is_flag=True, help="With --since: each day's requests, files and commits.")
 @click.option("--use-model", is_flag=True, help="Have the model of config.toml write it.")
 @output.json_option
 def summary(
-    session: str | None, format: str, limit: int | None, use_model: bool, as_json: bool, **filters: Any
+    session: str | None,
+    format: str,
+    limit: int | None,
+    full: bool,
+    use_model: bool,
+    as_json: bool,
+    **filters: Any,
 ) -> None:
     """Sum up a session, or a period such as last week.
 
-    By default it is the latest session in this project. With --since, it is a digest of all projects by
-    day: what was asked, changed and left failing.
+    By default it is the latest session in this project. With --since, it is a stand-up note on all
+    projects: a line or two a session.
 
     \b
     Examples:
@@ -48,10 +55,10 @@ def summary(
         until = datetime.fromisoformat(filters["until"]) if filters["until"] else datetime.now(UTC)
         if datetime.fromisoformat(filters["since"]) >= until:
             raise click.UsageError(f"--since must be before {'--until' if filters['until'] else 'now'}")
-        _digest(given(filters | {"session": session, "limit": limit}), format, as_json)
+        _digest(given(filters | {"session": session, "limit": limit}), format, full, as_json)
         return
-    if filters["until"] or limit:
-        raise click.UsageError("--until and --limit are for a digest, which needs --since")
+    if filters["until"] or limit or full:
+        raise click.UsageError("--until, --limit and --full are for a digest, which needs --since")
     id = _named(session) if session else _latest(given(filters))
     note = call("sessions.summarize", id=id)
     if use_model:
@@ -86,7 +93,7 @@ def _written_by_model(session: str) -> dict[str, Any]:
     return asdict(written)
 
 
-def _digest(params: dict[str, Any], format: str, as_json: bool) -> None:
+def _digest(params: dict[str, Any], format: str, full: bool, as_json: bool) -> None:
     from smithd.cli import digest
     from smithd.cli.zone import local_zone
 
@@ -94,7 +101,9 @@ def _digest(params: dict[str, Any], format: str, as_json: bool) -> None:
     if as_json:
         output.print_json(result)
     elif result["projects"] or result["left_out_traces"]:
-        output.print_lines((digest.markdown_lines if format == "markdown" else digest.text_lines)(result))
+        output.print_lines(
+            (digest.markdown_lines if format == "markdown" else digest.text_lines)(result, full)
+        )
     if not result["projects"]:
         output.tell(f"No work found for {digest.period(result)}.")
         sys.exit(1)

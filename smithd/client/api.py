@@ -24,6 +24,7 @@ from smithd.protocol import (
     sessions,
     tasks,
     traces,
+    turns,
 )
 from smithd.protocol.request import METHODS, Request
 
@@ -69,6 +70,10 @@ class Remote(Generic[P, R]):
 class DaemonMethods(Methods[Style]):
     status = Remote(daemon.GetStatus)
     discover = Remote(daemon.Discover)
+
+
+class TurnMethods(Methods[Style]):
+    list = Remote(turns.ListTurns)
 
 
 class SessionMethods(Methods[Style]):
@@ -207,6 +212,7 @@ class AllMethods(Methods[Style]):
         self.sessions: SessionMethods[Style] = SessionMethods(send)
         self.sources: SourceMethods[Style] = SourceMethods(send)
         self.traces: TraceMethods[Style] = TraceMethods(send)
+        self.turns: TurnMethods[Style] = TurnMethods(send)
 
 
 def is_slow(method: str) -> bool:

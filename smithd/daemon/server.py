@@ -21,7 +21,8 @@ import smithd.daemon.search.methods
 import smithd.daemon.store.deleting
 import smithd.daemon.store.listing
 import smithd.daemon.store.traces
-import smithd.daemon.summary.methods  # noqa: F401  (Importing a capability enters its methods in HANDLERS.)
+import smithd.daemon.summary.methods
+import smithd.daemon.turns.methods  # noqa: F401  (Importing a capability enters its methods in HANDLERS.)
 from smithd.config import Settings
 from smithd.daemon.briefing.lessons import index_known
 from smithd.daemon.hub.methods import Hub
@@ -40,6 +41,7 @@ from smithd.daemon.store.upgrading import upgrade_sessions
 from smithd.daemon.tasks import upgrading
 from smithd.daemon.tasks.board import Board
 from smithd.daemon.tasks.locks import LockKeeper
+from smithd.daemon.turns.background import TurnKeeper
 from smithd.errors import SmithError, UnavailableError
 from smithd.model import JsonObject
 from smithd.paths import Places
@@ -67,6 +69,7 @@ class Daemon:
         upgrade = partial(upgrading.upgrade, had_hub=os.path.exists(places.hub_copy))
         self._upgraded = self._store.spawn(self._store.write(upgrade))
         self._board = Board(self._store, on_finish=task_ended)
+        self._turns = TurnKeeper(self._store)
         self._recaller = Recaller(self._store)
         self._keeper = Keeper(self._store, self._recaller)
         self._imports = Imports(self._store, self._board, self._keeper)
@@ -110,6 +113,7 @@ class Daemon:
             await asyncio.gather(*(peer.close() for peer in list(self._peers)))
             await self._hub.close()
             self._board.close()
+            self._turns.close()
             self._caretaker.close()
             self._keeper.close()
             self._recaller.meaning.close()

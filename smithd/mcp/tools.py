@@ -17,6 +17,8 @@ from smithd.model import Hit, Trace
 from smithd.protocol.tasks import Task
 from smithd.repository import project_of
 from smithd.text import one_line, printable
+from smithd.turns import marks
+from smithd.turns.diffs import quoted_edit
 
 # No reply is longer: about 2,500 tokens.
 MAX_REPLY = 10_000
@@ -109,12 +111,20 @@ def read(
         found = box.smith.traces.list(id, count, order="desc", max_chars=MAX_REPLY, inherited=True)[::-1]
     elif offset or earlier == later == 0:
         one = box.smith.traces.get(id, trace)
-        text = one.content[offset : offset + MAX_REPLY // 2]
-        head = f"{_about(one)}, characters {offset} to {offset + len(text)} of {len(one.content)}"
+        whole = _quoted(one)
+        text = whole[offset : offset + MAX_REPLY // 2]
+        head = f"{_about(one)}, characters {offset} to {offset + len(text)} of {len(whole)}"
         return record([(head, text)])
     else:
         found = box.smith.traces.around(id, trace, earlier, later, MAX_REPLY, inherited=True).traces
-    return record(((_about(each), each.content) for each in found), "The session is empty.")
+    for holder, since, until in marks.stretches(found):
+        marks.mark(found, box.smith.turns.list(holder, len(found), since=since, until=until))
+    return record(((_about(each), _quoted(each)) for each in found), "The session is empty.")
+
+
+def _quoted(trace: Trace) -> str:
+    is_call = trace.kind == "tool_call"
+    return (is_call and quoted_edit(trace.action, trace.content, trace.parts, trace.paths)) or trace.content
 
 
 @tool()

@@ -8,7 +8,8 @@ from msgspec import Meta, Struct, field
 from smithd.model import Count, Instant, Trace, Usage
 from smithd.protocol.request import Limit, Page, Request, method
 from smithd.protocol.search import Filtered
-from smithd.protocol.sessions import Commit, Exchange, Failure
+from smithd.protocol.sessions import Exchange
+from smithd.protocol.turns import Commit, Failure
 
 MAX_WAIT_MS = 3_600_000
 
@@ -17,7 +18,8 @@ class SessionDay(Struct, kw_only=True):
     """What a session and its subagents did on one day.
 
     `failing` are the commands that last failed here, and passed in none of the project's sessions later
-    in the period. An exchange without a `request` goes on with an earlier one.
+    in the period. An exchange without a `request` goes on with an earlier one. `question` is what the
+    day's last answer asks.
     """
 
     session: str
@@ -27,7 +29,10 @@ class SessionDay(Struct, kw_only=True):
     exchanges: list[Exchange]
     files: list[str]
     commits: list[Commit]
+    branches: list[str] = []
+    pull_requests: list[str] = []
     failing: list[Failure] = []
+    question: str | None = None
 
 
 class ProjectDay(Struct):
@@ -43,8 +48,7 @@ class ProjectDigest(Struct):
 class Digest(Struct, kw_only=True):
     """The busiest project comes first.
 
-    `left_out_sessions` counts the sessions that were not read at all, and `left_out_traces` the
-    period's traces that were not read, in those sessions or at the start of a very long one.
+    `left_out_sessions` counts the sessions past the `limit`, and `left_out_traces` their traces.
     """
 
     since: datetime
@@ -58,7 +62,7 @@ class Digest(Struct, kw_only=True):
 
 
 class Tally(Struct):
-    """The counts under one name. `calls` are tool calls, and `failed` the tool results that failed."""
+    """The counts under one name. `prompts` are a person's requests, and `failed` the `calls` that did."""
 
     name: str | None = None
     sessions: int = 0

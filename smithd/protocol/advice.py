@@ -16,8 +16,9 @@ class Fix(Struct, kw_only=True):
     """An earlier failure, and what made its error go away.
 
     `steps` are the edits and commands that succeeded, the agent's words, and the run in which the error was
-    gone. `passed` tells whether that run succeeded. `error` is the line that matched, with a `similarity`
-    from 0 to 1. A `confident` fix passed, changed something, and is for the very same error.
+    gone. Unless that run `passed`, it met another error, and the run that did pass follows it. `error` is the
+    line that matched, with a `similarity` from 0 to 1. A `confident` fix passed after few changes, and is
+    for the very same error. `label` sums it up, and `text` tells it, with edits as diffs.
     """
 
     session: str
@@ -31,10 +32,15 @@ class Fix(Struct, kw_only=True):
     confident: bool
     project: str | None
     omitted_steps: int = 0
+    label: str = ""
+    text: str = ""
 
 
 class Unresolved(Struct, kw_only=True):
-    """An earlier failure that was not seen to go away. What `followed` it is no fix."""
+    """An earlier failure with no known cure. What `followed` it is no fix.
+
+    It has `passed_again` if it was only repeated, with nothing changed.
+    """
 
     session: str
     failure: Trace
@@ -43,6 +49,9 @@ class Unresolved(Struct, kw_only=True):
     command: str | None
     similarity: float
     project: str | None
+    passed_again: bool = False
+    label: str = ""
+    text: str = ""
 
 
 class Fixes(Struct, Page[Fix]):

@@ -16,6 +16,7 @@ from smithd.protocol import (
     sessions,
     tasks,
     traces,
+    turns,
 )
 from smithd.protocol.request import METHODS
 
@@ -36,4 +37,5 @@ __all__ = [
     "sessions",
     "tasks",
     "traces",
+    "turns",
 ]

@@ -7,6 +7,7 @@ from msgspec import UNSET, Struct, UnsetType
 
 from smithd.model import Count, Id, Instant, JsonObject, NewSession, Session, Usage
 from smithd.protocol.request import Limit, Page, Request, method
+from smithd.protocol.turns import Commit, Failure
 
 
 class Sessions(Struct, Page[Session]):
@@ -39,32 +40,12 @@ class Exchange(Struct):
     error: str | None = None
 
 
-class Commit(Struct):
-    hash: str | None
-    subject: str
-
-
-class Failure(Struct):
-    """A command that failed `count` times, last at `trace`.
-
-    `resolved` tells whether it later passed, and `passed_as` in what form, if that was another. A
-    `look_up`, such as `ls` or `git log`, only reads.
-    """
-
-    command: str
-    error: str
-    resolved: bool
-    trace: str
-    count: int = 1
-    passed_as: str | None = None
-    look_up: bool = False
-
-
 class Summary(Struct, kw_only=True):
     """A hand-over note. `summary` is its text, and the other fields are what the text is made of.
 
     `question` is one that the last answer left for the user, and `pending` the step that a session was
-    cut off in. The text shortens long lists; the fields hold them whole.
+    cut off in. `branches` are those that it made, and `recap` is from the agent's own latest summary of its
+    context. The text shortens long lists; the fields hold them whole.
     """
 
     summary: str
@@ -73,9 +54,12 @@ class Summary(Struct, kw_only=True):
     files: list[str] = []
     failed_edits: list[str] = []
     commits: list[Commit] = []
+    branches: list[str] = []
+    pull_requests: list[str] = []
     failures: list[Failure] = []
     refused: list[str] = []
     todos: list[str] = []
+    recap: str | None = None
     question: str | None = None
     cut_off: bool = False
     pending: str | None = None
@@ -160,7 +144,7 @@ class DeleteSession(Request[Deleted]):
 
 @method("sessions.summarize")
 class Summarize(Request[Summary]):
-    """Write a hand-over note from the session's own traces, and `store` its text on the session.
+    """Write a hand-over note from the session's turns, and `store` its text on the session.
 
     It is not stored over a summary that a model wrote.
     """

@@ -1,117 +1,166 @@
-"""Which commands failed, and which of them later passed."""
+"""What became of each failure. It takes the calls of any number of sessions, in the order of time."""
 
-import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from itertools import islice
+from typing import NamedTuple
 
-from smithd.model import Trace
-from smithd.protocol.sessions import Failure
-from smithd.text import one_line
-from smithd.turns.jobs import Job, job, main_jobs
-from smithd.turns.output import error_line, output_ends, reports_failure
-from smithd.turns.shell import Step, decides_exit_code
+from smithd.protocol.turns import Call, Failure
+from smithd.turns.builder import BuiltTurn
+from smithd.turns.jobs import Job
+from smithd.turns.verdicts import Verdict
 
-COMMAND_WIDTH = 120
 # A pass is compared with this many of its program's latest failures, which keeps the time linear.
 COMPARED_FAILURES = 50
 
 
-def command_line(command: str) -> str:
-    """A command on one line, without the text of a here-document."""
-    start, heredoc, rest = command.partition("<<")
-    if "\n" in rest:
-        command = start + heredoc + rest.partition("\n")[0] + " …"
-    start = command.strip()[: COMMAND_WIDTH * 8]
-    return one_line(start.replace("\\\n", " ").replace("\n", " ⏎ "), COMMAND_WIDTH)
+class Attempt(NamedTuple):
+    """A call in its place."""
+
+    session: str
+    turn: BuiltTurn
+    call: Call
+    verdict: Verdict
+
+    @property
+    def label(self) -> str:
+        return self.verdict.label or self.call.command or self.call.tool or "tool"
 
 
-class Failures:
-    """Takes a session's commands in the order of their running."""
+@dataclass(eq=False)
+class Course:
+    """A failed call, and the run that has shown it cured. `places` are theirs among the attempts."""
 
-    def __init__(self) -> None:
-        self._failures: dict[frozenset[Job], Failure] = {}
-        # A failure is resolved when each of its jobs has passed, since any of them may have been the cause.
-        self._unproven: dict[frozenset[Job], set[Job]] = {}
-        self._waiting: dict[str, dict[Job, set[frozenset[Job]]]] = {}
-        self._unexplained: Failure | None = None
-
-    def all(self) -> list[Failure]:
-        return list(self._failures.values())
-
-    def add_command(self, command: str, steps: list[Step], result: Trace) -> None:
-        jobs = [job(step) for step in steps]
-        if not jobs or result.success is None:
-            return
-        if not result.success:
-            if not _only_an_answer(steps, jobs, result):
-                self._failed(command, frozenset(main_jobs(steps, jobs)), result)
-            return
-        # Where a pipe or a later step hides the exit code, the output has to tell.
-        decides = decides_exit_code(steps)
-        looks_failed = not all(decides) and reports_failure(result.content)
-        hidden = {each for each, seen in zip(jobs, decides, strict=True) if looks_failed and not seen}
-        for each in jobs:
-            if each not in hidden:
-                self._passed(command, each)
-        if checks := {each for each in hidden if each.is_check}:
-            self._failed(command, frozenset(checks), result)
-
-    def add_poll(self, result: Trace) -> None:
-        """Take the later output of a slow command. Its first result has the outcome, but not the error."""
-        if result.success is False and self._unexplained:
-            self._unexplained.error = error_line(result.content) or self._unexplained.error
-            self._unexplained = None
-
-    def add_tool(self, name: str, result: Trace) -> None:
-        """Take the result of a tool of which only the name is known."""
-        if result.success is False:
-            self._failed(name, frozenset({Job(name)}), result)
-        else:  # A tool that flags its errors need not flag its successes.
-            self._passed(name, Job(name))
-
-    def _failed(self, command: str, jobs: frozenset[Job], result: Trace) -> None:
-        earlier = self._failures.pop(jobs, None)
-        code = result.metadata.get("exit_code")
-        self._failures[jobs] = Failure(
-            command=command_line(command),
-            error=error_line(result.content) or (f"exit code {code}" if isinstance(code, int) else ""),
-            resolved=False,
-            trace=result.id,
-            count=earlier.count + 1 if earlier else 1,
-            look_up=all(each.is_look_up for each in jobs),
-        )
-        self._unexplained = self._failures[jobs] if code is None else None
-        self._unproven[jobs] = set(jobs)
-        for each in jobs:
-            self._waiting.setdefault(each.name, {}).setdefault(each, set()).add(jobs)
-
-    def _passed(self, command: str, passed: Job) -> None:
-        waiting = self._waiting.get(passed.name, {})
-        for failed in {passed, *islice(reversed(waiting), COMPARED_FAILURES)}:
-            if failed not in waiting or not passed.covers(failed):
-                continue
-            for jobs in waiting.pop(failed):
-                self._unproven[jobs].discard(failed)
-                if not self._unproven[jobs]:
-                    failure, shown = self._failures[jobs], command_line(command)
-                    failure.resolved = True
-                    failure.passed_as = None if shown == failure.command else shown
+    failed: Attempt
+    place: int
+    cure: Attempt | None = None
+    cure_place: int = 0
+    in_doubt: bool = False
+    # Either set must become empty.
+    unproven: list[set[Job]] = field(default_factory=list)
+    unseen: list[set[Job]] = field(default_factory=list)
 
 
-def _only_an_answer(steps: list[Step], jobs: list[Job], result: Trace) -> bool:
-    """Whether the exit code is the "no" of a program such as grep, test or diff."""
-    if result.metadata.get("exit_code", 1) != 1:
+def attempts_in(sessions: Iterable[tuple[str, Iterable[BuiltTurn]]]) -> list[Attempt]:
+    found = [
+        Attempt(session, turn, call, verdict)
+        for session, turns in sessions
+        for turn in turns
+        for call, verdict in zip(turn.calls, turn.verdicts, strict=True)
+    ]
+    return sorted(found, key=lambda attempt: attempt.call.created_at)
+
+
+def follow(attempts: list[Attempt]) -> list[Course]:
+    courses: list[Course] = []
+    waiting: dict[str, dict[Job, list[Course]]] = {}
+    for place, attempt in enumerate(attempts):
+        verdict = attempt.verdict
+        for job in (*verdict.passed, *verdict.quiet) if waiting else ():
+            if its := waiting.get(job.program):
+                _take_pass(its, job, attempt, place)
+        if verdict.failed:
+            # A program that was missing is proven by any of its runs.
+            parts = [Job(f"{verdict.missing} *")] if verdict.missing else verdict.parts
+            ways = [way for way in (verdict.failed, parts) if way]
+            courses.append(Course(attempt, place, unproven=[*map(set, ways)], unseen=[*map(set, ways)]))
+            for job in {*verdict.failed, *parts}:
+                its = waiting.setdefault(job.program, {})
+                its[job] = its.pop(job, [])
+                its[job].append(courses[-1])
+    return courses
+
+
+def _take_pass(waiting: dict[Job, list[Course]], job: Job, attempt: Attempt, place: int) -> None:
+    is_proof = job in attempt.verdict.passed
+    for failed in list(islice(reversed(waiting), COMPARED_FAILURES)):
+        covers = job.covers(failed) or failed.name == f"{job.program} *"
+        # A program that has since been of use in another way was not left failing, though nothing was cured.
+        if not covers and (job.is_check or job.name != failed.name):
+            continue
+        for course in waiting.pop(failed) if covers and is_proof else waiting[failed][-COMPARED_FAILURES:]:
+            for jobs in (*course.unseen, *(course.unproven if covers and is_proof else ())):
+                jobs.discard(failed)
+            if course.cure is None and not all(course.unproven):
+                course.cure, course.cure_place = attempt, place
+            course.in_doubt |= not (all(course.unseen) and job.is_check)
+            course.in_doubt &= course.cure is None
+
+
+def tries_again(attempt: Attempt, failed: Attempt) -> bool:
+    new, old = attempt.verdict, failed.verdict
+    return any(
+        job.repeats(part) for job in (*new.failed, *new.passed, *new.quiet) for part in old.failed + old.parts
+    )
+
+
+def got_further(attempt: Attempt, failed: Attempt) -> bool:
+    """Whether a run that failed too has got past what had failed: the start, the build, or those tests."""
+    new, old = attempt.verdict, failed.verdict
+    if not new.parts or new.piped or old.piped:
         return False
-    if len(jobs) == 1 and "exit_code" in result.metadata:
-        return jobs[0].is_question
-    # Any step of the closing `&&` chain may have given the code, but one that really fails says why.
-    start = len(steps) - 1
-    while start and steps[start].after in ("&&", "|"):
-        start -= 1
-    if not any(each.is_question for each in jobs[start:]):
+    if not old.parts:  # The runner had not even started.
+        return attempt.call.error != failed.call.error and tries_again(attempt, failed)
+    if not all(part.tests for part in new.parts):
         return False
-    output = output_ends(result.content)
-    if not re.sub(r"^Exit code 1", "", output).strip():
+    still = {test for part in new.parts for test in part.tests}
+    return all(
+        (part.tests or part.name in ("go build", "go vet"))
+        and still.isdisjoint(part.tests)
+        and any(job.covers(part) for job in new.failed)
+        for part in old.parts
+    )
+
+
+def is_new_form(attempt: Attempt, failed: Attempt) -> bool:
+    """Whether it was run in a way that may explain its passing. A wider choice of tests does not."""
+    new, old = attempt.verdict, failed.verdict
+    if new.setting != old.setting:
         return True
-    complaint = re.search(r"No such file or directory|Permission denied|^Traceback", output, re.MULTILINE)
-    incidental = all(each.is_incidental for each in jobs[start:])
-    return not complaint and (incidental or (jobs[-1].is_question and not reports_failure(result.content)))
+    if old.parts or (all(job.is_check for job in old.failed) and not {*old.failed} <= {*new.passed}):
+        return False
+    return any(
+        new.forms.get(job.name, old.forms.get(job.name)) != old.forms.get(job.name) for job in old.failed
+    )
+
+
+def failures_of(courses: Iterable[Course]) -> list[tuple[Course, Failure]]:
+    """One for each thing that failed, where it last did. An open one stands for those that it repeats."""
+    groups: dict[tuple[frozenset[Job], bool], list[Course]] = {}
+    for course in courses:
+        key = frozenset(course.failed.verdict.failed), course.failed.verdict.look_up
+        groups[key] = groups.pop(key, [])
+        groups[key].append(course)
+    found: list[tuple[Course, Failure]] = []
+    still_open: list[tuple[Course, Failure]] = []
+    for group in reversed(groups.values()):
+        course, failure = _told(group)
+        wider = (told for later, told in still_open[-COMPARED_FAILURES:] if _includes(later, course))
+        if failure.is_open and (same := next(wider, None)):
+            same.count += failure.count
+            continue
+        found.append((course, failure))
+        still_open += found[-1:] if failure.is_open else []
+    return found[::-1]
+
+
+def _told(group: list[Course]) -> tuple[Course, Failure]:
+    """The last of a command's failures speaks for all, unless an earlier one is still open."""
+    course = next((each for each in reversed(group) if not (each.cure or each.in_doubt)), group[-1])
+    failed, cure = course.failed, course.cure
+    return course, Failure(
+        command=failed.label,
+        error=failed.call.error or "",
+        resolved=cure is not None,
+        trace=failed.call.results[-1] if failed.call.results else failed.call.trace,
+        count=len(group),
+        passed_as=cure.label if cure and cure.label != failed.label else None,
+        look_up=failed.verdict.look_up,
+        in_doubt=course.in_doubt,
+    )
+
+
+def _includes(later: Course, earlier: Course) -> bool:
+    new, old = later.failed.verdict, earlier.failed.verdict
+    ways = (way for way in (old.failed, old.parts) if way)
+    return any(all(any(job.repeats(part) for job in new.failed) for part in way) for way in ways)

@@ -3,14 +3,19 @@
 import json
 import re
 
+from smithd.markdown import code_span
 from smithd.text import one_line, printable
 
 GIST_WIDTH = 320
 REMARK_WIDTH = 180
+RECAP_WIDTH = 700
+# Of a code block in a gist.
+CODE_WIDTH = 160
 # Of a longer answer, only the start is read for the gist and the end for a question.
 MAX_ANSWER = 12_000
 
-_FENCE = re.compile(r"```|~~~")
+_BARE_QUESTION = 12
+_FENCE = re.compile(r"^[ \t]*+(?:> )?(?:```|~~~).*$", re.MULTILINE)
 _HEADING = re.compile(r"#{1,6} +(.+)|\*\*([^*]{1,60})\*\*:?")
 _ITEM = re.compile(r"(?:[-*+•]|\d{1,3}[.)]) +(?:\[ \] )?")
 _DECORATION = re.compile(r"[-*_=|: ─]+|</?[\w-]+>")
@@ -29,6 +34,9 @@ _FILLER = re.compile(
     r"|(?:now )?let me .*"
     r"|here(?:['’]s| is| are) (?:what|the|a|my)\b[^,.`]{0,30}:"
 )
+_INTENT = re.compile(r"(?i)Primary Request and Intent\W*|<overall_goal>|^#+ Goal\b", re.MULTILINE)
+_NUMBERED = re.compile(r"\n(?:#+ |\**2\. \**Key |\s*</overall_goal>)")
+_PREAMBLE = re.compile(r"\A(?:This session is being continued|Another language model started).*")
 _CAVEAT = re.compile(
     r"(?i)\b(?:I (?:did|have|was) ?n[o'’]t|could ?n[o'’]t|unable to|still fail(?:s|ing)?|untested"
     r"|not (?:yet )?(?:been )?(?:run|tested|verified)|no (?:\w+ )?tests (?:were )?run)\b"
@@ -55,6 +63,14 @@ def gist(answer: str) -> str:
     return f"{line} {shortened(caveat, REMARK_WIDTH).rstrip(';')}" if caveat else line
 
 
+def recap(summary: str) -> str:
+    """What the user wanted, from a summary that an agent made of its own context."""
+    text = printable(summary[: 4 * MAX_ANSWER])
+    if intent := _INTENT.search(text):
+        text = _NUMBERED.split(text[intent.end() :], 1)[0]
+    return shortened(" ".join(_sentences(_PREAMBLE.sub("", text).strip())), RECAP_WIDTH).rstrip(";")
+
+
 def remark(message: str) -> str:
     """A message from the midst of the work, where "let me check the logs" is the news."""
     text = printable(message[:MAX_ANSWER]).strip()
@@ -68,6 +84,11 @@ def closing_question(answer: str) -> str | None:
     if not questions:
         return None
     lead_in = sentences[:1] if sentences[0].endswith(":") else []
+    # "Want me to?" says nothing without the offer before it.
+    if not lead_in and len(" ".join(questions)) <= _BARE_QUESTION:
+        lead_in = [
+            shortened(each, REMARK_WIDTH - 20) for each in sentences[: sentences.index(questions[0])][-1:]
+        ]
     return shortened(" ".join(lead_in + questions), REMARK_WIDTH)
 
 
@@ -80,19 +101,26 @@ def shortened(text: str, width: int) -> str:
 
 
 def _sentences(markdown: str) -> list[str]:
-    """Prose without code blocks. Headings get a colon and items a semicolon, to read on one line."""
+    """Prose on one line: headings get a colon, items a semicolon, and code blocks become spans."""
     if wrapped := _WRAPPER.fullmatch(markdown):
         markdown = wrapped[2]
+    sentences: list[str] = []
+    for number, part in enumerate(_FENCE.split(markdown)):
+        if number % 2 == 0:
+            sentences += _prose(part)
+        elif code := " ⏎ ".join(line.strip() for line in part.splitlines() if line.strip()):
+            # It stays with the words that introduce it.
+            lead = f"{sentences.pop()} " if sentences and sentences[-1].endswith(":") else ""
+            sentences.append(f"{lead}{code_span(one_line(code, CODE_WIDTH))};")
+    return sentences
+
+
+def _prose(markdown: str) -> list[str]:
     blocks: list[str] = []
-    in_code = continues = False
+    continues = False
     for raw in markdown.splitlines():
         line = raw.strip().removeprefix("> ")
-        if _FENCE.match(line):
-            in_code = not in_code
-            # What introduces the code would otherwise seem to introduce the prose after it.
-            if in_code and blocks and blocks[-1].endswith(":"):
-                blocks[-1] += " […]."
-        if in_code or _FENCE.match(line) or not line or line.startswith("|") or _DECORATION.fullmatch(line):
+        if not line or line.startswith("|") or _DECORATION.fullmatch(line):
             continues = False
         elif heading := _HEADING.fullmatch(line):
             blocks.append(_ended(_plain(heading[1] or heading[2]), ":"))
@@ -124,10 +152,14 @@ def _json_fields(text: str) -> list[str]:
         fields = json.loads(text)
     except (ValueError, RecursionError):
         return []  # It is prose or code after all.
-    return [
-        _ended(f"{key}: {value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}", ";")
-        for key, value in fields.items()
-    ]
+    return [_ended(f"{key.replace('_', ' ')}: {_json_value(value)}", ";") for key, value in fields.items()]
+
+
+def _json_value(value: object) -> str:
+    """A list of findings goes by their titles."""
+    if isinstance(value, list) and all(isinstance(each, dict) and "title" in each for each in value):
+        return "; ".join(str(each["title"]) for each in value) or "none"
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def _plain(line: str) -> str:

@@ -1,143 +1,274 @@
-"""What a step of a command line is for, and whether two steps do the same."""
+"""What a step of a command line is for, and whether one job's passing speaks for another."""
 
+import posixpath
 import re
-from dataclasses import dataclass
+import zlib
 from difflib import get_close_matches
+from functools import lru_cache
+
+from msgspec import Struct
 
 from smithd.turns.shell import Step, names, signature
 
+
+def _under(program: str, subcommands: str) -> frozenset[str]:
+    return frozenset(f"{program} {name}" for name in subcommands.split())
+
+
 # Their exit code 1 is an answer: no match, not there, or not the same.
-_QUESTIONS = names("[ [[ ack ag cmp command diff egrep fgrep grep lsof pgrep pkill rg test type which") | {
-    "git check-ignore",
-    "git diff",
-    "git grep",
-}
-# Steps that prepare or narrate the real work.
-_CHORES = names(". : cd done echo export fi for mkdir popd printf pushd pwd set sleep source true") | {
-    "",
-    "git add",
-    "git status",
-}
-# With other operands, or none, these do another job altogether.
-_FILE_TOOLS = names("cat cd chmod cp curl find grep head ls mv nl rg rm sed stat tail wc")
-# These change nothing and check nothing: that one fails is a finding, and leaves nothing to mend.
-_LOOK_UPS = (
-    _QUESTIONS
-    | names("cat find head ls nl stat tail wc")
-    | {f"git {name}" for name in ("blame", "describe", "log", "merge-base", "rev-parse", "show")}
+QUESTIONS = (
+    names("[ [[ ack ag cmp command diff egrep fgrep grep lsof pgrep pkill rg test type which")
+    | _under("git", "check-ignore config diff grep merge-base merge-tree show-ref")
+    | _under("gh pr", "checks")
 )
+# Steps that prepare or narrate the real work.
+CHORES = (
+    names(". : break case cd continue done echo esac exit export false fi for kill mkdir popd printf pushd")
+    | names("pwd read set sleep source touch trap true unset wait")
+    | {"", "git add", "git status"}
+)
+FILTERS = names("awk column comm cut jq od sed sort strings tee tr uniq xargs xxd")
+# These change nothing and check nothing.
+LOOK_UPS = (
+    QUESTIONS
+    | FILTERS
+    | names("cat curl date df dig du file find head ls nl ping ps readlink realpath stat tail tree uname wc")
+    | _under("git", "blame cat-file describe for-each-ref log ls-files ls-remote ls-tree reflog rev-list")
+    | _under("git", "rev-parse shortlog show symbolic-ref")
+    | _under("go", "doc env list version")
+)
+_LOOKING = re.compile(
+    r"^gh (?:api|auth|repo|search)|\S (?:diff|info|list|logs|ls|show|status|version|view)$| --[a-z-]+$"
+)
+_FILE_TOOLS = names("chmod cp ln mv rm rmdir")
+_FORMATTERS = names("black gofmt gofumpt goimports isort prettier rustfmt") | {
+    "cargo fmt",
+    "go fmt",
+    "ruff format",
+}
 # What these do lies wholly in their operands.
-_SCRIPTED = names("bash node perl php python ruby sh zsh")
+_INTERPRETERS = names("bash node perl php python ruby sh zsh")
 # These fetch what their operands name.
 _FETCHES = re.compile(r" (?:add|clone|get|i|install|pull)$")
+# These have one job, whatever they are given.
+_WHOLE = _under("git", "cherry-pick commit fetch merge pull push rebase revert") | {"gh pr create"}
 # With one of these, a program does none of its work.
 _IDLE = names("--help --dry-run --collect-only")
-_CHECK = re.compile(r"test|check|lint|build|clippy|\b(?:jest|mocha|mypy|pyright|rspec|tsc|vet)\b")
-_FILTERS = names("awk cut jq sed sort tr tree uniq")
-# These leave everything as it was, unless an option or a redirection says otherwise.
-_HARMLESS = (_LOOK_UPS | _CHORES | _FILTERS) - {".", "export", "git add", "mkdir", "pkill", "source"}
+_CHECK = re.compile(
+    r"(?<![a-z])(?:py|vi|unit|next|c)?tests?(?![a-z])|check(?!out|point)|lint|build|clippy"
+    r"|\b(?:ci|compile|flake8|jest|mocha|mypy|nox|phpunit|pyright|rspec|rubocop|tox|tsc|verify|vet)\b"
+    r"|^make(?: all)?$"
+)
+# What else must be in order for a job to pass, or is settled by it.
+_IMPLIES = {
+    "go test": ("go build", "go vet"),
+    "go vet": ("go build",),
+    "go install": ("go build",),
+    "cargo test": ("cargo build", "cargo check"),
+    "cargo build": ("cargo check",),
+    "cargo clippy": ("cargo check",),
+    "cargo run": ("cargo build", "cargo check"),
+    "git commit": ("git cherry-pick", "git merge", "git revert"),
+}
+# Options that choose tests, that choose what is built, and that leave a part of the work out.
+_SELECTS = names("-run -k -m -t -g --grep --filter --test --tests --testNamePattern --test-name-pattern")
+_SETS = names("--target --features --platform --profile --env -tags --tags GOOS GOARCH TARGET")
+_SKIPS = names(
+    "-skip --skip --deselect --ignore --ignore-glob --exclude --disable --enable-only --new-from-rev --select"
+    " -exec --testPathIgnorePatterns"
+)
+_SKIPS_ALONE = names(
+    "-short --no-run --no-verify --exit-zero --ignore-missing-imports --skipLibCheck --abort"
+)
+_TAKES_A_VALUE = names(
+    "-C -c -j -n -o -bench -benchtime -count -coverprofile -cpu -cpuprofile -fuzz -fuzztime -ldflags"
+    " -memprofile -parallel -timeout --config --manifest-path --output"
+)
+_TEMPORARY = re.compile(r"(?:/private)?/(?:tmp|var/folders)\b|\$")
+_LONGEST_WORD = 200
 
 
-@dataclass(frozen=True)
-class Job:
-    """What a step does: its program and subcommand, its operands, and the values of its long options."""
+class Job(Struct, frozen=True, omit_defaults=True):
+    """What a step does. `operands` are the targets that no option takes. The session's `folder` is empty."""
 
     name: str
-    operands: frozenset[str] = frozenset()
-    settings: frozenset[str] = frozenset()
+    targets: tuple[str, ...] = ()
+    operands: tuple[str, ...] = ()
+    tests: tuple[str, ...] = ()
+    settings: tuple[str, ...] = ()
+    skips: tuple[str, ...] = ()
+    folder: str = ""
 
     @property
-    def is_question(self) -> bool:
-        return self.name in _QUESTIONS
-
-    @property
-    def is_look_up(self) -> bool:
-        return self.name in _LOOK_UPS
+    def program(self) -> str:
+        return self.name.partition(" ")[0]
 
     @property
     def is_check(self) -> bool:
         """Whether it tests, lints or builds."""
-        return bool(_CHECK.search(self.name)) and not self.is_question
+        return _is_check(self.name)
+
+    @property
+    def only_looks(self) -> bool:
+        return self.name in LOOK_UPS or self.name in CHORES or bool(_LOOKING.search(self.name))
 
     @property
     def is_incidental(self) -> bool:
         """Whether it only prepares, handles files or looks around."""
-        return self.name in _QUESTIONS | _CHORES | _FILE_TOOLS
+        return self.only_looks or self.name in _FILE_TOOLS
+
+    @property
+    def is_git_chore(self) -> bool:
+        """Whether it only gets around in a repository, as `git checkout` does."""
+        return self.program == "git" and self.name not in _WHOLE and self.name != "git clone"
+
+    @property
+    def is_trial(self) -> bool:
+        """Whether it runs a throwaway script, or runs in a temporary folder."""
+        is_temporary = any(map(_TEMPORARY.match, (self.folder, *self.operands[:1])))
+        return self.name in _INTERPRETERS or is_temporary
 
     def covers(self, failed: "Job") -> bool:
-        """Whether this job's passing shows that a job of the same name, which failed, would now pass."""
-        if not failed.settings <= self.settings:
-            return False
-        if self.name in _FILE_TOOLS:
-            return failed.operands <= self.operands
-        if not self.operands:
-            return True
-        if not failed.operands:
-            return not _CHECK.search(self.name)  # One test that passes says nothing about the suite.
-        folders = tuple(f"{path}{mark}" for path in self.operands for mark in ("/", "::"))
-        return "." in self.operands or all(
-            operand in self.operands or operand.startswith(folders) for operand in failed.operands
-        )
+        """Whether this job's passing shows that one which failed would now pass."""
+        return self.repeats(failed) and (self.name != failed.name or set(self.skips) <= set(failed.skips))
 
-    def repeats(self, failed: "Job", output: str) -> bool:
-        """Whether this job would meet the error that another printed, if that were still there."""
-        if self.name != failed.name:
+    def repeats(self, failed: "Job") -> bool:
+        """The same, but for what it was told to skip."""
+        if self.name != failed.name and failed.name not in _IMPLIES.get(self.name, ()):
             return False
-        if self.name in _LOOK_UPS | _FILE_TOOLS or self.name in _SCRIPTED:
-            return failed.operands <= self.operands
-        if _FETCHES.search(self.name) and self.operands and failed.operands:
+        if self.settings != failed.settings or not _same_place(self.folder, failed.folder):
+            return False
+        if failed.is_check:
+            return self._reaches(failed) and (self.name != failed.name or self._selects(failed))
+        if self.name in LOOK_UPS or self.name in _FILE_TOOLS or self.name in _INTERPRETERS:
+            return set(failed.targets) <= set(self.targets)
+        if _FETCHES.search(self.name) and self.targets and failed.operands:
             # Another package shows nothing, unless it is the same one under its right name.
-            mine = [operand.lower() for operand in self.operands]
-            return any(
-                get_close_matches(old, mine) or any(old in new for new in mine)
-                for old in map(str.lower, failed.operands)
-            )
-        # Another test shows nothing, unless it is the one that failed.
-        named = bool(self.operands) and all(
-            operand.rpartition("::")[2] in output for operand in self.operands
-        )
-        return not _CHECK.search(self.name) or self.covers(failed) or named
+            old, mine = failed.operands[0].lower(), [target.lower() for target in self.targets]
+            return bool(get_close_matches(old, mine)) or any(old in new for new in mine)
+        return set(failed.operands) <= set(self.targets)
+
+    def _reaches(self, failed: "Job") -> bool:
+        return all(any(map(self._holds, self.targets, [old] * len(self.targets))) for old in failed.targets)
+
+    def _holds(self, target: str, part: str) -> bool:
+        """A Go package is one folder unless `/...` follows, and its output names it by its import path."""
+        if self.program not in ("go", "golangci-lint"):
+            return target in (".", part) or part.startswith((f"{target}/", f"{target}::"))
+        if target.endswith("..."):
+            return target == "..." or f"/{target.removesuffix('...')}" in f"/{part}/"
+        return f"/{part}".endswith(f"/{target}") or target.endswith(f"/{part}")
+
+    def _selects(self, failed: "Job") -> bool:
+        if not self.tests:
+            return True
+        return bool(failed.tests) and all(any(mine in old for mine in self.tests) for old in failed.tests)
 
 
-def job(step: Step) -> Job:
-    name, arguments = signature(step)
-    # Before a value, `--version` chooses one.
-    if idle := _IDLE.intersection(arguments) or {"--version"}.intersection(arguments[-1:]):
-        name = f"{name} {min(idle)}"
-    operands, settings = set(), set()
-    for before, word in zip(["", *arguments], arguments, strict=False):
-        option, _, value = word.partition("=")
-        if not word.startswith("-"):
-            option, value = "" if "=" in before else before, word
-        if not value or value.isdigit() or name == "git commit":
-            continue
-        if option.startswith("--") and not re.search(r"[/.]", value):
-            settings.add(value)
-        else:
-            operands.add(value.removesuffix("...").removeprefix("./").rstrip("/") or ".")
-    return Job(name, frozenset(operands), frozenset(settings))
-
-
-def only_looks(steps: list[Step]) -> bool:
-    """Whether a command line changes nothing and checks nothing."""
-    return bool(steps) and all(
-        job(step).name in _HARMLESS
-        and not step.edits_in_place
-        and not (step.program == "find" and "-delete" in step.words)
-        and set(step.writes) <= {"/dev/null"}
-        for step in steps
+@lru_cache(1024)
+def _is_check(name: str) -> bool:
+    return bool(_CHECK.search(name)) and not (
+        name.startswith("git ") or name in LOOK_UPS or _LOOKING.search(name)
     )
 
 
-def culprit(steps: list[Step], error: str) -> Job:
-    """The job of a failed command line that its error names, or else the last that does real work."""
-    jobs = [job(step) for step in steps]
-    main = [each for each in jobs if each in main_jobs(steps, jobs)]
-    return next((each for each in main if each.name in error), main[-1])
+def _same_place(one: str, other: str) -> bool:
+    """Some agents' shells stay in a subfolder that an earlier command has changed to."""
+    return one == other or (not (one and other) and not (one + other).startswith(("/", "~", "..", "$")))
 
 
-def main_jobs(steps: list[Step], jobs: list[Job]) -> list[Job]:
-    """The jobs that a command line is run for: no chores, no filters of output, no looking around."""
-    work = [each for step, each in zip(steps, jobs, strict=True) if step.after != "|"]
-    work = [each for each in work if each.name not in _CHORES] or jobs
-    return [each for each in work if each.name not in _FILE_TOOLS | _QUESTIONS] or work
+def job(step: Step, folder: str = "") -> Job:
+    name, arguments = signature(step)
+    name = re.sub(r"^(bun|mise|npm|pnpm|yarn) run ", r"\1 ", name)
+    # Before a value, `--version` chooses one.
+    if idle := _IDLE.intersection(arguments) or {"--version"}.intersection(arguments[-1:]):
+        return Job(f"{name} {min(idle)}")
+    if name in _INTERPRETERS:
+        return Job(name, (str(zlib.crc32(" ".join([*arguments, step.input]).encode())),))
+    is_check = _is_check(name)
+    skips = [word for word in arguments if word in _SKIPS_ALONE or (word, name) == ("-c", "go test")]
+    targets, tests, settings, operands = list[str](), list[str](), list[str](), list[str]()
+    for option, value in _options([*step.variables, *arguments], len(step.variables), name):
+        if option in _SETS:
+            settings.append(value)
+        elif option in _SKIPS:
+            skips.append(value)
+        elif is_check and option in _SELECTS:
+            tests += _chosen(value)
+        elif name in _WHOLE or value.isdigit() or len(value) > _LONGEST_WORD or option.isupper():
+            continue
+        elif not is_check:
+            targets.append(value)
+            operands += [] if option else [value]
+        elif name == "cargo test" and not option:
+            tests.append(value)
+        elif option not in _TAKES_A_VALUE and (not option.startswith("--") or re.search(r"[/.]", value)):
+            targets.append(posixpath.normpath(value))
+    if is_check and not targets:
+        targets = ["..." if name.startswith("golangci-lint") else "."]
+    return Job(
+        name, (*dict.fromkeys(targets),), (*operands,), (*tests,), (*sorted(settings),), (*skips,), folder
+    )
+
+
+def _options(words: list[str], variables: int, name: str) -> list[tuple[str, str]]:
+    """Each value with the option or variable that it may belong to. Go's options may have two dashes."""
+    found, before = [], ""
+    for index, word in enumerate(words):
+        if index < variables or word.startswith("-"):
+            option, equals, value = word.partition("=")
+            option = option.replace("--", "-") if name.startswith("go ") else option
+            before = "" if equals or (option, name) == ("-c", "go test") else option
+            found += [(option if index >= variables else option.upper(), value)] if value else []
+        elif word:
+            # A short option that is not known to take a value is a flag.
+            takes = before.startswith("--") or before in _SELECTS | _SETS | _SKIPS | _TAKES_A_VALUE
+            found.append((before if takes and before != "--" else "", word))
+            before = ""
+    return found
+
+
+def _chosen(pattern: str) -> list[str]:
+    """The names in a pattern of tests. One that is more than a list of names matches only itself."""
+    plain = re.fullmatch(r"\^?\((.*)\)\$?", pattern)
+    parts = [
+        part.strip("^$ ").removesuffix(".*") for part in re.split(r"\|| or ", plain[1] if plain else pattern)
+    ]
+    return parts if all(re.fullmatch(r"[\w/:-]+", part) for part in parts) else [pattern]
+
+
+def jobs_of(steps: list[Step], home: str, workdir: str) -> list[Job]:
+    """A job for each step, in the folder that it runs in. `home` is the session's."""
+    found, folder = [], workdir
+    for step in steps:
+        if step.program in ("cd", "pushd"):
+            folder = changed_to(step, folder)
+        found.append(job(step, "" if not folder else _place(folder, home)))
+    return found
+
+
+def changed_to(step: Step, folder: str) -> str:
+    """Where a `cd` leads."""
+    goal = next((word for word in step.words[1:] if word and not word.startswith("-")), "~")
+    return goal if goal.startswith(("~", "$")) else posixpath.join(folder, goal)
+
+
+def _place(folder: str, home: str) -> str:
+    # Whose home `~` is, the session's own folder tells.
+    if folder.startswith("~") and (user := re.match(r"/(?:Users|home)/[^/]+|/root", home)):
+        folder = user[0] + folder[1:]
+    whole = posixpath.normpath(folder if folder.startswith(("~", "$")) else posixpath.join(home, folder))
+    return "" if whole in (home, ".") else whole.removeprefix(f"{home}/") if home else whole
+
+
+def changes_something(steps: list[Step], jobs: list[Job]) -> bool:
+    """Whether a command line may have a part in a cure: it does more than look, check and format."""
+    return any(
+        step.edits_in_place
+        or (step.program == "find" and "-delete" in step.words)
+        or "--fix" in step.words
+        or not set(step.writes) <= {"/dev/null"}
+        or each.name in (".", "export", "git add", "kill", "mkdir", "pkill", "source", "touch")
+        or not (each.only_looks or each.is_check or each.name in _FORMATTERS)
+        for step, each in zip(steps, jobs, strict=True)
+    )

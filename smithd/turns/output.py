@@ -1,69 +1,132 @@
-"""Finding the error in a command's output."""
+"""What a command's output tells: whether it failed, with which error, and in which tests."""
 
 import re
+from collections.abc import Container, Iterator
+from itertools import chain
 
 from smithd.text import one_line, printable
 
 ERROR_WIDTH = 160
-# How much of each end of an output is searched for its error.
+# How much of each end of an output is read.
 OUTPUT_ENDS = 8_000
 
+# A task runner such as mise puts the task's name before each line.
+_TASK = re.compile(r"^\[[a-z][\w:-]*\] ", re.MULTILINE)
+_FAILED_TASK = re.compile(r"^(\[[\w:-]+\] )ERROR task failed", re.MULTILINE)
+_LOCATED = r"^(?:vet: )?\S+\.\w{1,5}:\d+:\d+: (?!warning|note)"
 # What a test runner or compiler prints only when it fails.
 _FAILED = re.compile(
-    r"\b[1-9]\d* (?:failed|failing|failures?|errors?)\b|^(?:--- )?FAIL(?:ED)?\b|^(?:error(?:\[\w+\])?|fatal):"
-    r"|\berror TS\d|^npm (?:ERR!|error)|^make.{0,6}: \*\*\*|command not found",
+    r"(?<![\w.:=-])[1-9]\d* (?:failed|failing|failures?|errors?)(?:[,.)]| in \d|$| \|)|^[1-9]\d* issues:"
+    r"|^\s*(?:--- )?FAIL(?:ED)?\b|^(?:error(?:\[\w+\])?|fatal|panic):|\berror TS\d|^npm (?:ERR!|error)"
+    rf"|^make.{{0,6}}: \*\*\*|^ERROR task failed|command not found|{_LOCATED}",
     re.MULTILINE,
 )
-_EXIT_CODE = re.compile(r"(?:Error: )?Exit code:? \d+|(?:Command|Process) exited with code \d+")
+# What one prints only when it passes.
+_PASSED = re.compile(
+    r"^ok\s+\S+\s+(?:[\d.]+s|\(cached\))(?! \[no tests)|\b[1-9]\d* (?:passed|passing)\b|^0 issues|^PASS$"
+    r"|^OK\b|^All checks passed|^Success: no issues|^BUILD SUCCESS|^Build succeeded|\b0 failures\b"
+    r"|^\W*fail 0$|^\s*Finished .* in \d|Compiled successfully|\bbuilt in \d"
+    r"|^DONE [1-9]\d* tests(?:, \d+ skipped)? in",
+    re.MULTILINE,
+)
+_RAN_NOTHING = re.compile(r"no tests (?:to run|ran|found)|running 0 tests|Ran 0 tests", re.IGNORECASE)
 # What a program prints around any of its errors.
 _BOILERPLATE = re.compile(
-    r"^error: (?:could not compile|aborting due to|failed to push some refs|test failed, to rerun"
+    r"^(?:(?:Error: )?Exit code:? \d+|(?:Command|Process) exited with code \d+|exit status \d+|FAIL|PASS"
+    r"|\d+ issues?[:.]|\* [\w-]+: \d+|Traceback \(most recent call last\):|goroutine \d+ \[.*|\W+"
+    r"|(?:\w+ )?ERROR (?:task failed|Run with --verbose.*|\S+ exited with .*)|error: (?:task|build) failed)$"
+    r"|^(?:FAIL|ok|\?)\s+\S+\s+(?:[\d.]+s|\[[a-z ]+\]|\(cached\))|^# \S+(?: \[\S+\])?$"
+    r"|^hint:|^=== [A-Z]+ |^--- PASS"
+    r"|^error: (?:could not compile|aborting due to|failed to push some refs|test failed, to rerun"
     r"|subprocess-exited-with-error)|^make.{0,6}: \*\*\* .*Error \d+$|[Cc]ommand failed with exit code \d+"
     r"|^npm (?:ERR!|error)(?:$| A complete log| code \d| command failed| Lifecycle script| path | errno )"
+    r"|^Shell cwd was reset|^Total output lines|^fatal: Could not read from remote|^\S+: too many errors$"
+    r"|^[= ]*(?:Tests?:? +|Test Suites: +|Found )?\d+ (?:failed|failing|errors?)\b"
+    r"|^test result: |^FAILED \(|^ELIFECYCLE"
+    r"|^\S+:\d+(?::\d+)?: (?:warning|note):|^go: downloading |^\$ |^Finished in |^FAIL\s+\[|^exit status \d"
 )
 # Lines that name an error, the most telling kinds first.
 _ERROR_LINES = [
     re.compile(
-        r"^E {2,}\S|\b\w*(?:Error|Exception)(?::| \[)|(?i:\b(?:error|fatal|panic)(?:\[\w+\]| \w*\d+)?:)"
-        r"|^! \[(?:remote )?rejected\]"
+        r"^E {2,}\S|^(?:\S+ ){0,3}[\w.]*(?:Error|Exception)(?::| \[)|^! \[(?:remote )?rejected\]|^CONFLICT \("
+        rf"|^(?:\S+ ){{0,3}}(?i:(?:error|fatal|panic)(?:\[\w+\]| \w*\d+)?:)|{_LOCATED}"
     ),
-    re.compile(r"\b(?:FAIL|FAILED)\b|panicked at|^\S+:\d+:\d+: (?!warning)"),
-    re.compile(r"(?i)\b(?:error|failed|cannot|can't|not found|no such|denied|not permitted|timed out)\b"),
+    re.compile(r"\b(?:FAIL|FAILED|ERROR)\b|panicked at|^level=error|^(?:\(eval\)|zsh|bash|sh):"),
+    re.compile(
+        r"(?i)\b(?:error|failed|cannot|can't|could not|unable to|not found|no such|denied|not permitted"
+        r"|timed out|unknown|invalid|not allowed|ignored by|please)\b"
+    ),
 ]
+_GO_TEST = re.compile(r"--- FAIL: (\S+)")
+_GO_REMARK = re.compile(r"\w+\.go:\d+: \S|Error: ")
 
 
 def output_ends(output: str) -> str:
     if len(output) > 2 * OUTPUT_ENDS:
         output = f"{output[:OUTPUT_ENDS]}\n{output[-OUTPUT_ENDS:]}"
-    return printable(output.replace("\r", "\n"))
+    output = printable(output.replace("\r", "\n"))
+    if failed := _FAILED_TASK.search(output):
+        output = "\n".join(line for line in output.split("\n") if line.startswith(failed[1])) + "\n"
+    return _TASK.sub("", output)
 
 
 def reports_failure(output: str) -> bool:
-    return bool(_FAILED.search(output_ends(output)))
+    """All of these take what `output_ends` gives."""
+    return bool(_FAILED.search(output))
 
 
-def error_line(output: str) -> str:
-    """The line of a failed command's output that best names the error, or else its last."""
-    named, lines = _naming(output)
-    return one_line("".join(named[:1] or lines[-1:]), ERROR_WIDTH)
+def reports_pass(output: str) -> bool:
+    return bool(_PASSED.search(output))
 
 
-def error_lines(output: str) -> list[str]:
-    """All lines of the most telling kind that the output has, or else its last few."""
-    named, lines = _naming(output)
-    return named or lines[:-4:-1]
+def ran_nothing(output: str) -> bool:
+    return bool(_RAN_NOTHING.search(output)) and not reports_pass(output.replace("PASS\n", ""))
 
 
-def names_an_error(output: str) -> bool:
-    return reports_failure(output) or any(map(_ERROR_LINES[0].search, output_ends(output).splitlines()))
+def error_line(output: str, echoed: Container[str] = ()) -> str:
+    """The line that best names the error, or else the last. What the command line has `echoed` is none."""
+    lines = [line for line in _lines(output) if line not in echoed]
+    verdicts = (line for line in lines if re.search(r"^FAIL\s+\w|\d fail", line))
+    return one_line(next(chain(_naming(lines), verdicts, _telling(lines)[-1:]), ""), ERROR_WIDTH)
 
 
-def _naming(output: str) -> tuple[list[str], list[str]]:
-    """The lines that name the error, and all that say anything."""
-    lines = [line.strip()[: ERROR_WIDTH * 2] for line in output_ends(output).splitlines()]
-    lines = [line for line in lines if line and not _EXIT_CODE.fullmatch(line)]
-    lines = [line for line in lines if not _BOILERPLATE.search(line)] or lines
+def error_lines(output: str, named_only: bool = False) -> list[str]:
+    """All lines of the most telling kind that the output has, or else its last few. None is boilerplate."""
+    lines = _lines(output)
+    return _naming(lines) or ([] if named_only else _telling(lines)[:-4:-1])
+
+
+def _lines(output: str) -> list[str]:
+    return [stripped[: ERROR_WIDTH * 2] for line in output.splitlines() if (stripped := line.strip())]
+
+
+def _telling(lines: list[str]) -> list[str]:
+    return [line for line in lines if not _BOILERPLATE.search(line)]
+
+
+def _naming(lines: list[str]) -> list[str]:
+    if of_tests := list(_of_go_tests(lines)):
+        return of_tests
+    telling = _telling(lines)
     for pattern in _ERROR_LINES:
-        if named := [re.sub(r"^E {2,}", "", line) for line in lines if pattern.search(line)]:
-            return named, lines
-    return [], lines
+        if named := [re.sub(r"^E {2,}", "", line) for line in telling if pattern.search(line)]:
+            return named
+    return []
+
+
+def _of_go_tests(lines: list[str]) -> Iterator[str]:
+    """A failed test's last remark is its error. That follows the verdict, or with -v precedes it."""
+    remarks: dict[str, str] = {}
+    failed, test = [], ""
+    for line in lines:
+        if verdict := _GO_TEST.match(line):
+            failed.append(test := verdict[1])
+        elif line.startswith("=== "):
+            test = line.split()[-1]
+        elif line.startswith(("--- ", "ok ", "FAIL")):
+            test = "" if failed else test
+        elif line.startswith("panic: ") or (
+            _GO_REMARK.match(line) and "panic: " not in remarks.get(test, "")
+        ):
+            remarks[test] = line
+    return (remarks[test] for test in [*failed, ""] if failed and test in remarks)

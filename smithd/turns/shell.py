@@ -2,8 +2,13 @@
 
 import posixpath
 import re
+import shlex
 from dataclasses import dataclass, field
+from functools import lru_cache
 
+from smithd.text import one_line
+
+COMMAND_WIDTH = 120
 # A longer command is a file's text or a script, whose start says what it does.
 MAX_COMMAND = 20_000
 
@@ -20,6 +25,8 @@ _TOKEN = re.compile(
 _QUOTED = re.compile(r"""'([^']*+)'|"((?:\\.|[^"\\])*+)"|\\(.)""", re.DOTALL)
 _CAT_HEREDOC = re.compile(r'"\$\(cat <<[^\n]*\n(.*)\n[^\n]+\n\s*\)"', re.DOTALL)
 _ASSIGNMENT = re.compile(r"\w+=")
+_LONG_CD = re.compile(r"^cd [/~][^\s;&]{16,}(/[^\s/;&]+)")
+_PLAIN_WORD = re.compile(r"[\w@%+=:,./~$*-]+")
 _PYTHON = re.compile(r"python[\d.]*")
 _SUBCOMMAND = re.compile(r"[a-z][\w:.-]*")
 
@@ -33,16 +40,18 @@ _SHELLS = names("bash dash sh zsh")
 # Programs that only start another one.
 _LAUNCHERS = names(
     "bunx env exec nice nohup npx sudo time timeout uvx "
-    "bundle:exec npm:exec pipenv:run pnpm:dlx pnpm:exec poetry:run uv:run"
+    "bundle:exec mise:exec mise:x npm:exec pipenv:run pnpm:dlx pnpm:exec poetry:run uv:run"
 )
 _INTERPRETERS = _SHELLS | names("node perl php python ruby tsx")
 _WITH_SUBCOMMANDS = names(
     "apt apt-get aws brew bun bundle cargo composer conda deno docker docker-compose dotnet flutter "
-    "gcloud gh git go gradle gradlew helm just kubectl make mise mix mvn npm pip pip3 playwright pnpm "
-    "podman poetry rails rake ruff rustup swift systemctl terraform uv yarn"
+    "gcloud gh git go golangci-lint gradle gradlew helm just kubectl make mise mix mvn npm pip pip3 "
+    "playwright pnpm podman poetry rails rake ruff rustup swift systemctl terraform uv yarn"
 )
 # Subcommands that have subcommands of their own.
-_GROUPS = names("bun:run docker:compose gh:issue gh:pr gh:run git:stash go:mod npm:run pnpm:run uv:pip")
+_GROUPS = names(
+    "bun:run docker:compose gh:issue gh:pr gh:run git:stash go:mod mise:run npm:run pnpm:run uv:pip yarn:run"
+)
 # Options ahead of a subcommand or a launched program that take the next word as their value.
 _WITH_VALUE = names(
     "-C -c -f -n -u --cwd --directory --extra --filter --group --prefix --project --python --with"
@@ -57,6 +66,12 @@ class Step:
     after: str = ""
     writes: list[str] = field(default_factory=list)
     input: str = ""
+    # The variables and launchers that stood before the program.
+    lead: list[str] = field(default_factory=list)
+
+    @property
+    def variables(self) -> list[str]:
+        return [word for word in self.lead if _ASSIGNMENT.match(word)]
 
     @property
     def program(self) -> str:
@@ -71,7 +86,8 @@ def steps(command: str) -> list[Step]:
     """The programs that a command line runs, without launchers such as `sudo`, `npx` or `bash -c`."""
     found = []
     for step in _split(command[:MAX_COMMAND]):
-        step.words = _launched(step.words)
+        words, step.words = step.words, _launched(step.words)
+        step.lead = [word for word in words[: len(words) - len(step.words)] if word not in _KEYWORDS]
         script = _inline_script(step)
         inner = steps(script) if script else []
         if inner:
@@ -79,6 +95,21 @@ def steps(command: str) -> list[Step]:
             inner[-1].writes += step.writes
         found += inner or [step]
     return found
+
+
+def command_line(command: str) -> str:
+    """A command on one line, without the text of a here-document, or a long `cd` that would fill it."""
+    start, heredoc, rest = command.partition("<<")
+    if "\n" in rest:
+        command = start + heredoc + rest.partition("\n")[0] + " …"
+    start = _LONG_CD.sub(r"cd …\1", command.strip()[: COMMAND_WIDTH * 8])
+    return one_line(start.replace("\\\n", " ").replace("\n", " ⏎ "), COMMAND_WIDTH)
+
+
+def written_out(step: Step) -> str:
+    """A step as one would type it, without what leads up to it or takes its output."""
+    words = [*(word for word in step.variables if "/" not in word), *step.words]
+    return " ".join(word if _PLAIN_WORD.fullmatch(word) else shlex.quote(word) for word in words)
 
 
 def signature(step: Step) -> tuple[str, list[str]]:
@@ -99,11 +130,11 @@ def signature(step: Step) -> tuple[str, list[str]]:
 def decides_exit_code(steps: list[Step]) -> list[bool]:
     """For each step, whether the line's exit code 0 shows that it passed. `| tail` or `; echo` hides that."""
     decides = [False] * len(steps)
-    piped = False
+    piped, pipes_hide = False, not any(step.program == "set" and "pipefail" in step.words for step in steps)
     for index in reversed(range(len(steps))):
         after = steps[index].after
         decides[index] = not piped and after != "||"
-        piped = after == "|"
+        piped = after == "|" and pipes_hide
         if after not in ("&&", "|"):
             break
     return decides
@@ -151,6 +182,7 @@ def _unquoted(word: str) -> str:
     return _QUOTED.sub(lambda part: part[1] or part[3] or re.sub(r'\\(["\\$`])', r"\1", part[2] or ""), word)
 
 
+@lru_cache(4096)
 def _program(word: str) -> str:
     name = posixpath.basename(word)
     return "python" if _PYTHON.fullmatch(name) else name

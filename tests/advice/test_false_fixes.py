@@ -49,4 +49,4 @@ def test_killing_and_deleting_are_steps(client, work, cure):
 @pytest.mark.parametrize(("tool", "cured"), [("list_dir", False), ("WebFetch", False), ("write_file", True)])
 def test_a_tool_that_is_only_named_counts_for_what_it_does(client, work, tool, cured):
     work("s").fail("serve", ERROR).tool(tool, None, "app.py", "ok", {}).run("serve")
-    assert [fix.confident for fix in client.fixes(ERROR)] == [cured]
+    assert [fix.confident for fix in client.fixes(ERROR)] == [True] * cured

@@ -1,7 +1,7 @@
 """What fixed an error last time, and who changed a file."""
 
 import pytest
-from support import write
+from support import on_a_terminal, write
 
 NO_UPSTREAM = "fatal: The current branch {} has no upstream branch.\nTo push, use git push --set-upstream"
 TRACEBACK = """Traceback (most recent call last):
@@ -101,11 +101,69 @@ def test_an_unresolved_failure_is_never_a_fix(client, work, then):
     assert "NOT seen to be fixed" in found.text
 
 
-def test_another_error_ends_a_fix_and_a_pipe_hides_none(client, work):
+def test_another_error_is_no_cure_and_a_pipe_hides_no_failure(client, work):
     session = work("s").run("cargo build 2>&1 | tail", "error: expected item after attributes").edit("a.rs")
     session.fail("cargo build", "error: unused variable in closure")
+    assert not client.fixes("error: expected item after attributes")
+    session.edit("b.rs").run("cargo test")
     (fix,) = client.fixes("error: expected item after attributes")
-    assert (told(fix), fix.passed, fix.confident) == (["a.rs", "cargo build"], False, False)
+    assert (told(fix), fix.confident) == (["a.rs", "b.rs", "cargo test"], True)
+
+
+def test_a_fix_ends_where_the_build_got_as_far_as_the_tests(client, work):
+    broken = "# shop/tax\ntax/vat.go:9:2: undefined: rateOf\nFAIL\tshop/tax [build failed]\nFAIL"
+    wrong = "--- FAIL: TestVAT (0.00s)\n    vat_test.go:8: got 19\nFAIL\nFAIL\tshop/tax\t0.1s\nFAIL"
+    work("s").fail("go test ./...", broken).edit("vat.go").fail("go test ./tax", wrong).edit("rates.go").run(
+        "go test ./..."
+    )
+    (fix,) = client.fixes(broken)
+    assert (told(fix), fix.passed, fix.confident) == (
+        ["vat.go", "go test ./tax", "go test ./..."],
+        False,
+        False,
+    )
+
+
+def test_a_repeat_is_no_fix_but_another_setting_is(client, work):
+    flaky, denied = "E   TimeoutError: the queue stayed empty", "E   PermissionError: cannot bind the port"
+    work("s").fail("pytest tests/a.py", flaky).run("ruff format .").run("pytest -v")
+    outside = [{"type": "tool_use", "input": {"sandbox_permissions": "require_escalated"}}]
+    work("t").fail("pytest", denied).tool("Bash", "run", "pytest", "", {}, command="pytest", parts=outside)
+    found = client.fixes(flaky)
+    assert (found.fixes, [each.passed_again for each in found.unresolved]) == ([], [True])
+    assert "- ran outside the sandbox: pytest" in client.fixes(denied, confident_only=True).text
+
+
+@pytest.mark.parametrize(
+    "boilerplate",
+    [
+        "FAIL",
+        "FAIL\tshop/tax\t0.3s\nFAIL",
+        "[lint:go] ERROR task failed",
+        "hint: Updates were rejected",
+        "exit status 1",
+    ],
+)
+def test_boilerplate_matches_nothing(client, work, boilerplate):
+    work("s").fail("make", f"error: the rate table is empty\n{boilerplate}").edit("a").run("make")
+    assert (
+        client.fixes(boilerplate).text == client.fixes(f"error: linker not found\n{boilerplate}").text == ""
+    )
+
+
+def test_the_same_errors_cure_comes_first(client, work):
+    errors = [
+        f"{name}.go:7:1: Error return value of `Close` is not checked (errcheck)" for name in ("a", "b")
+    ]
+    for number, error in enumerate(errors):
+        work(f"s{number}").fail("make lint", error).edit(f"{number}.go").run("make lint")
+    assert [[fix.session for fix in client.fixes(error)] for error in errors] == [["s0", "s1"], ["s1", "s0"]]
+
+
+def test_forcing_it_through_is_no_confident_fix(client, work):
+    rejected = "! [rejected] main -> main (non-fast-forward)"
+    work("s").fail("git push", rejected).run("git push --force")
+    assert [fix.confident for fix in client.fixes(rejected)] == [False]
 
 
 def test_refusals_and_other_projects_do_not_count(client, work):
@@ -150,6 +208,14 @@ def test_blame_gives_each_session_once_with_its_request(client, work):
         len(client.blame("ax.py")),
         len(client.blame("tax.py", limit=2)),
     ) == (5, 0, 2)
+
+
+def test_a_person_gets_short_ids_and_an_agents_shell_a_record(smith, work):
+    id, error = "c6f4ef73-0000-4000-8000-000000000000", NO_UPSTREAM.format("a")
+    work(id).fail("git push", error).run("git push -u origin a")
+    shown = on_a_terminal("fixes", error, env={"NO_COLOR": "1", "PAGER": "cat"})
+    assert "  c6f4ef73  shop  fixed\r\n  $ git push" in shown and "smith-history" not in shown
+    assert smith("fixes", error).stdout.startswith("<smith-history>")
 
 
 def test_the_commands(smith, work, home):

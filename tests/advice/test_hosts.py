@@ -49,6 +49,9 @@ async def test_the_official_client_drives_every_tool(shop, client):
         ).groups()
         assert "git push" in await call("read", session=session, trace=trace)
         assert "characters 12 to" in await call("read", session="big", trace="t", offset=12)
+        edit = {"kind": "tool_call", "name": "edit", "content": '{"path": "b.py", "old": "1", "new": "2"}'}
+        client.traces.add(session="edit", role="assistant", **edit)
+        assert "> b.py\n> -1\n> +2" in await call("read", session="edit")
         assert "tusk" in await call("read", session="big")
         assert "Publish the walrus" in await call("recall", query="which walrus branch was published?")
         assert "a.py" in await call("summary")

@@ -1,3 +1,4 @@
+import re
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from smithd.importers import claude_code, codex
 from smithd.daemon.summary.note import summarize
 from smithd.formats import Amendment, NewSession, NewTrace, Source
 from smithd.model import Session, Trace
+from smithd.turns.builder import build
 
 ROOT = Path(__file__).parents[2]
 NOW = datetime(2025, 6, 20, 16, tzinfo=UTC)
@@ -39,9 +41,11 @@ def summaries(tmp_path, monkeypatch):
     for key, fields in sessions.items():
         if "parent" not in fields:
             own = [trace for trace in stored if trace.session == key]
-            helpers = [trace for trace in stored if trace.session.startswith(f"{key}/")]
+            ids = [key, *(id for id in sessions if id.startswith(f"{key}/"))]
             session = convert({"created_at": own[0].created_at, "updated_at": NOW, **fields}, Session)
-            found[session.title] = summarize(session, own + helpers)
+            found[session.title] = summarize(
+                session, {id: build([t for t in stored if t.session == id], session.cwd) for id in ids}
+            )
     return found
 
 
@@ -59,4 +63,9 @@ def test_the_stories_come_out_as_told(summaries):
 def test_the_manual_shows_a_real_summary(summaries):
     manual = " ".join((ROOT / "docs/summaries.md").read_text(encoding="utf-8").split())
     note = summaries["Fix the arm64 build"].summary
-    assert " ".join(note[note.index("Active for") :].split()) in manual
+    assert (
+        " ".join(
+            re.sub(r"in /\S+/src/(.*) 2025.*?UTC", r"in /home/dev/src/\1 2025-06-20 14:00 UTC", note).split()
+        )
+        in manual
+    )

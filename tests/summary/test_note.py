@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 
 from smithd.daemon.summary.note import summarize
 from smithd.model import PARENT_AGENT, Session, Trace, Usage
-from smithd.protocol.sessions import Commit, Summary
+from smithd.protocol.sessions import Summary
 from smithd.text import printable
+from smithd.turns.builder import build
 
 START = datetime(2025, 3, 1, 9, tzinfo=UTC)
 
@@ -48,30 +49,34 @@ class Story:
 
     def summary(self):
         session = Session(id="s", cwd="/src/app", created_at=START, updated_at=self.clock)
-        return summarize(session, iter(self.traces))
+        ids = dict.fromkeys(["s", *(trace.session for trace in self.traces)])
+        return summarize(
+            session, {id: build([t for t in self.traces if t.session == id], "/src/app") for id in ids}
+        )
+
+
+def made(story):
+    return [(commit.hash, commit.subject) for commit in story.summary().commits]
 
 
 def test_an_empty_session():
     summary = Story().summary()
-    assert summary.summary.endswith("The session holds no requests.")
+    assert summary.summary.startswith("The session holds no requests.")
     assert not summary.cut_off
 
 
 def test_a_plain_chat():
     summary = Story().ask("What is WAL?").say("A write-ahead log.").summary()
     assert summary.summary == (
-        "A session in /src/app, started 2025-03-01 09:00 UTC. Active for 10 s.\n\n"
-        "Requests:\n1. What is WAL?\n   → A write-ahead log."
+        "Outcome:\n- A write-ahead log.\n\nRequests:\n1. What is WAL?\n\n"
+        "A session in /src/app, started 2025-03-01 09:00 UTC. Active for 10 s."
     )
 
 
 def test_the_answer_is_what_follows_the_work():
     story = Story().ask("/fix the build").say("I'll look.").run("make").say("It builds.").plan(todos=[])
     summary = story.ask("/clear").summary()
-    assert [(e.request, e.answer) for e in summary.exchanges] == [
-        ("/fix the build", "It builds."),
-        ("/clear", None),
-    ]
+    assert [(e.request, e.answer) for e in summary.exchanges] == [("/fix the build", "It builds.")]
     assert not summary.cut_off
 
 
@@ -102,8 +107,8 @@ def test_work_before_the_first_request_and_a_closing_question():
 
 def test_only_edits_that_went_through_are_changes():
     story = Story().edit("/src/app/a.py", success=False).edit("./a.py").edit("/src/app2/b.py", success=True)
-    story.edit("c.py", success=False).edit("d.py", stopped="refused").edit("e.py", None)
-    story.edit("c.py", metadata={"applied": False})
+    story.edit("c.py", success=False).edit("d.py", stopped="refused")
+    story.edit("c.py", metadata={"applied": False}).edit("e.py", None)
     summary = story.summary()
     assert summary.files == ["a.py", "/src/app2/b.py"]
     assert (summary.failed_edits, summary.refused, summary.failures) == (["c.py"], ["edit d.py"], [])
@@ -119,22 +124,22 @@ def test_files_written_by_commands():
 @pytest.mark.parametrize(
     ("command", "output", "code", "expected"),
     [
-        ("git commit -m x", "[main (root-commit) abc1234] Start", 0, [Commit("abc1234", "Start")]),
-        ("git commit -m x && git push", "[main abc1234] x\nfatal: no remote", 1, [Commit("abc1234", "x")]),
-        ("git commit -qm 'Be quiet\n\nWhy.'", "", 0, [Commit(None, "Be quiet")]),
-        ("git commit -qm Hush; git log --oneline", "abc1234 Hush", 0, [Commit("abc1234", "Hush")]),
+        ("git commit -m x", "[main (root-commit) abc1234] Start", 0, [("abc1234", "Start")]),
+        ("git commit -m x && git push", "[main abc1234] x\nfatal: no remote", 1, [("abc1234", "x")]),
+        ("git commit -qm 'Be quiet\n\nWhy.'", "", 0, [(None, "Be quiet")]),
+        ("git commit -qm Hush; git log --oneline", "abc1234 Hush", 0, [("abc1234", "Hush")]),
         ("git commit -m x", "nothing to commit", 1, []),
         ("git commit -m x | tail", "nothing to commit", 0, []),
         ("cat notes", "[main abc1234] Start", 0, []),
     ],
 )
 def test_commits(command, output, code, expected):
-    assert Story().run(command, output, code).summary().commits == expected
+    assert made(Story().run(command, output, code)) == expected
 
 
 def test_an_amended_commit_is_listed_once():
     story = Story().run("git commit", "[main abc1234] a").run("git commit --amend", "[main def5678] b")
-    assert story.summary().commits == [Commit("def5678", "b")]
+    assert made(story) == [("def5678", "b")]
 
 
 @pytest.mark.parametrize(
@@ -144,7 +149,7 @@ def test_an_amended_commit_is_listed_once():
         ("git add -A && git commit -m one", "git commit -am two", True),
         ("cd app && pytest tests/a.py::one", "python -m pytest tests -q", True),
         ("go test ./store", "go test ./...", True),
-        ("cargo test", "cargo fmt && cargo test 2>&1 | tail", True),
+        ("cargo test", "cargo fmt && cargo test 2>&1 | tail", False),
         ("pytest", "pytest tests/a.py", False),
         ("pytest", "pytest -k login", False),
         ("pytest tests/a.py", "pytest tests/b.py", False),
@@ -188,15 +193,44 @@ def test_no_match_is_no_failure(command, output, code, listed):
     assert bool(Story().run(command, output, code).summary().failures) == listed
 
 
-def test_a_failed_look_up_is_not_shown_as_an_open_failure():
-    text = Story().run("git rev-parse @{u}", "fatal: no upstream", 128).summary().summary
-    assert "Look-ups that failed:\n- `git rev-parse @{u}`: fatal: no upstream" in text
-    assert "not seen to pass" not in text
+def test_a_note_opens_with_what_came_of_the_session():
+    story = Story().ask("Add VAT").run("git checkout -b vat").edit("tax.py").say("VAT is added. " * 9)
+    story.ask("ship it").run("git commit -am VAT", "[vat abc1234] Add VAT").run(
+        "pytest", "E   KeyError: 'x'", 1
+    )
+    story.run("gh pr create --fill", "Creating…\nhttps://example.test/a/b/pull/7\n").say("Pushed. Merge it?")
+    story.add("system", "", metadata={"pull_request": "https://example.test/a/b/pull/7"}).ask("/exit")
+    assert story.summary().summary.split("\n\n")[:4] == [
+        f"Outcome:\n- {'VAT is added. ' * 9}"[:-1] + "\n- Pushed. Merge it?\n- Branch: `vat`\n"
+        "- Pull request: https://example.test/a/b/pull/7",
+        "Commits:\n- abc1234 Add VAT",
+        "Waiting for an answer:\n- Pushed. Merge it?",
+        "Failed, and not seen to pass:\n- `pytest`: KeyError: 'x'",
+    ]
+
+
+def test_a_long_session_is_told_with_its_compaction_summary():
+    compacted = (
+        "This session is being continued from a previous conversation.\n\n"
+        "Analysis:\nLet me go through it.\n\n"
+        "Summary:\n1. Primary Request and Intent:\n   Move billing to cents.\n\n"
+        "2. Key Technical Concepts:\n   - ints"
+    )
+    story = Story()
+    for n in range(12):
+        story.ask(f"step {n}").say("Made.")
+        story = story.add("system", compacted, kind="summary") if n == 5 else story
+    assert "left out. The agent's own summary on the way: Move billing to cents.\n" in story.summary().summary
+
+
+def test_scratch_files_and_lost_results():
+    story = Story().edit("/tmp/try.py").edit("/home/a/.claude/plans/x.md").edit("a.py", None).run("ls")
+    assert story.summary().files == ["a.py"]
 
 
 def test_a_slow_command_gets_its_error_from_the_poll():
     story = Story().tool("run", {"command": "cargo test"}, "Compiling app", success=False)
-    story.tool("run", {}, "error: test failed", success=False)
+    story.tool("run", {"metadata": {"polls": "c0"}}, "error: test failed", success=False)
     assert [(f.command, f.error) for f in story.summary().failures] == [("cargo test", "error: test failed")]
 
 
@@ -238,9 +272,9 @@ def test_a_long_session_has_a_short_note():
         story.ask(f"request {n} " * 50).edit(f"{n}.py").run(f"pytest {n}.py", "error: x" * 99, 1)
         story.run("git commit", f"[main {n:07}] Step").say("An answer. " * 50)
     summary = story.summary()
-    assert len(summary.summary) < 16_000
-    assert "requests 5 to 484 are left out" in summary.summary
-    assert "480 earlier ones are left out" in summary.summary
+    assert len(summary.summary) < 5_000
+    assert "requests 2 to 496 are left out" in summary.summary
+    assert "494 earlier ones are left out" in summary.summary
     assert "500. request 499" in summary.summary
     assert len(summary.exchanges) == len(summary.files) == len(summary.failures) == 500
 

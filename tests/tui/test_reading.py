@@ -12,6 +12,17 @@ async def test_the_preview_shows_commands_failures_and_diffs(history, screen):
         await s.sees("✗ failed, exit 101", "+use lru::LruCache;")
 
 
+async def test_the_preview_marks_what_the_turns_call_failed(client, screen):
+    for command, output, success in [("grep ibis a", "", False), ("pytest | tail", "ibis: 1 failed", True)]:
+        both = {"session": "s", "call_id": command, "action": "run"}
+        client.traces.add(role="assistant", kind="tool_call", content=command, command=command, **both)
+        client.traces.add(role="tool", content=output, success=success, **both)
+    async with screen("ibis", size=(200, 50)) as s:
+        await s.sees("$ grep ibis a", "$ pytest | tail", "✗ failed")
+        assert s.text.count("✗ failed") == 1
+        assert s.text.index("✗ failed") > s.text.rindex("$ pytest | tail")
+
+
 async def test_the_preview_goes_to_where_the_words_stand_together(client, screen):
     content = "red herring\n" + "filler\n" * 200 + "the red fox\n" + "filler\n" * 200
     client.traces.add(session="s", role="user", content=content)

@@ -1,81 +1,78 @@
 """The sessions that changed a file."""
 
 import posixpath
-import re
-from dataclasses import replace
-from typing import NamedTuple
+from collections.abc import Iterator
+from datetime import datetime
 
 import apsw
 
-from smithd.daemon.fixes.events import COLUMNS, Event, before, partner, scope_of, text_of, trace_of
-from smithd.daemon.store import keys
+from smithd.daemon.store import keys, sessions, traces
 from smithd.daemon.store.entries import file_tag
 from smithd.daemon.store.handlers import reads
 from smithd.daemon.store.projects import Project, find_project
-from smithd.daemon.store.scope import Scope, any_of, quoted
-from smithd.daemon.store.values import Where, checked_limit, from_micros
+from smithd.daemon.store.scope import Scope, any_of, narrowed, quoted
+from smithd.daemon.store.values import Where, checked_limit
 from smithd.daemon.store.words import split
-from smithd.model import PARENT_AGENT
+from smithd.daemon.turns.stored import turns_of
+from smithd.model import Session, Trace
 from smithd.protocol.advice import Blame, Change, Changes
-from smithd.turns.work import written
+from smithd.turns.builder import BuiltTurn
+from smithd.turns.requests import is_go_ahead
 
-_MAY_WRITE = """(coalesce(e.action, 'edit') = 'edit'
-    OR instr(e.command, '>') OR instr(e.command, 'sed -') OR instr(e.command, 'tee '))"""
-# A go-ahead is not the request: that came before it.
-_GO_AHEAD = re.compile(
-    r"(?:(?:y|yes|yep|yeah|ok|okay|sure|go|ahead|on|do|it|that|continue|proceed|please|thanks|lgtm)\W*){1,5}",
-    re.I,
-)
-
-
-class _Session(NamedTuple):
-    id: str
-    title: str | None
-    source: str | None
-    project: str | None
-    cwd: str | None
+# The index only finds the sessions to look at.
+_MAY_WRITE = """e.kind LIKE 'tool%' AND (coalesce(e.action, 'edit') = 'edit' OR e.kind = 'tool_call' AND (
+    e.command IS NULL OR instr(e.command, '>') OR instr(e.command, 'sed -') OR instr(e.command, 'tee ')
+    OR instr(e.command, 'git add'))) AND (e.kind = 'tool_call' OR e.paths NOT NULL)"""
+_MAX_CHARS = 4000
+_LOOKED_BACK = 4
 
 
 @reads(Blame)
 def blame(db: apsw.Connection, request: Blame) -> Changes:
-    limit, path = checked_limit(request.limit), _plain(request.path)
-    name, scope, check = posixpath.basename(path), scope_of(db, request, "tool_call"), Where()
-    check.add(_MAY_WRITE)
+    limit, path, scope = checked_limit(request.limit), _plain(request.path), narrowed(db, request)
     project = find_project(db, request.root) if request.root else Project([], [], [], {})
-    strangers = set(project.strangers)
-    work = keys.key_ranges(db, scope.since or 0, scope.until)[keys.WORK]
-    naming = any_of([quoted([file_tag(name)]), quoted(split(name))])
-    sessions: dict[int, _Session] = {}
-    changes: dict[int, Change] = {}
-    for row in scope.rows(COLUMNS, naming, check, [work]):
+    strangers, changes = set(project.strangers), list[Change]()
+    for key in _sessions_naming(scope, posixpath.basename(path)):
         if len(changes) == limit:
             break
-        if (call := Event(*row)).session in changes:
-            continue
-        if (session := sessions.get(call.session)) is None:
-            query = f"SELECT {', '.join(_Session._fields)} FROM sessions WHERE key = ?"
-            session = sessions[call.session] = _Session(*db.execute(query, (call.session,)).get)
+        session = sessions.from_row(db.execute(f"{sessions.SELECT} WHERE key = ?", (key,)).get)
         if session.id in strangers:
             continue
-        edited = call.paths if call.action == "edit" else written(call.steps, "", committed=False)
-        whole = (
-            _plain(posixpath.join(session.cwd or session.project or "", _plain(each))) for each in edited
+        turns, folders = turns_of(db, key), _clones(session, project)
+        edits = (
+            edit
+            for turn in reversed(turns)
+            for edit in reversed(turn.edits)
+            if edit.done and _is_meant(_plain(edit.path), path, request.root, folders)
+            if (request.since or edit.created_at) <= edit.created_at
+            if not request.until or edit.created_at < request.until
         )
-        folders = _clones(session, project)
-        found = next((each for each in whole if _is_meant(each, path, request.root, folders)), None)
-        if found and (partner(db, call) or call).went_through:
-            asked = _request(scope, call)
-            changes[call.session] = Change(
-                session=session.id,
-                path=found,
-                changed_at=from_micros(call.created_at),
-                edit=trace_of(db, call),
-                request=trace_of(db, asked) if asked else None,
-                title=session.title,
-                source=session.source,
-                project=session.project,
+        if edit := next(edits, None):
+            changes.append(
+                Change(
+                    session=session.id,
+                    path=_plain(edit.path),
+                    changed_at=edit.created_at,
+                    edit=traces.get(db, session.id, edit.trace, _MAX_CHARS),
+                    request=_request(scope, session, turns, edit.created_at, edit.trace),
+                    title=session.title,
+                    source=session.source,
+                    project=session.project,
+                )
             )
-    return Changes(sorted(changes.values(), key=lambda change: change.changed_at, reverse=True))
+    return Changes(sorted(changes, key=lambda change: change.changed_at, reverse=True))
+
+
+def _sessions_naming(scope: Scope, name: str) -> Iterator[int]:
+    """The latest first."""
+    check, seen = Where(), set()
+    check.add(_MAY_WRITE)
+    work = keys.key_ranges(scope.db, scope.since or 0, scope.until)[keys.WORK]
+    naming = any_of([quoted([file_tag(name)]), quoted(split(name))])
+    for (key,) in scope.rows("e.session", naming, check, [work]):
+        if key not in seen:
+            seen.add(key)
+            yield key
 
 
 def _plain(path: str) -> str:
@@ -84,7 +81,7 @@ def _plain(path: str) -> str:
     return f"/{path}" if path[1:3] == ":/" else path
 
 
-def _clones(session: _Session, project: Project) -> list[str]:
+def _clones(session: Session, project: Project) -> list[str]:
     """Where the project lay for this session, if it is one of the project's."""
     if session.project not in project.tops:
         return []
@@ -101,15 +98,22 @@ def _is_meant(edited: str, path: str, root: str | None, clones: list[str]) -> bo
     return any(edited == f"{folder}{path.removeprefix(root.rstrip('/'))}" for folder in clones)
 
 
-def _request(scope: Scope, call: Event) -> Event | None:
+def _request(
+    scope: Scope, session: Session, turns: list[BuiltTurn], when: datetime, call: str
+) -> Trace | None:
     """What a person last asked for. A subagent's prompt stands in if its parent is not in scope."""
-    db, is_prompt = scope.db, f"key < {keys.SAID_END} AND role = 'user'"
-    prompts = list(before(db, call, 4, is_prompt))
-    if not prompts or prompts[0].name == PARENT_AGENT:
-        query = f"""SELECT s.key FROM sessions child JOIN sessions s ON s.id = child.parent
-            WHERE child.key = ? AND {scope.of_sessions}"""
-        if parent := db.execute(query, (call.session, *scope.of_sessions.values)).get:
-            place = replace(call, session=parent, position=2**62)
-            prompts = [*before(db, place, 4, is_prompt), *prompts]
-    real = (prompt for prompt in prompts if not _GO_AHEAD.fullmatch(text_of(db, prompt)[:60].strip()))
-    return next(real, prompts[0] if prompts else None)
+    number = next(turn.number for turn in reversed(turns) if any(edit.trace == call for edit in turn.edits))
+    asked = [(session.id, turn) for turn in turns[:number][::-1] if turn.request_trace][:_LOOKED_BACK]
+    if not asked or not asked[0][1].by_person:
+        query = f"SELECT key FROM sessions s WHERE id = ? AND {scope.of_sessions}"
+        if session.parent and (
+            key := scope.db.execute(query, (session.parent, *scope.of_sessions.values)).get
+        ):
+            earlier = [
+                x for x in reversed(turns_of(scope.db, key)) if x.request_trace and x.started_at <= when
+            ]
+            asked = [(session.parent, turn) for turn in earlier[:_LOOKED_BACK]] + asked
+    # A go-ahead is not the request: that came before it.
+    for id, turn in sorted(asked, key=lambda each: is_go_ahead(each[1].request))[:1]:
+        return traces.get(scope.db, id, turn.request_trace or "", _MAX_CHARS)
+    return None

@@ -1,156 +1,180 @@
-"""A period's work by project and day, found with the means of the hand-over note."""
+"""A period's work by project and day."""
 
 from collections import defaultdict
-from collections.abc import Iterator
-from datetime import UTC, date, datetime, timedelta, tzinfo
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
 
 import apsw
-from msgspec.structs import replace
 
 from smithd.daemon.activity.days import day_of, zone_named
 from smithd.daemon.activity.roots import Root, roots
-from smithd.daemon.store import sessions, traces
+from smithd.daemon.store import sessions
 from smithd.daemon.store.handlers import reads
 from smithd.daemon.store.scope import Scope
 from smithd.daemon.store.values import AMONG, checked_limit, to_json, to_micros
-from smithd.daemon.summary.note import active_ms
+from smithd.daemon.turns.stored import turns_of
 from smithd.errors import ValidationError
-from smithd.model import Session, Trace
+from smithd.model import Session
 from smithd.protocol.activity import Digest, GetDigest, ProjectDay, ProjectDigest, SessionDay
 from smithd.protocol.search import Filtered
-from smithd.turns.conversation import turns
-from smithd.turns.work import Work
-
-MAX_TRACES = 100_000
+from smithd.protocol.sessions import Exchange
+from smithd.protocol.turns import Commit, Edit, Failure
+from smithd.turns import totals
+from smithd.turns.builder import BuiltTurn
+from smithd.turns.failures import attempts_in, failures_of, follow
 
 _FILTERS = ("session", "project", "cwd", "source", "user", "agent", "host")
-_IN_PERIOD = "e.created_at >= ? AND e.created_at < ? AND e.position NOT NULL"
 
-Period = tuple[int, int]
+Span = tuple[datetime, datetime]
 
 
 @reads(GetDigest)
 def digest(db: apsw.Connection, request: GetDigest) -> Digest:
     zone, until = zone_named(request.zone), request.until or datetime.now(UTC)
-    period = to_micros(request.since), to_micros(until)
-    if period[0] >= period[1]:
+    if request.since >= until:
         raise ValidationError(f"`since` must be before {'`until`' if request.until else 'now'}")
+    period = request.since.astimezone(UTC), until.astimezone(UTC)
     result = Digest(
-        since=request.since.astimezone(UTC),
-        until=until.astimezone(UTC),
+        since=period[0],
+        until=period[1],
         zone=request.zone,
-        first_day=day_of(request.since, zone),
-        last_day=day_of(until.astimezone(UTC) - timedelta(microseconds=1), zone),
+        first_day=day_of(period[0], zone),
+        last_day=day_of(period[1] - timedelta(microseconds=1), zone),
     )
     scope = Scope(db, Filtered(**{name: getattr(request, name) for name in _FILTERS}))
-    limit, room = checked_limit(request.limit), MAX_TRACES
-    chosen: dict[str | None, list[tuple[str, list[int], int]]] = defaultdict(list)
-    for number, (root, counts) in enumerate(_active(scope, period).items()):
-        taken = min(sum(counts.values()), room) if number < limit else 0
-        room -= taken
-        result.left_out_traces += sum(counts.values()) - taken
-        if taken:
-            chosen[root.project].append((root.id, list(counts), taken))
-        else:
-            result.left_out_sessions += 1
+    active, limit = list(_active(scope, period).items()), checked_limit(request.limit)
+    result.left_out_sessions = len(active[limit:])
+    result.left_out_traces = sum(sum(counts.values()) for _, counts in active[limit:])
+    chosen: dict[str | None, list[tuple[str, list[tuple[int, str]]]]] = defaultdict(list)
+    for root, counts in active[:limit]:
+        chosen[root.project].append((root.id, list(counts)))
     for name, families in chosen.items():
-        project = _Project(zone)
-        for id, keys, taken in families:
-            project.add(sessions.get(db, id), _latest(db, keys, period, taken))
+        project = _Project(period, zone)
+        for id, members in families:
+            project.add(sessions.get(db, id), {member: turns_of(db, key) for key, member in members})
         if days := project.days():
             result.projects.append(ProjectDigest(name, days))
     result.projects.sort(key=lambda each: -sum(one.active_ms for day in each.days for one in day.sessions))
     return result
 
 
-def _active(scope: Scope, period: Period) -> dict[Root, dict[int, int]]:
-    """The latest first, each session with the period's number of traces under each key of its family."""
+def _active(scope: Scope, period: Span) -> dict[Root, dict[tuple[int, str], int]]:
+    """The latest first, each session with the period's number of traces for each member of its family."""
     query = f"""
-        SELECT s.key, count(*) FROM sessions s
+        SELECT s.key, s.id, count(*) FROM sessions s
         CROSS JOIN entries e INDEXED BY entries_in_order ON e.session = s.key
-        WHERE s.updated_at >= ? AND s.key {AMONG} AND {_IN_PERIOD}
+        WHERE s.updated_at >= ?1 AND e.created_at >= ?1 AND e.created_at < ?2 AND e.position NOT NULL
+            AND s.key {AMONG}
         GROUP BY s.key ORDER BY max(e.created_at) DESC, s.id"""
     root_of = roots(scope)
-    found: dict[Root, dict[int, int]] = defaultdict(dict)
-    for key, count in scope.db.execute(query, (period[0], to_json(list(root_of)), *period)):
-        found[root_of[key]][key] = count
+    found: dict[Root, dict[tuple[int, str], int]] = defaultdict(dict)
+    for key, id, count in scope.db.execute(query, (*map(to_micros, period), to_json(list(root_of)))):
+        found[root_of[key]][key, id] = count
     return found
 
 
-def _latest(db: apsw.Connection, keys: list[int], period: Period, count: int) -> Iterator[Trace]:
-    """The last `count` traces that these sessions have in the period, oldest first."""
-    places = f"""
-        SELECT key FROM entries e INDEXED BY entries_in_order
-        WHERE session {AMONG} AND {_IN_PERIOD}
-        ORDER BY created_at DESC, session DESC, position DESC LIMIT ?"""
-    wanted = db.execute(places, (to_json(keys), *period, count)).fetchall()
-    for (key,) in reversed(wanted):
-        trace = traces.with_key(db, key)
-        # Files and diffs are most of a history's bulk, and a digest quotes none.
-        if trace.action in ("read", "search", "edit", "fetch") and trace.success is not False:
-            trace.content, trace.parts = "", None
-        yield trace
+@dataclass
+class _Day:
+    """One session's."""
+
+    spans: list[Span] = field(default_factory=list)
+    exchanges: list[Exchange] = field(default_factory=list)
+    edits: list[Edit] = field(default_factory=list)
+    commits: list[Commit] = field(default_factory=list)
+    branches: list[str] = field(default_factory=list)
+    pull_requests: list[str] = field(default_factory=list)
+    failing: list[Failure] = field(default_factory=list)
+    question: str | None = None
+
+    def told(self, session: Session) -> SessionDay:
+        files = totals.files(self.edits, session.cwd or session.project or "")
+        return SessionDay(
+            session=session.id,
+            title=session.title or session.opening,
+            source=session.source,
+            active_ms=totals.active_ms(self.spans),
+            exchanges=self.exchanges,
+            files=[path for path, done in files.items() if done],
+            commits=totals.commits(self.commits),
+            branches=list(dict.fromkeys(self.branches)),
+            pull_requests=list(dict.fromkeys(self.pull_requests)),
+            failing=self.failing,
+            question=self.question,
+        )
 
 
 class _Project:
     """Takes one project's sessions."""
 
-    def __init__(self, zone: tzinfo) -> None:
+    def __init__(self, period: Span, zone: tzinfo) -> None:
+        self._since, self._until = period
         self._zone = zone
-        self._days: dict[date, list[tuple[datetime, SessionDay]]] = defaultdict(list)
-        self._steps: list[tuple[Trace, SessionDay]] = []
+        self._sessions: dict[str, Session] = {}
+        self._turns: dict[str, list[BuiltTurn]] = {}
+        self._days: dict[tuple[date, str], _Day] = defaultdict(_Day)
 
-    def add(self, session: Session, found: Iterator[Trace]) -> None:
-        for day, part in self._by_day(found).items():
-            work = Work(session, part)
-            asked = turns([trace for trace in part if trace.session == session.id])
-            entry = SessionDay(
-                session=session.id,
-                title=session.title or session.opening,
-                source=session.source,
-                active_ms=active_ms(part),
-                exchanges=[turn.exchange() for turn in asked if not turn.is_local],
-                files=work.files,
-                commits=work.commits,
-            )
-            self._days[day].append((part[0].created_at, entry))
-            self._steps += [(t, entry) for t in part if t.kind.startswith("tool_") or t.role == "tool"]
+    def add(self, session: Session, family: dict[str, list[BuiltTurn]]) -> None:
+        self._sessions[session.id] = session
+        for member, turns in family.items():
+            self._turns[member] = [
+                x for x in turns if x.ended_at >= self._since and x.started_at < self._until
+            ]
+            for turn in self._turns[member]:
+                self._add_work(session.id, turn)
+                if member == session.id:
+                    self._add_words(session.id, turn)
 
-    def _by_day(self, found: Iterator[Trace]) -> dict[date, list[Trace]]:
-        """A result stays with its call, even past midnight."""
-        parts: dict[date, list[Trace]] = defaultdict(list)
-        called: dict[tuple[str, str | None], date] = {}
-        for trace in found:
-            day, call = day_of(trace.created_at, self._zone), (trace.session, trace.call_id)
-            if trace.kind == "tool_call":
-                called[call] = day
-            elif trace.kind == "tool_result":
-                day = called.pop(call, day)
-            parts[day].append(trace)
-        return parts
+    def _day(self, session: str, instant: datetime) -> _Day:
+        """What lies outside the period goes to a day that is thrown away."""
+        if not self._since <= instant < self._until:
+            return _Day()
+        return self._days[day_of(instant, self._zone), session]
+
+    def _add_work(self, session: str, turn: BuiltTurn) -> None:
+        for span in self._by_day(turn.spans):
+            self._day(session, span[0]).spans.append(span)
+        for edit in turn.edits:
+            self._day(session, edit.created_at).edits.append(edit)
+        for commit in turn.commits:
+            self._day(session, commit.created_at).commits.append(commit)
+        last = self._day(session, turn.worked_until)
+        last.branches += turn.branches
+        last.pull_requests += turn.pull_requests
+
+    def _add_words(self, session: str, turn: BuiltTurn) -> None:
+        """A request stands on its own day, and the answer on that of the work's end."""
+        first, last = self._day(session, turn.started_at), self._day(session, turn.worked_until)
+        whole = totals.exchange(turn)
+        if first is not last and turn.answer:
+            first.exchanges.append(Exchange(whole.request, None, whole.trace, whole.created_at))
+            last.exchanges.append(Exchange("", whole.answer, turn.answer_trace or "", turn.worked_until))
+        else:
+            first.exchanges.append(whole)
+        first.question, last.question = None, turn.question
+
+    def _by_day(self, spans: Iterable[Span]) -> Iterator[Span]:
+        for start, end in spans:
+            start, end = max(start, self._since), min(end, self._until)
+            while start < end and day_of(start, self._zone) < day_of(end, self._zone):
+                midnight = datetime.combine(day_of(start, self._zone) + timedelta(1), time(), self._zone)
+                yield start, (start := midnight.astimezone(UTC))
+            if start <= end:
+                yield start, end
 
     def days(self) -> list[ProjectDay]:
-        self._note_failures()
-        days = []
-        for day, timed in sorted(self._days.items()):
-            ordered = (entry for _, entry in sorted(timed, key=lambda pair: pair[0]))
-            if told := [one for one in ordered if one.exchanges or one.files or one.commits or one.failing]:
-                days.append(ProjectDay(day, told))
-        return days
-
-    def _note_failures(self) -> None:
-        """Replay all steps as one session's, so that a pass in any session mends a failure in another."""
-        whole = Session(id="", created_at=datetime.now(UTC), updated_at=datetime.now(UTC))
-        replay = [
-            replace(
-                trace,
-                id=str(number),
-                session=whole.id if trace.session == entry.session else trace.session,
-                call_id=trace.call_id and f"{trace.session} {trace.call_id}",
-            )
-            for number, (trace, entry) in enumerate(self._steps)
+        # A pass in any session of the project mends a failure in another. A subagent's are its own affair.
+        attempts = [
+            x for x in attempts_in(self._turns.items()) if self._since <= x.call.created_at < self._until
         ]
-        for failure in Work(whole, replay).failures.all():
-            if not failure.resolved and not failure.look_up:
-                trace, entry = self._steps[int(failure.trace)]
-                entry.failing.append(replace(failure, trace=trace.id))
+        courses = (course for course in follow(attempts) if course.failed.session in self._sessions)
+        for course, failure in failures_of(courses):
+            if failure.is_open:
+                self._day(course.failed.session, course.failed.call.created_at).failing.append(failure)
+        days: dict[date, list[SessionDay]] = defaultdict(list)
+        in_order = sorted(self._days.items(), key=lambda item: (item[0][0], sorted(item[1].spans)[:1]))
+        for (day, id), work in in_order:
+            told = work.told(self._sessions[id])
+            if told.exchanges or told.files or told.commits or told.failing:
+                days[day].append(told)
+        return [ProjectDay(day, told) for day, told in days.items()]

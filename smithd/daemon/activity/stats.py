@@ -12,16 +12,17 @@ from smithd.daemon.activity.roots import roots
 from smithd.daemon.store.handlers import reads
 from smithd.daemon.store.scope import Scope
 from smithd.daemon.store.values import to_json
-from smithd.model import PARENT_AGENT, Usage
+from smithd.daemon.turns.stored import marks_in
+from smithd.model import Usage
 from smithd.protocol.activity import GetStats, Stats, Tally
 
 # `total` cannot overflow, as `sum` can.
 _QUERY = """
     SELECT e.session, {day}, e.model, iif(e.kind IN ('tool_call', 'tool_result'), e.name, NULL),
         count(*),
-        total(e.role = 'user' AND e.kind = 'message' AND e.stopped IS NULL AND e.name IS NOT ?),
+        total(e.role = 'user' AND e.session || ' ' || e.id IN (SELECT value FROM json_each(?))),
         total(e.kind = 'tool_call'),
-        total(e.kind = 'tool_result' AND e.success = 0 AND e.stopped IS NULL),
+        total(e.kind = 'tool_result' AND e.session || ' ' || e.id IN (SELECT value FROM json_each(?))),
         total(input_tokens), total(output_tokens), total(cache_read_tokens), total(cache_write_tokens)
     FROM json_each(?) span
     CROSS JOIN entries e NOT INDEXED ON e.key BETWEEN span.value ->> 0 AND span.value ->> 1
@@ -48,7 +49,12 @@ def stats(db: apsw.Connection, request: GetStats) -> Stats:
     scope = Scope(db, request)
     root_of = roots(scope)
     query = _QUERY.format(day=ordinal_sql("e.created_at", zone_named(request.zone)), where=scope.where)
-    values = [PARENT_AGENT, to_json(scope.key_ranges()), to_json(list(root_of)), *scope.where.values]
+    values = [
+        *_marked(db, list(root_of)),
+        to_json(scope.key_ranges()),
+        to_json(list(root_of)),
+        *scope.where.values,
+    ]
     total = _Sum()
     days: dict[int, _Sum] = defaultdict(_Sum)
     sources, projects, models, tools = (defaultdict[str | None, _Sum](_Sum) for _ in range(4))
@@ -71,6 +77,15 @@ def stats(db: apsw.Connection, request: GetStats) -> Stats:
         models=_ranked(models),
         tools=_ranked(tools),
     )
+
+
+def _marked(db: apsw.Connection, keys: list[int]) -> tuple[str, str]:
+    """The traces that are requests, and those that are failures, each behind its session's key."""
+    requests, failures = [], []
+    for key, request, failed in marks_in(db, keys):
+        requests += [f"{key} {request}"] if request else []
+        failures += [f"{key} {id}" for id in failed]
+    return to_json(requests), to_json(failures)
 
 
 def _ranked(sums: dict[str | None, _Sum]) -> list[Tally]:

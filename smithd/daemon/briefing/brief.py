@@ -7,23 +7,21 @@ import apsw
 from smithd import quoting
 from smithd.daemon.briefing import lessons
 from smithd.daemon.memory.finding import most_valuable
-from smithd.daemon.store import listing, traces, users
+from smithd.daemon.store import listing, users
 from smithd.daemon.store.handlers import CALLER, serves
 from smithd.daemon.store.projects import find_project
 from smithd.daemon.store.store import Store
 from smithd.daemon.store.values import AMONG, Where, from_micros, now_micros, to_json
 from smithd.daemon.summary.note import summarize
+from smithd.daemon.turns.stored import turns_of_family
 from smithd.masking import masker_for
 from smithd.protocol.advice import Brief, GetBrief
 from smithd.protocol.diary import IndexDiary
 from smithd.protocol.memory import SearchMemory
 from smithd.protocol.search import NO_USER
 from smithd.protocol.sessions import ListSessions
-from smithd.protocol.traces import ListTraces
 from smithd.text import one_line, printable
 
-# Where a session was left shows in its end.
-_LAST_TRACES = 120
 _FACTS, _LESSONS, _TASKS = 10, 3, 8
 
 Section = tuple[str, str]
@@ -53,8 +51,8 @@ def _left(db: apsw.Connection, request: GetBrief) -> Section:
     told.sort(key=lambda each: (each.id == request.session) != request.compacted)
     if not told or (told[0].id == request.session and not request.compacted):
         return "", ""
-    last = traces.list_traces(db, ListTraces(told[0].id, _LAST_TRACES, order="desc", max_chars=20_000))
-    return f"where this project was left, session {told[0].id}", summarize(told[0], last[::-1]).summary
+    note = summarize(told[0], turns_of_family(db, told[0].id))
+    return f"where this project was left, session {told[0].id}", note.summary
 
 
 def _facts(db: apsw.Connection, request: GetBrief) -> Section:

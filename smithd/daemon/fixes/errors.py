@@ -4,7 +4,7 @@ import re
 from itertools import islice
 from typing import NamedTuple
 
-from smithd.turns.output import error_lines, output_ends
+from smithd.turns.output import error_lines
 
 _LINE_WIDTH = 400
 _MAX_LINES = 8
@@ -86,14 +86,13 @@ def similarity(asked: Line, other: Line) -> float:
 def closest(asked: list[Line], output: str) -> tuple[float, Line, Line]:
     """The asked line and the line of an output that are most alike, and how much."""
     best = 0.0, asked[0], asked[0]
-    ends = output_ends(output)
-    lower, lines = ends.lower(), None
+    lower, lines = output.lower(), None
     for one in asked:
         # Most outputs, and most lines of the others, lack too many words to need a closer look.
         words = [word for each in one.words if (word := each.lstrip("#")) in lower]
         if len(words) < (enough := _LEAST_SHARE * len(one.words)):
             continue
-        lines = lines or list(zip(ends.splitlines(), lower.splitlines(), strict=False))
+        lines = lines or list(zip(output.splitlines(), lower.splitlines(), strict=False))
         alike = (text for text, low in lines if sum(map(low.__contains__, words)) >= enough)
         for text in islice(alike, 20):
             other = line_of(text.strip())

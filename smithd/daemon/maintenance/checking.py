@@ -74,6 +74,7 @@ def rebuild(tx: Transaction) -> None:
         )
     db.execute("DELETE FROM runs WHERE session NOT IN (SELECT key FROM sessions)")
     db.execute("DELETE FROM entries WHERE type IN ('summary', 'task', 'memory')")
+    db.execute("DELETE FROM turns; DELETE FROM turn_builds")
     entries.rebuild_index(tx)
     db.execute("DELETE FROM vectors WHERE key NOT IN (SELECT key FROM entries); DELETE FROM unembedded")
     if state.get(db, "model"):

@@ -14,7 +14,8 @@ from smithd.daemon.store.projects import find_project, project_names
 from smithd.daemon.store.values import AMONG, Where, to_json, to_micros
 from smithd.daemon.store.words import ascii_lower, tag
 from smithd.errors import ValidationError
-from smithd.protocol.search import Filtered
+from smithd.protocol.advice import Narrowed
+from smithd.protocol.search import Filtered, Search
 from smithd.times import parse_when
 
 _SESSION_FIELDS = ("id", "project", "cwd", "source", "user", "agent", "host")
@@ -281,3 +282,9 @@ class Scope:
         )
         for low, high in ranges:
             yield from self.db.execute(query, [low, high, *values, *where.values])
+
+
+def narrowed(db: apsw.Connection, request: Narrowed[Any]) -> Scope:
+    scope = Scope(db, Search(**{name: getattr(request, name) for name in Narrowed.__struct_fields__}))
+    scope.leave_out(request.exclude_session)
+    return scope

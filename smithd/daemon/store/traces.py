@@ -276,14 +276,14 @@ def find(db: apsw.Connection, session: str, id: str) -> tuple[str, Stored]:
     raise NotFoundError(f"the session {session!r} has no trace {id!r}")
 
 
-def _found(db: apsw.Connection, session: str, id: str, max_chars: int | None = None) -> Trace:
+def get(db: apsw.Connection, session: str, id: str, max_chars: int | None = None) -> Trace:
     holder, one = find(db, session, id)
     return from_row(holder, (one.position, *astuple(one.entry)), max_chars)
 
 
 @reads(GetTrace)
 def get_trace(db: apsw.Connection, request: GetTrace) -> Trace:
-    return _found(db, request.session, request.id)
+    return get(db, request.session, request.id)
 
 
 @reads(ListTraces)
@@ -325,7 +325,7 @@ def _parsed_size(text: str | None) -> int:
 
 @reads(TracesAround)
 def traces_around(db: apsw.Connection, request: TracesAround) -> Traces:
-    middle = _found(db, request.session, request.id, request.max_chars)
+    middle = get(db, request.session, request.id, request.max_chars)
     select, values = _of_session(db, request.session, request.inherited)
 
     def beside(beyond: str, order: str, count: int) -> list[Trace]:

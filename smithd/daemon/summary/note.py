@@ -1,66 +1,54 @@
-"""A hand-over note for a session, made from its traces alone."""
-
-from collections.abc import Iterable
-from datetime import timedelta
-from itertools import pairwise
+"""A hand-over note for a session, made from its turns alone."""
 
 from smithd.daemon.summary.note_text import note_text
-from smithd.model import Session, Trace, Usage
+from smithd.model import Session
 from smithd.protocol.sessions import Summary
-from smithd.turns.conversation import turns
-from smithd.turns.gist import closing_question
-from smithd.turns.work import Work
-
-# A longer gap between two traces is a break. A command gets longer, but not without end: the log does not
-# tell a slow build from a permission prompt that nobody was there to answer.
-IDLE = timedelta(minutes=5)
-IDLE_IN_COMMAND = timedelta(minutes=10)
+from smithd.protocol.turns import Call
+from smithd.turns import todos, totals
+from smithd.turns.builder import BuiltTurn, total_usage
+from smithd.turns.failures import attempts_in, failures_of, follow
 
 
-def summarize(session: Session, traces: Iterable[Trace]) -> Summary:
-    """Sum up a session. `traces` are its own, oldest first, and then those of its subagents."""
-    everything = list(traces)
-    work = Work(session, everything)
-    conversation = turns([trace for trace in everything if trace.session == session.id])
+def summarize(session: Session, family: dict[str, list[BuiltTurn]]) -> Summary:
+    """`family` has the turns of the session and of its subagents."""
+    folder, own = session.cwd or session.project or "", family[session.id]
+    everything = sorted(
+        (turn for turns in family.values() for turn in turns), key=lambda turn: turn.started_at
+    )
+    files = totals.files((edit for turn in everything for edit in turn.edits), folder)
+    attempts = attempts_in(family.items())
+    # A subagent's dead ends are its own affair, but its passes count.
+    courses = [course for course in follow(attempts) if course.failed.session == session.id]
+    refused = (each.call for each in attempts if each.call.outcome == "refused")
     summary = Summary(
         summary="",
         session=session.id,
-        exchanges=[turn.exchange() for turn in conversation],
-        files=work.files,
-        failed_edits=[path for path, done in work.edited.items() if not done],
-        commits=work.commits,
-        failures=work.failures.all(),
-        refused=list(work.refused),
-        todos=work.todos,
-        active_ms=active_ms(everything),
-        usage=total_usage(everything),
-        models=list(dict.fromkeys(trace.model for trace in everything if trace.model)),
+        exchanges=[totals.exchange(turn) for turn in own],
+        files=[path for path, done in files.items() if done],
+        failed_edits=[path for path, done in files.items() if not done],
+        commits=totals.commits(commit for turn in everything for commit in turn.commits),
+        branches=list(dict.fromkeys(branch for turn in everything for branch in turn.branches)),
+        pull_requests=list(dict.fromkeys(url for turn in everything for url in turn.pull_requests)),
+        failures=[failure for _, failure in failures_of(courses)],
+        refused=list(
+            dict.fromkeys(_described(call, folder) for call in refused if call.tool or call.command)
+        ),
+        todos=todos.still_open(plan for turn in own for plan in turn.plans),
+        recap=next((turn.recap for turn in reversed(own) if turn.recap), None),
+        active_ms=totals.active_ms(span for turn in everything for span in turn.spans),
+        usage=total_usage(turn.usage for turn in everything),
+        models=list(dict.fromkeys(model for turn in everything for model in turn.models)),
     )
-    last = next((turn for turn in reversed(conversation) if not turn.is_local), None)
-    if last and last.answered:
-        summary.question = closing_question(last.words)
-    elif last:
-        summary.cut_off = True
-        summary.pending = next(map(work.describe, reversed(last.open_calls.values())), None)
+    if own:
+        summary.question, summary.cut_off = own[-1].question, own[-1].answer is None
+    if summary.cut_off:
+        pending = (call for call in reversed(own[-1].calls) if call.outcome == "pending")
+        summary.pending = next((_described(call, folder) for call in pending), None)
     summary.summary = note_text(session, summary)
     return summary
 
 
-def active_ms(traces: list[Trace]) -> int:
-    total = timedelta()
-    for earlier, later in pairwise(sorted(traces, key=lambda trace: trace.created_at)):
-        gap = later.created_at - earlier.created_at
-        ran = later.kind == "tool_result" and later.action == "run" and not later.stopped
-        if gap <= (IDLE_IN_COMMAND if ran else IDLE):
-            total += gap
-    return total // timedelta(milliseconds=1)
-
-
-def total_usage(traces: list[Trace]) -> Usage | None:
-    usages = [trace.usage for trace in traces if trace.usage]
-    if not usages:
-        return None
-    # A sum past the range of a count would make the whole reply invalid.
-    return Usage(
-        *(min(sum(getattr(usage, name) for usage in usages), 2**53) for name in Usage.__struct_fields__)
+def _described(call: Call, folder: str) -> str:
+    return call.command or " ".join(
+        [call.tool or "tool", *(totals.relative(x, folder) for x in call.paths[:3])]
     )

@@ -4,42 +4,73 @@ from datetime import UTC
 
 from smithd.markdown import code_span
 from smithd.model import Session, Usage
-from smithd.protocol.sessions import Exchange, Failure, Summary
+from smithd.protocol.sessions import Exchange, Summary
+from smithd.protocol.turns import Failure
 from smithd.text import one_line
 
-FIRST_REQUESTS = 4
-LAST_REQUESTS = 16
-MAX_FILES = 20
-MAX_ITEMS = 10
-MAX_ASIDES = 5
+# A session with more requests is long. Its note has the first, a recap if there is one, and the last few.
+ALL_REQUESTS = 8
+LAST_REQUESTS = 4
+MAX_FILES = 12
+MAX_ITEMS = 6
+MAX_ASIDES = 3
 NAME_WIDTH = 160
+SHORT_ANSWER = 80
 
 
 def note_text(session: Session, summary: Summary) -> str:
+    """What came of the session stands first, so that a note which is cut short still tells it."""
+    real = [failure for failure in summary.failures if not failure.look_up]
     commits = [f"{commit.hash or ''} {commit.subject}".lstrip() for commit in summary.commits]
-    unresolved = [failure for failure in summary.failures if not failure.resolved]
-    failing = [_failure(failure) for failure in unresolved if not failure.look_up]
-    look_ups = [_failure(failure) for failure in unresolved if failure.look_up]
-    mended = [_failure(failure) for failure in summary.failures if failure.resolved]
-    sections = [
-        section
-        for section in (
-            _requests(summary.exchanges),
-            _section("Files changed", [_code(path) for path in summary.files], MAX_FILES),
-            _section("Edits that failed", [_code(path) for path in summary.failed_edits]),
-            _section("Commits", commits),
-            _section("Failed, then passed", mended),
-            _section("Failed, and not seen to pass", failing),
-            _section("Look-ups that failed", look_ups, MAX_ASIDES),
-            _section("Permission refused", [_code(step) for step in summary.refused], MAX_ASIDES),
-            _section("Still to do", summary.todos, keep_latest=False),
-            _ending(summary),
-        )
-        if section
+    paragraphs = [
+        one_line(session.title or "", NAME_WIDTH).rstrip(": "),
+        _section("Outcome", _outcome(session, summary)),
+        _section("Commits", commits),
+        _section("Waiting for an answer", [summary.question] if summary.question else []),
+        _section("Failed, and not seen to pass", [_failure(each) for each in real if each.is_open]),
+        _section("Still to do", summary.todos, keep_latest=False),
+        _section("Files changed", [_code(path) for path in summary.files], MAX_FILES),
+        _requests(summary) or ("" if summary.files else "The session holds no requests."),
+        _section("Failed, then passed", [_failure(each) for each in real if each.resolved], MAX_ASIDES),
+        _section("Failed, with no clear result since", [_failure(x) for x in real if x.in_doubt], MAX_ASIDES),
+        _section("Edits that failed", [_code(path) for path in summary.failed_edits], MAX_ASIDES),
+        _section("Permission refused", [_code(step) for step in summary.refused], MAX_ASIDES),
+        _setting(session, summary),
     ]
-    title = one_line(session.title or "", NAME_WIDTH).rstrip(": ")
-    paragraphs = [title, _setting(session, summary), *(sections or ["The session holds no requests."])]
     return "\n\n".join(paragraph for paragraph in paragraphs if paragraph)
+
+
+def _outcome(session: Session, summary: Summary) -> list[str]:
+    lines = [summary.exchanges[number - 1].answer or "" for number in _last_answers(summary)]
+    if summary.cut_off:
+        lines = [_cut_off(summary), *(f"Before that: {answer}" for answer in lines)]
+    branch = [session.branch] if session.branch and session.branch != "HEAD" else []
+    if branches := list(dict.fromkeys([*branch, *reversed(summary.branches)])):
+        lines.append(_listed("Branch", "Branches", [_code(name) for name in branches]))
+    if summary.pull_requests:
+        urls = [one_line(url, NAME_WIDTH) for url in reversed(summary.pull_requests)]
+        lines.append(_listed("Pull request", "Pull requests", urls))
+    return lines
+
+
+def _last_answers(summary: Summary) -> list[int]:
+    """The numbers of those that tell the outcome. A bare "Pushed." needs the one before it."""
+    answers = {number: each.answer for number, each in enumerate(summary.exchanges, 1) if each.answer}
+    last = list(answers)[-2:]
+    return last if last and len(answers[last[-1]]) < SHORT_ANSWER else last[-1:]
+
+
+def _listed(one: str, several: str, items: list[str]) -> str:
+    more = f" and {len(items) - MAX_ITEMS} more" if items[MAX_ITEMS:] else ""
+    return f"{several if items[1:] else one}: {', '.join(items[:MAX_ITEMS])}{more}"
+
+
+def _cut_off(summary: Summary) -> str:
+    if summary.pending:
+        return f"The session was cut off during {_code(summary.pending)}."
+    if summary.exchanges[-1].interrupted:
+        return "The session was cut off by an interruption."
+    return "The session was cut off before a final answer."
 
 
 def duration(milliseconds: int) -> str:
@@ -55,7 +86,6 @@ def _setting(session: Session, summary: Summary) -> str:
     where = [
         f"{article} {session.source} session" if session.source else "A session",
         f"in {folder}" if folder else "",
-        f"on {session.branch}" if session.branch not in (None, "", "HEAD") else "",
     ]
     place = " ".join(one_line(part, NAME_WIDTH) for part in where if part)
     sentences = [f"{place}, started {session.created_at.astimezone(UTC):%Y-%m-%d %H:%M} UTC."]
@@ -81,26 +111,33 @@ def _count(number: int) -> str:
     return f"{number / 1000:.0f}k" if number < 999_500 else f"{number / 1_000_000:,.1f}M"
 
 
-def _requests(exchanges: list[Exchange]) -> str:
-    entries = [_exchange(number, exchange) for number, exchange in enumerate(exchanges, 1)]
-    left_out = len(entries) - FIRST_REQUESTS - LAST_REQUESTS
-    if left_out > 1:
-        gap = f"\n… requests {FIRST_REQUESTS + 1} to {FIRST_REQUESTS + left_out} are left out.\n"
-        entries[FIRST_REQUESTS:-LAST_REQUESTS] = [gap]
+def _requests(summary: Summary) -> str:
+    exchanges = summary.exchanges
+    told = _last_answers(summary)
+    shown = range(1, len(exchanges) + 1)
+    is_long = len(exchanges) > ALL_REQUESTS
+    entries = [
+        _exchange(n, exchanges[n - 1], n in told)
+        for n in ([1, *shown[-LAST_REQUESTS:]] if is_long else shown)
+    ]
+    if is_long:
+        recap = f" The agent's own summary on the way: {summary.recap.rstrip(': ')}" if summary.recap else ""
+        entries.insert(1, f"\n… requests 2 to {len(exchanges) - LAST_REQUESTS} are left out.{recap}\n")
     return "\n".join(["Requests:", *entries]) if entries else ""
 
 
-def _exchange(number: int, exchange: Exchange) -> str:
+def _exchange(number: int, exchange: Exchange, is_told: bool) -> str:
+    """An answer may be one that `is_told` as the outcome."""
     marker = f"{number}. "
     request = _item(marker, exchange.request or "(work before the first request in the log)")
     outcome = exchange.answer
+    if is_told:
+        return request
     if outcome is None:
         if exchange.interrupted:
             outcome = "Interrupted."
         elif exchange.error:
             outcome = f"Stopped by an error: {exchange.error.rstrip('.')}."
-        elif exchange.request.startswith("/") and not exchange.last_words:
-            return request
         else:
             outcome = "No final answer."
         if exchange.last_words:
@@ -113,16 +150,6 @@ def _failure(failure: Failure) -> str:
     error = f": {failure.error}" if failure.error else ""
     passed = f"\n  → passed as {_code(failure.passed_as)}" if failure.passed_as else ""
     return f"{_code(failure.command)}{times}{error}{passed}"
-
-
-def _ending(summary: Summary) -> str:
-    if summary.question:
-        return f"Waiting for an answer:\n{_item('- ', summary.question)}"
-    if summary.pending:
-        return f"The session was cut off during {_code(summary.pending)}."
-    if summary.cut_off and summary.exchanges[-1].interrupted:
-        return "The session was cut off by an interruption."
-    return "The session was cut off before a final answer." if summary.cut_off else ""
 
 
 def _section(heading: str, items: list[str], limit: int = MAX_ITEMS, keep_latest: bool = True) -> str:

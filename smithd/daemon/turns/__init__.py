@@ -1,0 +1,1 @@
+"""Keeping each session's turns in the store, for all that tells what happened."""

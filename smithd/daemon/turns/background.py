@@ -1,0 +1,96 @@
+"""Storing the turns of changed sessions, once the writes have paused."""
+
+import asyncio
+import sys
+from asyncio.subprocess import PIPE
+from contextlib import suppress
+from functools import partial
+
+import apsw
+import msgspec
+
+from smithd.daemon.store.store import Store
+from smithd.daemon.turns.stored import IS_STALE, Update, save, update_for
+from smithd.daemon.turns.worker import LENGTH
+from smithd.errors import InternalError
+
+# The pause that is waited for, and how long at most.
+QUIET_SECONDS = 2.0
+_PATIENCE_SECONDS = 120.0
+# More new traces than this go to a process of their own, so that they cannot starve a keystroke.
+_FEW_TRACES = 1000
+
+
+class TurnKeeper:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        # No session that has last changed at or before this is stale.
+        self._done = -1
+        self._seen = store.change
+        self._waited = 0.0
+        self._timer: asyncio.TimerHandle | None = None
+        self._busy = False
+        store.on_commit.append(self._plan)
+        self._plan()
+
+    def close(self) -> None:
+        self._store.on_commit.remove(self._plan)
+        self._done = sys.maxsize
+        if self._timer:
+            self._timer.cancel()
+
+    def _plan(self) -> None:
+        if self._store.change > self._done and not self._busy:
+            self._busy, self._seen = True, self._store.change
+            self._timer = asyncio.get_running_loop().call_later(QUIET_SECONDS, self._start)
+
+    def _start(self) -> None:
+        self._waited += QUIET_SECONDS
+        if self._store.change > self._seen and self._waited < _PATIENCE_SECONDS:
+            self._busy = False
+            self._plan()
+        else:
+            self._waited = 0
+            self._store.spawn(self._catch_up())
+
+    async def _catch_up(self) -> None:
+        store, change = self._store, self._store.change
+        try:
+            stale = [] if store.damage else await store.read(partial(_stale, after=self._done))
+            keys = [key for key, _ in stale]
+            if sum(count for _, count in stale) > _FEW_TRACES:
+                await self._in_a_process(keys)
+            elif keys:
+                updates = await store.read(lambda db: [each for key in keys if (each := update_for(db, key))])
+                await store.write(partial(save, updates=updates))
+        finally:
+            # After a failure too: readers build what they need, and the next start tries again.
+            self._done, self._busy = max(self._done, change), False
+            self._plan()
+
+    async def _in_a_process(self, keys: list[int]) -> None:
+        command = [sys.executable, "-P", "-m", "smithd.daemon.turns.worker", self._store.path]
+        worker = await asyncio.create_subprocess_exec(*command, stdin=PIPE, stdout=PIPE, limit=4 << 20)
+        assert worker.stdin and worker.stdout
+        try:
+            worker.stdin.write(msgspec.msgpack.encode(keys))
+            worker.stdin.close()
+            while size := LENGTH.unpack(await worker.stdout.readexactly(LENGTH.size))[0]:
+                updates = msgspec.msgpack.decode(await worker.stdout.readexactly(size), type=list[Update])
+                await self._store.write(partial(save, updates=updates))
+        except asyncio.IncompleteReadError:
+            raise InternalError(f"the process that builds turns ended with {await worker.wait()}") from None
+        finally:
+            with suppress(ProcessLookupError):  # It has ended by itself.
+                worker.kill()
+            await worker.stdout.read()
+            await worker.wait()
+
+
+def _stale(db: apsw.Connection, after: int) -> list[tuple[int, int]]:
+    """The latest first, each with about how many traces there are to read."""
+    query = f"""
+        SELECT key, trace_count - coalesce((
+            SELECT place FROM turns WHERE session = s.key ORDER BY NOT waits, iif(waits, number, -number)), 0)
+        FROM sessions s WHERE change > ? AND {IS_STALE} ORDER BY updated_at DESC"""
+    return list(db.execute(query, (after,)))
