@@ -102,7 +102,7 @@ class _Draft:
             self.interrupted, self.answered = True, False
         elif trace.role == "system" and trace.success is False and not self.answered:
             self.error = shortened(trace.content, REMARK_WIDTH)
-        elif _is_the_agents(trace):
+        elif trace.role == "assistant" and trace.kind != "summary":
             self.interrupted, self.error = False, None
             if trace.kind == "message" and trace.content.strip():
                 before = len(self.words.content) if self.words and self.answered else 0

@@ -154,10 +154,15 @@ def _told(group: list[Course]) -> tuple[Course, Failure]:
         resolved=cure is not None,
         trace=failed.call.results[-1] if failed.call.results else failed.call.trace,
         count=len(group),
-        passed_as=cure.label if cure and cure.label != failed.label else None,
+        passed_as=None if cure is None or _read_alike(cure, failed) else cure.label,
         look_up=failed.verdict.look_up,
         in_doubt=course.in_doubt,
     )
+
+
+def _read_alike(one: Attempt, other: Attempt) -> bool:
+    command = one.call.command or "…"
+    return one.label == other.label or (command == other.call.command and not command.endswith("…"))
 
 
 def _includes(later: Course, earlier: Course) -> bool:

@@ -18,7 +18,7 @@ _BARE_QUESTION = 12
 _FENCE = re.compile(r"^[ \t]*+(?:> )?(?:```|~~~).*$", re.MULTILINE)
 _HEADING = re.compile(r"#{1,6} +(.+)|\*\*([^*]{1,60})\*\*:?")
 _ITEM = re.compile(r"(?:[-*+•]|\d{1,3}[.)]) +(?:\[ \] )?")
-_DECORATION = re.compile(r"[-*_=|: ─]+|</?[\w-]+>")
+_DECORATION = re.compile(r"[-*_=|: ─]+|</?[\w-]+>|::[\w-]+\{.*\}")
 _WRAPPER = re.compile(r"<([\w-]+)>(.*)</\1>", re.DOTALL)
 # Code comes first, so that nothing inside it is taken for markup.
 _INLINE = re.compile(

@@ -85,6 +85,8 @@ _TAKES_A_VALUE = names(
     " -memprofile -parallel -timeout --config --manifest-path --output"
 )
 _TEMPORARY = re.compile(r"(?:/private)?/(?:tmp|var/folders)\b|\$")
+# What `go test` skips without -race.
+NO_RACES = "races"
 _LONGEST_WORD = 200
 
 
@@ -187,6 +189,7 @@ def job(step: Step, folder: str = "") -> Job:
         return Job(name, (str(zlib.crc32(" ".join([*arguments, step.input]).encode())),))
     is_check = _is_check(name)
     skips = [word for word in arguments if word in _SKIPS_ALONE or (word, name) == ("-c", "go test")]
+    skips += [NO_RACES] if name == "go test" and "-race" not in arguments else []
     targets, tests, settings, operands = list[str](), list[str](), list[str](), list[str]()
     for option, value in _options([*step.variables, *arguments], len(step.variables), name):
         if option in _SETS:

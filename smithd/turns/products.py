@@ -15,6 +15,7 @@ SUBJECT_WIDTH = 160
 
 _COMMITTING = {"git cherry-pick", "git commit", "git merge", "git revert"}
 _COMMIT_LINE = re.compile(r"^\[[^\n\]]{1,200} ([0-9a-f]{7,40})\] (.+)", re.MULTILINE)
+_NOT_COMMITTED = re.compile(r"(?i)nothing (?:added )?to commit|no changes added|error|fatal|fail")
 _PULL_REQUEST = re.compile(r"^https://\S+/(?:pull|merge_requests)/\d+$", re.MULTILINE)
 _SCRATCH = re.compile(
     r"(?:/private)?/(?:tmp|var/folders)/|(?:~|/root|/(?:Users|home)/[^/]+)/\.claude/(?:plans|projects)/"
@@ -60,11 +61,12 @@ def commits(line: list[Step], pair: Pair, passed: bool) -> list[Commit]:
     # Git's own line proves a commit, even if a later step such as the push failed.
     output = without_escapes(pair.output).replace("\r", "")
     made = _COMMIT_LINE.findall(output)
-    # A quiet commit shows in the exit code, or in a `git log` after it.
+    # A quiet commit shows in the exit code, in a `git log` after it, or in that nothing complains.
     for step, decides in [] if made else committing:
         if subject := _subject(step):
             logged = re.search(rf"(?m)^([0-9a-f]{{7,40}}) (?:\(.*\) )?{re.escape(subject)}$", output)
-            if logged or (passed and decides):
+            is_silent = any(re.fullmatch("-[a-z]*q[a-z]*|--quiet", word) for word in step.words)
+            if logged or (passed and (decides or (is_silent and not _NOT_COMMITTED.search(output)))):
                 made.append((logged[1] if logged else None, subject))
     amends, call = "--amend" in committing[0][0].words, pair.call
     return [

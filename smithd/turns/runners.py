@@ -4,7 +4,7 @@ import re
 
 from msgspec.structs import replace
 
-from smithd.turns.jobs import Job
+from smithd.turns.jobs import NO_RACES, Job
 
 _GO_FAILED = re.compile(r"^\s*--- FAIL: ([^\s/]+)|^FAIL\s+(\S+)\s+(\[|[\d.]+s)", re.MULTILINE)
 _GO_PASSED = re.compile(r"^ok\s+(\S+)\s+(?:[\d.]+s|\(cached\))(?! \[no tests)", re.MULTILINE)
@@ -41,7 +41,8 @@ def failed_parts(output: str, ran: Job) -> list[Job]:
 
 def _go_parts(output: str, ran: Job) -> list[Job]:
     def part(name: str, package: str, tests: tuple[str, ...] = ()) -> Job:
-        return Job(name, (package,), (), tests, ran.settings, ran.skips, ran.folder)
+        skips = ran.skips if "DATA RACE" in output else (*ran.skips, NO_RACES)
+        return Job(name, (package,), (), tests, ran.settings, skips, ran.folder)
 
     # `go vet` compiles the tests too.
     compiles = "go build" if ran.name == "go build" and "_test.go" not in output else "go vet"

@@ -27,6 +27,7 @@ _CAT_HEREDOC = re.compile(r'"\$\(cat <<[^\n]*\n(.*)\n[^\n]+\n\s*\)"', re.DOTALL)
 _ASSIGNMENT = re.compile(r"\w+=")
 _LONG_CD = re.compile(r"^cd [/~][^\s;&]{16,}(/[^\s/;&]+)")
 _PLAIN_WORD = re.compile(r"[\w@%+=:,./~$*-]+")
+_MESSAGE = re.compile(r""""\$\(cat <<-? ?['"]?(\w++)['"]?\n([^\n]*+)(?s:.*?)(?:\n\s*+\1\s*+\)"|\Z)""")
 _PYTHON = re.compile(r"python[\d.]*")
 _SUBCOMMAND = re.compile(r"[a-z][\w:.-]*")
 
@@ -99,6 +100,7 @@ def steps(command: str) -> list[Step]:
 
 def command_line(command: str) -> str:
     """A command on one line, without the text of a here-document, or a long `cd` that would fill it."""
+    command = _MESSAGE.sub(r'"\2"', command[:MAX_COMMAND])
     start, heredoc, rest = command.partition("<<")
     if "\n" in rest:
         command = start + heredoc + rest.partition("\n")[0] + " …"

@@ -128,6 +128,8 @@ def test_files_written_by_commands():
         ("git commit -m x && git push", "[main abc1234] x\nfatal: no remote", 1, [("abc1234", "x")]),
         ("git commit -qm 'Be quiet\n\nWhy.'", "", 0, [(None, "Be quiet")]),
         ("git commit -qm Hush; git log --oneline", "abc1234 Hush", 0, [("abc1234", "Hush")]),
+        ("git commit -qm Hush\ngit push", "a..b  main -> main", 0, [(None, "Hush")]),
+        ("git commit -qm Hush; git status", "nothing to commit", 0, []),
         ("git commit -m x", "nothing to commit", 1, []),
         ("git commit -m x | tail", "nothing to commit", 0, []),
         ("cat notes", "[main abc1234] Start", 0, []),
@@ -201,7 +203,7 @@ def test_a_note_opens_with_what_came_of_the_session():
     story.run("gh pr create --fill", "Creating…\nhttps://example.test/a/b/pull/7\n").say("Pushed. Merge it?")
     story.add("system", "", metadata={"pull_request": "https://example.test/a/b/pull/7"}).ask("/exit")
     assert story.summary().summary.split("\n\n")[:4] == [
-        f"Outcome:\n- {'VAT is added. ' * 9}"[:-1] + "\n- Pushed. Merge it?\n- Branch: `vat`\n"
+        f"Outcome:\n- Pushed. Merge it?\n- Before that: {'VAT is added. ' * 9}"[:-1] + "\n- Branch: `vat`\n"
         "- Pull request: https://example.test/a/b/pull/7",
         "Commits:\n- abc1234 Add VAT",
         "Waiting for an answer:\n- Pushed. Merge it?",
@@ -244,6 +246,12 @@ def test_the_latest_list_of_todos_counts():
     story = Story().plan(todos=[{"content": "old", "status": "pending"}])
     story.plan(plan=[{"step": "a", "status": "completed"}, {"step": "b", "status": "in_progress"}, 7])
     assert story.plan(todos=[], success=False).summary().todos == ["b (in progress)"]
+
+
+def test_a_list_that_later_work_has_left_behind_is_not_open():
+    story = Story().ask("a").plan(todos=[{"content": "test it"}]).say("Made.").ask("why?").say("Because.")
+    assert story.summary().todos == ["test it"]
+    assert story.ask("b").edit("b.py").say("Made too.").summary().todos == []
 
 
 def test_tasks_are_updated_by_number():

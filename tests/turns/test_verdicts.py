@@ -50,6 +50,8 @@ def failures(*runs):
         ("go test ./...", GO, "go build ./...", "", "open"),
         ("go test ./...", GO, "cd ../other && go test ./...", "", "open"),
         ("go test ./...", GO, "cd ~/shop && go test ./...", "", "cured"),
+        ("go test -race ./...", GO, "go test ./...", "", "cured"),
+        ("go test -race ./...", f"WARNING: DATA RACE\n{GO}", "go test ./...", "", "open"),
         ("GOOS=windows go test ./...", GO, "go test ./...", "", "open"),
         ("GOCACHE=/tmp/c go test -count=1 -timeout 30s ./...", GO, "go test ./...", "", "cured"),
         ("gofmt -w tax/vat.go && go test ./tax", GO, "make test", GO_OK, "cured"),

@@ -1,5 +1,7 @@
 """A hand-over note for a session, made from its turns alone."""
 
+from itertools import takewhile
+
 from smithd.daemon.summary.note_text import note_text
 from smithd.model import Session
 from smithd.protocol.sessions import Summary
@@ -7,6 +9,8 @@ from smithd.protocol.turns import Call
 from smithd.turns import todos, totals
 from smithd.turns.builder import BuiltTurn, total_usage
 from smithd.turns.failures import attempts_in, failures_of, follow
+
+_SHORT = 80
 
 
 def summarize(session: Session, family: dict[str, list[BuiltTurn]]) -> Summary:
@@ -33,7 +37,7 @@ def summarize(session: Session, family: dict[str, list[BuiltTurn]]) -> Summary:
         refused=list(
             dict.fromkeys(_described(call, folder) for call in refused if call.tool or call.command)
         ),
-        todos=todos.still_open(plan for turn in own for plan in turn.plans),
+        todos=_todos(own),
         recap=next((turn.recap for turn in reversed(own) if turn.recap), None),
         active_ms=totals.active_ms(span for turn in everything for span in turn.spans),
         usage=total_usage(turn.usage for turn in everything),
@@ -44,8 +48,31 @@ def summarize(session: Session, family: dict[str, list[BuiltTurn]]) -> Summary:
     if summary.cut_off:
         pending = (call for call in reversed(own[-1].calls) if call.outcome == "pending")
         summary.pending = next((_described(call, folder) for call in pending), None)
-    summary.summary = note_text(session, summary)
+    summary.summary = note_text(session, summary, _telling_the_outcome(own))
     return summary
+
+
+def _telling_the_outcome(turns: list[BuiltTurn]) -> list[int]:
+    """The last answer may be a bare "Pushed.", or to a side question. Then the last work is told too."""
+    answered = [turn for turn in reversed(turns) if turn.answer]
+    if not answered or _has_edited(answered[0]):
+        return [turn.number for turn in answered[:1]]
+    before = [turn for turn in answered if _has_edited(turn)] or answered[1:] * (
+        len(answered[0].answer or "") < _SHORT
+    )
+    return [turn.number for turn in (answered[0], *before[:1])]
+
+
+def _todos(turns: list[BuiltTurn]) -> list[str]:
+    """None, if the agent has since finished other work without touching its list."""
+    since = takewhile(lambda turn: not turn.plans, reversed(turns))
+    if any(turn.answer and turn.edits for turn in since):
+        return []
+    return todos.still_open(plan for turn in turns for plan in turn.plans)
+
+
+def _has_edited(turn: BuiltTurn) -> bool:
+    return bool({edit.trace for edit in turn.edits} - {commit.trace for commit in turn.commits})
 
 
 def _described(call: Call, folder: str) -> str:

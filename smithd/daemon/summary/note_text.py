@@ -15,22 +15,24 @@ MAX_FILES = 12
 MAX_ITEMS = 6
 MAX_ASIDES = 3
 NAME_WIDTH = 160
-SHORT_ANSWER = 80
 
 
-def note_text(session: Session, summary: Summary) -> str:
-    """What came of the session stands first, so that a note which is cut short still tells it."""
+def note_text(session: Session, summary: Summary, told: list[int]) -> str:
+    """What came of the session stands first, so that a note which is cut short still tells it.
+
+    `told` are the numbers of the requests whose answers tell the outcome, the latest first.
+    """
     real = [failure for failure in summary.failures if not failure.look_up]
     commits = [f"{commit.hash or ''} {commit.subject}".lstrip() for commit in summary.commits]
     paragraphs = [
         one_line(session.title or "", NAME_WIDTH).rstrip(": "),
-        _section("Outcome", _outcome(session, summary)),
+        _section("Outcome", _outcome(session, summary, told)),
         _section("Commits", commits),
         _section("Waiting for an answer", [summary.question] if summary.question else []),
         _section("Failed, and not seen to pass", [_failure(each) for each in real if each.is_open]),
         _section("Still to do", summary.todos, keep_latest=False),
-        _section("Files changed", [_code(path) for path in summary.files], MAX_FILES),
-        _requests(summary) or ("" if summary.files else "The session holds no requests."),
+        _section("Files changed", [_code(path) for path in summary.files], MAX_FILES, keep_latest=False),
+        _requests(summary, told) or ("" if summary.files else "The session holds no requests."),
         _section("Failed, then passed", [_failure(each) for each in real if each.resolved], MAX_ASIDES),
         _section("Failed, with no clear result since", [_failure(x) for x in real if x.in_doubt], MAX_ASIDES),
         _section("Edits that failed", [_code(path) for path in summary.failed_edits], MAX_ASIDES),
@@ -40,10 +42,10 @@ def note_text(session: Session, summary: Summary) -> str:
     return "\n\n".join(paragraph for paragraph in paragraphs if paragraph)
 
 
-def _outcome(session: Session, summary: Summary) -> list[str]:
-    lines = [summary.exchanges[number - 1].answer or "" for number in _last_answers(summary)]
-    if summary.cut_off:
-        lines = [_cut_off(summary), *(f"Before that: {answer}" for answer in lines)]
+def _outcome(session: Session, summary: Summary, told: list[int]) -> list[str]:
+    lines = [_cut_off(summary)] if summary.cut_off else []
+    for number in told:
+        lines.append(f"{'Before that: ' if lines else ''}{summary.exchanges[number - 1].answer}")
     branch = [session.branch] if session.branch and session.branch != "HEAD" else []
     if branches := list(dict.fromkeys([*branch, *reversed(summary.branches)])):
         lines.append(_listed("Branch", "Branches", [_code(name) for name in branches]))
@@ -51,13 +53,6 @@ def _outcome(session: Session, summary: Summary) -> list[str]:
         urls = [one_line(url, NAME_WIDTH) for url in reversed(summary.pull_requests)]
         lines.append(_listed("Pull request", "Pull requests", urls))
     return lines
-
-
-def _last_answers(summary: Summary) -> list[int]:
-    """The numbers of those that tell the outcome. A bare "Pushed." needs the one before it."""
-    answers = {number: each.answer for number, each in enumerate(summary.exchanges, 1) if each.answer}
-    last = list(answers)[-2:]
-    return last if last and len(answers[last[-1]]) < SHORT_ANSWER else last[-1:]
 
 
 def _listed(one: str, several: str, items: list[str]) -> str:
@@ -111,9 +106,8 @@ def _count(number: int) -> str:
     return f"{number / 1000:.0f}k" if number < 999_500 else f"{number / 1_000_000:,.1f}M"
 
 
-def _requests(summary: Summary) -> str:
+def _requests(summary: Summary, told: list[int]) -> str:
     exchanges = summary.exchanges
-    told = _last_answers(summary)
     shown = range(1, len(exchanges) + 1)
     is_long = len(exchanges) > ALL_REQUESTS
     entries = [
