@@ -1,7 +1,8 @@
 """What became of each failure. It takes the calls of any number of sessions, in the order of time."""
 
+from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
 
@@ -29,16 +30,16 @@ class Attempt(NamedTuple):
 
 @dataclass(eq=False)
 class Course:
-    """A failed call, and the run that has shown it cured. `places` are theirs among the attempts."""
+    """A failed call, and the run that has shown it cured. A `place` is one among the attempts."""
 
     failed: Attempt
     place: int
+    # The jobs that must still pass, and those that have not even run without an error. Either set will do.
+    unproven: list[set[Job]]
+    unseen: list[set[Job]]
     cure: Attempt | None = None
     cure_place: int = 0
     in_doubt: bool = False
-    # Either set must become empty.
-    unproven: list[set[Job]] = field(default_factory=list)
-    unseen: list[set[Job]] = field(default_factory=list)
 
 
 def attempts_in(sessions: Iterable[tuple[str, Iterable[BuiltTurn]]]) -> list[Attempt]:
@@ -52,23 +53,53 @@ def attempts_in(sessions: Iterable[tuple[str, Iterable[BuiltTurn]]]) -> list[Att
 
 
 def follow(attempts: list[Attempt]) -> list[Course]:
-    courses: list[Course] = []
-    waiting: dict[str, dict[Job, list[Course]]] = {}
+    follower = _Follower()
     for place, attempt in enumerate(attempts):
+        if follower.courses:
+            follower.take_news(attempt, place)
+        if attempt.verdict.failed:
+            follower.take_failure(attempt, place)
+    return follower.courses
+
+
+class _Follower:
+    def __init__(self) -> None:
+        self.courses: list[Course] = []
+        # By program, the failures that wait for each job.
+        self._waiting: dict[str, dict[Job, list[Course]]] = defaultdict(dict)
+        # By runner and folder, failed tests of an unknown package. Any package that passes may be theirs.
+        self._unplaced: dict[tuple[str, str], list[Course]] = defaultdict(list)
+        # By session, runs of some program to see what it does. A commit in a later turn leaves them behind.
+        self._trials: dict[str, list[Course]] = defaultdict(list)
+
+    def take_failure(self, attempt: Attempt, place: int) -> None:
         verdict = attempt.verdict
-        for job in (*verdict.passed, *verdict.quiet) if waiting else ():
-            if its := waiting.get(job.program):
+        # A program that was missing is proven by any of its runs.
+        parts = [Job(f"{verdict.missing} *")] if verdict.missing else verdict.parts
+        ways = [way for way in (verdict.failed, parts) if way]
+        self.courses.append(course := Course(attempt, place, [*map(set, ways)], [*map(set, ways)]))
+        if verdict.runner:
+            self._unplaced[verdict.runner, verdict.failed[0].folder].append(course)
+        if not verdict.parts and not any(job.is_check or job.delivers for job in verdict.failed):
+            self._trials[attempt.session].append(course)
+        for job in {*verdict.failed, *parts}:
+            its = self._waiting[job.program]
+            its[job] = its.pop(job, [])
+            its[job].append(course)
+
+    def take_news(self, attempt: Attempt, place: int) -> None:
+        verdict, doubted = attempt.verdict, list[Course]()
+        for job in (*verdict.passed, *verdict.quiet):
+            if its := self._waiting.get(job.program):
                 _take_pass(its, job, attempt, place)
-        if verdict.failed:
-            # A program that was missing is proven by any of its runs.
-            parts = [Job(f"{verdict.missing} *")] if verdict.missing else verdict.parts
-            ways = [way for way in (verdict.failed, parts) if way]
-            courses.append(Course(attempt, place, unproven=[*map(set, ways)], unseen=[*map(set, ways)]))
-            for job in {*verdict.failed, *parts}:
-                its = waiting.setdefault(job.program, {})
-                its[job] = its.pop(job, [])
-                its[job].append(courses[-1])
-    return courses
+            if not job.tests:
+                doubted += self._unplaced.pop((job.name, job.folder), [])
+        trials = self._trials[attempt.session]
+        if trials and any(commit.trace == attempt.call.trace for commit in attempt.turn.commits):
+            doubted += [course for course in trials if course.failed.turn is not attempt.turn]
+            trials[:] = [course for course in trials if course.failed.turn is attempt.turn]
+        for course in doubted:
+            course.in_doubt = course.cure is None
 
 
 def _take_pass(waiting: dict[Job, list[Course]], job: Job, attempt: Attempt, place: int) -> None:

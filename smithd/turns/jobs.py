@@ -52,11 +52,12 @@ _INTERPRETERS = names("bash node perl php python ruby sh zsh")
 _FETCHES = re.compile(r" (?:add|clone|get|i|install|pull)$")
 # These have one job, whatever they are given.
 _WHOLE = _under("git", "cherry-pick commit fetch merge pull push rebase revert") | {"gh pr create"}
+_DELIVERS = re.compile(r"apply|deploy|merge|migrat|publish|push|release|upload")
 # With one of these, a program does none of its work.
 _IDLE = names("--help --dry-run --collect-only")
 _CHECK = re.compile(
     r"(?<![a-z])(?:py|vi|unit|next|c)?tests?(?![a-z])|check(?!out|point)|lint|build|clippy"
-    r"|\b(?:ci|compile|flake8|jest|mocha|mypy|nox|phpunit|pyright|rspec|rubocop|tox|tsc|verify|vet)\b"
+    r"|\b(?:ci|compile|e2e|flake8|jest|mocha|mypy|nox|phpunit|pyright|rspec|rubocop|tox|tsc|verify|vet)\b"
     r"|^make(?: all)?$"
 )
 # What else must be in order for a job to pass, or is settled by it.
@@ -120,6 +121,10 @@ class Job(Struct, frozen=True, omit_defaults=True):
         return self.only_looks or self.name in _FILE_TOOLS
 
     @property
+    def delivers(self) -> bool:
+        return self.name in _WHOLE or bool(_DELIVERS.search(self.name))
+
+    @property
     def is_git_chore(self) -> bool:
         """Whether it only gets around in a repository, as `git checkout` does."""
         return self.program == "git" and self.name not in _WHOLE and self.name != "git clone"
@@ -138,7 +143,9 @@ class Job(Struct, frozen=True, omit_defaults=True):
         """The same, but for what it was told to skip."""
         if self.name != failed.name and failed.name not in _IMPLIES.get(self.name, ()):
             return False
-        if self.settings != failed.settings or not _same_place(self.folder, failed.folder):
+        # More features only add to what is built, while another platform replaces it.
+        extra = {each for each in self.settings if each not in failed.settings and each.startswith("+")}
+        if {*self.settings} - extra != {*failed.settings} or not _same_place(self.folder, failed.folder):
             return False
         if failed.is_check:
             return self._reaches(failed) and (self.name != failed.name or self._selects(failed))
@@ -193,7 +200,7 @@ def job(step: Step, folder: str = "") -> Job:
     targets, tests, settings, operands = list[str](), list[str](), list[str](), list[str]()
     for option, value in _options([*step.variables, *arguments], len(step.variables), name):
         if option in _SETS:
-            settings.append(value)
+            settings.append(f"+{value}" if option.endswith(("tags", "features")) else value)
         elif option in _SKIPS:
             skips.append(value)
         elif is_check and option in _SELECTS:

@@ -66,7 +66,8 @@ def output_ends(output: str) -> str:
         output = f"{output[:OUTPUT_ENDS]}\n{output[-OUTPUT_ENDS:]}"
     output = printable(output.replace("\r", "\n"))
     if failed := _FAILED_TASK.search(output):
-        output = "\n".join(line for line in output.split("\n") if line.startswith(failed[1])) + "\n"
+        lines = output.split("\n")
+        output = "\n".join(line for line in lines if line.startswith(failed[1]) or not _TASK.match(line))
     return _TASK.sub("", output)
 
 

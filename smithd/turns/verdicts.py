@@ -59,6 +59,8 @@ class Verdict(Struct, omit_defaults=True):
     passed: list[Job] = []
     quiet: list[Job] = []
     missing: str | None = None
+    # The test runner, if its output does not say in which package the failure lies.
+    runner: str | None = None
     look_up: bool = False
     # The steps that the verdict is about, where the line has more.
     label: str | None = None
@@ -265,7 +267,7 @@ class _Run:
     def _failure(self, blamed: list[int], error: str) -> Verdict:
         self.blamed, failed = blamed, list(dict.fromkeys(self.jobs[n] for n in blamed))
         runner = next((job for job in reversed(failed) if "test" in job.name), failed[0])
-        parts = runners.failed_parts(self.output, runner) if runner.is_check else []
+        parts = runners.failed_parts(self.output, runner) if not runner.is_incidental else []
         missing = failed[0].program if _missing_program(error) == failed[0].program else None
         is_a_slip = (
             _OF_THE_SHELL.match(error)
@@ -274,7 +276,9 @@ class _Run:
             or all(job.is_incidental or job.is_trial or job.is_git_chore for job in failed)
             or any(step.program == "for" for step in self.line[: blamed[0]])
         )
-        return Verdict("failed", error, failed, parts, missing=missing, look_up=bool(is_a_slip))
+        is_vague = "--- FAIL: " in self.output and (not parts or parts[-1].targets == runner.targets)
+        vague = "go test" if is_vague and not runner.tests else None
+        return Verdict("failed", error, failed, parts, missing=missing, runner=vague, look_up=bool(is_a_slip))
 
 
 def _digest(words: list[str]) -> int:

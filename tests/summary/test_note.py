@@ -168,6 +168,15 @@ def test_whether_a_later_pass_resolves_a_failure(failed, passed, resolved):
     assert failure.passed_as == (passed if resolved else None)
 
 
+@pytest.mark.parametrize(
+    ("command", "is_open"), [("./shop probe", False), ("./deploy.sh", True), ("pytest", True)]
+)
+def test_a_later_turns_commit_leaves_only_trial_runs_behind(command, is_open):
+    story = Story().ask("try it").run(command, "error: no", 1).run("git commit", "[main abc1234] a")
+    assert story.summary().failures[0].is_open
+    assert story.ask("go on").run("git commit", "[main def5678] b").summary().failures[0].is_open == is_open
+
+
 def test_a_failure_that_comes_back_is_open():
     story = Story().run("make", "error: one", 2).run("make").run("make", "cc a.c\nerror: two\nStop.", 2)
     [failure] = story.summary().failures
