@@ -12,6 +12,7 @@ from smithd.cli.daemon_link import call
 from smithd.cli.filters import filter_options, given
 from smithd.cli.options import limit_option
 from smithd.cli.output import paint
+from smithd.ids import short_id
 from smithd.repository import project_of
 from smithd.stdin import ends_of_stdin
 from smithd.text import one_line
@@ -60,7 +61,7 @@ def _for_a_person(found: list[dict[str, Any]]) -> Iterator[str]:
         yield from [""] if number else []
         facts = [
             paint(output.local_time(each["failure"]["created_at"]), dim=True),
-            paint(one_line(output.short_id(each["session"]), 100), fg="yellow"),
+            paint(one_line(short_id(each["session"]), 100), fg="yellow"),
             paint(output.project_name(each["project"]), fg="magenta"),
             paint(each["label"], bold=True),
         ]
@@ -97,7 +98,7 @@ def blame(path: str, limit: int | None, as_json: bool, **filters: Any) -> None:
 def _lines(change: dict[str, Any], asked: str) -> Iterator[str]:
     facts = [
         paint(output.local_time(change["changed_at"]), dim=True),
-        paint(one_line(output.short_id(change["session"]), 100), fg="yellow"),
+        paint(one_line(short_id(change["session"]), 100), fg="yellow"),
         paint(one_line(change["source"] or "", 40), dim=True),
         paint(one_line(change["path"], 200), fg="magenta") if change["path"] != asked else "",
     ]

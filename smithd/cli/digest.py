@@ -12,6 +12,7 @@ from smithd import markdown
 from smithd.cli import output
 from smithd.cli.columns import project_labels
 from smithd.cli.output import paint
+from smithd.ids import short_id
 from smithd.text import counted, one_line
 from smithd.turns.gist import shortened
 
@@ -97,7 +98,7 @@ def _stand_up(project: Json) -> Iterator[Line]:
         for work in day["sessions"]:
             sessions.setdefault(work["session"], []).append(work)
     for id, days in sessions.items():
-        yield Line("session", f"({output.short_id(id)})", shortened(days[-1]["title"] or "Untitled", 70))
+        yield Line("session", f"({short_id(id)})", shortened(days[-1]["title"] or "Untitled", 70))
         if news := _news(days):
             yield Line("failing" if any(work["failing"] for work in days) else "item", news)
 
@@ -137,7 +138,7 @@ def _news(days: list[Json]) -> str:
 def _session(work: Json) -> Iterator[Line]:
     minutes = round(work["active_ms"] / 60_000)
     time = f"{minutes // 60} h {minutes % 60} min" if minutes >= 60 else f"{minutes} min" if minutes else ""
-    facts = ", ".join(fact for fact in (work["source"], time, output.short_id(work["session"])) if fact)
+    facts = ", ".join(fact for fact in (work["source"], time, short_id(work["session"])) if fact)
     yield Line("session", f"({facts})", one_line(work["title"] or "Untitled", 70))
     exchanges = work["exchanges"]
     between = len(exchanges) - FIRST_REQUESTS - LAST_REQUESTS

@@ -133,20 +133,6 @@ def project_name(project: str | None) -> str:
     return one_line(last_name(project), 24)
 
 
-def short_id(session: str) -> str:
-    """Enough of a UUID for `smith show`. Some begin with a time, which takes 13 characters to differ."""
-    id, slash, agent = session.partition("/")
-    if not _is_uuid(id):
-        return session
-    if _is_uuid(agent):  # A subagent with a UUID of its own needs no other.
-        return short_id(agent)
-    return (id[:13] if id[14] == "7" else id[:8]) + slash + agent
-
-
-def _is_uuid(id: str) -> bool:
-    return len(id) == 36 and id.count("-") == 4
-
-
 def speaker(trace: Mapping[str, Any]) -> str:
     """Who or what a trace or hit is from."""
     kind, name = trace["kind"], one_line(trace["name"] or "", 40)

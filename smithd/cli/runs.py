@@ -12,6 +12,7 @@ from smithd.cli.filters import given
 from smithd.cli.options import Json, expires_option, limit_option, options, run_or_pass_on
 from smithd.cli.output import fail_if_empty, paint, report
 from smithd.cli.records import Record, named, stated
+from smithd.ids import short_id
 from smithd.text import one_line
 
 _COLOURS = {
@@ -76,11 +77,11 @@ def list_runs(as_json: bool, **filters: Any) -> None:
 
 def _line(run: Record) -> str:
     cells = [
-        paint(one_line(output.short_id(run["id"]), 80), fg="yellow"),
+        paint(one_line(short_id(run["id"]), 80), fg="yellow"),
         paint(output.local_time(run["created_at"]), dim=True),
         paint(f"{run['status']:15}", fg=_COLOURS[run["status"]]),
         one_line(run["agent_type"], 24),
-        paint(f"in {one_line(output.short_id(run['session']), 80)}", dim=True),
+        paint(f"in {one_line(short_id(run['session']), 80)}", dim=True),
         one_line(_error(run), 80),
     ]
     return "  ".join(cells).rstrip()

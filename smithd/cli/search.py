@@ -11,6 +11,7 @@ from smithd.cli.daemon_link import call
 from smithd.cli.filters import filter_options, given
 from smithd.cli.options import limit_option
 from smithd.cli.output import paint
+from smithd.ids import short_id
 
 
 @click.command()
@@ -76,7 +77,7 @@ def search(
 def hit_lines(hit: dict[str, Any]) -> Iterator[str]:
     facts = [
         paint(output.local_time(hit["created_at"]), dim=True),
-        paint(output.short_id(hit["session"]), fg="yellow") if hit["session"] else "",
+        paint(short_id(hit["session"]), fg="yellow") if hit["session"] else "",
         paint(hit["id"], fg="yellow") if hit["type"] == "memory" else "",
         paint(hit["source"] or "", dim=True),
         paint(output.project_name(hit["project"]), fg="magenta") if hit["project"] else "",

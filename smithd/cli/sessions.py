@@ -13,6 +13,7 @@ from smithd.cli.daemon_link import call, each
 from smithd.cli.filters import filter_options, given
 from smithd.cli.options import limit_option, markdown_option
 from smithd.cli.output import paint
+from smithd.ids import short_id
 from smithd.text import counted, one_line
 from smithd.turns.diffs import quoted_edit
 
@@ -41,7 +42,7 @@ def sessions(limit: int | None, include_subagents: bool, as_json: bool, **filter
 def _table(found: list[dict[str, Any]], reviews: dict[str, int]) -> Iterator[str]:
     rows = [
         (
-            output.short_id(session["id"]).replace("\n", " "),
+            short_id(session["id"]).replace("\n", " "),
             output.local_time(session["created_at"]),
             one_line(session["source"] or "", 20),
             output.project_name(session["project"]),
@@ -161,7 +162,7 @@ def _transcript(
         yield ""
         yield paint("Subagents", bold=True)
         for subagent in subagents:
-            id = paint(output.short_id(subagent["id"]), fg="yellow")
+            id = paint(short_id(subagent["id"]), fg="yellow")
             yield f"  {id}  {one_line(subagent['title'] or '', 80)}"
 
 

@@ -17,6 +17,7 @@ from smithd.cli.options import limit_option
 from smithd.cli.output import paint
 from smithd.client.connection import Connection, connect
 from smithd.errors import UnavailableError
+from smithd.ids import short_id
 from smithd.paths import Places
 
 # How soon a quiet tail notices that its pipe was closed.
@@ -104,7 +105,7 @@ def _line(trace: Json) -> str:
     ]
     used = 39
     if width >= 110:
-        session = output.short_id(trace["parent"] or trace["session"])
+        session = short_id(trace["parent"] or trace["session"])
         columns.insert(1, paint(padded(session, 13), fg="yellow"))
         used += 19
     text = ("↳ " if trace["parent"] else "") + (trace["content"].strip() or "(no text)")
