@@ -37,6 +37,8 @@ class MaskingConfig(Struct, forbid_unknown_fields=True, frozen=True):
 class ImportConfig(Struct, forbid_unknown_fields=True):
     # Projects that are not imported: folders or names, with * and ?.
     exclude: list[str] = []
+    # Whether smith keeps a copy of each log, to read it again when its importer has improved.
+    keep_logs: bool = True
 
 
 class McpConfig(Struct, forbid_unknown_fields=True):

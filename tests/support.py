@@ -7,8 +7,14 @@ import socket
 import subprocess
 import sys
 import time
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+
+import apsw
+import zstandard
+
+from smithd.client import launch
 
 START = datetime(2026, 3, 2, 10, tzinfo=UTC)
 
@@ -32,6 +38,30 @@ def ids(found):
 
 def contents(client, session):
     return [trace.content for trace in client.traces.list(session)]
+
+
+def kept_text(client):
+    """All kept logs, as any program can unpack them."""
+    with closing(apsw.Connection(client.places.database, flags=apsw.SQLITE_OPEN_READONLY)) as db:
+        frames = db.execute("SELECT frame FROM kept_frames ORDER BY log, line, key")
+        return "".join(zstandard.decompress(frame).decode() for (frame,) in frames)
+
+
+def restart(client, *statements):
+    """Stop the daemon, change its store, and wait until the next one has done all that it starts with."""
+    launch.stop(client.places)
+    with closing(apsw.Connection(client.places.database)) as db:
+        for statement in statements:
+            db.execute(statement)
+    eventually(lambda: client.daemon.status().pending == 0)
+
+
+def read_again(client, *statements):
+    """As if an earlier version of each format had read its logs."""
+    restart(client, "UPDATE kept_logs SET version = 0", *statements)
+    with closing(apsw.Connection(client.places.database, flags=apsw.SQLITE_OPEN_READONLY)) as db:
+        left = db.execute("SELECT format, lacks FROM kept_logs WHERE version = 0").fetchall()
+    assert not left, left
 
 
 class Wire:

@@ -235,7 +235,7 @@ def test_damage_is_loud_and_the_file_is_kept(client, smith):
     database = Path(client.daemon.status().database)
     launch.stop(client.places)
     with database.open("r+b") as file:
-        file.seek(database.stat().st_size // 2 // 4096 * 4096)
+        file.seek(database.stat().st_size * 3 // 4 // 4096 * 4096)
         file.write(bytes(4096 * 4))
     with pytest.raises(StorageError, match=r"smith\.db is damaged"):
         client.traces.list("s")

@@ -16,7 +16,7 @@ from smithd.client.blocking import Client
 from smithd.stdin import read_stdin
 from smithd.text import counted, one_line
 
-_COUNTED = ("sessions", "traces", "runs", "memories", "tasks", "lessons")
+_COUNTED = ("sessions", "traces", "runs", "memories", "tasks", "lessons", "logs")
 _LISTED = 10
 
 _dry_run = click.option("--dry-run", is_flag=True, help="Only show what would go.")
@@ -107,7 +107,7 @@ def _store_waiting_messages() -> None:
 
 
 def _plan(told: dict[str, Any], verb: str) -> Iterator[str]:
-    names = {"memories": "memory", "lessons": "diary lesson"}
+    names = {"memories": "memory", "lessons": "diary lesson", "logs": "kept log"}
     counts = [counted(told[name], names.get(name, name[:-1])) for name in _COUNTED if told[name]]
     yield f"This will {verb} {', '.join(counts)}:" if counts else "This will erase what deleted records left."
     if told["projects"]:

@@ -53,14 +53,19 @@ def list_sources(as_json: bool) -> None:
 
 
 def _lines(source: dict[str, Any]) -> Iterator[str]:
+    kept = (
+        f"; {source['kept']:,} kept in {max(source['kept_bytes'] / 1e6, 0.1):,.1f} MB"
+        if source["kept"]
+        else ""
+    )
     if not source["exists"]:
-        yield paint(f"{source['path']}  not there; imported if it appears", dim=True)
+        yield paint(f"{source['path']}  not there; imported if it appears{kept}", dim=True)
         return
     facts = counted(source["files"], "log") + (
         f" ({', '.join(source['formats'])})" if source["formats"] else ""
     )
     facts += f", {counted(source['ignored'], 'other file')}" if source["ignored"] else ""
-    yield f"{paint(source['path'], bold=True)}  {paint(facts)}"
+    yield f"{paint(source['path'], bold=True)}  {paint(facts + kept)}"
     for problem in source["problems"][:_SHOWN_PROBLEMS]:
         yield paint(f"    {problem_line(problem)}", fg="red")
     if source["problems"][_SHOWN_PROBLEMS:]:

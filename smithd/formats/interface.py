@@ -82,7 +82,7 @@ class Format(Struct, kw_only=True, frozen=True):
     # Judges by content, from `source.head`.
     detect: Callable[[Source], bool]
     read: Callable[[Source, State], Iterator[Record]]
-    # Raise it when `read` gives other records for the same log.
+    # Raise it when `read` gives other records for the same log. smith then reads its logs again.
     version: int = 1
     # The files and folders in which the program keeps its logs, whether they exist or not, given the
     # environment. That holds `HOME`, and whichever of `variables` are set.

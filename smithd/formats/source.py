@@ -6,7 +6,9 @@ from contextlib import closing, contextmanager, suppress
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any, Protocol
+
+import msgspec
 
 from smithd.density import has_more_values
 from smithd.errors import ValidationError
@@ -33,7 +35,7 @@ from smithd.model import JsonObject, Problem
 if TYPE_CHECKING:
     import apsw
 
-    from smithd.formats.archives import Member
+    from smithd.formats.taps import Tap
 
 # Past this many, a file's problems are only counted.
 MAX_PROBLEMS = 20
@@ -47,6 +49,14 @@ _HEAD_BYTES = 2 << 20
 # Lines up to this size go to the faster parser, which needs several times their size.
 _SHORT_LINE_BYTES = 1 << 20
 _FEWEST_HEAD_LINES = 5
+
+
+class Packed(Protocol):
+    """Content that is no file of its own."""
+
+    def chunks(self) -> Iterator[bytes]: ...
+
+    def offset_after(self, size: int) -> int: ...
 
 
 class Source:
@@ -64,7 +74,8 @@ class Source:
         self.skipped = 0
         self.errors: list[Problem] = []
         self.warnings: list[Problem] = []
-        self._member: Member | None = None
+        self._member: Packed | None = None
+        self._tap: Tap | None = None
         self._head_lines = 200
         self._item = self._unpacked = 0
         self._damaged = False
@@ -111,7 +122,21 @@ class Source:
 
         A list of objects comes as `{"messages": [...]}`.
         """
-        return self._line_records(exact) if self.layout == "lines" else self._document_records()
+        if self.layout == "lines":
+            return self._line_records(exact)
+        return self._tapped(self._document_records())
+
+    def _tapped(self, records: Iterator[JsonObject]) -> Iterator[JsonObject]:
+        for number, record in enumerate(records, 1):
+            if self._tap:
+                self._tap.layout = "document"
+                self._tap.add(number, msgspec.json.encode(record))
+            yield record
+        self._end_tap()
+
+    def _end_tap(self) -> None:
+        if self._tap:
+            self._tap.ended = True
 
     @cached_property
     def text_head(self) -> str:
@@ -131,7 +156,12 @@ class Source:
                     self.skip(_TOO_LONG)
                     continue
                 text = data.decode(errors="replace").removeprefix("\ufeff")
-                yield text.removesuffix("\n").removesuffix("\r")
+                text = text.removesuffix("\n").removesuffix("\r")
+                if self._tap:
+                    self._tap.layout = "text"
+                    self._tap.add(self.line, text.encode())
+                yield text
+        self._end_tap()
 
     @cached_property
     def tables(self) -> frozenset[str]:
@@ -141,7 +171,7 @@ class Source:
         import apsw
 
         try:
-            with self.database() as db:
+            with self._connection() as db:
                 rows = db.execute("SELECT name FROM sqlite_schema WHERE type = 'table'")
                 return frozenset(str(name) for (name,) in rows)
         except ValidationError as error:
@@ -154,6 +184,13 @@ class Source:
     @contextmanager
     def database(self) -> Iterator["apsw.Connection"]:
         """A read-only connection that sees one snapshot. Select text as a BLOB if it may hold bad bytes."""
+        with self._connection() as db:
+            if self._tap:
+                self._tap.listen_to(db)
+            yield db
+
+    @contextmanager
+    def _connection(self) -> Iterator["apsw.Connection"]:
         if not self._is_database:
             raise ValidationError("it is not an SQLite database; one that is packed must be unpacked first")
         import apsw
@@ -172,6 +209,8 @@ class Source:
     def skip(self, reason: str, line: int | None = None) -> None:
         """Report that a record is left out: by default the one read last."""
         self.skipped += 1
+        if self._tap:
+            self._tap.skipped.add(line or self._tap.line)
         if len(self.errors) < MAX_PROBLEMS:
             self.errors.append(self._problem(reason, line))
 
@@ -311,17 +350,19 @@ class Source:
                     except ValueError as error:
                         if not is_blank(data) and not (values := objects_in_a_row(data)):
                             if not finished and self._damaged:
-                                return  # The damage that cut it is reported.
+                                break  # The damage that cut it is reported.
                             if not finished and not (self._member or streams.is_packed(self._raw_start)):
                                 self.warn("the last line is unfinished; it is imported once it is complete")
-                                return
+                                break
                             problem = f"not JSON: {error}"
+                if values and self._tap:
+                    self._tap.add(self.line + 1, data)
                 del data  # It may be huge.
                 if plain:
                     self.offset += size
                 self.line += 1
                 if problem:
-                    self.skip(problem)
+                    self.skip(problem, self.line)
                 for value in values:
                     if type(value) is dict or (value := as_record(value)) is not None:
                         yield value
@@ -329,6 +370,7 @@ class Source:
                         self.skip("not a JSON object")
                 if not finished:
                     self.line -= 1  # Its line ending may yet come, and is no line of its own.
+        self._end_tap()
 
     def _document_records(self) -> Iterator[JsonObject]:
         from smithd.formats.documents import Refused, items

@@ -46,7 +46,10 @@ class ImportReport(Struct, kw_only=True):
 
 
 class WatchedSource(Struct, kw_only=True):
-    """A file or folder whose logs are imported as they change. `known` ones are a tool's own place."""
+    """A file or folder whose logs are imported as they change. `known` ones are a tool's own place.
+
+    smith has its own copy of `kept` logs from there, also of deleted ones. They take `kept_bytes`.
+    """
 
     path: str
     format: str | None
@@ -56,6 +59,8 @@ class WatchedSource(Struct, kw_only=True):
     ignored: int
     formats: list[str]
     problems: list[Problem]
+    kept: int = 0
+    kept_bytes: int = 0
 
 
 class Sources(Struct, Page[WatchedSource]):

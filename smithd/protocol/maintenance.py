@@ -9,7 +9,8 @@ from smithd.protocol.request import Request, method
 
 
 class Forgotten(Struct):
-    """What went, or would go. After blanking or masking, the counts are of the records that changed.
+    """What went, or would go. After blanking or masking, the counts are of the records that changed, and
+    of the kept `logs`.
 
     `projects` are those of the sessions, and `examples` show a few. `safety_copies` are smith's own files
     that go too. `elsewhere` are files that smith leaves alone and that may still have it: source logs,
@@ -23,6 +24,7 @@ class Forgotten(Struct):
     memories: int = 0
     tasks: int = 0
     lessons: int = 0
+    logs: int = 0
     projects: list[str] = []
     examples: list[str] = []
     safety_copies: list[str] = []

@@ -8,7 +8,8 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
-from support import at, claude_line, contents, eventually, write
+import zstandard
+from support import at, claude_line, contents, eventually, kept_text, restart, write
 
 from smithd import Client
 from smithd.client import launch
@@ -282,3 +283,44 @@ def test_a_restore_says_that_the_hub_erases_again_what_was_forgotten(machine, sm
     machine().backup(home / "b.db")
     said = smith("restore", "b.db", "--yes", env={"SMITH_HOME": str(home / "m0")}).stderr
     assert "does not bring back what was forgotten" in said
+
+
+@pytest.mark.parametrize("what", [{"text": "plum-otter"}, {"session": "s", "trace": "2"}, {"session": "s"}])
+def test_forgetting_elsewhere_reaches_the_kept_log_which_never_travels(machine, url, home, what):
+    here, there = machine(), machine()
+    lines = [
+        claude_line("s", "1", "hello", unread="a lamp"),
+        claude_line("s", "2", "the code is plum-otter", 1),
+    ]
+    here.import_logs([log := write(home / "s.jsonl", *lines)])
+    settle(here, there)
+    assert b"lamp" not in on_hub(url, here.hub.key().key) and kept_text(there) == ""
+    there.forget(**what)
+    settle(there, here)
+    assert "plum" not in kept_text(here)
+    event = json.dumps({"type": "last-prompt", "sessionId": "s", "text": "the code is plum-otter"}) + "\n"
+    here.import_logs([write(log, event, claude_line("s", "3", "more", 2), mode="a")])
+    assert "plum" not in kept_text(here)
+
+
+def test_what_an_importer_made_wrongly_goes_everywhere_and_can_return(machine, home):
+    def read_as(type):
+        """The kept copy is changed in the importer's place: only a user's line gives a trace."""
+        text = "".join([lines[0], lines[1].replace('"type": "user"', f'"type": "{type}"')])
+        frame = zstandard.compress(text.encode()).hex()
+        restart(here, f"UPDATE kept_logs SET version = 0; UPDATE kept_frames SET frame = x'{frame}'")
+
+    here, there, own = machine(), machine(), machine()
+    lines = [claude_line("s", "1", "hello"), claude_line("s", "2", "wrong", 1)]
+    here.import_logs([log := write(home / "s.jsonl", *lines)])
+    own.import_logs([log])
+    log.unlink()
+    settle(here, there, own)
+    there.traces.add(session="s", id="3", role="user", content="mine", created_at=at(2))
+    read_as("other")
+    settle(here, there, own)
+    assert [contents(each, "s") for each in (here, there)] == [["hello", "mine"]] * 2
+    assert contents(own, "s") == ["hello", "wrong", "mine"]
+    read_as("user")
+    settle(here, there, own)
+    assert [contents(each, "s") for each in (here, there, own)] == [["hello", "wrong", "mine"]] * 3

@@ -12,9 +12,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
+from support import kept_text, read_again
 
 from smithd.errors import ValidationError
-from smithd.formats import Source, installed_formats
+from smithd.formats import Copy, Source, installed_formats
 from smithd.model import Session
 
 from .reading import History, jsonl, read_in_pieces, write
@@ -197,3 +198,20 @@ def test_a_log_that_loses_its_first_half_repeats_nothing(log, kept, client, home
         [saved(log, home / "logs", b"".join(lines[:kept] + lines[max(len(lines) // 2, kept) :]))]
     )
     assert [each for each in client.export() if each["type"] == "trace"] == before
+
+
+@over(log for log in LOGS if not log.FORMAT.complete)
+def test_reading_the_kept_copy_gives_the_same_as_reading_the_log(log, client, home):
+    # Some formats make their ids of the text, which the copy has only masked.
+    data, secret = example_bytes(log), b"marmalade ghp_" + b"a1B2c3" * 6
+    path = saved(
+        log, home / "logs", data if data.startswith(b"SQLite") else data.replace(b"marmalade", secret)
+    )
+    client.import_logs([path])
+    before = list(client.export())
+    assert "marmalade" in kept_text(client) and "ghp_" not in kept_text(client)
+    # Each trace is spoilt first, but for the second-hand ones, which no reading revises.
+    copies = [repr(each.id) for each in log.FORMAT.read(Source(path), {}) if isinstance(each, Copy)]
+    path.unlink()
+    read_again(client, f"UPDATE entries SET model = 'wrong' WHERE id NOT IN ({', '.join(copies)})")
+    assert list(client.export()) == before

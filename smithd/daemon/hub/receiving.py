@@ -24,6 +24,7 @@ from smithd.daemon.store import (
 )
 from smithd.daemon.store.entries import Entry, Prepared
 from smithd.daemon.store.hiding import hidden
+from smithd.daemon.store.kept import forgetting, logs
 from smithd.daemon.store.tombstones import ERASED, LOCAL, WHOLE
 from smithd.daemon.store.values import now_micros, to_json
 from smithd.daemon.store.writer import Transaction
@@ -136,7 +137,8 @@ def _take_session(
     entries.remove(tx, dead)
     forks.inherit(tx, parcel.name, parcel.links)
     inherited = {link.trace for link, _ in forks.originals(db, forks.links_of(db, parcel.name))}
-    incoming = [trace for trace in incoming if trace[2].entry.id not in inherited]
+    misread = tombstones.misread_among(ours | newer)
+    incoming = [x for x in incoming if x[2].entry.id not in inherited and x[2].entry.id not in misread]
     for (id,) in list(db.execute("SELECT id FROM runs WHERE session = ?", (key,))) if newer else ():
         if tombstones.of_run(id) in newer:
             db.execute("DELETE FROM runs WHERE id = ?", (id,))
@@ -152,6 +154,12 @@ def _take_session(
         tombstones.mark_erased(tx, parcel.name)
         taken.must_erase, was_sent = True, False
         taken.to_send.add(parcel.name)
+    if dead:
+        forgetting.after_traces(db, parcel.name, [one.entry for one in dead])
+    if ERASED in newer and (not dead or fingerprints.blanker_of(db, parcel.name)):
+        forgetting.after_erasing_elsewhere(db, parcel.name)
+    if misread:  # What a log here has given is for this machine's importer to judge.
+        deleting.remove_misread(tx, key, misread - logs.traces_from_logs(db, parcel.name))
     if was_sent:
         db.execute("UPDATE sessions SET sent = change WHERE key = ?", (key,))
 
@@ -200,6 +208,9 @@ def _merge_traces(
         winners.append((position, revised_at, prepared))
     entries.remove(tx, losers)
     keys = entries.insert(tx, [(session, position, prepared) for position, _, prepared in winners], bulk)
+    edited = {prepared.entry.id for _, _, prepared in winners if prepared.entry.updated_at}
+    if replaced := [old.entry for old in losers if old.entry.id in edited]:
+        forgetting.after_traces(tx.db, name, replaced)
     revisions = [(winner[1], key) for winner, key in zip(winners, keys, strict=True) if winner[1]]
     tx.db.executemany("UPDATE entries SET revised_at = ? WHERE key = ?", revisions)
     following = max((position + 1 for position, _, _ in winners), default=0)

@@ -8,7 +8,8 @@ from msgspec import Struct
 from smithd.config import Config
 from smithd.daemon.store.entries import Entry, Prepared
 from smithd.daemon.store.forks import Link
-from smithd.formats import Amendment
+from smithd.daemon.store.kept.logs import Frame, KeptLog
+from smithd.formats import Amendment, Format
 from smithd.model import JsonObject, Problem
 
 # Each batch on a worker's pipe follows its length. An empty one ends a job.
@@ -28,10 +29,27 @@ class Progress(Struct):
     modified_at: int = 0
     failed: int = 0
     errors: str = "[]"
+    version: int = 0
 
     def start_over(self) -> None:
         """Have the next import read it all again, as if it was rewritten."""
         self.stamp, self.fingerprint = "", -1
+
+
+class Again(Struct):
+    """A reading that corrects the one of an earlier version."""
+
+    # The kept log that tells what that one made. With none, only the `times` of the log's records do.
+    replaces: int | None
+    from_kept: bool = False
+    times: set[int] = set()
+    # The lines of a kept log that have all their text, those that lack some, and those with masked secrets.
+    sound: set[int] = set()
+    lost: set[int] = set()
+    masked: set[int] = set()
+    # The lines that could not be read, and the sessions that were not to be.
+    skipped: set[int] = set()
+    excluded: set[str] = set()
 
 
 class LogFile(Struct):
@@ -44,16 +62,31 @@ class LogFile(Struct):
     # Whether it is only a copy of a stream, which will not be there again.
     transient: bool = False
     before: Progress | None = None
+    # The copy that `before` goes with, or with `from_kept` the one that is read in the file's place.
+    kept: KeptLog | None = None
+    from_kept: bool = False
+    # Whether it is read from its start for smith's sake, and whether it still has all that `kept` has.
+    is_outdated: bool = False
+    is_whole: bool = False
+
+    def again(self, format: Format) -> Again | None:
+        if self.kept and self.is_outdated and (self.from_kept or self.is_whole):
+            return Again(self.kept.key, self.from_kept)
+        is_unknown = self.is_outdated and self.before and not self.before.version and format.version > 1
+        return Again(None) if is_unknown else None
 
     @property
     def has_shrunk(self) -> bool:
-        return bool(self.before and self.size < self.before.offset)
+        was_trimmed = self.is_outdated and self.kept and self.kept.trimmed
+        return bool(was_trimmed or (self.before and self.size < self.before.offset))
 
     @property
     def unread(self) -> int:
         """A guess at the bytes to parse. An archive may hold many times its size."""
         if self.path.endswith((".gz", ".zip", ".zst")):
             return self.size * 20
+        if self.is_outdated:
+            return self.size
         return self.size - self.before.offset if self.before and self.before.offset < self.size else self.size
 
 
@@ -62,6 +95,8 @@ class ParseJob(Struct):
     format: str | None
     config: Config
     dry_run: bool
+    # Of the kept logs that are to be read, by their keys.
+    frames: dict[int, list[bytes]] = {}
 
 
 class SessionPart(Struct):
@@ -96,6 +131,9 @@ class SessionPart(Struct):
     links: list[Link] = []
     # The results whose calls an earlier import may have stored.
     unpaired: list[str] = []
+    # The key of the log's kept copy, and the line from which each trace came.
+    kept: int | None = None
+    origins: list[tuple[int, str]] = []
 
     def is_whole(self) -> bool:
         """Whether `given` is all of the session as another store had it."""
@@ -111,6 +149,19 @@ class Parcel(Struct):
     line: int | None
 
 
+class KeptPart(Struct):
+    """What a batch holds of a log's kept copy."""
+
+    log: KeptLog
+    # Where in the file this reading began, and whether this is its first part.
+    offset: int
+    begins: bool
+    frames: list[Frame]
+    # The lines of excluded sessions.
+    excluded: list[int]
+    again: Again | None
+
+
 class FileDone(Struct):
     file: LogFile
     progress: Progress
@@ -118,6 +169,8 @@ class FileDone(Struct):
     unreadable: bool = True
     # Whether only its new part was read.
     resumed: bool = False
+    # Whether the reading ended early.
+    broke: bool = False
     sessions: int = 0
     items: int = 0
     excluded: int = 0
@@ -138,6 +191,7 @@ class Batch(Struct):
 
     parts: list[SessionPart] = []
     items: list[Parcel] = []
+    kept: list[KeptPart] = []
     files: list[FileDone] = []
     traces: int = 0
     characters: int = 0

@@ -10,12 +10,14 @@ import apsw
 
 from smithd.config import Config
 from smithd.daemon.ingest.batch import LogFile, Progress
+from smithd.daemon.store.values import to_json
 from smithd.formats import installed_formats
 from smithd.model import Problem
 from smithd.text import well_formed
 from smithd.version import VERSION
 
 _NEVER_LOGS = {".git", ".venv", "__pycache__", "node_modules"}
+_FINGERPRINT_BYTES = 4096
 
 PROGRESS_COLUMNS = ", ".join(Progress.__struct_fields__)
 
@@ -57,7 +59,8 @@ def looked_at_again(files: list[LogFile]) -> list[LogFile]:
     found = []
     for file in files:
         with suppress(FileNotFoundError):  # Its agent has deleted it meanwhile.
-            found.append(_log_file(file.path, os.stat(file.path), file.named))
+            # With no stamp, it stands only for its kept copies.
+            found.append(_log_file(file.path, os.stat(file.path), file.named) if file.stamp else file)
     return found
 
 
@@ -97,7 +100,16 @@ def _log_file(path: str, status: os.stat_result, named: bool) -> LogFile:
 
 def provisional_stamp(file: LogFile, config: Config) -> str:
     """The stamp of a file that was not imported whole, and is worth another try when smith changes."""
-    return f"{file.stamp}:{zlib.crc32(repr((VERSION, *installed_formats(), config.importing)).encode())}"
+    formats = [(name, format.version) for name, format in installed_formats().items()]
+    return f"{file.stamp}:{zlib.crc32(repr((VERSION, formats, config.importing)).encode())}"
+
+
+def fingerprint(path: str, offset: int, config: Config) -> int:
+    """Of both ends of what was read, and of the exclusions: only a session's start names its project."""
+    size = min(offset, _FINGERPRINT_BYTES)
+    with open(path, "rb", buffering=0) as file:
+        ends = os.pread(file.fileno(), size, 0) + os.pread(file.fileno(), size, offset - size)
+    return zlib.crc32(ends + to_json({"exclude": config.importing.exclude}).encode())
 
 
 def add_progress(db: apsw.Connection, files: list[LogFile]) -> None:
@@ -109,7 +121,7 @@ def add_progress(db: apsw.Connection, files: list[LogFile]) -> None:
 
 def needs_reading(file: LogFile, format: str | None, config: Config) -> bool:
     before = file.before
-    if before is None or (file.named and before.failed):
+    if before is None or file.is_outdated or (file.named and before.failed):
         return True
     if format not in (None, before.format) and not before.failed:
         return True

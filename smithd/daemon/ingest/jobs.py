@@ -7,7 +7,9 @@ from collections.abc import Awaitable, Callable
 from contextlib import aclosing
 from functools import partial
 
-from smithd.daemon.ingest import discovery, sources
+from msgspec.structs import replace
+
+from smithd.daemon.ingest import discovery, rereading, sources
 from smithd.daemon.ingest.batch import LogFile, ParseJob
 from smithd.daemon.ingest.dispatch import parsed
 from smithd.daemon.ingest.placing import Placements
@@ -38,8 +40,11 @@ class Imports:
         self._running: list[Tally] = []
         # The files that an import has taken on, each with the event of its being done.
         self._taken: dict[str, asyncio.Event] = {}
+        # The kept logs that were read again. One that fails waits for the next start.
+        self._tried: set[int] = set()
         self._worker_slots = asyncio.Semaphore(2 * _MAX_WORKERS)
         store.spawn(self._watcher.reload())
+        store.spawn(self._tallied(Import([]), self._read_outdated))
 
     def handlers(self) -> Handlers:
         return {
@@ -79,6 +84,27 @@ class Imports:
             await self._import_paths(paths, request, tally, named=False)
 
         return self._store.spawn(self._tallied(Import(paths, format), import_changed))
+
+    async def _read_outdated(self, request: Import, tally: Tally) -> None:
+        """A file that has changed is left to the watcher: if it is not watched, its news are not wanted."""
+        stamps = await self._store.read(partial(rereading.outdated, config=self._store.settings.current()))
+        files, _ = await asyncio.to_thread(discovery.find_files, list(stamps), False)
+        unchanged = [file for file in files if stamps.get(file.path, "").startswith(file.stamp)]
+        await self._import_taken(unchanged, request, tally, self._import_files)
+        others = [LogFile(path, "", 0, 0, False) for path in stamps.keys() - {x.path for x in unchanged}]
+        await self._import_taken(others, request, tally, self._read_kept)
+
+    async def _read_kept(
+        self, files: list[LogFile], request: Import, tally: Tally, own: dict[str, asyncio.Event]
+    ) -> None:
+        """Read the outdated copies of these files, but for those that a file itself will stand in for."""
+        for copies in await self._store.read(
+            partial(rereading.copies_to_read, files=files, tried=self._tried)
+        ):
+            self._tried.update(copy.kept.key for copy in copies if copy.kept)
+            frames = await self._store.read(partial(rereading.frames_of, copies=copies))
+            job = ParseJob(copies, None, self._store.settings.checked(), False, frames)
+            await self._run_job(job, Import([]), tally, own)
 
     async def _tallied(
         self, request: Import, work: Callable[[Import, Tally], Awaitable[None]]
@@ -135,7 +161,21 @@ class Imports:
         files, problems = await asyncio.to_thread(discovery.find_files, paths, named)
         # A path that is to be watched may appear later.
         tally.count_problems([one for one in problems if not request.watch or os.path.lexists(one.path)])
-        while True:
+        if await self._import_taken(files, request, tally, self._import_files, then):
+            # The other import may have left its words for later.
+            tally.bulk |= named or request.paths is None
+
+    async def _import_taken(
+        self,
+        files: list[LogFile],
+        request: Import,
+        tally: Tally,
+        work: Callable[[list[LogFile], Import, Tally, dict[str, asyncio.Event]], Awaitable[None]],
+        then: Callable[[], Awaitable[None]] | None = None,
+    ) -> bool:
+        """Work on each file once no other import has it. Tell whether any had to be waited for."""
+        waited = False
+        while files or then:
             busy = [file for file in files if file.path in self._taken]
             own = {file.path: asyncio.Event() for file in files if file.path not in self._taken}
             self._taken |= own
@@ -143,17 +183,15 @@ class Imports:
                 if then:
                     await then()
                     then = None
-                await self._import_files([file for file in files if file.path in own], request, tally, own)
+                await work([file for file in files if file.path in own], request, tally, own)
             finally:
                 self._release(list(own), own)
-            if not busy:
-                return
             for file in busy:
                 if done := self._taken.get(file.path):
                     await done.wait()
-            files = await asyncio.to_thread(discovery.looked_at_again, busy)
-            # The other import may have left its words for later.
-            tally.bulk |= named or request.paths is None
+            files = await asyncio.to_thread(discovery.looked_at_again, busy) if busy else []
+            waited |= bool(busy)
+        return waited
 
     def _release(self, paths: list[str], own: dict[str, asyncio.Event]) -> None:
         for path in paths:
@@ -167,6 +205,11 @@ class Imports:
         config = self._store.settings.checked()
         if not request.restore:
             await self._store.read(partial(discovery.add_progress, files=files))
+            if not request.dry_run:
+                mark = partial(rereading.mark, files=files, format=request.format, config=config)
+                if await self._store.read(mark):
+                    await self._read_kept(files, request, tally, own)
+                    await self._store.read(mark)
         changed = []
         for file in files:
             file.transient = file.path in request.streams
@@ -211,8 +254,10 @@ class Imports:
                 places = outcome.places
                 again += outcome.again
                 tally.count_batch(outcome)
-                self._release([done.file.path for done in outcome.files], own)
-        if again:
+                self._release([done.file.path for done in outcome.files if not done.file.from_kept], own)
+        if again and job.frames:
+            await self._run_job(replace(job, files=again), request, tally, own)
+        elif again:
             await self._import_files(again, request, tally, own)
 
     def _stored(self, outcome: Outcome) -> Outcome:

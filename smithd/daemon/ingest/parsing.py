@@ -1,20 +1,24 @@
 """Reading a job's files into batches that are ready to store."""
 
 import functools
-import os
-import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+
+import msgspec
 
 from smithd.crashes import report_crash
 from smithd.daemon.ingest.batch import Batch, FileDone, LogFile, ParseJob, Progress
-from smithd.daemon.ingest.discovery import provisional_stamp
+from smithd.daemon.ingest.discovery import fingerprint, provisional_stamp
+from smithd.daemon.ingest.keeping import Keeper
 from smithd.daemon.ingest.reading import Reading
 from smithd.daemon.store import entries
 from smithd.daemon.store.values import from_json, to_json
 from smithd.errors import ValidationError
-from smithd.formats import Format, NewTrace, Record, Source, State, installed_formats
+from smithd.formats import Format, NewSession, NewTrace, Record, Source, State, installed_formats
 from smithd.formats.detection import format_of, sources_in
+from smithd.formats.kept import KeptSource
+from smithd.formats.rows import Tables
+from smithd.formats.taps import Tap
 from smithd.model import Problem
 from smithd.repository import project_of
 
@@ -26,7 +30,6 @@ BATCH_FILES = 500
 BATCH_ITEMS = 500
 
 _CHUNK_RECORDS = 500
-_FINGERPRINT_BYTES = 4096
 _KEPT_PROBLEMS = 20
 
 
@@ -42,7 +45,8 @@ class Parser:
     def batches(self) -> Iterator[Batch]:
         for file in self._job.files:
             yield from self._read_file(file)
-            if len(self._batch.files) >= BATCH_FILES:
+            # A batch has each path once, and a log may have several kept copies.
+            if len(self._batch.files) >= BATCH_FILES or file.from_kept:
                 yield self._full_batch()
         yield self._full_batch()
 
@@ -65,20 +69,20 @@ class Parser:
         done = FileDone(file, Progress(file.path, file.stamp, modified_at=file.modified_at))
         self._counted = 0
         try:
-            for source in sources_in(Path(file.path)):
+            for source in self._sources_in(file):
                 yield from self._read_source(source, done)
             if done.progress.format is None and not done.errors:
                 known = ", ".join(sorted(installed_formats()))
                 problem = "its format is unknown" if file.size else "the file is empty"
                 done.errors.append(Problem(file.path, f"{problem}; smith reads {known}"))
-                done.progress.failed, done.unreadable = 1, False
+                done.progress.failed, done.unreadable, done.broke = 1, False, True
             elif not (done.sessions or done.items or done.resumed or done.errors):
                 # Agents leave such files. It is no error, and yet no log was imported.
                 done.warnings.append(Problem(file.path, "it holds no messages"))
                 done.progress.format, done.progress.failed, done.unreadable = None, 1, False
         except Exception as error:  # Whatever one file does, the others go on.
             done.errors.append(Problem(file.path, _reason(error)))
-            done.progress.failed = 1
+            done.progress.failed, done.broke = 1, True
         if done.progress.failed or done.excluded or done.excluded_memories:
             done.progress.stamp = provisional_stamp(file, self._job.config)
             done.progress.offset, done.progress.state = 0, "{}"
@@ -87,37 +91,62 @@ class Parser:
         self._batch.bytes_read += file.size - self._counted
         self._batch.files.append(done)
 
+    def _sources_in(self, file: LogFile) -> Iterable[Source]:
+        if not (file.from_kept and file.kept):
+            return sources_in(Path(file.path))
+        tables = msgspec.json.decode(file.kept.tables, type=Tables)
+        return [KeptSource(Path(file.path), self._job.frames[file.kept.key], file.kept.layout, tables)]
+
     def _read_source(self, source: Source, done: FileDone) -> Iterator[Batch]:
         """Read a file, or one member of an archive."""
-        format = installed_formats()[self._job.format] if self._job.format else format_of(source)
-        if headless := _without_its_head(done.file, format):
-            format, state = headless
-        elif format is None:
-            return
+        file = done.file
+        if file.from_kept and file.kept:
+            format, state = installed_formats()[file.kept.format], from_json(file.kept.state)
+            if file.kept.layout != "rows":
+                format_of(source)  # It settles how long `head` is, which the format may look at.
+        elif found := self._format_and_state(source, done):
+            format, state = found
         else:
-            state = self._resume(done, format, source)
-        done.progress.format = format.name
-        reading = Reading(self._job, format, source, done, self._project_of)
+            return
+        done.progress.format, done.progress.version = format.name, format.version
+        # A pipe's copy, an archive and smith's own export are no agent's log.
+        is_kept = not (self._job.dry_run or file.transient or format.complete or source.name != file.path)
+        keeper = Keeper(self._job, file, format, source, state, done.resumed) if is_kept else None
+        reading = Reading(self._job, format, source, done, self._project_of, keeper)
         try:
-            for chunk in _in_chunks(format.read(source, state), source):
+            for chunk in _in_chunks(format.read(source, state), source, keeper.tap if keeper else None):
                 reading.take(chunk, self._batch)
                 if self._is_full():
                     reached = max(min(source.offset, done.file.size), self._counted)
                     self._batch.bytes_read += reached - self._counted
                     self._counted = reached
+                    self._batch.kept += [keeper.part(reading.excluded)] if keeper else []
                     yield self._full_batch()
             if not (reading.sessions or reading.items or done.resumed) and source.skipped:
                 raise ValidationError(f"it holds no message that reads as {format.name}")
-            self._remember(done, format, source, state)
+            if not file.from_kept:
+                self._remember(done, format, source, state)
         except Exception as error:  # Whatever one format does, what it has yielded is kept.
             source.errors.append(Problem(source.name, _reason(error)))
-            done.progress.failed = 1
+            done.progress.failed, done.broke = 1, True
+        if keeper:
+            keeper.pack(reading.excluded, ended=True)
+            self._batch.kept.append(keeper.part(reading.excluded))
         done.sessions += len(reading.sessions)
         done.items += reading.items
         done.forkable += [(source.name, id, since) for id, since in reading.forkable.items()]
         done.skipped += source.skipped
         done.errors += source.errors
         done.warnings += source.warnings
+
+    def _format_and_state(self, source: Source, done: FileDone) -> tuple[Format, State] | None:
+        file = done.file
+        # It may have been imported with `--format`.
+        named = self._job.format or (file.before.format if file.before and file.is_whole else None)
+        format = installed_formats()[named] if named else format_of(source)
+        if headless := _without_its_head(file, format_of(source) if named and file.is_whole else format):
+            return headless
+        return (format, self._resume(done, format, source)) if format else None
 
     def _resume(self, done: FileDone, format: Format, source: Source) -> State:
         """Skip what was read before, unless the file has been rewritten since. Return the format's state."""
@@ -126,12 +155,14 @@ class Parser:
             return {}
         # A log that is read again from its start may still need to know what it was.
         rewritten: State = from_json(before.state) if format.remembers and before.offset else {}
+        if file.is_outdated:
+            return rewritten
         if before.offset:
             # A file that was written to and has not grown was changed somewhere inside.
             if before.offset > file.size or before.stamp.startswith(f"{file.size}:") or not source.resumable:
                 return rewritten
             source.offset, source.line = before.offset, before.line
-        if before.fingerprint != self._fingerprint(file.path, before.offset):
+        if before.fingerprint != fingerprint(file.path, before.offset, self._job.config):
             source.offset = source.line = 0
             return rewritten
         state: State = from_json(before.state)
@@ -144,16 +175,9 @@ class Parser:
             progress.offset, progress.line = source.offset, source.line
         if progress.offset or format.remembers:
             progress.fingerprint, progress.state = (
-                self._fingerprint(progress.path, progress.offset),
+                fingerprint(progress.path, progress.offset, self._job.config),
                 to_json(state),
             )
-
-    def _fingerprint(self, path: str, offset: int) -> int:
-        """Of both ends of what was read, and of the exclusions: only a session's start names its project."""
-        size = min(offset, _FINGERPRINT_BYTES)
-        with open(path, "rb", buffering=0) as file:
-            ends = os.pread(file.fileno(), size, 0) + os.pread(file.fileno(), size, offset - size)
-        return zlib.crc32(ends + to_json(self._job.config.importing).encode())
 
 
 def _without_its_head(file: LogFile, detected: Format | None) -> tuple[Format, State] | None:
@@ -166,12 +190,15 @@ def _without_its_head(file: LogFile, detected: Format | None) -> tuple[Format, S
     return (format, from_json(before.state)) if any(isinstance(x, NewTrace) for x in records) else None
 
 
-def _in_chunks(records: Iterator[Record], source: Source) -> Iterator[list[tuple[Record, int]]]:
-    """Records with their lines. Taking many through one step at a time is a quarter faster."""
+def _in_chunks(
+    records: Iterator[Record], source: Source, tap: Tap | None
+) -> Iterator[list[tuple[Record, int, int]]]:
+    """Records with their lines, in the log and in its copy. Taking many at a time is a quarter faster."""
     chunk, start = [], source.content_read
     try:
         for record in records:
-            chunk.append((record, source.line))
+            kept_line = tap.line_of(record) if tap and isinstance(record, NewTrace | NewSession) else 0
+            chunk.append((record, source.line, kept_line))
             if len(chunk) >= _CHUNK_RECORDS or source.content_read - start > BATCH_CHARACTERS:
                 yield chunk
                 chunk, start = [], source.content_read

@@ -10,9 +10,11 @@ from msgspec.structs import asdict
 from smithd.config import is_among
 from smithd.daemon.ingest import echoes, items
 from smithd.daemon.ingest.batch import Batch, FileDone, Parcel, ParseJob, SessionPart
+from smithd.daemon.ingest.keeping import Keeper
 from smithd.daemon.store import entries, sessions, traces
 from smithd.daemon.store.entries import Entry
 from smithd.daemon.store.forks import Link
+from smithd.daemon.store.kept.logs import FIELDS
 from smithd.daemon.store.values import to_json, to_micros
 from smithd.errors import ValidationError
 from smithd.formats import Amendment, Copy, Format, Guess, Inherits, Item, Record, Source, TitleHint
@@ -53,19 +55,21 @@ class Reading:
         source: Source,
         done: FileDone,
         project_of: Callable[[str], tuple[str, str | None]],
+        keeper: Keeper | None,
     ) -> None:
         self._job = job
         self._format = format
         self._source = source
         self._done = done
         self._project_of = project_of
-        self._masker = masker_for(job.config.masking)
+        self._keeper = keeper
+        self._masker = keeper.masker if keeper else masker_for(job.config.masking)
         # A session's log is the last file that held one of its traces at first hand.
         self._log = None if format.complete or done.file.transient else done.file.path
         # A document is read whole, although its format remembers something of it.
         self._is_resumed = done.resumed and bool(source.offset or source.tables)
-        self._line = 0
-        self._excluded: set[str] = set()
+        self._line = self._kept_line = 0
+        self.excluded: set[str] = set()
         # The time of each session's latest trace, for the next one if that has none.
         self._times: dict[str, int] = {}
         # The highest of those that the log itself has given.
@@ -81,16 +85,25 @@ class Reading:
         self.sessions: set[str] = set()
         self.items = 0
 
-    def take(self, records: list[tuple[Record, int]], batch: Batch) -> None:
+    def take(self, records: list[tuple[Record, int, int]], batch: Batch) -> None:
         if batch is not self._batch:
             self._batch, self._parts = batch, {}
-        for record, self._line in records:
+        for record, self._line, self._kept_line in records:
             try:
                 self._take(record, batch)
             except _BAD_RECORD as error:
                 self._source.skip(
                     f"a record that smith cannot store: {str(error) or 'it is too large'}", self._line
                 )
+        if self._keeper:
+            self._keeper.pack(self.excluded)
+
+    def _note(self, session: str, part: SessionPart | None = None, entry: Entry | None = None) -> None:
+        """That the line at hand has given this."""
+        if self._keeper:
+            self._keeper.note(self._kept_line, session, entry)
+            if part:
+                part.origins.append((self._kept_line, entry.id if entry else FIELDS))
 
     def _take(self, record: Record, batch: Batch) -> None:
         if isinstance(record, NewTrace):
@@ -103,7 +116,7 @@ class Reading:
             self._take_amendment(msgspec.convert(msgspec.to_builtins(record), Amendment), batch)
         elif isinstance(record, Item):
             self._take_item(items.checked(record), batch)
-        elif not self._excluded:
+        elif not self.excluded:
             hint = msgspec.convert(asdict(record), TitleHint)
             self._done.title_hints.append((hint.trace, self._masker.text(hint.title)))
 
@@ -119,10 +132,11 @@ class Reading:
                 format.complete,
                 format.forks_repeat,
                 self._is_resumed,
-                file.modified_at if file.before else None,
+                file.modified_at if file.before and not file.is_whole else None,
                 self._floors.get(session),
                 file.has_shrunk,
             )
+            part.kept = self._keeper.log.key if self._keeper else None
             batch.parts.append(part)
             if not self._format.complete:
                 part.defaults = {
@@ -140,11 +154,12 @@ class Reading:
         if session.cwd and not self._format.complete:
             defaults["project"], defaults["remote"] = self._project_of(session.cwd)
         if self._is_excluded(session, defaults.get("project")):
-            self._done.excluded += session.id not in self._excluded
-            self._excluded.add(session.id)
+            self._done.excluded += session.id not in self.excluded
+            self.excluded.add(session.id)
             self.sessions.add(session.id)
             if part := self._parts.pop(session.id, None):
                 batch.parts.remove(part)
+            self._note(session.id)
             return
         if session.remote and not self._format.complete:
             session.remote = plain_remote(session.remote)
@@ -153,6 +168,7 @@ class Reading:
         if session.title and given["title"] != session.title:
             self._note_secrets(session.title, given["title"])
         part = self._part(session.id, batch)
+        self._note(session.id, part)
         if isinstance(session, Guess):
             part.name = self._names[session.id] = session.name
         part.given |= given
@@ -168,12 +184,12 @@ class Reading:
         self._latest = part
 
     def _take_links(self, inherits: Inherits, batch: Batch) -> None:
-        if inherits.session not in self._excluded:
+        if inherits.session not in self.excluded:
             links = [Link(trace, inherits.holder, original) for trace, original in inherits.traces.items()]
             self._part(inherits.session, batch).links += links
 
     def _is_excluded(self, session: NewSession, project: str | None) -> bool:
-        if session.id in self._excluded or session.parent in self._excluded:
+        if session.id in self.excluded or session.parent in self.excluded:
             return True
         return self._excludes(session.cwd, session.project, project)
 
@@ -181,7 +197,8 @@ class Reading:
         return is_among(self._job.config.importing.exclude, *folders)
 
     def _take_trace(self, trace: NewTrace, batch: Batch) -> None:
-        if trace.session in self._excluded:
+        if trace.session in self.excluded:
+            self._note(trace.session)
             return
         part = self._part(trace.session, batch)
         if trace.created_at is None:
@@ -200,9 +217,13 @@ class Reading:
         if entry.content is not trace.content:
             self._note_secrets(trace.content, entry.content)
         if not self._format.complete:
+            said = entry.content
             self._pair(entry, part)
+            if self._keeper:
+                self._hide(self._keeper, entry, said, part)
         if part.name is not None and entry.id in part.entries:
             entry.id = _told_apart(entry, part, dated=trace.created_at is not None)
+        self._note(part.id, part, entry)
         if isinstance(trace, Copy):
             if entry.id in part.entries:
                 return
@@ -223,7 +244,9 @@ class Reading:
 
     def _take_item(self, item: Item, batch: Batch) -> None:
         self.items += 1
-        if isinstance(item, Run | Task) and item.session in self._excluded:
+        if self._keeper:  # Forgetting a memory or a task would not reach the copy.
+            self._keeper.give_up()
+        if isinstance(item, Run | Task) and item.session in self.excluded:
             return
         if isinstance(item, Memory) and self._excludes(item.project):
             self._done.excluded_memories += 1
@@ -255,6 +278,15 @@ class Reading:
         elif echoes.clean(entry, answered, self._masker):
             self._note_secrets("", entry.content)
 
+    def _hide(self, keeper: Keeper, entry: Entry, said: str, part: SessionPart) -> None:
+        """What a trace has lost by its call must not be in the log's copy either."""
+        if entry.kind == "tool_call":
+            keeper.hide_call(entry.call_id, self._calls[part.id, entry.call_id])
+        elif entry.content != said or (
+            part.unpaired[-1:] == [entry.id] and keeper.awaits(echoes.answered_id(entry))
+        ):
+            keeper.hide_output(self._kept_line, said, entry if entry.content == said else None)
+
     def _bounded(self, value: T) -> T | None:
         """Metadata or parts, unless they would cost more than any text may."""
         limit = MAX_REQUEST_BYTES if self._format.complete else MAX_TRACE_CHARACTERS
@@ -279,7 +311,7 @@ class Reading:
                 self._done.secrets.append(Problem(self._source.name, around, self._line or None))
 
     def _take_amendment(self, amendment: Amendment, batch: Batch) -> None:
-        if amendment.session in self._excluded:
+        if amendment.session in self.excluded:
             return
         part = self._part(amendment.session, batch)
         if entry := part.entries.get(amendment.id):

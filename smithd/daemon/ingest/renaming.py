@@ -39,7 +39,7 @@ def rename_traces(
             if is_free and id not in used and (id == guess or id not in part.traces):
                 ids[guess] = id
                 used.add(id)
-    _rename(part, ids)
+    rename(part, ids)
 
 
 def rematch_traces(db: apsw.Connection, part: SessionPart) -> None:
@@ -73,12 +73,13 @@ def rematch_traces(db: apsw.Connection, part: SessionPart) -> None:
         its_times = (None, each.time or times.get(each.id))
         ids[each.id] = next(id for id in names if id not in used and times.get(id) in its_times)
         used.add(ids[each.id])
-    _rename(part, ids)
+    rename(part, ids)
 
 
-def _rename(part: SessionPart, ids: dict[str, str]) -> None:
+def rename(part: SessionPart, ids: dict[str, str]) -> None:
     part.undated, part.copies = {ids[id] for id in part.undated}, {ids[id] for id in part.copies}
     part.unpaired = [ids[id] for id in part.unpaired]
+    part.origins = [(line, ids.get(id, id)) for line, id in part.origins]
     for amendment in part.amendments:
         amendment.id = ids.get(amendment.id, amendment.id)
     part.traces = {ids[id]: trace for id, trace in part.traces.items()}

@@ -90,6 +90,10 @@ def _describe(db: apsw.Connection, source: Watched, trouble: str | None) -> Watc
         if format or path == real or (path.endswith(_LOG_ENDINGS) and os.path.getsize(path)):
             problems += msgspec.json.decode(errors, type=list[Problem])
     formats = [format for _, format, _ in rows if format]
+    query = """SELECT count(DISTINCT path), coalesce(sum(octet_length(frame)), 0)
+        FROM kept_logs k CROSS JOIN kept_frames ON log = k.key
+        WHERE path = ?1 OR (path > ?1 || '/' AND path < ?1 || '0')"""
+    kept, kept_bytes = db.execute(query, (real,)).get
     return WatchedSource(
         path=source.path,
         format=source.format,
@@ -99,4 +103,6 @@ def _describe(db: apsw.Connection, source: Watched, trouble: str | None) -> Watc
         ignored=len(rows) - len(formats),
         formats=sorted(set(formats)),
         problems=problems[:_MAX_PROBLEMS],
+        kept=kept,
+        kept_bytes=kept_bytes,
     )

@@ -7,8 +7,8 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from smithd.daemon.ingest import echoes, forgotten, identity, timing
-from smithd.daemon.ingest.batch import Batch, FileDone, LogFile, Progress, SessionPart
+from smithd.daemon.ingest import correcting, echoes, forgotten, identity, storing_kept, timing
+from smithd.daemon.ingest.batch import Batch, FileDone, KeptPart, LogFile, Progress, SessionPart
 from smithd.daemon.ingest.discovery import PROGRESS_COLUMNS
 from smithd.daemon.ingest.forks import drop_copies_of_deleted, settle_forks
 from smithd.daemon.ingest.placing import Placements, Placing
@@ -16,7 +16,10 @@ from smithd.daemon.ingest.reading import amended
 from smithd.daemon.ingest.renaming import rematch_traces
 from smithd.daemon.ingest.storing_items import Merged, preview_items, store_items
 from smithd.daemon.store import entries, fingerprints, forks, graves, sessions, tombstones, traces, worktrees
-from smithd.daemon.store.entries import Prepared, Stored
+from smithd.daemon.store.entries import Entry, Prepared, Stored
+from smithd.daemon.store.kept import forgetting
+from smithd.daemon.store.kept.logs import Origins
+from smithd.daemon.store.kept.records import Copies, texts_of
 from smithd.daemon.store.values import AMONG, to_json
 from smithd.daemon.store.writer import Transaction
 from smithd.protocol.sessions import UpdateSession
@@ -56,6 +59,7 @@ def store_batch(tx: Transaction, encoded: bytes, restore: bool, places: Placemen
     for part in batch.parts:
         storing.take(part)
     storing.flush()
+    storing.keep_logs()
     if batch.items:
         storing.outcome.merged = store_items(tx, batch.items, restore, storing.outcome.places)
     for done in batch.files:
@@ -98,6 +102,10 @@ class _Storing:
         # New traces are stored together, for as long as no part needs to see them.
         self._waiting: dict[int, list[Prepared]] = {}
         self._last_log = ""
+        self._kept = {part.log.key: part for part in batch.kept}
+        # For each of those: what it gave each session, and the texts that were not stored as they came.
+        self._origins: dict[int, dict[str, Origins]] = {key: {} for key in self._kept}
+        self._barred: dict[int, Copies] = {}
         self.outcome = Outcome([], batch.bytes_read, self._placing.places)
 
     def flush(self) -> None:
@@ -105,7 +113,23 @@ class _Storing:
         traces.append(self._tx, self._waiting, self._is_large)
         self._waiting = {}
 
+    def keep_logs(self) -> None:
+        for key, kept in self._kept.items():
+            storing_kept.store(self._tx.db, kept, self._origins[key], self._barred.get(key))
+
+    def _bar(self, part: SessionPart, found: list[Entry]) -> None:
+        if part.kept and found:
+            self._barred.setdefault(part.kept, Copies()).add(text for x in found for text in texts_of(x))
+
     def take(self, part: SessionPart) -> None:
+        kept = self._kept.get(part.kept or 0)
+        if kept and kept.again and not correcting.is_named_rightly(part, kept.again):
+            return
+        self._take(part, kept)
+        if kept:
+            self._origins[kept.log.key].setdefault(part.id, set()).update(part.origins)
+
+    def _take(self, part: SessionPart, kept: KeptPart | None) -> None:
         tx, db, guess = self._tx, self._tx.db, part.id
         if part.name is not None and part.log != self._last_log:
             self.flush()
@@ -113,6 +137,7 @@ class _Storing:
         if (place := self._placing.place(part)) and part.name is not None:
             identity.note(db, guess, part.log, place)
             if place.start_over:
+                part.origins = []
                 return
             if place.origin == "elsewhere" and not place.is_sure:
                 part.given.pop("log", None)  # A copy that adds nothing is not the session's log.
@@ -120,6 +145,7 @@ class _Storing:
             self.outcome.left_out.add(part.id)
             # Its log may have lines that were never stored, and that a fork will copy.
             graves.dig_for(db, part.id, [trace.entry for trace in part.traces.values()], whole=True)
+            self._bar(part, [trace.entry for trace in part.traces.values()])
             return
         if place:
             fingerprints.pass_on(db, place.kin, part.id)
@@ -131,10 +157,23 @@ class _Storing:
         had_traces = bool(part.traces)
         if part.links:
             self._link(part)
+        if key and part.is_trimmed and part.name is None and not part.complete:
+            rematch_traces(db, part)
+        if kept and kept.again:
+            correcting.prepare(tx, part, key, kept)
+        came = [trace.entry for trace in part.traces.values()]
         stored = self._sift(part, key)
+        edited = {id for id, old in stored.items() if old.entry.updated_at}
+        if left := [entry for entry in came if entry.id not in part.traces or entry.id in edited]:
+            inherited = {
+                link.trace
+                for link, one in forks.originals(db, forks.links_of(db, part.id))
+                if not one.entry.updated_at
+            }
+            self._bar(part, [entry for entry in left if entry.id not in inherited])
         if key is not None:
             sessions.update(tx, key, _news(db, key, part), part.defaults)
-            self._revise(key, part, stored)
+            self._revise(key, part, stored, may_move=part.name is not None or bool(kept and kept.again))
         elif part.traces or (part.given and not had_traces):
             key = sessions.create(tx, part.id, part.defaults | part.given)
             self.outcome.new_sessions.add(part.id)
@@ -156,8 +195,6 @@ class _Storing:
     def _sift(self, part: SessionPart, key: int | None) -> dict[str, Stored]:
         """Leave in the part only what may be stored, in its true order. Return what is stored of it."""
         db = self._tx.db
-        if key and part.is_trimmed and part.name is None and not part.complete:
-            rematch_traces(db, part)
         _drop_buried(db, part)
         wanted = [*part.traces, *(amendment.id for amendment in part.amendments)]
         stored = traces.stored_among(db, key, wanted) if key else {}
@@ -172,9 +209,9 @@ class _Storing:
             drop_copies_of_deleted(db, part, stored)
         return stored
 
-    def _revise(self, session: int, part: SessionPart, stored: dict[str, Stored]) -> None:
+    def _revise(self, session: int, part: SessionPart, stored: dict[str, Stored], may_move: bool) -> None:
         """Update the part's traces that are stored already, and take them out of it."""
-        moving = {one.entry.id for one in timing.displaced(part, stored)} if part.name is not None else set()
+        moving = {one.entry.id for one in timing.displaced(part, stored)} if may_move else set()
         revised: list[tuple[Stored, Prepared]] = []
         wanted = {id: old.entry for id, old in stored.items()}
         for amendment in part.amendments:
@@ -194,6 +231,8 @@ class _Storing:
         entries.remove(self._tx, [stored[id] for id in moving])
         if revised:
             entries.replace(self._tx, revised)
+            if edited := [old.entry for old, new in revised if new.entry.updated_at]:
+                forgetting.after_traces(self._tx.db, part.id, edited)
         if revised or moving:
             sessions.refresh(self._tx, session, -len(moving))
         self.outcome.revised += len(revised)
@@ -208,14 +247,20 @@ class _Storing:
             lost = settle_forks(tx, place.session if place else id, since, done.file.modified_at, bool(place))
             outcome.traces -= lost[0]
             outcome.lost_sessions |= lost[1]
-        if any(place.start_over for place in places.values()):
+        kept = next((each for each in self._kept.values() if each.log.path == path), None)
+        if starts_over := any(place.start_over for place in places.values()):
             done.progress.start_over()
             outcome.again.append(done.file)
         else:
             outcome.files.append(done)
             if done.file.transient:
                 tx.db.executemany("DELETE FROM log_sessions WHERE log = ? AND guess = ?", list(places))
-        if not done.file.transient:
+            if kept and kept.again:
+                outcome.lost_sessions |= correcting.finish(tx, done, kept)
+            storing_kept.finish(tx.db, done, kept)
+        if done.file.is_outdated and done.file.before and (starts_over or done.broke):
+            done.progress.format, done.progress.version = done.file.before.format, done.file.before.version
+        if not (done.file.transient or done.file.from_kept):
             tx.db.execute(_SAVE_PROGRESS, astuple(done.progress))
         _keep_title_hints(tx.db, done)
 

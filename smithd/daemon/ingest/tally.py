@@ -1,9 +1,13 @@
 """Keeping an import's report up to date."""
 
+import logging
+
 from smithd.daemon.ingest.batch import FileDone, LogFile
 from smithd.daemon.ingest.storing import Outcome
 from smithd.model import Problem
 from smithd.protocol.imports import ImportReport
+
+log = logging.getLogger(__name__)
 
 _MAX_LISTED = 1000
 
@@ -44,7 +48,10 @@ class Tally:
             _extend(report.errors, merged.errors)
             _extend(report.warnings, merged.warnings)
         for done in outcome.files:
-            self._count_file(done)
+            if not done.file.from_kept:
+                self._count_file(done)
+            elif done.broke and done.errors:
+                log.warning("the kept copy of %s could not be read again: %s", done.file.path, done.errors)
 
     def _count_file(self, done: FileDone) -> None:
         report = self.report

@@ -5,6 +5,7 @@ from typing import get_args
 
 import apsw
 
+from smithd.daemon.maintenance import kept
 from smithd.daemon.maintenance.salvage import JSON_COLUMNS, RECORDS
 from smithd.daemon.memory import rows as memory_rows
 from smithd.daemon.store import entries, keys, sessions, state
@@ -62,10 +63,13 @@ def disagreements(db: apsw.Connection) -> Iterator[str]:
     for problem, query in _STRAYS.items():
         if count := db.execute(f"SELECT count(*) FROM ({query})").get:
             yield f"{count:,} {problem}"
+    if count := len(kept.broken(db)):
+        yield f"{count:,} kept logs are garbled"
 
 
 def rebuild(tx: Transaction) -> None:
     db = tx.db
+    kept.mend(db)
     for (key,) in list(db.execute(_STRAYS["sessions are missing for their traces"])):
         db.execute(
             "INSERT INTO sessions (key, id, created_at, updated_at, start_given, change) "

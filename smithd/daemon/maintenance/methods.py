@@ -9,7 +9,7 @@ from typing import Any, Protocol, TypeVar
 
 import apsw
 
-from smithd.daemon.maintenance import backups, erasing, removing, rewriting
+from smithd.daemon.maintenance import backups, erasing, kept, removing, rewriting
 from smithd.daemon.maintenance.rewriting import KINDS, LOCKS, TASKS, Kind
 from smithd.daemon.store import entries, state
 from smithd.daemon.store.blanking import Blanker
@@ -77,7 +77,10 @@ class Caretaker:
     async def _keep_house(self) -> None:
         """Finish an erasing that was cut off, and drop what has passed the retention period."""
         async with self._turn:
-            if days := self._store.settings.checked().retention.days:
+            config = self._store.settings.checked()
+            if excluded := await self._store.read(partial(kept.excluded, config=config)):
+                await self._store.write(partial(kept.drop_excluded, ids=excluded))
+            if days := config.retention.days:
                 # By whole days, since each erasing rewrites the file.
                 old = Forget(until=from_micros((now_micros() // _DAY_MICROS - days) * _DAY_MICROS))
                 if (await self._store.read(lambda db: removing.select(db, old, True))) != removing.Doomed():
@@ -146,6 +149,14 @@ class Caretaker:
                         keys = await self._store.read(lambda db: [*rewriting.affected(db, KINDS[-1], masker)])
                     for start in range(0, len(keys), _BATCH):
                         await self._store.write(partial(_write, kind, masker, keys[start : start + _BATCH]))
+            # These come last, since from now on no import brings the text into them.
+            config = self._store.settings.current()
+            found_logs = await self._store.read(partial(kept.affected, masker=masker, config=config))
+            told.logs = len({log.path for log in found_logs})
+            told.elsewhere += [log.path for log in found_logs]
+            if not dry_run:
+                for log in found_logs:
+                    await self._store.write(partial(kept.rewrite, log=log, masker=masker, config=config))
                 # Its bytes may linger from something that was deleted earlier.
                 await self._store.write(lambda tx: state.mark_for_erasing(tx.db))
             return await self._finish(told, dry_run, partial(_rewrite_shared, masker, dry_run))

@@ -9,6 +9,8 @@ from smithd.daemon.memory import facts
 from smithd.daemon.memory import rows as memory_rows
 from smithd.daemon.search.tiers import TEXT
 from smithd.daemon.store import deleting, entries, forks, graves, sessions, tombstones, traces
+from smithd.daemon.store.kept import forgetting
+from smithd.daemon.store.kept.records import Copies, texts_of
 from smithd.daemon.store.projects import find_project
 from smithd.daemon.store.scope import all_of, quoted
 from smithd.daemon.store.values import AMONG, Where, now_micros, to_json
@@ -190,7 +192,8 @@ def _remove_traces(tx: Transaction, session: int, keys: list[int], retention: bo
     id, title, updated_at = db.execute(
         "SELECT id, title, updated_at FROM sessions WHERE key = ?", (session,)
     ).get
-    quoted_before = _words_in_traces(db, id, title)
+    quoted_before, copies = _words_in_traces(db, id, title), Copies()
+    kept = forgetting.logs_around(db, id)
     for start in range(0, len(keys), 2000):
         some = to_json(keys[start : start + 2000])
         _drop_hints(db, f"key {AMONG}", some)
@@ -199,6 +202,7 @@ def _remove_traces(tx: Transaction, session: int, keys: list[int], retention: bo
         if not retention:
             graves.dig(db, session, [one.key for one in stored])
         entries.remove(tx, stored)
+        copies.add(text for one in stored if kept for text in texts_of(one.entry))
     sessions.refresh(tx, session, -len(keys))
     empty = not db.execute("SELECT trace_count FROM sessions WHERE key = ?", (session,)).get
     # The agent of a recent session may go on, so an empty shell of that stays.
@@ -210,6 +214,8 @@ def _remove_traces(tx: Transaction, session: int, keys: list[int], retention: bo
         cleared = ["summary", *(("title", "metadata", "branch") if empty else ())]
         cleared += ["title"] if _words_in_traces(db, id, title) != quoted_before else []
         sessions.update(tx, session, dict.fromkeys(cleared) | {"blanked_at": now_micros()})
+        copies.add([title] if title and "title" in cleared else [])
+    forgetting.sift(db, kept, copies)
 
 
 def _words_in_traces(db: apsw.Connection, session: str, title: str | None) -> list[str]:

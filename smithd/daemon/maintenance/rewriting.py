@@ -15,12 +15,14 @@ from smithd.daemon.store import entries, fingerprints, outputs, sessions, tombst
 from smithd.daemon.store.blanking import Blanker
 from smithd.daemon.store.entries import Entry, Stored
 from smithd.daemon.store.hiding import edited, hidden, hidden_json, hidden_label, hidden_text
+from smithd.daemon.store.kept import forgetting
 from smithd.daemon.store.values import from_micros, now_micros
 from smithd.daemon.store.writer import Transaction
 from smithd.daemon.tasks import rewriting as task_rewriting
 from smithd.daemon.tasks import rows as task_rows
 from smithd.formats import installed_formats
 from smithd.masking import Masker
+from smithd.masking.withholding import WITHHELD
 from smithd.protocol.memory import Fact, Memory
 from smithd.protocol.runs import Run, RunError
 
@@ -87,6 +89,9 @@ def _entry(db: apsw.Connection, masker: Masker, key: int) -> Write:
                 if old.session:
                     sessions.refresh(tx, old.session, 0)
                     _mark_erased(tx, masker, old.session)
+                if old.session and new.content.count(WITHHELD) > old.entry.content.count(WITHHELD):
+                    id = tx.db.execute("SELECT id FROM sessions WHERE key = ?", (old.session,)).get
+                    forgetting.after_traces(tx.db, id, [old.entry])  # No pattern finds its copies.
 
             return write
     return None

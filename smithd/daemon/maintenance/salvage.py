@@ -18,6 +18,7 @@ _TABLES = (
     *RECORDS,
     *("earlier_steps", "state", "tombstones", "gone_memories", "namespaces", "locks", "sources", "vectors"),
     *("inherited", "log_sessions", "graves", "fingerprints"),
+    *("kept_logs", "kept_frames", "kept_sessions"),
 )
 # A row that release 0.1.0 wrote lacks the column that was added since.
 _COLUMNS_OF_FIRST_ENTRIES = 31
@@ -67,6 +68,9 @@ def salvage(damaged: Path, new: apsw.Connection) -> None:
                 # A row's own key is stored apart from its fields.
                 found.add(fields if found.name in ("runs", "tombstones") else [key, *fields[1:]])
         new.execute(_SETTLE, (now_micros(),))
+        # Without all that tells whose its records are, a kept log would be out of forgetting's reach.
+        if any(table.name == "kept_sessions" for table in broken):
+            new.execute("DELETE FROM kept_logs")
         if any(table.name == "state" for table in broken):  # No key can have spilled further than this.
             new.execute("UPDATE state SET value = (SELECT count(*) FROM entries) WHERE name = 'drift'")
 

@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from smithd.daemon.store import entries, forks, graves, sessions, tombstones, traces
 from smithd.daemon.store.handlers import writes
+from smithd.daemon.store.kept import forgetting
 from smithd.daemon.store.values import now_micros
 from smithd.daemon.store.writer import Transaction
 from smithd.protocol.sessions import Deleted, DeleteSession
@@ -12,10 +13,23 @@ from smithd.protocol.traces import DeleteTrace
 
 def remove_sessions(tx: Transaction, ids: Collection[str]) -> None:
     """Their stored forks stay whole, and later ones come without what has gone."""
+    forgetting.before_sessions(tx.db, ids)
     forks.hand_over(tx, ids)
     for id in ids:
         graves.dig(tx.db, key := sessions.existing_key(tx.db, id))
         sessions.remove(tx, key)
+
+
+def remove_misread(tx: Transaction, key: int, ids: Collection[str]) -> bool:
+    """Remove traces that an importer made wrongly. Tell whether the session went too, having nothing else."""
+    stored = list(traces.stored_among(tx.db, key, ids).values())
+    entries.remove(tx, stored)
+    sessions.refresh(tx, key, -len(stored))
+    query = """SELECT trace_count = 0 AND summary IS NULL AND touched_at IS NULL
+        AND NOT EXISTS (SELECT 1 FROM runs WHERE session = ?1) FROM sessions WHERE key = ?1"""
+    if is_empty := bool(tx.db.execute(query, (key,)).get):
+        sessions.remove(tx, key)
+    return is_empty
 
 
 @writes(DeleteSession)
@@ -38,4 +52,5 @@ def delete_trace(tx: Transaction, request: DeleteTrace) -> Deleted:
     tombstones.bury(tx, request.session, [request.id])
     sessions.update(tx, key, {"touched_at": now_micros()})
     sessions.refresh(tx, key, -1)
+    forgetting.after_traces(tx.db, request.session, [stored[0].entry])
     return Deleted(True)

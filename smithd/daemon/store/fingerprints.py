@@ -65,6 +65,12 @@ def blanker_of(db: apsw.Connection, session: str | None) -> Masker | None:
     return _Finder(state.get(db, "fingerprint_key"), prints) if prints else None
 
 
+def blanker_among(db: apsw.Connection, sessions: list[str]) -> Masker | None:
+    query = f"SELECT DISTINCT size, total, hash FROM fingerprints WHERE session {AMONG}"
+    prints = list(db.execute(query, (to_json(sessions),)))
+    return _Finder(state.get(db, "fingerprint_key"), prints) if prints else None
+
+
 def mark_of(key: bytes, role: str | None, kind: str | None, digest: int, size: int) -> int:
     """Stands for what a trace says. It is made from `entries.digest`, so that no text has to be read."""
     return int.from_bytes(_hash(key, f"{role} {kind} {digest} {size}".encode())[:8], signed=True)

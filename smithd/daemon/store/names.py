@@ -64,7 +64,15 @@ def make_way(tx: Transaction, id: str) -> None:
     entries.remove(tx, entries.select(db, "session = ? AND position IS NULL", (key,)))
     entries.unindex(tx, stored := entries.select(db, "session = ?", (key,)))
     db.execute("UPDATE sessions SET id = ?, change = ? WHERE key = ?", (new, tx.next_change(), key))
-    for table in ("tombstones", "graves", "fingerprints", "inherited", "log_sessions", "tasks"):
+    for table in (
+        "tombstones",
+        "graves",
+        "fingerprints",
+        "inherited",
+        "log_sessions",
+        "kept_sessions",
+        "tasks",
+    ):
         db.execute(f"UPDATE {table} SET session = ? WHERE session = ?", (new, id))
     db.execute("UPDATE inherited SET holder = ? WHERE holder = ?", (new, id))
     db.execute("UPDATE runs SET record = json_set(record, '$.session', ?) WHERE session = ?", (new, key))

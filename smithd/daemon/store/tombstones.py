@@ -15,6 +15,7 @@ from smithd.daemon.store.writer import Transaction
 WHOLE, ERASED = "", "\x01erased"
 # The life of a deletion that holds on this machine alone.
 LOCAL = -1
+_MISREAD = "\x01misread "
 
 _BURY = """INSERT INTO tombstones (session, trace, change, life) VALUES (?, ?, ?, ?)
     ON CONFLICT DO UPDATE SET change = excluded.change, barred = 1, life = """
@@ -22,6 +23,15 @@ _BURY = """INSERT INTO tombstones (session, trace, change, life) VALUES (?, ?, ?
 
 def of_run(id: str) -> str:
     return f"\x01run {id}"
+
+
+def of_misreading(id: str) -> str:
+    """A trace that an importer made wrongly. Unlike a deletion, that can be taken back, by the next life."""
+    return f"{_MISREAD}{id}"
+
+
+def misread_among(lives: dict[str, int]) -> set[str]:
+    return {x.removeprefix(_MISREAD) for x, life in lives.items() if x.startswith(_MISREAD) and not life % 2}
 
 
 def of_memory(id: str) -> str:

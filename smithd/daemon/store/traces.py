@@ -13,6 +13,7 @@ from smithd.daemon.store import entries, fingerprints, forks, outputs, sessions
 from smithd.daemon.store.entries import Entry, Prepared, Stored
 from smithd.daemon.store.handlers import reads, writes
 from smithd.daemon.store.hiding import hidden
+from smithd.daemon.store.kept import forgetting
 from smithd.daemon.store.values import (
     AMONG,
     Column,
@@ -252,6 +253,7 @@ def update_trace(tx: Transaction, request: UpdateTrace) -> Trace:
     entries.replace(tx, [(stored, entries.prepare(entry))])
     sessions.update(tx, key, {"touched_at": now})
     sessions.refresh(tx, key, 0)
+    forgetting.after_traces(tx.db, request.session, [stored.entry])
     return from_row(request.session, _row(tx.db, request.session, request.id))
 
 

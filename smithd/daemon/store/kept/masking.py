@@ -1,0 +1,149 @@
+"""Kept records without their secrets, and without what masking cannot read."""
+
+import re
+from functools import partial
+from typing import Any
+
+import msgspec
+
+from smithd.daemon.store.blanking import Blanker
+from smithd.daemon.store.kept.logs import Records
+from smithd.daemon.store.kept.records import NOT_KEPT, changed, changed_lines, emptied, nested
+from smithd.formats.taps import KeptLayout
+from smithd.masking import Masker
+from smithd.masking.files import secret_file
+
+_MARK = NOT_KEPT.encode()
+# By the end of a field's name: signatures, encrypted reasoning and inline files.
+_SEALED = [
+    (name, re.compile(rb"(%b\\*\": ?\\*\")%b(?=\\*\")" % (name, value)))
+    for names, value in (
+        ((b"ignature", b"ncrypted_content", b"ncryptedContent", b"Opaque"), rb"[\w+/=.:|-]{16,}+"),
+        ((b'"data', b'"base64'), rb"[A-Za-z0-9+/=]{40,}+"),
+    )
+    for name in names
+]
+_DATA_URL = re.compile(rb";base64,[A-Za-z0-9+/=]++")
+_BASE64 = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/=_-"
+_AS_RUNS = bytes(ord("a") if byte in _BASE64 else ord(" ") for byte in range(256))
+_BULK = b"a" * 512
+# Far fewer than a stretch of base64 has, and more than a rule or a number.
+_BULK_SIGNS = 32
+# An escape may spell a clue.
+_ESCAPES = (b"\\u", b"\\/")
+_PATH_FIELDS = frozenset(("file_path", "filePath", "filename", "path", "absolute_path", "displayPath"))
+# Those that `Masker.json` heeds although they are no clue, and those that name a file.
+_TELLING_NAMES = {"args", "argv", "cmd", "command", "value", *map(str.lower, _PATH_FIELDS)}
+
+
+def unsealed(data: bytes) -> bytes:
+    """This works on the bytes, since most records need no parsing for anything else."""
+    for name, pattern in _SEALED:
+        if name in data:
+            data = pattern.sub(rb"\1" + _MARK, data)
+    if b";base64," in data:
+        data = _DATA_URL.sub(b";base64," + _MARK, data)
+    if len(data) < len(_BULK) or _BULK not in (runs := data.translate(_AS_RUNS)):
+        return data
+    pieces, done, end = list[bytes](), 0, 0
+    while (start := runs.find(_BULK, end)) >= 0:
+        end = space if (space := runs.find(b" ", start)) >= 0 else len(runs)
+        if data[start - 1 : start] == b"\\":  # It may begin with the rest of an escape.
+            start += 5 if data[start] == ord("u") else 1
+        if len(set(data[start : start + len(_BULK)])) > _BULK_SIGNS:
+            pieces, done = [*pieces, data[done:start], _MARK], end
+    return b"".join([*pieces, data[done:]])
+
+
+def masked(records: Records, layout: KeptLayout, masker: Masker) -> Records:
+    """After today's masker, or one that blanks a text."""
+    if layout == "text":
+        lines = changed_lines([data.decode() for _, data in records], masker.text)
+        return [(line, text.encode()) for (line, _), text in zip(records, lines, strict=True)]
+    if isinstance(masker, Blanker):
+        blank = partial(_blanked, masker)
+        return [(line, changed(x, layout, blank) if _suspects(masker, x) else x) for line, x in records]
+    if not masker.suspects("password"):  # It is turned off.
+        return records
+    mask = _Masking(masker).value
+    return [(line, changed(data, layout, mask)) for line, data in records]
+
+
+def _suspects(masker: Masker, data: bytes) -> bool:
+    return masker.suspects(data.decode(errors="replace")) or any(escape in data for escape in _ESCAPES)
+
+
+def _blanked(blanker: Blanker, value: Any) -> Any:
+    def across_lines(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: across_lines(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return changed_lines(value, blanker.text) if _are_lines(value) else [*map(across_lines, value)]
+        return value
+
+    return blanker.json(across_lines(value))
+
+
+def _are_lines(items: list[Any]) -> bool:
+    return len(items) > 1 and all(type(item) is str for item in items)
+
+
+class _Masking:
+    """A log has shapes that no trace has: JSON in a text, a text as a list of lines, and whole files.
+
+    It has a million fields too, so `Masker.json` gets only those whose name may tell of a secret.
+    """
+
+    def __init__(self, masker: Masker) -> None:
+        self._masker = masker
+        self._plain_names: set[str] = set()
+        self._plain_texts: set[str] = set()
+
+    def value(self, value: Any) -> Any:
+        """The very same object if it has no secret."""
+        if type(value) is str:
+            return self._text(value)
+        if type(value) is dict:
+            return self._fields(value)
+        if type(value) is not list:
+            return value
+        new = changed_lines(value, self._masker.text) if _are_lines(value) else [*map(self.value, value)]
+        if _are_lines(new):
+            new = [self._text(item) if item.startswith(("{", "[")) else item for item in new]
+        return value if new == value else new
+
+    def _fields(self, fields: dict[str, Any]) -> Any:
+        new, plain = fields, self._plain_texts
+        for name, item in fields.items():
+            kind = type(item)
+            is_suspect = item not in plain if kind is str else kind is dict or kind is list
+            if is_suspect and (safe := self.value(item)) is not item:
+                new = new | {name: safe}
+        if self._plain_names.issuperset(fields):
+            return new
+        for name in fields.keys() - self._plain_names:
+            item = new[name]
+            if not (name.lower() in _TELLING_NAMES or "/" in name or self._masker.suspects(name)):
+                self._plain_names.add(name)
+            elif isinstance(path := item if name in _PATH_FIELDS else name, str) and _is_secret(name, path):
+                return emptied(new, path)
+            elif name in ("value", "Value") or self._masker.text(name) is not name:
+                return fields if (safe := self._masker.json(new)) == fields else safe
+            elif type(item) in (str, list) and (safe := self._masker.json(item, name=name)) != item:
+                new = new | {name: safe}
+        return new
+
+    def _text(self, text: str) -> str:
+        safe = self._masker.text(text)
+        if text.startswith(("{", "[")) and (inner := nested(text)):
+            # A change to the text leaves its spacing, which a trace may show.
+            simple = inner if safe is text else nested(safe)
+            if (new := self.value(simple or inner)) is not simple:
+                return msgspec.json.encode(new).decode()
+        if safe is text:
+            self._plain_texts.add(text)
+        return safe
+
+
+def _is_secret(name: str, path: str) -> bool:
+    return (name in _PATH_FIELDS or "/" in name) and bool(secret_file(path))
