@@ -118,6 +118,8 @@ class SessionPart(Struct):
     floor: int | None = None
     # Whether a log that should only grow has become shorter.
     is_trimmed: bool = False
+    # Whether it corrects what an earlier version of the format has read.
+    corrects: bool = False
     # Columns that the log gives, and those that only fill gaps.
     given: JsonObject = {}
     defaults: JsonObject = {}

@@ -12,7 +12,7 @@ from msgspec.structs import astuple
 
 from smithd.daemon.ingest.batch import Again, FileDone, KeptPart, SessionPart
 from smithd.daemon.ingest.renaming import rename
-from smithd.daemon.store import deleting, graves, sessions, tombstones, traces
+from smithd.daemon.store import deleting, forks, graves, sessions, tombstones, traces
 from smithd.daemon.store.blanking import BLANK
 from smithd.daemon.store.kept import logs
 from smithd.daemon.store.kept.logs import FIELDS, Origins
@@ -46,7 +46,7 @@ def prepare(tx: Transaction, part: SessionPart, key: int | None, kept: KeptPart)
     """Change a part so that storing it undoes nothing of the user's, and loses nothing to a copy's gaps."""
     db, again = tx.db, kept.again
     assert again
-    part.arrived_at = None
+    part.arrived_at, part.corrects = None, True
     old = _by_line(logs.origins(db, again.replaces, part.id)) if again.replaces else {}
     if again.from_kept:
         _restore_ids(db, part, key, old, kept)
@@ -73,11 +73,12 @@ def _restore_ids(
                 theirs.sort(key=lambda id: stored[id].position or 0 if id in stored else 0)
                 ids |= zip(ours, theirs, strict=True)
     rename(part, ids)
-    if key and (kept.again.masked or kept.again.lost):  # A call's id may be made of such a text too.
+    if key and (kept.again.masked or kept.again.lost):  # So may the ids in calls and links.
         stored = traces.stored_among(db, key, part.traces)
         calls = {part.traces[id].entry.call_id: one.entry.call_id for id, one in stored.items()}
         for entry in (one.entry for one in part.traces.values() if one.entry.call_id):
             entry.call_id = calls.get(entry.call_id) or entry.call_id
+        part.links = [link for link, _ in forks.originals(db, part.links)]
 
 
 def _is_marked(part: SessionPart, ids: list[str]) -> bool:

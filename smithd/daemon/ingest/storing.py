@@ -155,12 +155,13 @@ class _Storing:
         if (key := sessions.key_of(db, part.id)) in self._waiting:
             self.flush()
         had_traces = bool(part.traces)
-        if part.links:
-            self._link(part)
         if key and part.is_trimmed and part.name is None and not part.complete:
             rematch_traces(db, part)
         if kept and kept.again:
+            self.flush()  # A fork may begin with what this reading has just added.
             correcting.prepare(tx, part, key, kept)
+        if part.links:
+            self._link(part)
         came = [trace.entry for trace in part.traces.values()]
         stored = self._sift(part, key)
         edited = {id for id, old in stored.items() if old.entry.updated_at}
@@ -173,7 +174,7 @@ class _Storing:
             self._bar(part, [entry for entry in left if entry.id not in inherited])
         if key is not None:
             sessions.update(tx, key, _news(db, key, part), part.defaults)
-            self._revise(key, part, stored, may_move=part.name is not None or bool(kept and kept.again))
+            self._revise(key, part, stored)
         elif part.traces or (part.given and not had_traces):
             key = sessions.create(tx, part.id, part.defaults | part.given)
             self.outcome.new_sessions.add(part.id)
@@ -209,8 +210,9 @@ class _Storing:
             drop_copies_of_deleted(db, part, stored)
         return stored
 
-    def _revise(self, session: int, part: SessionPart, stored: dict[str, Stored], may_move: bool) -> None:
+    def _revise(self, session: int, part: SessionPart, stored: dict[str, Stored]) -> None:
         """Update the part's traces that are stored already, and take them out of it."""
+        may_move = part.name is not None or part.corrects
         moving = {one.entry.id for one in timing.displaced(part, stored)} if may_move else set()
         revised: list[tuple[Stored, Prepared]] = []
         wanted = {id: old.entry for id, old in stored.items()}

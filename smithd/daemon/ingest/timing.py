@@ -19,7 +19,11 @@ def put_in_order(part: SessionPart, stored: dict[str, Stored], floor: int | None
         given, old = entry.created_at, stored.get(entry.id)
         if entry.metadata and '"other_branch":true' in entry.metadata:
             continue  # It follows its own parent, and not the trace above it.
-        if old and (entry.id in part.undated or entry.id in part.copies or _logged(old.entry) == given):
+        if old and (
+            entry.id in part.undated
+            or entry.id in part.copies
+            or (_logged(old.entry) == given and not part.corrects)
+        ):
             entry.created_at, entry.logged_at = old.entry.created_at, old.entry.logged_at
         elif entry.id in part.undated:
             if ceiling is None:
@@ -55,10 +59,16 @@ def _ceilings(part: SessionPart, stored: dict[str, Stored]) -> list[int | None]:
 
 def displaced(part: SessionPart, stored: dict[str, Stored]) -> list[Stored]:
     """The stored traces that a new one of the same time has come before, as in an edited log."""
-    found, new_time = [], None
+    found, new_time, last = [], None, (0, 0)
     for id, trace in part.traces.items():
+        time = trace.entry.created_at
         if id not in stored:
-            new_time = trace.entry.created_at
-        elif stored[id].entry.created_at == new_time:
+            new_time = time
+        elif time == new_time:
             found.append(stored[id])
+        elif part.corrects and time == last[0] and (stored[id].position or 0) < last[1]:
+            found.append(stored[id])  # An earlier version gave them in another order.
+            new_time = time
+        else:
+            last = time, stored[id].position or 0
     return found
