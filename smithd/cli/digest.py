@@ -1,5 +1,6 @@
 """The stand-up note and the full digest of `smith summary --since`, for a terminal or as Markdown."""
 
+import re
 from collections.abc import Callable, Iterator
 from datetime import date
 from itertools import pairwise
@@ -98,9 +99,14 @@ def _stand_up(project: Json) -> Iterator[Line]:
         for work in day["sessions"]:
             sessions.setdefault(work["session"], []).append(work)
     for id, days in sessions.items():
-        yield Line("session", f"({short_id(id)})", shortened(days[-1]["title"] or "Untitled", 70))
+        yield Line("session", f"({short_id(id)})", _title(days[-1]["title"]))
         if news := _news(days):
             yield Line("failing" if any(work["failing"] for work in days) else "item", news)
+
+
+def _title(title: str | None) -> str:
+    """A link's end tells it from others, and would be what is cut off."""
+    return shortened(re.sub(r"https?://\S{20,}(/[^\s/]+/[^\s/]+)", r"…\1", title or "Untitled"), 70)
 
 
 def _news(days: list[Json]) -> str:
@@ -108,7 +114,8 @@ def _news(days: list[Json]) -> str:
         [item for work in days for item in work[name]]
         for name in ("exchanges", "files", "commits", "pull_requests", "failing")
     )
-    answers = [exchange["answer"] for exchange in exchanges if exchange["answer"]]
+    # An earlier answer would pass for the outcome.
+    answers = [words for last in exchanges[-1:] if (words := last["answer"] or last["last_words"])]
     numbers, files = (
         list(dict.fromkeys(f"#{url.rpartition('/')[2]}" for url in urls)),
         list(dict.fromkeys(files)),
@@ -139,7 +146,7 @@ def _session(work: Json) -> Iterator[Line]:
     minutes = round(work["active_ms"] / 60_000)
     time = f"{minutes // 60} h {minutes % 60} min" if minutes >= 60 else f"{minutes} min" if minutes else ""
     facts = ", ".join(fact for fact in (work["source"], time, short_id(work["session"])) if fact)
-    yield Line("session", f"({facts})", one_line(work["title"] or "Untitled", 70))
+    yield Line("session", f"({facts})", _title(work["title"]))
     exchanges = work["exchanges"]
     between = len(exchanges) - FIRST_REQUESTS - LAST_REQUESTS
     for number, exchange in enumerate(exchanges):

@@ -40,7 +40,7 @@ def diff_of(content: str, parts: Any, files: int, context: int | None = None) ->
     if start:
         patch = patch.partition("*** End Patch")[0]
         # The caller names a lone file.
-        lines = patch.splitlines()[files == 1 :]
+        lines = patch.splitlines()[files == 1 and not patch.startswith("*** Delete") :]
     else:
         arguments = arguments_of(content, parts)
         edits = arguments["edits"] if isinstance(arguments.get("edits"), list) else [arguments]

@@ -107,7 +107,7 @@ def _take_pass(waiting: dict[Job, list[Course]], job: Job, attempt: Attempt, pla
     for failed in list(islice(reversed(waiting), COMPARED_FAILURES)):
         covers = job.covers(failed) or failed.name == f"{job.program} *"
         # A program that has since been of use in another way was not left failing, though nothing was cured.
-        if not covers and (job.is_check or job.name != failed.name):
+        if not covers and not (job.may_cover(failed) if job.is_check else job.name == failed.name):
             continue
         for course in waiting.pop(failed) if covers and is_proof else waiting[failed][-COMPARED_FAILURES:]:
             for jobs in (*course.unseen, *(course.unproven if covers and is_proof else ())):

@@ -117,13 +117,15 @@ def _sentences(markdown: str) -> list[str]:
 
 def _prose(markdown: str) -> list[str]:
     blocks: list[str] = []
-    continues = False
+    continues = is_heading = False
     for raw in markdown.splitlines():
         line = raw.strip().removeprefix("> ")
+        before = len(blocks)
         if not line or line.startswith("|") or _DECORATION.fullmatch(line):
             continues = False
         elif heading := _HEADING.fullmatch(line):
-            blocks.append(_ended(_plain(heading[1] or heading[2]), ":"))
+            # One that had only a table under it would seem to head the next.
+            blocks[len(blocks) - is_heading :] = [_ended(_plain(heading[1] or heading[2]), ":")]
             continues = False
         elif item := _ITEM.match(line):
             blocks.append(_plain(line[item.end() :]))
@@ -133,8 +135,15 @@ def _prose(markdown: str) -> list[str]:
         else:
             blocks.append(_plain(line))
             continues = True
+        is_heading = bool(_HEADING.fullmatch(line)) or (is_heading and len(blocks) == before)
         continues &= not raw.endswith("  ")  # Markdown's line break
-    return [part for block in blocks if block for part in _SENTENCE_END.split(_ended(block, ";")) if part]
+    sentences: list[str] = []
+    for block in filter(None, blocks):
+        in_code = False
+        for part in filter(None, _SENTENCE_END.split(_ended(block, ";"))):
+            sentences.append(f"{sentences.pop()} {part}" if in_code else part)
+            in_code ^= part.count("`") % 2 == 1
+    return sentences
 
 
 def _from_conclusion(sentences: list[str]) -> list[str]:

@@ -8,86 +8,9 @@ from functools import lru_cache
 
 from msgspec import Struct
 
-from smithd.turns.shell import Step, names, signature
+from smithd.turns import programs
+from smithd.turns.shell import Step, signature
 
-
-def _under(program: str, subcommands: str) -> frozenset[str]:
-    return frozenset(f"{program} {name}" for name in subcommands.split())
-
-
-# Their exit code 1 is an answer: no match, not there, or not the same.
-QUESTIONS = (
-    names("[ [[ ack ag cmp command diff egrep fgrep grep lsof pgrep pkill rg test type which")
-    | _under("git", "check-ignore config diff grep merge-base merge-tree show-ref")
-    | _under("gh pr", "checks")
-)
-# Steps that prepare or narrate the real work.
-CHORES = (
-    names(". : break case cd continue done echo esac exit export false fi for kill mkdir popd printf pushd")
-    | names("pwd read set sleep source touch trap true unset wait")
-    | {"", "git add", "git status"}
-)
-FILTERS = names("awk column comm cut jq od sed sort strings tee tr uniq xargs xxd")
-# These change nothing and check nothing.
-LOOK_UPS = (
-    QUESTIONS
-    | FILTERS
-    | names("cat curl date df dig du file find head ls nl ping ps readlink realpath stat tail tree uname wc")
-    | _under("git", "blame cat-file describe for-each-ref log ls-files ls-remote ls-tree reflog rev-list")
-    | _under("git", "rev-parse shortlog show symbolic-ref")
-    | _under("go", "doc env list version")
-)
-_LOOKING = re.compile(
-    r"^gh (?:api|auth|repo|search)|\S (?:diff|info|list|logs|ls|show|status|version|view)$| --[a-z-]+$"
-)
-_FILE_TOOLS = names("chmod cp ln mv rm rmdir")
-_FORMATTERS = names("black gofmt gofumpt goimports isort prettier rustfmt") | {
-    "cargo fmt",
-    "go fmt",
-    "ruff format",
-}
-# What these do lies wholly in their operands.
-_INTERPRETERS = names("bash node perl php python ruby sh zsh")
-# These fetch what their operands name.
-_FETCHES = re.compile(r" (?:add|clone|get|i|install|pull)$")
-# These have one job, whatever they are given.
-_WHOLE = _under("git", "cherry-pick commit fetch merge pull push rebase revert") | {"gh pr create"}
-_DELIVERS = re.compile(r"apply|deploy|merge|migrat|publish|push|release|upload")
-# With one of these, a program does none of its work.
-_IDLE = names("--help --dry-run --collect-only")
-_CHECK = re.compile(
-    r"(?<![a-z])(?:py|vi|unit|next|c)?tests?(?![a-z])|check(?!out|point)|lint|build|clippy"
-    r"|\b(?:ci|compile|e2e|flake8|jest|mocha|mypy|nox|phpunit|pyright|rspec|rubocop|tox|tsc|verify|vet)\b"
-    r"|^make(?: all)?$"
-)
-# What else must be in order for a job to pass, or is settled by it.
-_IMPLIES = {
-    "go test": ("go build", "go vet"),
-    "go vet": ("go build",),
-    "go install": ("go build",),
-    "cargo test": ("cargo build", "cargo check"),
-    "cargo build": ("cargo check",),
-    "cargo clippy": ("cargo check",),
-    "cargo run": ("cargo build", "cargo check"),
-    "git commit": ("git cherry-pick", "git merge", "git revert"),
-}
-# Options that choose tests, that choose what is built, and that leave a part of the work out.
-_SELECTS = names("-run -k -m -t -g --grep --filter --test --tests --testNamePattern --test-name-pattern")
-_SETS = names("--target --features --platform --profile --env -tags --tags GOOS GOARCH TARGET")
-_SKIPS = names(
-    "-skip --skip --deselect --ignore --ignore-glob --exclude --disable --enable-only --new-from-rev --select"
-    " -exec --testPathIgnorePatterns"
-)
-_SKIPS_ALONE = names(
-    "-short --no-run --no-verify --exit-zero --ignore-missing-imports --skipLibCheck --abort"
-)
-_TAKES_A_VALUE = names(
-    "-C -c -j -n -o -bench -benchtime -count -coverprofile -cpu -cpuprofile -fuzz -fuzztime -ldflags"
-    " -memprofile -parallel -timeout --config --manifest-path --output"
-)
-_TEMPORARY = re.compile(r"(?:/private)?/(?:tmp|var/folders)\b|\$")
-# What `go test` skips without -race.
-NO_RACES = "races"
 _LONGEST_WORD = 200
 
 
@@ -101,6 +24,8 @@ class Job(Struct, frozen=True, omit_defaults=True):
     settings: tuple[str, ...] = ()
     skips: tuple[str, ...] = ()
     folder: str = ""
+    # A check's options of unknown effect.
+    options: tuple[str, ...] = ()
 
     @property
     def program(self) -> str:
@@ -112,46 +37,64 @@ class Job(Struct, frozen=True, omit_defaults=True):
         return _is_check(self.name)
 
     @property
+    def runs_tests(self) -> bool:
+        return bool(programs.TESTS.search(self.name))
+
+    @property
     def only_looks(self) -> bool:
-        return self.name in LOOK_UPS or self.name in CHORES or bool(_LOOKING.search(self.name))
+        return (
+            self.name in programs.LOOK_UPS
+            or self.name in programs.CHORES
+            or bool(programs.LOOKING.search(self.name))
+        )
 
     @property
     def is_incidental(self) -> bool:
         """Whether it only prepares, handles files or looks around."""
-        return self.only_looks or self.name in _FILE_TOOLS
+        return self.only_looks or self.name in programs.FILE_TOOLS
 
     @property
     def delivers(self) -> bool:
-        return self.name in _WHOLE or bool(_DELIVERS.search(self.name))
+        return self.name in programs.WHOLE or bool(programs.DELIVERS.search(self.name))
 
     @property
     def is_git_chore(self) -> bool:
         """Whether it only gets around in a repository, as `git checkout` does."""
-        return self.program == "git" and self.name not in _WHOLE and self.name != "git clone"
+        return self.program == "git" and self.name not in programs.WHOLE and self.name != "git clone"
 
     @property
     def is_trial(self) -> bool:
         """Whether it runs a throwaway script, or runs in a temporary folder."""
-        is_temporary = any(map(_TEMPORARY.match, (self.folder, *self.operands[:1])))
-        return self.name in _INTERPRETERS or is_temporary
+        is_temporary = any(map(programs.TEMPORARY.match, (self.folder, *self.operands[:1])))
+        return self.name in programs.INTERPRETERS or is_temporary
 
     def covers(self, failed: "Job") -> bool:
         """Whether this job's passing shows that one which failed would now pass."""
-        return self.repeats(failed) and (self.name != failed.name or set(self.skips) <= set(failed.skips))
+        return self.may_cover(failed) and set(self.options) <= set(failed.options)
+
+    def may_cover(self, failed: "Job") -> bool:
+        """The same, but for options that may have narrowed it."""
+        skips = set(self.skips) - ({programs.NO_RACES} if self.name != failed.name else set())
+        # A build needs none of the tests that are skipped.
+        return self.repeats(failed) and (skips <= set(failed.skips) or failed.name in programs.BUILDS)
 
     def repeats(self, failed: "Job") -> bool:
         """The same, but for what it was told to skip."""
-        if self.name != failed.name and failed.name not in _IMPLIES.get(self.name, ()):
+        if self.name != failed.name and failed.name not in programs.IMPLIES.get(self.name, ()):
             return False
         # More features only add to what is built, while another platform replaces it.
         extra = {each for each in self.settings if each not in failed.settings and each.startswith("+")}
         if {*self.settings} - extra != {*failed.settings} or not _same_place(self.folder, failed.folder):
             return False
         if failed.is_check:
-            return self._reaches(failed) and (self.name != failed.name or self._selects(failed))
-        if self.name in LOOK_UPS or self.name in _FILE_TOOLS or self.name in _INTERPRETERS:
+            return self._reaches(failed) and (failed.name in programs.BUILDS or self._selects(failed))
+        if (
+            self.name in programs.LOOK_UPS
+            or self.name in programs.FILE_TOOLS
+            or self.name in programs.INTERPRETERS
+        ):
             return set(failed.targets) <= set(self.targets)
-        if _FETCHES.search(self.name) and self.targets and failed.operands:
+        if programs.FETCHES.search(self.name) and self.targets and failed.operands:
             # Another package shows nothing, unless it is the same one under its right name.
             old, mine = failed.operands[0].lower(), [target.lower() for target in self.targets]
             return bool(get_close_matches(old, mine)) or any(old in new for new in mine)
@@ -176,8 +119,8 @@ class Job(Struct, frozen=True, omit_defaults=True):
 
 @lru_cache(1024)
 def _is_check(name: str) -> bool:
-    return bool(_CHECK.search(name)) and not (
-        name.startswith("git ") or name in LOOK_UPS or _LOOKING.search(name)
+    return bool(programs.CHECK.search(name)) and not (
+        name.startswith("git ") or name in programs.LOOK_UPS or programs.LOOKING.search(name)
     )
 
 
@@ -189,35 +132,56 @@ def _same_place(one: str, other: str) -> bool:
 def job(step: Step, folder: str = "") -> Job:
     name, arguments = signature(step)
     name = re.sub(r"^(bun|mise|npm|pnpm|yarn) run ", r"\1 ", name)
+    arguments = arguments[1:] if name == "vitest" and arguments[:1] == ["run"] else arguments
+    name = re.sub(r"^(gradle|mvn)w", r"\1", name)
+    if name == "gradle" and (task := next((word for word in arguments if word.startswith(":")), None)):
+        project, _, goal = task.rpartition(":")
+        name, arguments = f"gradle {goal}", [project.strip(":") or ".", *(x for x in arguments if x != task)]
+    if name.startswith(("gradle clean", "mvn clean")) and arguments and not arguments[0].startswith("-"):
+        name, arguments = name.replace("clean", arguments[0]), arguments[1:]
+    arguments = [programs.SHORT_OPTIONS.get((name.partition(" ")[0], word), word) for word in arguments]
     # Before a value, `--version` chooses one.
-    if idle := _IDLE.intersection(arguments) or {"--version"}.intersection(arguments[-1:]):
+    if idle := programs.IDLE.intersection(arguments) or {"--version"}.intersection(arguments[-1:]):
         return Job(f"{name} {min(idle)}")
-    if name in _INTERPRETERS:
+    if name in programs.INTERPRETERS:
         return Job(name, (str(zlib.crc32(" ".join([*arguments, step.input]).encode())),))
     is_check = _is_check(name)
-    skips = [word for word in arguments if word in _SKIPS_ALONE or (word, name) == ("-c", "go test")]
-    skips += [NO_RACES] if name == "go test" and "-race" not in arguments else []
+    skips = [word for word in arguments if word in programs.SKIPS_ALONE or (word, name) == ("-c", "go test")]
+    skips += [programs.NO_RACES] if name == "go test" and "-race" not in arguments else []
     targets, tests, settings, operands = list[str](), list[str](), list[str](), list[str]()
     for option, value in _options([*step.variables, *arguments], len(step.variables), name):
-        if option in _SETS:
+        if option in programs.SETS:
             settings.append(f"+{value}" if option.endswith(("tags", "features")) else value)
-        elif option in _SKIPS:
+        elif option in programs.SKIPS:
             skips.append(value)
-        elif is_check and option in _SELECTS:
+        elif is_check and option in programs.SELECTS:
             tests += _chosen(value)
-        elif name in _WHOLE or value.isdigit() or len(value) > _LONGEST_WORD or option.isupper():
+        elif name in programs.WHOLE or value.isdigit() or len(value) > _LONGEST_WORD or option.isupper():
             continue
         elif not is_check:
             targets.append(value)
             operands += [] if option else [value]
         elif name == "cargo test" and not option:
             tests.append(value)
-        elif option not in _TAKES_A_VALUE and (not option.startswith("--") or re.search(r"[/.]", value)):
+        elif option not in programs.TAKES_A_VALUE and (
+            not option.startswith("--") or re.search(r"[/.]", value)
+        ):
             targets.append(posixpath.normpath(value))
     if is_check and not targets:
         targets = ["..." if name.startswith("golangci-lint") else "."]
+    known = programs.SELECTS | programs.SETS | programs.SKIPS | programs.SKIPS_ALONE
+    flags = (word.partition("=")[0] for word in arguments if is_check and word.startswith("-"))
     return Job(
-        name, (*dict.fromkeys(targets),), (*operands,), (*tests,), (*sorted(settings),), (*skips,), folder
+        name=name,
+        targets=(*dict.fromkeys(targets),),
+        operands=(*operands,),
+        tests=(*tests,),
+        settings=(*sorted(settings),),
+        skips=(*skips,),
+        folder=folder,
+        options=tuple(
+            flag for flag in flags if flag not in known and not programs.HARMLESS_OPTION.fullmatch(flag)
+        ),
     )
 
 
@@ -232,7 +196,10 @@ def _options(words: list[str], variables: int, name: str) -> list[tuple[str, str
             found += [(option if index >= variables else option.upper(), value)] if value else []
         elif word:
             # A short option that is not known to take a value is a flag.
-            takes = before.startswith("--") or before in _SELECTS | _SETS | _SKIPS | _TAKES_A_VALUE
+            takes = (
+                before.startswith("--")
+                or before in programs.SELECTS | programs.SETS | programs.SKIPS | programs.TAKES_A_VALUE
+            )
             found.append((before if takes and before != "--" else "", word))
             before = ""
     return found
@@ -279,6 +246,6 @@ def changes_something(steps: list[Step], jobs: list[Job]) -> bool:
         or "--fix" in step.words
         or not set(step.writes) <= {"/dev/null"}
         or each.name in (".", "export", "git add", "kill", "mkdir", "pkill", "source", "touch")
-        or not (each.only_looks or each.is_check or each.name in _FORMATTERS)
+        or not (each.only_looks or each.is_check or each.name in programs.FORMATTERS)
         for step, each in zip(steps, jobs, strict=True)
     )

@@ -18,13 +18,14 @@ _LOCATED = r"^(?:vet: )?\S+\.\w{1,5}:\d+:\d+: (?!warning|note)"
 _FAILED = re.compile(
     r"(?<![\w.:=-])[1-9]\d* (?:failed|failing|failures?|errors?)(?:[,.)]| in \d|$| \|)|^[1-9]\d* issues:"
     r"|^\s*(?:--- )?FAIL(?:ED)?\b|^(?:error(?:\[\w+\])?|fatal|panic):|\berror TS\d|^npm (?:ERR!|error)"
+    r"|\bBUILD FAIL(?:ED|URE)\b|^Build FAILED|^Failed! |^(?:│ )Error: |^ERROR: failed to "
     rf"|^make.{{0,6}}: \*\*\*|^ERROR task failed|command not found|{_LOCATED}",
     re.MULTILINE,
 )
 # What one prints only when it passes.
 _PASSED = re.compile(
     r"^ok\s+\S+\s+(?:[\d.]+s|\(cached\))(?! \[no tests)|\b[1-9]\d* (?:passed|passing)\b|^0 issues|^PASS$"
-    r"|^OK\b|^All checks passed|^Success: no issues|^BUILD SUCCESS|^Build succeeded|\b0 failures\b"
+    r"|^OK\b|^All checks passed|^Success: no issues|\bBUILD SUCCESS|^Build succeeded|^Passed! |\b0 failures\b"
     r"|^\W*fail 0$|^\s*Finished .* in \d|Compiled successfully|\bbuilt in \d"
     r"|^DONE [1-9]\d* tests(?:, \d+ skipped)? in",
     re.MULTILINE,
@@ -42,6 +43,7 @@ _BOILERPLATE = re.compile(
     r"|^npm (?:ERR!|error)(?:$| A complete log| code \d| command failed| Lifecycle script| path | errno )"
     r"|^Shell cwd was reset|^Total output lines|^fatal: Could not read from remote|^\S+: too many errors$"
     r"|^[= ]*(?:Tests?:? +|Test Suites: +|Found )?\d+ (?:failed|failing|errors?)\b"
+    r"|^collect2: error|^test \S+ \.\.\. FAILED$|did not complete successfully|^\[ERROR\] Tests run:"
     r"|^test result: |^FAILED \(|^ELIFECYCLE"
     r"|^\S+:\d+(?::\d+)?: (?:warning|note):|^go: downloading |^\$ |^Finished in |^FAIL\s+\[|^exit status \d"
 )
@@ -49,6 +51,7 @@ _BOILERPLATE = re.compile(
 _ERROR_LINES = [
     re.compile(
         r"^E {2,}\S|^(?:\S+ ){0,3}[\w.]*(?:Error|Exception)(?::| \[)|^! \[(?:remote )?rejected\]|^CONFLICT \("
+        r"|undefined reference to|^(?:#\d+ [\d.]+ )?E: "
         rf"|^(?:\S+ ){{0,3}}(?i:(?:error|fatal|panic)(?:\[\w+\]| \w*\d+)?:)|{_LOCATED}"
     ),
     re.compile(r"\b(?:FAIL|FAILED|ERROR)\b|panicked at|^level=error|^(?:\(eval\)|zsh|bash|sh):"),
@@ -57,6 +60,10 @@ _ERROR_LINES = [
         r"|timed out|unknown|invalid|not allowed|ignored by|please)\b"
     ),
 ]
+_HEADING = re.compile(
+    r"● (?P<jest>(?!Console).+)|thread '(?P<cargo>.+)'(?: \(\d+\))? panicked at \S+:$|Error Message:$"
+)
+_VALUE = re.compile(r"(?:Expected|Received|Actual|left|right)[\w ]*: ")
 _GO_TEST = re.compile(r"--- FAIL: (\S+)")
 _GO_REMARK = re.compile(r"\w+\.go:\d+: \S|Error: ")
 
@@ -108,11 +115,23 @@ def _telling(lines: list[str]) -> list[str]:
 def _naming(lines: list[str]) -> list[str]:
     if of_tests := list(_of_go_tests(lines)):
         return of_tests
+    if of_tests := list(_of_assertions(lines)):
+        return of_tests
     telling = _telling(lines)
     for pattern in _ERROR_LINES:
         if named := [re.sub(r"^E {2,}", "", line) for line in telling if pattern.search(line)]:
             return named
     return []
+
+
+def _of_assertions(lines: list[str]) -> Iterator[str]:
+    """Errors that take several lines: a heading, and what was expected and found."""
+    for number, line in enumerate(lines):
+        if heading := _HEADING.match(line):
+            following = lines[number + 1 : number + 6]
+            values = [each for each in following if _VALUE.match(each)][:2]
+            said = [] if heading["jest"] and values else following[:1]
+            yield "; ".join([heading["jest"] or heading["cargo"] or "", *said, *values]).removeprefix("; ")
 
 
 def _of_go_tests(lines: list[str]) -> Iterator[str]:

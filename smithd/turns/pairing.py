@@ -1,5 +1,6 @@
 """Which results belong to which call, and what a call does if its writer only named the tool."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -10,6 +11,8 @@ from smithd.turns.diffs import PATHS, arguments_of
 
 # Names that a home-made agent gives its shell.
 _ALSO_SHELLS = ("exec", "run", "sh", "terminal")
+# What Codex gives its `exec`.
+_JAVASCRIPT = re.compile(r"\b(?:await|const|let|var) \w|\b(?:tools|ALL_TOOLS)\.|^text\(|=>")
 
 
 @dataclass
@@ -36,8 +39,8 @@ class Pair:
     @cached_property
     def action(self) -> Action | None:
         call = self.call
-        # A known agent's `exec` has its arguments in `parts`, and may be given a script in another language.
-        is_shell = call.command or ((call.name or "").lower() in _ALSO_SHELLS and not call.parts)
+        is_named = (call.name or "").lower() in _ALSO_SHELLS and not _JAVASCRIPT.search(self._given)
+        is_shell = call.command or (is_named and not call.parts)
         return call.action or action_of(call.name) or ("run" if is_shell or self._text("command") else None)
 
     @cached_property

@@ -4,7 +4,9 @@ import re
 
 from msgspec.structs import replace
 
-from smithd.turns.jobs import NO_RACES, Job
+from smithd.turns.jobs import Job, job
+from smithd.turns.programs import NO_RACES
+from smithd.turns.shell import steps
 
 _GO_FAILED = re.compile(r"^\s*--- FAIL: ([^\s/]+)|^FAIL\s+(\S+)\s+(\[|[\d.]+s)", re.MULTILINE)
 _GO_PASSED = re.compile(r"^ok\s+(\S+)\s+(?:[\d.]+s|\(cached\))(?! \[no tests)", re.MULTILINE)
@@ -12,6 +14,8 @@ _GO_NOT_BUILT = re.compile(r"^# (\S+)(?: \[\S+\])?\n(?:# .*\n)?(?:vet: )?\S+\.go
 _PYTEST_FAILED = re.compile(r"^(?:FAILED|ERROR) (\S+\.py)(?:::([^\s\[]+))?", re.MULTILINE)
 _PYTEST_COUNT = re.compile(r"\b(\d+) (?:failed|errors?)\b(?=.* in [\d.]+s)")
 _CARGO_FAILED = re.compile(r"^test (\S+) \.\.\. FAILED", re.MULTILINE)
+_JEST_FAILED = re.compile(r"^ ?FAIL +(\S+\.[cm]?[jt]sx?)\b", re.MULTILINE)
+_SCRIPT = re.compile(r"^(?:> \S.*\n> |\$ )(.+)", re.MULTILINE)
 _GO_LINT_FAILED = re.compile(r"^\d+ issues:\n\* ", re.MULTILINE)
 _GO_LINT_FINDING = re.compile(r"^(?:(\S+)/)?[^\s/]+\.go:\d+(?::\d+)?: .* \(\w+\)$", re.MULTILINE)
 # What each of these prints when it passes, with all that it was given.
@@ -20,6 +24,8 @@ _PASSED = {
         r"^[= ]*\d+ passed(?:, \d+ (?:skipped|warnings?|xfailed))* in [\d.]+s", re.MULTILINE
     ),
     Job("golangci-lint run", ("...",)): re.compile(r"^0 issues\.$", re.MULTILINE),
+    Job("jest", (".",)): re.compile(r"^Test Suites: +(\d+) passed, \1 total", re.MULTILINE),
+    Job("vitest", (".",)): re.compile(r"^ *Test Files +(\d+) passed \(\1\)", re.MULTILINE),
     Job("ruff check", (".",)): re.compile(r"^All checks passed!$", re.MULTILINE),
     Job("mypy", (".",)): re.compile(r"^Success: no issues found", re.MULTILINE),
 }
@@ -36,7 +42,18 @@ def failed_parts(output: str, ran: Job) -> list[Job]:
         parts = [Job("golangci-lint run", (folder or ".",), folder=ran.folder) for folder in folders]
     if ran.name == "cargo test" and (tests := _CARGO_FAILED.findall(output)):
         parts = [replace(ran, tests=tuple(tests))]
+    if not parts and (files := _JEST_FAILED.findall(output)):
+        name = "jest" if "Test Suites:" in output else "vitest"
+        parts = [Job(name, (file,), folder=ran.folder) for file in dict.fromkeys(files)]
+    parts = parts or run_by(ran, output)
     return parts if len(parts) <= _MOST else []
+
+
+def run_by(task: Job, output: str) -> list[Job]:
+    """What a package's script has run: npm, pnpm, Yarn and Bun print its command line first."""
+    if task.program not in ("bun", "npm", "pnpm", "yarn") or not (echo := _SCRIPT.search(output[:1000])):
+        return []
+    return [each for step in steps(echo[1]) if (each := job(step, task.folder)).is_check]
 
 
 def _go_parts(output: str, ran: Job) -> list[Job]:
@@ -73,18 +90,20 @@ def _pytest_parts(output: str, ran: Job) -> list[Job]:
 
 def passed_parts(output: str, ran: list[Job]) -> list[Job]:
     """What has passed in a run of these jobs, even if the run as a whole has not."""
-    packages, direct = _GO_PASSED.findall(output), [job for job in ran if job.name == "go test"]
-    found = [(job, [x for x in packages if len(direct) == 1 or job.repeats(_on(job, x))]) for job in direct]
-    passed = [replace(job, targets=tuple(its)) for job, its in found if its]
+    packages, direct = _GO_PASSED.findall(output), [each for each in ran if each.name == "go test"]
+    found = [
+        (each, [x for x in packages if len(direct) == 1 or each.repeats(_on(each, x))]) for each in direct
+    ]
+    passed = [replace(each, targets=tuple(its)) for each, its in found if its]
     # A task such as `make test` runs all there is, unless it is given more.
-    tasks = (job for job in ran if _TASK.fullmatch(job.name) and job.targets == (".",) and not job.tests)
+    tasks = (each for each in ran if _TASK.fullmatch(each.name) and each.targets == (".",) and not each.tests)
     if task := next(tasks, None):
-        names = {job.name for job in ran}
-        whole = [job for job, sign in _PASSED.items() if job.name not in names and sign.search(output)]
+        names = {each.name for each in ran}
+        whole = [each for each, sign in _PASSED.items() if each.name not in names and sign.search(output)]
         whole += [Job("go test", tuple(packages))] if packages and not direct else []
-        passed += [replace(task, name=job.name, targets=job.targets) for job in whole]
+        passed += [replace(task, name=each.name, targets=each.targets) for each in whole]
     return passed
 
 
-def _on(job: Job, package: str) -> Job:
-    return replace(job, targets=(package,))
+def _on(each: Job, package: str) -> Job:
+    return replace(each, targets=(package,))

@@ -46,12 +46,13 @@ _LAUNCHERS = names(
 _INTERPRETERS = _SHELLS | names("node perl php python ruby tsx")
 _WITH_SUBCOMMANDS = names(
     "apt apt-get aws brew bun bundle cargo composer conda deno docker docker-compose dotnet flutter "
-    "gcloud gh git go golangci-lint gradle gradlew helm just kubectl make mise mix mvn npm pip pip3 "
+    "gcloud gh git go golangci-lint gradle gradlew helm just kubectl make mise mix mvn mvnw npm pip pip3 "
     "playwright pnpm podman poetry rails rake ruff rustup swift systemctl terraform uv yarn"
 )
 # Subcommands that have subcommands of their own.
 _GROUPS = names(
-    "bun:run docker:compose gh:issue gh:pr gh:run git:stash go:mod mise:run npm:run pnpm:run uv:pip yarn:run"
+    "bun:run docker:compose docker:container docker:image "
+    "gh:issue gh:pr gh:run git:stash go:mod mise:run npm:run pnpm:run uv:pip yarn:run"
 )
 # Options ahead of a subcommand or a launched program that take the next word as their value.
 _WITH_VALUE = names(

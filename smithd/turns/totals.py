@@ -9,6 +9,8 @@ from smithd.text import last_name
 from smithd.turns.builder import IDLE
 from smithd.turns.products import is_scratch
 
+_TELLING_SUBJECT = 20
+
 
 def exchange(turn: Turn) -> Exchange:
     return Exchange(
@@ -39,11 +41,13 @@ def files(edits: Iterable[Edit], folder: str) -> dict[str, bool]:
 
 
 def commits(made: Iterable[Commit]) -> list[Commit]:
-    """Without those that were amended."""
+    """Without those that were amended or made again."""
     kept: list[Commit] = []
     for commit in sorted(made, key=lambda commit: commit.created_at):
         kept[len(kept) - commit.amends :] = [commit]
-    return kept
+    # After a reset or a rebase, a commit is made again. A short subject may well be used twice.
+    latest = {commit.subject: commit for commit in kept if len(commit.subject) >= _TELLING_SUBJECT}
+    return [commit for commit in kept if latest.get(commit.subject, commit) is commit]
 
 
 def active_ms(spans: Iterable[tuple[datetime, datetime]]) -> int:

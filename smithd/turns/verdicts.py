@@ -10,8 +10,9 @@ from msgspec import Struct
 from smithd.protocol.turns import CallOutcome
 from smithd.turns import output as outputs
 from smithd.turns import runners
-from smithd.turns.jobs import CHORES, FILTERS, QUESTIONS, Job, changes_something, jobs_of
+from smithd.turns.jobs import Job, changes_something, jobs_of
 from smithd.turns.pairing import Pair
+from smithd.turns.programs import CHORES, FILTERS, QUESTIONS
 from smithd.turns.shell import Step, command_line, decides_exit_code, written_out
 
 _REFUSAL = re.compile(
@@ -42,8 +43,6 @@ _HARMLESS_TOOL = re.compile(
     r"|task|view|wait|wakeup"
 )
 _TEST_FAILED = re.compile(r"FAIL|failed|failing|panic")
-# These print nothing when they pass.
-_SILENT = ("go build", "go vet", "tsc")
 
 
 class Verdict(Struct, omit_defaults=True):
@@ -97,7 +96,9 @@ def judge(pair: Pair, line: list[Step], folder: str) -> Verdict:
     error = outputs.error_line(outputs.output_ends(pair.output))
     if pair.action in ("read", "search") and _ABSENT.search(error):
         return Verdict("negative")
-    return Verdict("failed", error, named, look_up=bool(_OF_THE_HOST.search(pair.output[:300])))
+    # What a service refuses over MCP, an agent does in another way.
+    is_a_slip = bool(_OF_THE_HOST.search(pair.output[:300])) or (name or "").startswith("mcp__")
+    return Verdict("failed", error, named, look_up=is_a_slip)
 
 
 class _Run:
@@ -118,6 +119,7 @@ class _Run:
         went_through = not verdict.failed and self.success is not False
         verdict.changes = verdict.prepares or (went_through and changes_something(self.line, self.jobs))
         verdict.passed += runners.passed_parts(self.output, [self.jobs[n] for n in self.work])
+        verdict.passed += [x for job in verdict.passed for x in runners.run_by(job, self.output)]
         if main and (len(self.line) > 1 or self.line[0].lead):
             verdict.label = command_line("; ".join(dict.fromkeys(written_out(self.line[n]) for n in main)))
         said = [n for n, job in enumerate(self.jobs) if job.name not in CHORES and job.name not in FILTERS]
@@ -169,7 +171,7 @@ class _Run:
 
     def _likeliest(self, checks: list[int]) -> list[int]:
         """A test runner that fails says so, and a linter's findings have their own shape."""
-        tests = [n for n in checks if "test" in self.jobs[n].name]
+        tests = [n for n in checks if self.jobs[n].runs_tests]
         if not _TEST_FAILED.search(self.output.replace("task failed", "")):
             return [n for n in checks if n not in tests] or checks
         return tests if tests and runners.failed_parts(self.output, self.jobs[tests[-1]]) else checks
@@ -213,7 +215,7 @@ class _Run:
                 verdict.passed.append(job)
             elif not job.is_check and self.success is not None and not self._complains():
                 (verdict.passed if self._says_so(job) else verdict.quiet).append(job)
-            elif is_whole and self.success is not None and (job.name in _SILENT or self._drops_passes(n)):
+            elif is_whole and self.success is not None and (not job.runs_tests or self._drops_passes(n)):
                 verdict.quiet.append(job)
         piped_to = {job for job, step in zip(self.jobs, self.line, strict=True) if step.after == "|"}
         verdict.passed = [
@@ -266,12 +268,13 @@ class _Run:
 
     def _failure(self, blamed: list[int], error: str) -> Verdict:
         self.blamed, failed = blamed, list(dict.fromkeys(self.jobs[n] for n in blamed))
-        runner = next((job for job in reversed(failed) if "test" in job.name), failed[0])
+        runner = next((job for job in reversed(failed) if job.runs_tests), failed[0])
         parts = runners.failed_parts(self.output, runner) if not runner.is_incidental else []
         missing = failed[0].program if _missing_program(error) == failed[0].program else None
         is_a_slip = (
             _OF_THE_SHELL.match(error)
             or _OF_THE_HOST.search(self.output[:300])
+            or error.startswith("env: ")
             or (_missing_program(error) and not runner.is_check)
             or all(job.is_incidental or job.is_trial or job.is_git_chore for job in failed)
             or any(step.program == "for" for step in self.line[: blamed[0]])

@@ -139,6 +139,13 @@ def test_commits(command, output, code, expected):
     assert made(Story().run(command, output, code)) == expected
 
 
+def test_a_script_in_javascript_writes_no_files():
+    story = Story().add(
+        "assistant", "text(ALL_TOOLS.filter(x => /git/.test(x)))", kind="tool_call", name="exec"
+    )
+    assert story.add("tool", "[]", kind="tool_result", success=True).summary().files == []
+
+
 def test_an_amended_commit_is_listed_once():
     story = Story().run("git commit", "[main abc1234] a").run("git commit --amend", "[main def5678] b")
     assert made(story) == [("def5678", "b")]

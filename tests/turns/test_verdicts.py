@@ -13,6 +13,8 @@ GO += "FAIL\tshop/tax\t0.2s\nFAIL"
 GO_OK = "ok  \tshop/cart\t0.1s\nok  \tshop/tax\t0.2s"
 GO_BUILD = "# shop/tax\ntax/vat.go:9:2: undefined: rateOf"
 GO_LINT = "tax/vat.go:9:2: Error return value is not checked (errcheck)\n1 issues:\n* errcheck: 1"
+JEST = "FAIL src/vat.test.ts\n  ● vat › adds\n  expect(a).toBe(b)\n  Expected: 119\n  Received: 100\n"
+JEST += "Test Suites: 1 failed, 3 passed, 4 total"
 PYTEST = "E   KeyError: 'rate'\nFAILED tests/tax.py::test_vat - KeyError\n1 failed, 9 passed in 0.31s"
 
 
@@ -75,6 +77,19 @@ def failures(*runs):
         ("pytest -k vat --tb=short", PYTEST, "make test", "10 passed in 0.30s", "cured"),
         ("cargo test", "test tax::vat ... FAILED", "cargo test cart", "", "open"),
         ("cargo test vat", "test tax::vat ... FAILED", "cargo test", "", "cured"),
+        ("cargo test", "test tax::vat ... FAILED", "cargo test --doc", "", "open"),
+        ("cargo test", "test tax::vat ... FAILED", "cargo test --examples", "", "in doubt"),
+        ("mvn clean package", "BUILD FAILURE", "mvn package -DskipTests", "", "open"),
+        ("mvn test -Dtest=VatTest", "BUILD FAILURE", "./mvnw -q verify", "", "cured"),
+        ("./gradlew :app:test", "BUILD FAILED", "./gradlew build", "", "cured"),
+        ("./gradlew test", "BUILD FAILED", "./gradlew build -x test", "", "open"),
+        ("dotnet build", "error CS1002: ; expected", "dotnet test", "", "cured"),
+        ("make", "error: no", "make -n", "", "open"),
+        ("terraform apply", "Error: no", "terraform apply -target=aws_vpc.a", "", "in doubt"),
+        ("npx jest src/vat.test.ts", JEST, "npm test", "Test Suites: 4 passed, 4 total", "cured"),
+        ("npm test", JEST, "npx jest src", "", "cured"),
+        ("npm test", JEST, "npx jest src/cart.test.ts", "", "open"),
+        ("npx tsc --noEmit", "error TS2322: no", "npm run types", "> a@1 types\n> tsc --noEmit", "cured"),
         ("cd web && npm test", "1 failed", "cd api && npm test", "", "open"),
         # Through a pipe, only the runner's own verdict counts.
         ("go test ./...", GO, "go test ./... 2>&1 | tail -3", GO_OK, "cured"),
@@ -109,6 +124,18 @@ def test_a_package_that_passes_in_a_failing_run_is_cured():
     ]
 
 
+@pytest.mark.parametrize(
+    ("command", "output"),
+    [
+        ("mvn test", "[INFO] BUILD FAILURE"),
+        ("dotnet test", "Failed!  - Failed: 1"),
+        ("terraform validate", "│ Error: no"),
+    ],
+)
+def test_a_pipe_hides_no_failure(command, output):
+    assert [each.is_open for each in failures((f"{command} 2>&1 | tail -30", output, 0))] == [True]
+
+
 def test_a_wider_failure_stands_for_a_narrower_one():
     (failure,) = failures(("go test ./tax -run TestVAT", GO, 1), ("go test ./...", GO, 1))
     assert (failure.command, failure.count) == ("go test ./...", 2)
@@ -137,11 +164,12 @@ def test_a_probes_no_is_no_failure(command, output, code):
         ("python - <<EOF\nprint(x)\nEOF", "NameError: name 'x' is not defined"),
         ("cd /tmp/try && go build ./...", GO_BUILD),
         ("ffprobe a.mp4", "zsh:1: command not found: ffprobe"),
+        ("npm outdated", "left-pad 1.0 2.0"),
         ("git checkout gone", "error: pathspec 'gone' did not match any file(s) known to git"),
     ],
 )
 def test_a_trial_or_a_slip_is_not_left_failing(command, output):
-    assert [failure.is_open for failure in failures((command, output, 1))] == [False]
+    assert not any(failure.is_open for failure in failures((command, output, 1)))
 
 
 @pytest.mark.parametrize(
@@ -165,6 +193,13 @@ def test_a_trial_or_a_slip_is_not_left_failing(command, output):
             "! [rejected] a -> a\nerror: failed to push some refs\nhint: error: pull first",
             "! [rejected] a -> a",
         ),
+        (JEST, "vat › adds; Expected: 119; Received: 100"),
+        ("test vat ... FAILED\nthread 'vat' panicked at a.rs:2:9:\nno rate\nfailures:", "vat; no rate"),
+        (
+            "a.c:(.text+0x5): undefined reference to `f'\ncollect2: error: ld",
+            "a.c:(.text+0x5): undefined reference to `f'",
+        ),
+        ("a.go:3:1: undefined: rate\n[lint] ERROR task failed", "a.go:3:1: undefined: rate"),
         (PYTEST, "KeyError: 'rate'"),
         ("no rate for Narnia\nexit status 1", "no rate for Narnia"),
     ],
