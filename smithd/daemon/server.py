@@ -107,6 +107,7 @@ class Daemon:
             await asyncio.wait([self._board.first_sweep], timeout=2)
             await self._listener.ensure_bound()
             on_ready()
+            self._imports.start()
             await self._stay()
         finally:
             self._listener.close()

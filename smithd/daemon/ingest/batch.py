@@ -162,6 +162,8 @@ class KeptPart(Struct):
     # The lines of excluded sessions.
     excluded: list[int]
     again: Again | None
+    # Whether its traces were stored at a time when no copy was kept.
+    is_late: bool
 
 
 class FileDone(Struct):

@@ -43,8 +43,11 @@ class Imports:
         # The kept logs that were read again. One that fails waits for the next start.
         self._tried: set[int] = set()
         self._worker_slots = asyncio.Semaphore(2 * _MAX_WORKERS)
-        store.spawn(self._watcher.reload())
-        store.spawn(self._tallied(Import([]), self._read_outdated))
+
+    def start(self) -> None:
+        """Once the daemon is ready. A worker would inherit the pipe on which its starter waits until then."""
+        self._store.spawn(self._watcher.reload())
+        self._store.spawn(self._tallied(Import([]), self._read_outdated))
 
     def handlers(self) -> Handlers:
         return {

@@ -66,7 +66,7 @@ class Keeper:
     ) -> None:
         self.masker = _Remembering(job.config.masking)
         self._masks = job.config.masking.enabled
-        self._file = file
+        self._is_late = file.is_outdated and not (file.kept and not file.kept.lacks)
         self._offset = source.offset
         key = int.from_bytes(os.urandom(7))
         self.log = KeptLog(key, file.path, format.name, format.version, "lines", file.modified_at)
@@ -142,7 +142,7 @@ class Keeper:
         if again:
             self._look_at(tap.records if again.from_kept else [], again)
             again.skipped, again.excluded = tap.skipped, excluded
-        part = KeptPart(log, self._offset, self._begins, self._frames, self._excluded, again)
+        part = KeptPart(log, self._offset, self._begins, self._frames, self._excluded, again, self._is_late)
         self._begins, self._frames, self._excluded = False, [], []
         return part
 

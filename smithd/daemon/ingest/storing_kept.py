@@ -48,7 +48,8 @@ def _add_frames(db: apsw.Connection, part: KeptPart, ids: list[str], barred: Cop
     if log.wary or strict or EXCLUDED in ids or tombstones.deleted_among(db, ids):
         sieve = forgetting.Sieve(db, log)
         steps.append(partial(sieve.sifted, copies=barred, wary=is_new and bool(log.wary), strict=strict))
-    if blanker := fingerprints.blanker_among(db, ids):
+    # A text that was forgotten before the log was kept may stand where none of its traces had it.
+    if blanker := fingerprints.blanker_among(db, None if part.is_late else ids):
         steps.append(partial(masking.masked, layout=log.layout, masker=blanker))
     for frame in part.frames:
         records = logs.unpacked(frame) if steps else []

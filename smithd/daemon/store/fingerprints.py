@@ -60,14 +60,17 @@ def pass_on(db: apsw.Connection, relatives: Iterable[str], session: str) -> None
 
 def blanker_of(db: apsw.Connection, session: str | None) -> Masker | None:
     """What blanks the texts that were forgotten from a session, or from any. None if there are none."""
+    return blanker_among(db, [session] if session else None)
+
+
+def blanker_among(db: apsw.Connection, sessions: list[str] | None) -> Masker | None:
     query = "SELECT DISTINCT size, total, hash FROM fingerprints"
-    prints = list(db.execute(f"{query} WHERE session = ?", (session,)) if session else db.execute(query))
-    return _Finder(state.get(db, "fingerprint_key"), prints) if prints else None
-
-
-def blanker_among(db: apsw.Connection, sessions: list[str]) -> Masker | None:
-    query = f"SELECT DISTINCT size, total, hash FROM fingerprints WHERE session {AMONG}"
-    prints = list(db.execute(query, (to_json(sessions),)))
+    rows = (
+        db.execute(query)
+        if sessions is None
+        else db.execute(f"{query} WHERE session {AMONG}", (to_json(sessions),))
+    )
+    prints = list(rows)
     return _Finder(state.get(db, "fingerprint_key"), prints) if prints else None
 
 

@@ -10,7 +10,7 @@ from functools import partial
 
 import apsw
 
-from smithd.daemon.store import entries, fingerprints, forks, sessions, tombstones
+from smithd.daemon.store import entries, fingerprints, forks, sessions, state, tombstones
 from smithd.daemon.store.entries import Entry
 from smithd.daemon.store.kept import logs, masking
 from smithd.daemon.store.kept.logs import FIELDS, KeptLog, Records
@@ -159,7 +159,9 @@ def after_erasing_elsewhere(db: apsw.Connection, session: str) -> None:
 
 
 def is_in_the_dark(db: apsw.Connection, session: str) -> bool:
-    """Whether something was erased from it, and neither a tombstone nor a fingerprint tells what."""
+    """Whether another machine may have erased a text from it that no tombstone or fingerprint tells of."""
+    if not state.get(db, "hub"):
+        return False
     lives = tombstones.lives_in(db, session)
     if tombstones.ERASED not in lives or tombstones.WHOLE in lives or any(id >= " " for id in lives):
         return False
