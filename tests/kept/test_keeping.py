@@ -65,6 +65,8 @@ def test_it_has_no_secret_and_nothing_that_masking_cannot_read(client, home):
     key = ["-----BEGIN RSA PRIVATE KEY-----", NOISE[:64], NOISE[64:128], "-----END RSA PRIVATE KEY-----"]
     image = {"type": "image", "source": {"type": "base64", "data": NOISE[200:300]}}
     unread = {"lines": key, "json": json.dumps({"password": "Zq7kumquat9x"}), "blob": "\n" + NOISE, TOKEN: 1}
+    unread["env"] = [{"name": name, "value": "Zq7kumquat9x"} for name in ("API_KEY", "DB_PASSWORD")]
+    unread["argv"] = ["login", "--token", "Zq7kumquat9x"]
     log = write(
         home / "s.jsonl",
         claude_line("s", "1", [{"type": "text", "text": f'say "{TOKEN}"'}, image], unread=unread),
@@ -121,6 +123,16 @@ def test_a_text_goes_although_no_trace_has_it_and_stays_away(client, home, smith
     assert [json.loads(each["unread"]) for each in records(client)] == [{"note": "the [forgotten]"}] * 2
     client.import_logs([write(log, line("0"), line("1"), line("2"))])
     assert "lum" not in kept_text(client)
+
+
+def test_a_text_that_was_forgotten_before_logs_were_kept_stays_out(client, home):
+    write(home / ".smith/config.toml", "[import]\nkeep_logs = false")
+    said, aside = claude_line("s", "1", "plum-otter"), claude_line("t", "2", "heron", 1, unread="plum-otter")
+    client.import_logs([write(home / "s.jsonl", said), write(home / "t.jsonl", aside)])
+    client.forget(text="plum-otter")
+    write(home / ".smith/config.toml", "")
+    restart(client)
+    assert "heron" in kept_text(client) and "plum" not in kept_text(client)
 
 
 def test_redact_masks_it_anew_and_follows_the_setting(client, home):

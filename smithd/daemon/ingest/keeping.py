@@ -8,6 +8,7 @@ from datetime import datetime
 from functools import partial
 from typing import Any
 
+import msgspec
 from msgspec.structs import replace
 
 from smithd import quoting
@@ -129,7 +130,8 @@ class Keeper:
             self._look_at(records, self._again)
         self._has_any |= not excluded or any(ids - excluded for ids in sessions.values())
         if self._has_any and not self.log.lacks:
-            records = [(line, self._cleaned(line, data)) for line, data in records]
+            calls = [msgspec.json.encode(id) for id in self._calls[-_HIDDEN_CALLS:]]
+            records = [(line, self._cleaned(line, data, calls)) for line, data in records]
             self._frames += map(logs.packed, _in_pieces(masking.masked(records, layout, self.masker)))
         self._made = {line: made for line, made in self._made.items() if line >= before}
         self.masker.clear()
@@ -155,16 +157,14 @@ class Keeper:
                 (again.sound if is_sound else again.lost).add(line)
                 again.masked.update([line] if b"[masked:" in data else [])
 
-    def _cleaned(self, line: int, data: bytes) -> bytes:
+    def _cleaned(self, line: int, data: bytes, calls: list[bytes]) -> bytes:
         layout = self.tap.layout
         data = masking.unsealed(data if layout == "text" else data.strip())
         if quoting.OPENING.encode() in data:
             data = changed(data, layout, _without_answers)
-        if b'"command"' in data and line not in self._made and layout != "text":
+        if line not in self._made and layout != "text" and b'"command"' in data:
             data = changed(data, layout, self._without_output)
-        is_hidden = line in self._hiding or any(
-            f'"{id}"'.encode() in data for id in self._calls[-_HIDDEN_CALLS:]
-        )
+        is_hidden = line in self._hiding or any(id in data for id in calls)
         if data and (is_hidden or self._hidden):
             spare = "\n".join(text for entry in self._made.get(line, ()) for text in texts_of(entry))
             only = None if is_hidden else partial(self._hidden.are_in, spare=spare)
@@ -176,9 +176,9 @@ class Keeper:
         if not isinstance(value, dict):
             return value
         if (command := value.get("command")) and not value.keys().isdisjoint(_OUTPUTS):
-            line = str(command[-1] if isinstance(command, list) and len(command) == 3 else command)
-            lines = [line, " ".join(map(str, command))] if isinstance(command, list) else [line]
-            if any(echoes.asks_smith(None, x) or (self._masks and reveals_secrets(x, None)) for x in lines):
+            words = [*map(str, command)] if isinstance(command, list) else [str(command)]
+            line = words[-1] if words[1:-1] in (["-c"], ["-lc"]) else " ".join(words)
+            if echoes.asks_smith(None, line) or (self._masks and reveals_secrets(line, None)):
                 return emptied(value, "")
         return {key: self._without_output(item) for key, item in value.items()}
 

@@ -26,12 +26,13 @@ _SEALED = [
 _DATA_URL = re.compile(rb";base64,[A-Za-z0-9+/=]++")
 _BASE64 = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/=_-"
 _AS_RUNS = bytes(ord("a") if byte in _BASE64 else ord(" ") for byte in range(256))
-_BULK = b"a" * 512
+_BULK, _STRIDE = b"a" * 512, 8
 # Far fewer than a stretch of base64 has, and more than a rule or a number.
 _BULK_SIGNS = 32
 # An escape may spell a clue.
 _ESCAPES = (b"\\u", b"\\/")
 _PATH_FIELDS = frozenset(("file_path", "filePath", "filename", "path", "absolute_path", "displayPath"))
+_LABELS, _VALUES = ("name", "key", "Name", "Key"), ("value", "Value")
 # Those that `Masker.json` heeds although they are no clue, and those that name a file.
 _TELLING_NAMES = {"args", "argv", "cmd", "command", "value", *map(str.lower, _PATH_FIELDS)}
 
@@ -43,8 +44,10 @@ def unsealed(data: bytes) -> bytes:
             data = pattern.sub(rb"\1" + _MARK, data)
     if b";base64," in data:
         data = _DATA_URL.sub(b";base64," + _MARK, data)
-    if len(data) < len(_BULK) or _BULK not in (runs := data.translate(_AS_RUNS)):
+    # A look at every few bytes rules most records out.
+    if _BULK[::_STRIDE] not in data[::_STRIDE].translate(_AS_RUNS):
         return data
+    runs = data.translate(_AS_RUNS)
     pieces, done, end = list[bytes](), 0, 0
     while (start := runs.find(_BULK, end)) >= 0:
         end = space if (space := runs.find(b" ", start)) >= 0 else len(runs)
@@ -96,8 +99,9 @@ class _Masking:
 
     def __init__(self, masker: Masker) -> None:
         self._masker = masker
-        self._plain_names: set[str] = set()
-        self._plain_texts: set[str] = set()
+        self._telling: dict[str, bool] = {}
+        # Texts that have no secret, and those that have none under a telling name either.
+        self._plain_texts: set[str | tuple[str, str]] = set()
 
     def value(self, value: Any) -> Any:
         """The very same object if it has no secret."""
@@ -113,25 +117,32 @@ class _Masking:
         return value if new == value else new
 
     def _fields(self, fields: dict[str, Any]) -> Any:
-        new, plain = fields, self._plain_texts
+        new, plain, telling = fields, self._plain_texts, self._telling
         for name, item in fields.items():
+            if name not in telling:
+                if self._masker.text(name) is not name:
+                    return self._fields({self._masker.text(key): each for key, each in fields.items()})
+                telling[name] = name.lower() in _TELLING_NAMES or "/" in name or self._masker.suspects(name)
             kind = type(item)
             is_suspect = item not in plain if kind is str else kind is dict or kind is list
-            if is_suspect and (safe := self.value(item)) is not item:
-                new = new | {name: safe}
-        if self._plain_names.issuperset(fields):
-            return new
-        for name in fields.keys() - self._plain_names:
-            item = new[name]
-            if not (name.lower() in _TELLING_NAMES or "/" in name or self._masker.suspects(name)):
-                self._plain_names.add(name)
-            elif isinstance(path := item if name in _PATH_FIELDS else name, str) and _is_secret(name, path):
-                return emptied(new, path)
-            elif name in ("value", "Value") or self._masker.text(name) is not name:
-                return fields if (safe := self._masker.json(new)) == fields else safe
-            elif type(item) in (str, list) and (safe := self._masker.json(item, name=name)) != item:
+            safe = self.value(item) if is_suspect else item
+            if telling[name] and kind is not int and (kind is not str or (name, item) not in plain):
+                path = item if name in _PATH_FIELDS else name if "/" in name else None
+                if isinstance(path, str) and secret_file(path):
+                    return self._masker.json(emptied(fields, path))
+                if (safe := self._named(fields, name, safe)) is item and kind is str and name not in _VALUES:
+                    plain.add((name, item))
+            if safe is not item:
                 new = new | {name: safe}
         return new
+
+    def _named(self, fields: dict[str, Any], name: str, item: Any) -> Any:
+        """An entry may have its name in a field of its own."""
+        if type(item) not in (str, list):
+            return item
+        labels = {key: fields[key] for key in _LABELS if name in _VALUES and isinstance(fields.get(key), str)}
+        safe = self._masker.json(labels | {name: item})[name]
+        return item if safe == item else safe
 
     def _text(self, text: str) -> str:
         safe = self._masker.text(text)
@@ -143,7 +154,3 @@ class _Masking:
         if safe is text:
             self._plain_texts.add(text)
         return safe
-
-
-def _is_secret(name: str, path: str) -> bool:
-    return (name in _PATH_FIELDS or "/" in name) and bool(secret_file(path))
