@@ -18,10 +18,8 @@ if TYPE_CHECKING:
     from typing import Any
 
 DEADLINE_SECONDS = 1.0
-_BUDGET = 3000
+BUDGET = 3000
 _MAX_EVENT_MIB = 8
-# A shorter prompt is a reply, such as "yes, go on".
-_LEAST_WORDS = 4
 
 
 def run(arguments: list[str]) -> None:
@@ -29,7 +27,7 @@ def run(arguments: list[str]) -> None:
     signal.setitimer(signal.ITIMER_REAL, DEADLINE_SECONDS)
     try:
         event = json.loads(read_stdin(_MAX_EVENT_MIB).decode("utf-8-sig", "replace"))
-        if (request := _request(event, "--recall" in arguments)) and (text := _ask(*request)):
+        if (request := request_for(event, "--recall" in arguments)) and (text := _ask(*request)):
             added = {"hookEventName": event["hook_event_name"], "additionalContext": text}
             signal.setitimer(signal.ITIMER_REAL, 0)
             print(json.dumps({"hookSpecificOutput": added}), flush=True)
@@ -48,7 +46,8 @@ def _give_up(number: int, frame: object) -> None:
     raise TimeoutError(f"gave up after {DEADLINE_SECONDS:g} s")
 
 
-def _request(event: object, recalling: bool) -> tuple[str, dict[str, Any]] | None:
+def request_for(event: object, recalling: bool) -> tuple[str, dict[str, Any]] | None:
+    """The method that answers an event, with its parameters."""
     if not isinstance(event, dict) or "hook_event_name" not in event:
         raise ValueError("an event is a JSON object with a `hook_event_name`")
     name, session, source = event["hook_event_name"], event.get("session_id"), event.get("source")
@@ -64,21 +63,22 @@ def _request(event: object, recalling: bool) -> tuple[str, dict[str, Any]] | Non
     scope = {"project": project, "user": "", "exclude_session": session}
     error, prompt = str(event.get("error") or ""), str(event.get("prompt") or "")
     if name == "PostToolUseFailure" and error.strip() and not event.get("is_interrupt"):
-        return "fixes", scope | {"error": error, "limit": 1, "confident_only": True}
+        given = event.get("tool_input")
+        command = given.get("command") if isinstance(given, dict) else None
+        asked = {"error": error, "command": command if isinstance(command, str) else None}
+        return "fixes", scope | asked | {"limit": 1, "reusable_only": True}
     # The other sources are the machine's own: notices and timers.
-    typed = name == "UserPromptSubmit" and source in (None, "user", "sdk") and not prompt.startswith("/")
-    if (
-        recalling
-        and typed
-        and (len(prompt.split(None, _LEAST_WORDS)) >= _LEAST_WORDS or not prompt.isascii())
-    ):
-        return "recall", scope | {"query": prompt, "limit": 3, "exclude_question": True}
+    if recalling and name == "UserPromptSubmit" and source in (None, "user", "sdk"):
+        from smithd.agents.topics import has_a_topic  # Other events need not compile its patterns.
+
+        if has_a_topic(prompt):
+            return "recall", scope | {"query": prompt, "limit": 3, "exclude_question": True}
     return None
 
 
 def _ask(method: str, params: dict[str, Any]) -> str:
     places = Places()
-    request = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params | {"budget": _BUDGET}}
+    request = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params | {"budget": BUDGET}}
     with socket.socket(socket.AF_UNIX) as connection:
         try:
             connection.connect(places.socket)

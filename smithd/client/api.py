@@ -90,6 +90,7 @@ class TraceMethods(Methods[Style]):
     add = Remote(traces.AddTrace)
     add_many = Remote(traces.AddTraces)
     get = Remote(traces.GetTrace)
+    find = Remote(traces.FindTrace)
     update = Remote(traces.UpdateTrace)
     delete = Remote(traces.DeleteTrace)
     list = Remote(traces.ListTraces)

@@ -2,31 +2,33 @@
 
 import json
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from smithd import quoting
-from smithd.errors import ConflictError
+from smithd.errors import ConflictError, NotFoundError, ValidationError
+from smithd.ids import short_id
+from smithd.mcp import reading
+from smithd.mcp.replies import MAX_RECORD, heading, read_call, record, with_next
 from smithd.mcp.schema import Tool
 from smithd.mcp.toolbox import Toolbox
-from smithd.model import Hit, Trace
+from smithd.protocol.advice import Change, Fix, Unresolved
 from smithd.protocol.tasks import Task
+from smithd.quoting import start_of
 from smithd.repository import project_of
-from smithd.text import one_line, printable
-from smithd.turns import marks
-from smithd.turns.diffs import quoted_edit
+from smithd.text import last_name, one_line
+from smithd.turns.diffs import diff_of
 
-# No reply is longer: about 2,500 tokens.
-MAX_REPLY = 10_000
-# The rest is for a remark after the record.
-_MAX_RECORD = MAX_REPLY - 500
+# What one piece of `recall` or `fixes` may take, on average.
+_PIECE = 1500
+# Without a trace, `read` gives so many of the last turns.
+_LAST_TURNS = 3
 
 Few = Annotated[int, Meta(ge=1, le=25)]
-Beside = Annotated[int, Meta(ge=0, le=20)]
+Beside = Annotated[int, Meta(ge=0, le=20, description="How many more turns.")]
 Project = Annotated[
     str, Meta(description="Empty for this project. Or else 'all', or another's name or folder.")
 ]
@@ -49,27 +51,6 @@ def tool(writes: bool = False) -> Callable[[Callable[..., str]], Callable[..., s
     return enter
 
 
-def record(pieces: Iterable[tuple[str, str]], otherwise: str = "") -> str:
-    """Headings with their texts, as one bounded record."""
-    heads, texts = [], []
-    for head, text in pieces:
-        heads.append(f"[{one_line(head, 400)}]")
-        texts.append(printable(text).strip())
-    return quoting.fitted_record(heads, texts, _MAX_RECORD) or otherwise
-
-
-def _about(each: Hit | Trace) -> str:
-    type = each.type if isinstance(each, Hit) else "trace"
-    who = " ".join(filter(None, (each.name or each.role, each.kind if each.kind != "message" else None)))
-    facts = [
-        f"{each.created_at.astimezone():%Y-%m-%d %H:%M} {who}{' (failed)' if each.success is False else ''}",
-        isinstance(each, Hit) and each.project and f"in {os.path.basename(each.project)}",
-        each.session and f"session {each.session}",
-        f"{type} {each.id}",
-    ]
-    return ", ".join(fact for fact in facts if isinstance(fact, str))
-
-
 @tool()
 def search(
     box: Toolbox,
@@ -83,15 +64,17 @@ def search(
     Every word must match; typos and word parts are fine. For a question, use `recall`.
     """
     hits = box.smith.search(query, mode=mode, limit=limit, shared=True, **box.filters(project, since))
-    return box.reply(record((_about(hit), hit.snippet) for hit in hits), "Nothing found", project)
+    is_here = box.meant(project) == box.project
+    text = record((heading(hit, None if is_here else last_name(hit.project)), hit.snippet) for hit in hits)
+    return box.reply(with_next(text, hits), "Nothing found", project)
 
 
 @tool()
 def recall(box: Toolbox, query: str, project: Project = "", since: Since = "", limit: Few = 4) -> str:
     """Ask a question about past work, decisions or remembered facts, and get the passages that bear on it."""
-    recalled = box.smith.recall(query, limit=limit, exclude_question=True, **box.filters(project, since))
-    text = record((_about(hit), hit.content) for hit in recalled)
-    text = box.reply(text, "Nothing bears on that", project)
+    budget, filters = min(max(limit, 4) * _PIECE, MAX_RECORD), box.filters(project, since)
+    recalled = box.smith.recall(query, limit=limit, budget=budget, exclude_question=True, **filters)
+    text = box.reply(with_next(recalled.text, recalled), "Nothing bears on that", project)
     return f"{text}\n({recalled.warning})" if recalled.warning else text
 
 
@@ -99,32 +82,28 @@ def recall(box: Toolbox, query: str, project: Project = "", since: Since = "", l
 def read(
     box: Toolbox,
     session: str,
-    trace: Annotated[str, Meta(description="Empty for the session's end.")] = "",
-    earlier: Beside = 2,
-    later: Beside = 4,
+    trace: Annotated[str, Meta(description="Empty for the session's last turns.")] = "",
+    earlier: Beside = 0,
+    later: Beside = 0,
     offset: Annotated[int, Meta(ge=0, description="Read only this trace, from this character on.")] = 0,
+    tools: Annotated[bool, Meta(description="Also give commands, their output, and edits as diffs.")] = False,
 ) -> str:
-    """Read the turns around a trace that another tool has named. With no turns around it, more of it fits."""
+    """Read the turn around a trace that another tool has named: the request, that trace and the answer."""
     id = box.whole_id(session)
-    if not trace:
-        count = earlier + later + 1
-        found = box.smith.traces.list(id, count, order="desc", max_chars=MAX_REPLY, inherited=True)[::-1]
-    elif offset or earlier == later == 0:
-        one = box.smith.traces.get(id, trace)
-        whole = _quoted(one)
-        text = whole[offset : offset + MAX_REPLY // 2]
-        head = f"{_about(one)}, characters {offset} to {offset + len(text)} of {len(whole)}"
-        return record([(head, text)])
+    if trace:
+        at = box.smith.traces.find(id, trace)
+    elif offset:
+        raise ValidationError("`offset` needs a `trace`")
+    elif last := box.smith.traces.list(id, 1, order="desc", max_chars=0, inherited=True):
+        at, earlier, later = last[0], earlier + _LAST_TURNS - 1, 0
     else:
-        found = box.smith.traces.around(id, trace, earlier, later, MAX_REPLY, inherited=True).traces
-    for holder, since, until in marks.stretches(found):
-        marks.mark(found, box.smith.turns.list(holder, len(found), since=since, until=until))
-    return record(((_about(each), _quoted(each)) for each in found), "The session is empty.")
-
-
-def _quoted(trace: Trace) -> str:
-    is_call = trace.kind == "tool_call"
-    return (is_call and quoted_edit(trace.action, trace.content, trace.parts, trace.paths)) or trace.content
+        return "The session is empty."
+    if offset:
+        return reading.piece(at, offset)
+    # What a fork inherits is read in the session that holds it, if the caller may see that one.
+    if at.session != id and box.whole_id(at.session) != at.session:
+        raise NotFoundError(f"that part of {session!r} lies in a session which is out of reach")
+    return reading.turns(box.smith, at, bool(trace), earlier, later, tools)
 
 
 @tool()
@@ -143,28 +122,46 @@ def summary(
             return box.reply("", "There is no other session", project)
         # A lone prompt has nothing to hand over, and may well be the caller's.
         session = next((each for each in others if each.trace_count > 1), others[0]).id
-    note = box.smith.sessions.summarize(box.whole_id(session), store=False)
-    return record([(f"session {note.session}", note.summary)])
+    found = box.smith.sessions.get(box.whole_id(session))
+    note = box.smith.sessions.summarize(found.id, store=False)
+    head = f"{found.updated_at.astimezone():%Y-%m-%d} {found.source or ''}".strip()
+    head += f", in {last_name(found.project)}" if found.project else ""
+    # The note's last paragraph has the models and the tokens, which help no agent.
+    text = record([(f"{head}, session {short_id(found.id)}", note.summary.rpartition("\n\n")[0])])
+    return f"{text}\nIts last turns: {read_call(found.id)}"
 
 
 @tool()
 def fixes(box: Toolbox, error: str, project: Project = "", limit: Few = 3) -> str:
     """Give the output of a failed command, and learn what made the same error go away before."""
-    found = box.smith.fixes(error, limit=limit, budget=_MAX_RECORD, **box.filters(project))
-    return box.reply(found.text, "No such failure is known", project)
+    budget = min(max(limit, 3) * _PIECE, MAX_RECORD)
+    found = box.smith.fixes(error, limit=limit, budget=budget, **box.filters(project))
+    text, both = found.text, list[Fix | Unresolved]([*found.fixes, *found.unresolved])
+    if both:
+        text += f"\nAll steps: {read_call(both[0].session, both[0].failure.id, tools=True)}"
+    return box.reply(text, "No such failure is known", project)
 
 
 @tool()
 def blame(box: Toolbox, path: str, project: Project = "", limit: Few = 5) -> str:
-    """List the sessions that changed a file, newest first, each with the request that led to the change."""
+    """List the sessions that changed a file, newest first, each with its request and its last edit."""
     whole, filters = os.path.normpath(os.path.join(box.folder or "/", path)), box.filters(project)
     changes = box.smith.blame(whole, root=project_of(os.path.dirname(whole))[0], limit=limit, **filters)
     # In other projects, a relative path is the end of one.
     if not changes and (filters["project"] != box.project or not os.path.exists(whole)):
         changes = box.smith.blame(path, limit=limit, **filters)
-    asked = [(each, each.request.content[:600] if each.request else "(no request)") for each in changes]
-    text = record((f"{_about(each.edit)}, {each.path}", text) for each, text in asked)
-    return box.reply(text, "No change is known", project)
+    text = record(
+        (heading(each.edit, None if each.path == whole else each.path), _change(each)) for each in changes
+    )
+    return box.reply(with_next(text, [each.edit for each in changes]), "No change is known", project)
+
+
+def _change(change: Change) -> str:
+    edit = change.edit
+    # A patch of several files would show another's lines first.
+    diff = diff_of(edit.content, edit.parts, 1, context=0) if len(edit.paths) == 1 else None
+    asked = one_line(change.request.content, 240) if change.request else "(no request)"
+    return f"{asked}\n{start_of(diff, 300)}" if diff else asked
 
 
 @tool(writes=True)

@@ -108,12 +108,18 @@ class Narrowed(Request[Result], kw_only=True):
 
 @method("fixes")
 class FindFixes(Narrowed[Fixes]):
-    """Find earlier failures like this error, and what cured them. `text` has at most `budget` characters."""
+    """Find earlier failures like this error, and what cured them. `text` has at most `budget` characters.
+
+    `reusable_only` keeps the confident fixes that hold whatever the code is: those that took no edit. With
+    the `command` that gave the error, a probe's "no" finds nothing.
+    """
 
     error: Words
     limit: Limit = 3
     confident_only: bool = False
     budget: Count = 6000
+    reusable_only: bool = False
+    command: str | None = None
 
 
 @method("blame")
@@ -130,15 +136,17 @@ class Blame(Narrowed[Changes]):
 
 @method("brief")
 class GetBrief(Request[Brief]):
-    """Tell a new session where its project was left, the project's facts, and which tasks others hold.
+    """Tell a new session its project's last sessions, open work and facts, and which tasks others hold.
 
-    `session` is the one that asks. After it was `compacted`, it is told where it was itself.
+    `session` is the one that asks. After it was `compacted`, it is first told where it was itself. The
+    sessions' ages count up to `now`, by default the present.
     """
 
     project: str
     session: str | None = None
     compacted: bool = False
     budget: Count = 3000
+    now: Instant | None = None
 
 
 @method("caller")

@@ -67,6 +67,14 @@ class GetTrace(Request[Trace]):
     id: Id
 
 
+@method("traces.find")
+class FindTrace(Request[Trace]):
+    """Return the trace with this id, or else the session's only one with this short id, as MCP gives it."""
+
+    session: Id
+    id: Id
+
+
 @method("traces.list")
 class ListTraces(Request[Traces]):
     """List a session's traces by time, and within one instant by arrival.

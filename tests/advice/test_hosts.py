@@ -13,7 +13,7 @@ import pytest
 from support import claude_line, contents, eventually, write
 
 from smithd.client import launch
-from smithd.mcp.tools import MAX_REPLY
+from smithd.mcp.replies import MAX_REPLY
 from smithd.paths import Places
 from smithd.quoting import LEFT_OUT
 
@@ -47,7 +47,7 @@ async def test_the_official_client_drives_every_tool(shop, client):
         session, trace = re.search(
             r"session (\S+), trace (\S+)]", await call("search", query="walrsu", project=".")
         ).groups()
-        assert "git push" in await call("read", session=session, trace=trace)
+        assert "git push" in await call("read", session=session, trace=trace, tools=True)
         assert "characters 12 to" in await call("read", session="big", trace="t", offset=12)
         edit = {"kind": "tool_call", "name": "edit", "content": '{"path": "b.py", "old": "1", "new": "2"}'}
         client.traces.add(session="edit", role="assistant", **edit)

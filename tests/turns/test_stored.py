@@ -46,8 +46,7 @@ def test_a_failure_an_edit_and_ls_read_alike_everywhere(client, smith):
     assert not found.fixes
     assert "- edited: totals.py\n>   -row['cost']\n>   +row['price']" in found.text
     assert [each.request.content for each in client.blame("/src/shop/totals.py")] == ["Mend the totals"]
-    brief = client.brief("/src/shop").text
-    assert "not seen to pass:\n> - `pytest`" in brief and "`totals.py`" in brief
+    assert "session s left `pytest` failing" in client.brief("/src/shop", now=at(600)).text
     assert (client.stats().total.prompts, client.stats().total.failed) == (1, 1)
     shown = smith("show", "s").stdout
     assert shown.count("(failed)") == 1 and "-row['cost']\n  +row['price']" in shown

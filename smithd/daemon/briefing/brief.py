@@ -1,28 +1,26 @@
 """What a session should know at its start."""
 
 import os
+from collections.abc import Iterator
 
 import apsw
 
 from smithd import quoting
-from smithd.daemon.briefing import lessons
+from smithd.daemon.briefing import lessons, recent
 from smithd.daemon.memory.finding import most_valuable
-from smithd.daemon.store import listing, users
+from smithd.daemon.store import users
 from smithd.daemon.store.handlers import CALLER, serves
 from smithd.daemon.store.projects import find_project
 from smithd.daemon.store.store import Store
 from smithd.daemon.store.values import AMONG, Where, from_micros, now_micros, to_json
-from smithd.daemon.summary.note import summarize
-from smithd.daemon.turns.stored import turns_of_family
 from smithd.masking import masker_for
 from smithd.protocol.advice import Brief, GetBrief
 from smithd.protocol.diary import IndexDiary
 from smithd.protocol.memory import SearchMemory
 from smithd.protocol.search import NO_USER
-from smithd.protocol.sessions import ListSessions
 from smithd.text import one_line, printable
 
-_FACTS, _LESSONS, _TASKS = 10, 3, 8
+_SESSIONS, _FACTS, _LESSONS, _TASKS = 4, 10, 3, 8
 
 Section = tuple[str, str]
 
@@ -30,7 +28,8 @@ Section = tuple[str, str]
 @serves(GetBrief, "read")
 async def brief(store: Store, request: GetBrief) -> Brief:
     def read(db: apsw.Connection) -> list[Section]:
-        return [section for tell in (_left, _facts, _lessons, _held) if (section := tell(db, request))[1]]
+        sections = [*_sessions(db, request), *(tell(db, request) for tell in (_facts, _lessons, _held))]
+        return [section for section in sections if section[1]]
 
     # A `git pull` may have brought new lessons.
     diary = os.path.join(request.project, "diarium")
@@ -42,17 +41,15 @@ async def brief(store: Store, request: GetBrief) -> Brief:
     return Brief(quoting.fitted_record(heads, texts, request.budget))
 
 
-def _left(db: apsw.Connection, request: GetBrief) -> Section:
-    latest = listing.list_sessions(
-        db, ListSessions(project=request.project, user=NO_USER, subagents=False, by="updated", limit=20)
-    )
-    told = [each for each in latest if each.trace_count > 1]
-    # After a compaction the session's own end comes first, and otherwise last.
-    told.sort(key=lambda each: (each.id == request.session) != request.compacted)
-    if not told or (told[0].id == request.session and not request.compacted):
-        return "", ""
-    note = summarize(told[0], turns_of_family(db, told[0].id))
-    return f"where this project was left, session {told[0].id}", note.summary
+def _sessions(db: apsw.Connection, request: GetBrief) -> Iterator[Section]:
+    latest, now = recent.latest(db, request.project), request.now or from_micros(now_micros())
+    own = next((recent.past_of(db, x) for x in latest if request.compacted and x.id == request.session), None)
+    if own:
+        yield f"where you were, {own.name}", recent.own_story(own)
+    others = [each for each in latest if each.id != request.session]
+    pasts = recent.with_work(db, others, _SESSIONS // 2 if own else _SESSIONS)
+    yield "this project's last sessions", "\n".join(recent.story(each, now) for each in pasts)
+    yield "left open, as far as the logs show", "\n".join(recent.open_work(pasts, now, own))
 
 
 def _facts(db: apsw.Connection, request: GetBrief) -> Section:

@@ -21,6 +21,7 @@ _VARYING = re.compile(
     r"|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|mon|tue|wed|thu|fri|sat|sun|utc|gmt|[ap]m"
 )
 _MISSING = re.compile(r"no such file|not exist|not found|enoent")
+_OF_CODE = re.compile(r"\.\w{1,5}(?::\d+:\d+|\(\d+,\d+\))|^error\[|\b[Aa]ssert|^CONFLICT |paths are ignored")
 _ANY_ERROR = {"assert", "assertionerror", "code", "e", "error", "fail", "failed", "fatal", "npm"}
 # What a name counts for, beside a word.
 _NAME_WEIGHT = 0.5
@@ -68,6 +69,11 @@ def missing_files(line: Line) -> set[str]:
         return set()
     paths = [token.strip(":.") for token in _TOKEN.findall(lower) if _PATH.search(token.strip(":."))]
     return {re.split(r"[/\\]", path)[-1] for path in paths}
+
+
+def points_at_code(line: Line) -> bool:
+    """Whether it is a compiler's or a linter's finding, a failed assertion, a conflict or an ignored file."""
+    return bool(_OF_CODE.search(line.text))
 
 
 def similarity(asked: Line, other: Line) -> float:

@@ -1,10 +1,12 @@
 """Earlier failures like an error, and what cured them. The turns tell which were cured."""
 
 import re
+from datetime import UTC, datetime
 from itertools import islice
 from typing import Any
 
 import apsw
+from msgspec.structs import replace
 
 from smithd.daemon.fixes import errors, telling
 from smithd.daemon.fixes.matching import SAME, Match, matches
@@ -19,6 +21,12 @@ from smithd.model import Trace
 from smithd.protocol.advice import FindFixes, Fix, Fixes, Unresolved
 from smithd.turns.failures import Attempt, Course, attempts_in, follow, got_further, is_new_form, tries_again
 from smithd.turns.output import output_ends
+from smithd.turns.pairing import Pair
+from smithd.turns.products import is_scratch
+from smithd.turns.shell import names
+from smithd.turns.shell import steps as steps_of
+from smithd.turns.totals import relative
+from smithd.turns.verdicts import judge
 
 # How many failures are followed to a cure.
 _FOLLOWED_UP = 20
@@ -28,6 +36,9 @@ _FEW_CHANGES = 6
 _MAX_CHARS = 16_000
 # These get past an error without curing it.
 _FORCED = re.compile(r"\s(?:--force|-f|--no-verify|--insecure|--break-system-packages)(?![\w-])")
+_REWRITING = names("node perl python ruby") | {
+    f"git {name}" for name in names("apply checkout reset restore revert stash switch")
+}
 
 
 @serves(FindFixes, "read")
@@ -40,6 +51,9 @@ def _find(db: apsw.Connection, request: FindFixes, lists: tuple[WordList, ...], 
     limit, known = checked_limit(request.limit), dict[str, _History]()
     fixes: dict[tuple[str, str], tuple[Match, Fix]] = {}
     unresolved: dict[str, Unresolved] = {}
+    if request.command and _is_an_answer(request.command, request.error):
+        return Fixes([], [], "")
+    request.confident_only |= request.reusable_only
     # What is stored has lost its secrets.
     found = matches(db, request, masker.text(output_ends(request.error)), lists)
     for match in found[: max(_FOLLOWED_UP, limit)]:
@@ -54,7 +68,9 @@ def _find(db: apsw.Connection, request: FindFixes, lists: tuple[WordList, ...], 
         cure = match.session, course.cure.call.trace if course.cure else ""
         if cure in fixes and not _says_more(course, match, fixes[cure][0]):
             continue
-        if course.cure and (fix := history.fix(course, match)):
+        if course.cure and (fix := history.fix(course, match, request.reusable_only)):
+            if request.reusable_only and (history.took_edits(course) or errors.points_at_code(match.asked)):
+                continue
             if fix.confident or not request.confident_only:
                 fixes[cure] = match, fix
         elif cure in fixes:
@@ -69,6 +85,16 @@ def _find(db: apsw.Connection, request: FindFixes, lists: tuple[WordList, ...], 
         each.label = telling.label(each)
         each.text = masker.text(telling.story(each, known[each.session].folder))
     return Fixes(cured, rest, telling.record(both, request.budget))
+
+
+def _is_an_answer(command: str, error: str) -> bool:
+    """Whether the error is a probe's "no", judged as that of a stored call is."""
+    code = re.match(r"Exit code (\d{1,3})\b", error)
+    call = Trace(
+        id="", session="", role="assistant", content="", command=command, created_at=datetime.now(UTC)
+    )
+    result = replace(call, content=error, success=False, metadata={"exit_code": int(code[1])} if code else {})
+    return judge(Pair(call, [result]), steps_of(command), "").outcome == "negative"
 
 
 def _says_more(course: Course, match: Match, earlier: Match) -> bool:
@@ -87,8 +113,8 @@ class _History:
         own = (course for course in follow(self._attempts) if course.failed.session == id)
         self.courses = {result: course for course in own for result in course.failed.call.results}
 
-    def fix(self, course: Course, match: Match) -> Fix | None:
-        """None if the run was only repeated."""
+    def fix(self, course: Course, match: Match, is_terse: bool) -> Fix | None:
+        """None if the run was only repeated. One that `is_terse` lacks what was said after the cure."""
         assert course.cure
         failed, end = course.failed, self._end(course)
         closing = self._attempts[end]
@@ -98,7 +124,8 @@ class _History:
         if not changes and not is_new_form(closing, failed):
             return None
         # The diagnosis comes right after the failure, and the account of the cure right after that.
-        said = self._words_after(failed, before=closing) + self._words_after(course.cure, before=None)
+        said = self._words_after(failed, before=closing)
+        said += [] if is_terse else self._words_after(course.cure, before=None)
         calls = {id(each): each for each in (*changes[-_MAX_STEPS:], closing, course.cure)}.values()
         steps = sorted([*map(self._call, calls), *said], key=lambda step: (step.created_at, step.position))
         passed = closing is course.cure
@@ -116,6 +143,22 @@ class _History:
             confident=passed and len(changes) <= _FEW_CHANGES and is_sound and _is_the_same(match, commands),
             omitted_steps=max(len(changes) - _MAX_STEPS, 0),
         )
+
+    def took_edits(self, course: Course) -> bool:
+        """An edit mended the code of its day. When its error comes again, other code is at fault."""
+        between = self._attempts[course.place + 1 : course.cure_place + 1]
+        if any(each.call.action == "edit" and each.verdict.changes for each in between):
+            return True
+        # A command that writes a scratch file, such as a log, has mended nothing.
+        calls = {each.call.trace for each in between}
+        turns = {id(each.turn): each.turn for each in between}.values()
+        edits = (edit for turn in turns for edit in turn.edits if edit.done and edit.trace in calls)
+        if any(not is_scratch(relative(edit.path, self.folder)) for edit in edits):
+            return True
+        # A script or git may have changed the code under test, with no edit to show for it.
+        jobs = (job for each in between for job in (*each.verdict.passed, *each.verdict.quiet))
+        is_check = any(job.is_check for job in course.failed.verdict.failed)
+        return is_check and any(job.name in _REWRITING for job in jobs)
 
     def _end(self, course: Course) -> int:
         """The place of the first run that got past the error, though it may have met another."""

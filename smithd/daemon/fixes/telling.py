@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from smithd import quoting
+from smithd.ids import short_id, short_trace_id
 from smithd.model import Trace
 from smithd.protocol.advice import Fix, Unresolved
 from smithd.text import one_line, printable
@@ -18,7 +19,8 @@ _DIFF_LINES, _FEWEST_DIFF_LINES = 48, 4
 def record(found: list[Fix | Unresolved], budget: int) -> str:
     heads = [
         f"[{each.failure.created_at.astimezone().date()} {each.label}, "
-        f"session {one_line(each.session, 100)}, trace {one_line(each.failure.id, 100)}]"
+        f"session {one_line(short_id(each.session), 100)}, "
+        f"trace {one_line(short_trace_id(each.failure.id), 100)}]"
         for each in found
     ]
     return quoting.fitted_record(heads, [each.text for each in found], budget)

@@ -1,8 +1,10 @@
-"""Listing sessions, and finding one by the start of its id."""
+"""Listing sessions, and finding a session or a trace by a short id."""
+
+import re
 
 import apsw
 
-from smithd.daemon.store import sessions, users
+from smithd.daemon.store import entries, forks, sessions, traces, users
 from smithd.daemon.store.handlers import reads
 from smithd.daemon.store.projects import find_project
 from smithd.daemon.store.values import (
@@ -16,8 +18,10 @@ from smithd.daemon.store.values import (
     to_json,
 )
 from smithd.errors import ConflictError, NotFoundError, ValidationError
-from smithd.model import Session
+from smithd.ids import short_id, short_trace_id
+from smithd.model import Session, Trace
 from smithd.protocol.sessions import FindSession, ListSessions, Sessions
+from smithd.protocol.traces import FindTrace
 
 
 def _owned(db: apsw.Connection, request: FindSession | ListSessions) -> Where:
@@ -45,14 +49,33 @@ def find_session(db: apsw.Connection, request: FindSession) -> Session:
         ids = _ids(
             db, request, "parent >= ? AND instr(parent, ?) = 1 AND instr(id, ?)", parent, parent, f"/{agent}"
         )
+    elif re.fullmatch(r"[0-9a-f]{8}(?:-[0-9a-f]{4})?", request.id):
+        # It may have been given out for a subagent, before a session came that starts alike.
+        agents = _ids(db, request, "parent NOT NULL AND instr(id, ?)", f"/{request.id}")
+        ids += [id for id in agents if short_id(id) == request.id and id not in ids]
     # A subagent's id starts with its parent's, which must not make the parent ambiguous.
-    rivals = [id for id in ids[1:] if not id.startswith(f"{ids[0]}/")]
+    rivals = [id for id in ids[1:] if not id.startswith(f"{ids[0]}/") or short_id(id) == request.id]
     if not ids:
         raise NotFoundError(f"no session's id starts with {request.id!r}")
     if rivals and ids[0] != request.id:
         listed = ", ".join([ids[0], *rivals[:4]]) + (", ..." if rivals[4:] else "")
         raise ConflictError(f"several sessions start with {request.id!r}: {listed}")
     return sessions.get(db, ids[0])
+
+
+@reads(FindTrace)
+def find_trace(db: apsw.Connection, request: FindTrace) -> Trace:
+    session, ids = request.session, set[str]()
+    if re.fullmatch("[0-9a-f]{8}", request.id):
+        query = """SELECT id FROM entries INDEXED BY entries_by_id
+            WHERE session = ? AND id_digest IN (?, ?) AND position NOT NULL"""
+        digests = int(request.id, 16) - 2**31, entries.digest(request.id)
+        known = [id for (id,) in db.execute(query, (sessions.existing_key(db, session), *digests))]
+        known += [link.original for link in forks.links_of(db, session)]
+        ids = {id for id in known if short_trace_id(id) == request.id}
+    if len(ids) > 1 and request.id not in ids:
+        raise ConflictError(f"several traces have the short id {request.id!r}: {', '.join(sorted(ids)[:5])}")
+    return traces.get(db, session, ids.pop() if len(ids) == 1 else request.id)
 
 
 @reads(ListSessions)

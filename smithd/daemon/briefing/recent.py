@@ -1,0 +1,119 @@
+"""The brief's account of a project's last sessions, and of the work that they left open."""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from itertools import islice
+from typing import NamedTuple
+
+import apsw
+
+from smithd.daemon.store import listing
+from smithd.daemon.summary.note import summarize
+from smithd.daemon.turns.stored import turns_of_family
+from smithd.ids import short_id
+from smithd.markdown import code_span
+from smithd.model import Session
+from smithd.protocol.search import NO_USER
+from smithd.protocol.sessions import ListSessions, Summary
+from smithd.text import counted, one_line
+from smithd.times import age
+from smithd.turns.builder import BuiltTurn
+from smithd.turns.failures import attempts_in, failures_of, follow
+from smithd.turns.gist import shortened
+
+# What has lain longer has been dropped, or was settled where no log shows it.
+_FRESH = timedelta(days=7)
+_MAX_ITEMS = 3
+_OUTCOME_WIDTH = 220
+# A shorter answer, such as "Pushed.", does not tell what was done.
+_TELLING = 80
+
+
+class Past(NamedTuple):
+    session: Session
+    family: dict[str, list[BuiltTurn]]
+    note: Summary
+
+    @property
+    def name(self) -> str:
+        return f"session {one_line(short_id(self.session.id), 100)}"
+
+    @property
+    def branch(self) -> str | None:
+        """The one that it made last, or else the one that its log names."""
+        branch = self.note.branches[-1] if self.note.branches else self.session.branch
+        return None if branch == "HEAD" else branch
+
+
+def past_of(db: apsw.Connection, session: Session) -> Past:
+    family = turns_of_family(db, session.id)
+    return Past(session, family, summarize(session, family))
+
+
+def latest(db: apsw.Connection, project: str) -> list[Session]:
+    wanted = ListSessions(project=project, user=NO_USER, subagents=False, by="updated", limit=20)
+    return [each for each in listing.list_sessions(db, wanted) if each.trace_count > 1]
+
+
+def with_work(db: apsw.Connection, sessions: list[Session], count: int) -> list[Past]:
+    """The first ones in which an agent did anything. Reviews that another session asked for are left out."""
+    found = (past_of(db, each) for each in sessions if not each.parent)
+    worked = (x for x in found if any(turn.answer or turn.calls for turn in x.family[x.session.id]))
+    return list(islice(worked, count))
+
+
+def story(past: Past, now: datetime) -> str:
+    session, note, since = past.session, past.note, age(past.session.updated_at, now)
+    facts = [
+        "active now" if since == "now" else f"{since} ago",
+        past.name,
+        past.branch and f"on {one_line(past.branch, 60)}",
+        note.commits and counted(len(note.commits), "commit"),
+        note.pull_requests and one_line(note.pull_requests[-1], 100),
+    ]
+    title = one_line(session.title or session.opening or "Untitled", 90)
+    answers = [each.answer for each in reversed(note.exchanges) if each.answer][:3]
+    outcome = next((answer for answer in answers if len(answer) >= _TELLING), answers[0] if answers else "")
+    if note.cut_off:
+        last = note.exchanges[-1]
+        outcome = (
+            f"No answer yet to: {shortened(last.request, 80)} {'Before that: ' * bool(outcome)}{outcome}"
+        )
+    about = ", ".join(fact for fact in facts if isinstance(fact, str))
+    return f"- {title} ({about})\n  {shortened(outcome, _OUTCOME_WIDTH)}"
+
+
+def own_story(past: Past) -> str:
+    """The hand-over note, behind the request in hand, which a cut would otherwise take first."""
+    asked = [f"Last request: {each.request}" for each in past.note.exchanges[-1:] if each.request]
+    # The note's last paragraph has the models and the tokens, which help no agent.
+    return "\n".join([*asked, *past.note.summary.split("\n\n")[:-1]])
+
+
+def open_work(pasts: list[Past], now: datetime, own: Past | None) -> Iterator[str]:
+    """`pasts` are the latest first. The asker's `own` session counts only for what it has since cured."""
+    fresh = [each for each in pasts if now - each.session.updated_at <= _FRESH]
+    # Whoever went on to another session has passed over the question.
+    if fresh and not own and (question := fresh[0].note.question):
+        yield f"- {fresh[0].name} asked: {shortened(question, 200)}"
+    yield from list(_failing(fresh, now, own))[-_MAX_ITEMS:]
+    for n, past in enumerate(fresh):
+        # A later session that changed the same branch has taken the work over.
+        is_taken = any(each.branch == past.branch and each.note.files for each in fresh[:n])
+        if not is_taken and (todos := past.note.todos):
+            items = [one_line(todo, 100) for todo in todos[:_MAX_ITEMS]]
+            items += [f"{len(todos) - _MAX_ITEMS} more"] if todos[_MAX_ITEMS:] else []
+            yield f"- {past.name} had still to do: {'; '.join(items)}"
+
+
+def _failing(pasts: list[Past], now: datetime, own: Past | None) -> Iterator[str]:
+    """The tests, builds and deliveries that no session has since seen to pass. Other commands were tries."""
+    names = {each.session.id: each.name for each in pasts}
+    families = [pair for each in [*pasts, *([own] if own else [])] for pair in each.family.items()]
+    courses = [course for course in follow(attempts_in(families)) if course.failed.session in names]
+    for course, failure in failures_of(courses):
+        failed = course.failed
+        matters = failed.call.command and any(job.is_check or job.delivers for job in failed.verdict.failed)
+        if failure.is_open and matters and now - failed.call.created_at <= _FRESH:
+            command = code_span(one_line(failure.command, 120))
+            yield f"- {names[failed.session]} left {command} failing: {failure.error}"
