@@ -29,6 +29,22 @@ def test_a_trace_comes_back_as_given(client):
     assert {name: getattr(stored, name) for name in given} == given
 
 
+def test_arguments_that_repeat_the_content_are_stored_once_and_come_back_whole(client):
+    old, new = 'say("größe 🌍")\n\treturn \0 [1,2]', "a second text\t[0,5] with a \\ in it"
+    arguments = {old: 1, "old": old, "list": [new, new], "other": "a long text that the content lacks"}
+    parts = [{"type": "tool_use", "input": arguments}, "\t[0,5]"]
+    call = {"role": "assistant", "kind": "tool_call", "content": f"a.py\n{old}\n{new}", "parts": parts}
+    client.traces.add(session="s", id="t", **call)
+    assert client.traces.get("s", "t").parts == parts
+    db = apsw.Connection(client.places.database, flags=apsw.SQLITE_OPEN_READONLY)
+    stored, valid = db.execute("SELECT parts, json_valid(parts) FROM entries WHERE id = 't'").get
+    db.close()
+    assert valid and stored.count("größe") == stored.count("second") == 1
+    assert client.traces.update("s", "t", metadata={"seen": True}).parts == parts
+    client.forget(text="a.py")
+    assert client.traces.get("s", "t").parts == parts
+
+
 def test_the_same_id_stores_nothing_new(client):
     client.traces.add(session="s", id="t", role="user", content="first")
     assert client.traces.add(session="s", id="t", role="user", content="second").content == "first"

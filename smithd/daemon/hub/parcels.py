@@ -90,13 +90,13 @@ def parcels_of(
     parcel.partial, parcel.links = partial, forks.links_of(db, name) if whole or not sent else []
     parcel.graves = graves.of_session(db, name)[:_PARCEL_GRAVES] if whole else []
     query = f"""
-        SELECT octet_length(content) + coalesce(octet_length(parts), 0), id, {", ".join(COLUMNS)}
+        SELECT octet_length(content), id, position, revised_at, {entries.COLUMNS}
         FROM entries INDEXED BY entries_in_order WHERE session = ? AND position NOT NULL AND change > ?"""
     for row in db.execute(query, (key, 0 if whole else sent)):
         if characters > _PARCEL_CHARACTERS:
             yield parcel
             parcel, characters = Parcel(name, dict(always), parcel.fields, [], COLUMNS, partial=partial), 0
-        characters += row[0] + 200
+        characters += row[0] + len(row[-1] or "") + 200
         parcel.traces.append(row[2:])
         if row[1] in lives:
             parcel.lives[row[1]] = lives[row[1]]

@@ -7,6 +7,7 @@ from importlib import resources
 
 import apsw
 
+from smithd.daemon.store import parts
 from smithd.daemon.store.copies import safety_path, write_copy
 from smithd.daemon.store.functions import add_functions
 from smithd.errors import SmithError, StorageError
@@ -21,11 +22,17 @@ BUSY_MS = 25_000
 PAGE_BYTES = 8192
 
 
+def _connect(path: str, flags: int) -> apsw.Connection:
+    db = apsw.Connection(path, flags=flags, statementcachesize=256)
+    db.set_busy_timeout(BUSY_MS)
+    db.create_scalar_function("whole_parts", parts.whole, 2, deterministic=True)
+    return db
+
+
 def open_writer(path: str, expendable: bool = False, page_bytes: int = PAGE_BYTES) -> apsw.Connection:
     """An `expendable` file is migrated with no backup."""
-    db = apsw.Connection(path, statementcachesize=256)
+    db = _connect(path, apsw.SQLITE_OPEN_READWRITE | apsw.SQLITE_OPEN_CREATE)
     try:
-        db.set_busy_timeout(BUSY_MS)
         steps = migrations()
         version = checked_version(db)
         if 0 < version < len(steps) and not expendable:
@@ -53,8 +60,7 @@ def open_writer(path: str, expendable: bool = False, page_bytes: int = PAGE_BYTE
 
 
 def open_reader(path: str) -> apsw.Connection:
-    db = apsw.Connection(path, flags=apsw.SQLITE_OPEN_READONLY, statementcachesize=256)
-    db.set_busy_timeout(BUSY_MS)
+    db = _connect(path, apsw.SQLITE_OPEN_READONLY)
     db.pragma("temp_store", "memory")
     # Mapped pages are shared by all readers, and survive a write, which empties a connection's own cache.
     db.pragma("mmap_size", 1 << 40)

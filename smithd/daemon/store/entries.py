@@ -9,7 +9,7 @@ import apsw
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from smithd.daemon.store import keys, state, words
+from smithd.daemon.store import keys, parts, state, words
 from smithd.daemon.store.values import AMONG, from_json, now_micros, to_json
 from smithd.daemon.store.writer import Transaction
 from smithd.model import Action, Count, Id, Kind, Stopped
@@ -72,9 +72,10 @@ class Stored(Struct, gc=False):
     entry: Entry
 
 
-COLUMNS = ", ".join(Entry.__struct_fields__)
+# What selects an `Entry`. Its last field is `parts`.
+COLUMNS = ", ".join([*Entry.__struct_fields__[:-1], parts.WHOLE])
 _INSERT = (
-    f"INSERT INTO entries (key, session, position, change, id_digest, {COLUMNS}) "
+    f"INSERT INTO entries (key, session, position, change, id_digest, {', '.join(Entry.__struct_fields__)}) "
     f"VALUES (?, ?, ?, ?, ?{', ?' * len(Entry.__struct_fields__)})"
 )
 _INDEX = "INSERT INTO words (rowid, text) VALUES (?, ?)"
@@ -129,6 +130,12 @@ def _session_tags(tx: Transaction, sessions: Iterable[int | None]) -> dict[int |
     return {None: b""} | {row[0]: words.tags(SESSION_TAGS, row[1:]) for row in rows}
 
 
+def _columns(entry: Entry) -> tuple[Any, ...]:
+    if entry.kind == "tool_call" and entry.parts:
+        return *astuple(entry)[:-1], parts.shortened(entry.parts, entry.content)
+    return astuple(entry)
+
+
 def insert(
     tx: Transaction, new: Sequence[tuple[int | None, int | None, Prepared]], bulk: bool = False
 ) -> list[int]:
@@ -144,7 +151,7 @@ def insert(
     # Both tables are quickest, and FTS5 makes a single segment, when keys ascend.
     placed = sorted(zip(free, changes, new, strict=True), key=itemgetter(0))
     rows = (
-        (key, session, place, change, digest(p.entry.id), *astuple(p.entry))
+        (key, session, place, change, digest(p.entry.id), *_columns(p.entry))
         for key, change, (session, place, p) in placed
     )
     tx.db.executemany(_INSERT, rows)

@@ -177,6 +177,10 @@ class Store:
         begin = True
         while await self.write(partial(entries.merge_index, begin=begin)):
             begin = False
+        await self.tidy()
+
+    async def tidy(self) -> None:
+        """After bulk work, give back the room that it took in memory and in the WAL."""
         await self._writer.outside(tidy)
 
     async def vacuum(self) -> None:

@@ -60,6 +60,7 @@ class TurnKeeper:
             keys = [key for key, _ in stale]
             if sum(count for _, count in stale) > _FEW_TRACES:
                 await self._in_a_process(keys)
+                await store.tidy()
             elif keys:
                 updates = await store.read(lambda db: [each for key in keys if (each := update_for(db, key))])
                 await store.write(partial(save, updates=updates))

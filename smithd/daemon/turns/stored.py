@@ -9,7 +9,7 @@ import apsw
 import msgspec
 from msgspec import Struct
 
-from smithd.daemon.store import entries, sessions, traces, users
+from smithd.daemon.store import entries, parts, sessions, traces, users
 from smithd.daemon.store.values import AMONG, from_json, to_json, to_micros
 from smithd.daemon.store.writer import Transaction
 from smithd.model import Trace
@@ -26,7 +26,7 @@ _IS_BULK = """kind = 'thinking' OR (success IS NOT 0 AND action IN ('read', 'sea
 _LIGHT = {
     "content": f"""CASE WHEN {_IS_BULK} THEN '' WHEN octet_length(content) <= {2 * _ENDS} THEN content
         ELSE substr(content, 1, {_ENDS}) || char(10) || substr(substr(content, {_ENDS + 1}), -{_ENDS}) END""",
-    "parts": f"iif(kind != 'tool_call' OR {_IS_BULK}, NULL, parts)",
+    "parts": f"iif(kind != 'tool_call' OR {_IS_BULK}, NULL, {parts.WHOLE})",
     "masked": "NULL",
 }
 _TRACES = f"""
@@ -114,7 +114,7 @@ def update_for(db: apsw.Connection, session: int) -> Update | None:
         reached = max(reached, to_micros(turn.ended_at))
         waits = not all(call.results for call in turn.calls)
         request, failed = _marks(turn)
-        record = zlib.compress(msgspec.msgpack.encode(turn), 1)
+        record = zlib.compress(msgspec.msgpack.encode(turn))
         rows.append(
             Row(turn.number, place, turn.first_trace, reached, waits, request, to_json(failed), record)
         )
