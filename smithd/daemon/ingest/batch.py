@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from smithd.config import Config
 from smithd.daemon.store.entries import Entry, Prepared
+from smithd.daemon.store.fingerprints import Fingerprint
 from smithd.daemon.store.forks import Link
 from smithd.daemon.store.kept.logs import Frame, KeptLog
 from smithd.formats import Amendment, Format
@@ -97,6 +98,9 @@ class ParseJob(Struct):
     dry_run: bool
     # Of the kept logs that are to be read, by their keys.
     frames: dict[int, list[bytes]] = {}
+    # Of all forgotten texts. Looking for those in a whole log would hold up the writer.
+    fingerprint_key: bytes = b""
+    fingerprints: list[Fingerprint] = []
 
 
 class SessionPart(Struct):
@@ -162,8 +166,8 @@ class KeptPart(Struct):
     # The lines of excluded sessions.
     excluded: list[int]
     again: Again | None
-    # Whether its traces were stored at a time when no copy was kept.
-    is_late: bool
+    # If its traces were stored at a time when no copy was kept: the fingerprints that it has been through.
+    checked: list[Fingerprint] | None = None
 
 
 class FileDone(Struct):

@@ -17,6 +17,7 @@ from smithd.daemon.ingest.storing import Outcome, apply_title_hints, preview_bat
 from smithd.daemon.ingest.tally import Tally
 from smithd.daemon.ingest.watching import Watcher
 from smithd.daemon.memory.methods import Keeper
+from smithd.daemon.store import fingerprints
 from smithd.daemon.store.handlers import Handlers
 from smithd.daemon.store.store import Store
 from smithd.daemon.tasks.board import Board
@@ -243,6 +244,8 @@ class Imports:
     ) -> None:
         places: Placements = {}
         again: list[LogFile] = []
+        if any(file.is_outdated for file in job.files):
+            job.fingerprint_key, job.fingerprints = await self._store.read(fingerprints.among)
         async with self._worker_slots, aclosing(parsed(job)) as batches:
             async for batch in batches:
                 if request.dry_run:

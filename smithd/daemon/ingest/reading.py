@@ -216,6 +216,8 @@ class Reading:
             raise TypeError("`metadata` is not an object")
         if entry.content is not trace.content:
             self._note_secrets(trace.content, entry.content)
+            if self._keeper:
+                self._keeper.hider.hide_secrets(trace.content, entry.content)
         if not self._format.complete:
             said = entry.content
             self._pair(entry, part)
@@ -281,11 +283,12 @@ class Reading:
     def _hide(self, keeper: Keeper, entry: Entry, said: str, part: SessionPart) -> None:
         """What a trace has lost by its call must not be in the log's copy either."""
         if entry.kind == "tool_call":
-            keeper.hide_call(entry.call_id, self._calls[part.id, entry.call_id])
+            keeper.hider.hide_call(entry.call_id, self._calls[part.id, entry.call_id])
         elif entry.content != said or (
-            part.unpaired[-1:] == [entry.id] and keeper.awaits(echoes.answered_id(entry))
+            part.unpaired[-1:] == [entry.id] and keeper.hider.awaits(echoes.answered_id(entry))
         ):
             keeper.hide_output(self._kept_line, said, entry if entry.content == said else None)
+            keeper.hider.hide_secrets(said, entry.content)
 
     def _bounded(self, value: T) -> T | None:
         """Metadata or parts, unless they would cost more than any text may."""

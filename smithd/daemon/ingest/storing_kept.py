@@ -37,7 +37,7 @@ def _has_lost_traces(db: apsw.Connection, session: str) -> bool:
 
 
 def _add_frames(db: apsw.Connection, part: KeptPart, ids: list[str], barred: Copies) -> None:
-    """The worker knows nothing of what was forgotten, so that goes here, before it reaches the file."""
+    """What was forgotten, and the worker did not know of, goes here, before it reaches the file."""
     log, steps = part.log, []
     # The kept copy itself has been through this.
     is_new = not (part.again and part.again.from_kept)
@@ -48,8 +48,7 @@ def _add_frames(db: apsw.Connection, part: KeptPart, ids: list[str], barred: Cop
     if log.wary or strict or EXCLUDED in ids or tombstones.deleted_among(db, ids):
         sieve = forgetting.Sieve(db, log)
         steps.append(partial(sieve.sifted, copies=barred, wary=is_new and bool(log.wary), strict=strict))
-    # A text that was forgotten before the log was kept may stand where none of its traces had it.
-    if blanker := fingerprints.blanker_among(db, None if part.is_late else ids):
+    if blanker := fingerprints.blanker_among(db, ids if part.checked is None else None, part.checked or ()):
         steps.append(partial(masking.masked, layout=log.layout, masker=blanker))
     for frame in part.frames:
         records = logs.unpacked(frame) if steps else []

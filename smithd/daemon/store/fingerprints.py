@@ -63,7 +63,15 @@ def blanker_of(db: apsw.Connection, session: str | None) -> Masker | None:
     return blanker_among(db, [session] if session else None)
 
 
-def blanker_among(db: apsw.Connection, sessions: list[str] | None) -> Masker | None:
+def blanker_among(
+    db: apsw.Connection, sessions: list[str] | None, but: Iterable[Fingerprint] = ()
+) -> Masker | None:
+    key, prints = among(db, sessions)
+    return Finder(key, left) if (left := sorted({*prints}.difference(but))) else None
+
+
+def among(db: apsw.Connection, sessions: list[str] | None = None) -> tuple[bytes, list[Fingerprint]]:
+    """The store's key, and the fingerprints of these sessions, or of all."""
     query = "SELECT DISTINCT size, total, hash FROM fingerprints"
     rows = (
         db.execute(query)
@@ -71,7 +79,7 @@ def blanker_among(db: apsw.Connection, sessions: list[str] | None) -> Masker | N
         else db.execute(f"{query} WHERE session {AMONG}", (to_json(sessions),))
     )
     prints = list(rows)
-    return _Finder(state.get(db, "fingerprint_key"), prints) if prints else None
+    return state.get(db, "fingerprint_key") if prints else b"", prints
 
 
 def mark_of(key: bytes, role: str | None, kind: str | None, digest: int, size: int) -> int:
@@ -79,7 +87,7 @@ def mark_of(key: bytes, role: str | None, kind: str | None, digest: int, size: i
     return int.from_bytes(_hash(key, f"{role} {kind} {digest} {size}".encode())[:8], signed=True)
 
 
-class _Finder(Blanker):
+class Finder(Blanker):
     """It reads each forgotten text out of the text at hand, and then blanks it as `forget` did."""
 
     def __init__(self, key: bytes, prints: list[Fingerprint]) -> None:
@@ -87,12 +95,15 @@ class _Finder(Blanker):
         self._key = key
         self._prints = prints
         self._blankers: dict[Fingerprint, Blanker] = {}
+        self._seen: set[str] = set()
 
     def suspects(self, text: str) -> bool:
         return True
 
     def text(self, text: str) -> str:
-        for view in _views(text):
+        is_new = text not in self._seen  # A log repeats its fields' names, and many of its texts.
+        self._seen.add(text)
+        for view in _views(text) if is_new else ():
             if unknown := [
                 each for each in self._prints if each[0] <= len(view) and each not in self._blankers
             ]:

@@ -56,8 +56,21 @@ class Sieve:
                 if goes and copies:  # A label may be the text too.
                     only = partial(copies.are_in, spare=spare)
                     data = data and changed(data, self._log.layout, partial(emptied, spare=spare, only=only))
+            if wary and gave and not goes and self._log.layout == "lines":
+                data = data and self._without_asides(line, data)
             found.append((line, data))
         return found
+
+    def _without_asides(self, line: int, data: bytes) -> bytes:
+        """Beside what its traces say, a record may have a whole file or a diff."""
+        stored = (self._stored[pair] for pair in self._given[line] if pair in self._stored)
+        said = tuple(text for entry in stored if (text := entry.content.strip()))
+
+        def is_aside(text: str) -> bool:
+            # An output may stand below a header.
+            return ("\n" in text or text.startswith(("+", "-", " "))) and not text.rstrip().endswith(said)
+
+        return changed(data, "lines", partial(emptied, spare=self._spare(line), only=is_aside))
 
     def owners(self, lines: Iterable[int]) -> set[str]:
         """The stored sessions whose records these may be."""

@@ -29,9 +29,11 @@ _AS_RUNS = bytes(ord("a") if byte in _BASE64 else ord(" ") for byte in range(256
 _BULK, _STRIDE = b"a" * 512, 8
 # Far fewer than a stretch of base64 has, and more than a rule or a number.
 _BULK_SIGNS = 32
-# An escape may spell a clue.
-_ESCAPES = (b"\\u", b"\\/")
-_PATH_FIELDS = frozenset(("file_path", "filePath", "filename", "path", "absolute_path", "displayPath"))
+# An escape that may spell a clue's digit or letter, split it by a colour, or mark a cut.
+_ESCAPE = re.compile(rb"\\u(?:00(?:3\d|[4-7]|1[bB])|2026)")
+_PATH_FIELDS = frozenset(
+    ("file_path", "filePath", "filename", "path", "absolute_path", "target_file", "displayPath")
+)
 _LABELS, _VALUES = ("name", "key", "Name", "Key"), ("value", "Value")
 # Those that `Masker.json` heeds although they are no clue, and those that name a file.
 _TELLING_NAMES = {"args", "argv", "cmd", "command", "value", *map(str.lower, _PATH_FIELDS)}
@@ -73,7 +75,7 @@ def masked(records: Records, layout: KeptLayout, masker: Masker) -> Records:
 
 
 def _suspects(masker: Masker, data: bytes) -> bool:
-    return masker.suspects(data.decode(errors="replace")) or any(escape in data for escape in _ESCAPES)
+    return masker.suspects(data.decode(errors="replace")) or bool(_ESCAPE.search(data))
 
 
 def _blanked(blanker: Blanker, value: Any) -> Any:
@@ -99,7 +101,10 @@ class _Masking:
 
     def __init__(self, masker: Masker) -> None:
         self._masker = masker
-        self._telling: dict[str, bool] = {}
+        self._names: set[str] = set()
+        self._telling: set[str] = set()
+        # Names that are paths of files of secrets.
+        self._files: set[str] = set()
         # Texts that have no secret, and those that have none under a telling name either.
         self._plain_texts: set[str | tuple[str, str]] = set()
 
@@ -117,24 +122,42 @@ class _Masking:
         return value if new == value else new
 
     def _fields(self, fields: dict[str, Any]) -> Any:
+        if not self._names.issuperset(fields) and not all(map(self._learn, fields.keys() - self._names)):
+            return self._fields({self._masker.text(key): each for key, each in fields.items()})
         new, plain, telling = fields, self._plain_texts, self._telling
         for name, item in fields.items():
-            if name not in telling:
-                if self._masker.text(name) is not name:
-                    return self._fields({self._masker.text(key): each for key, each in fields.items()})
-                telling[name] = name.lower() in _TELLING_NAMES or "/" in name or self._masker.suspects(name)
-            kind = type(item)
-            is_suspect = item not in plain if kind is str else kind is dict or kind is list
-            safe = self.value(item) if is_suspect else item
-            if telling[name] and kind is not int and (kind is not str or (name, item) not in plain):
-                path = item if name in _PATH_FIELDS else name if "/" in name else None
-                if isinstance(path, str) and secret_file(path):
-                    return self._masker.json(emptied(fields, path))
+            if (kind := type(item)) is str:
+                safe = item if item in plain else self._text(item)
+            elif kind is dict:
+                safe = self._fields(item)
+            elif kind is list:
+                safe = self.value(item)
+            else:
+                continue
+            if name in telling and (kind is not str or (name, item) not in plain):
+                if name in self._files or (kind is str and name in _PATH_FIELDS and secret_file(item)):
+                    return self._masker.json(emptied(fields, name if name in self._files else item))
                 if (safe := self._named(fields, name, safe)) is item and kind is str and name not in _VALUES:
                     plain.add((name, item))
             if safe is not item:
                 new = new | {name: safe}
         return new
+
+    def _learn(self, name: str) -> bool:
+        """Tell whether a field's name is free of secrets itself."""
+        if self._masker.text(name) is not name:
+            return False
+        self._names.add(name)
+        if not name.isidentifier() and secret_file(name):
+            self._files.add(name)
+        if (
+            name.lower() in _TELLING_NAMES
+            or "/" in name
+            or name in self._files
+            or self._masker.suspects(name)
+        ):
+            self._telling.add(name)
+        return True
 
     def _named(self, fields: dict[str, Any], name: str, item: Any) -> Any:
         """An entry may have its name in a field of its own."""
