@@ -143,3 +143,11 @@ def test_a_script_that_is_forgotten_goes_with_its_escapes(client, home, way):
     kept = kept_text(client)
     assert "heron" in kept
     assert ("plum" in kept or "otter" in kept) == ("plum" in str(list(client.export())))
+
+
+def test_a_text_goes_whose_letters_a_record_has_escaped(client, home):
+    spelt = ("\\u0070lum otter", "pl\\u001b[1mum otter", "plum ot\\u2026")
+    lines = [record("note", text="@").replace("@", each) for each in spelt]
+    take(client, home / "s.jsonl", [claude_line("s", "1", "heron"), *lines])
+    client.forget(text="plum otter")
+    assert kept_text(client).count("[forgotten]") == len(spelt)

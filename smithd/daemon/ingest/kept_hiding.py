@@ -60,7 +60,7 @@ class Hider:
         """`made` has the traces that the line gave."""
         if _OPENING in data:
             data = changed(data, layout, _without_answers)
-        if not made and layout != "text" and (b'"command"' in data or b'"tool_use"' in data):
+        if not made and layout != "text" and _may_tell_of_a_call(data):
             data = changed(data, layout, self._without_output)
         if line in self._lines or (self._calls and not self._calls.keys().isdisjoint(data.split(b'"'))):
             return changed(data, layout, partial(emptied, spare=_spare(made)))
@@ -91,6 +91,10 @@ class Hider:
         elif not value.keys().isdisjoint(_OUTPUTS) and self._hides(_call_of(None, value)):
             return emptied(value, "")
         return {key: self._without_output(item) for key, item in value.items()}
+
+
+def _may_tell_of_a_call(data: bytes) -> bool:
+    return b'"tool_use"' in data or (b'"command"' in data and (b'output"' in data or b'"std' in data))
 
 
 def _spelt(id: str) -> bytes:

@@ -14,6 +14,8 @@ BLANK = "[forgotten]"
 SHORTEST = 3
 # Titles and summaries cut a long text short, and masking may take a part of it. So much of the rest counts.
 _PART = 6
+# So many of its words rule out nearly all other texts.
+_WORDS = 8
 _CUT = f"(?:…|{MARKER.pattern})"
 
 _OWN_MARKS = (BLANK, ASKED, LEFT_OUT, "[image]", "[audio]", "[document]", "[empty reply]")
@@ -60,13 +62,19 @@ class Blanker(Masker):
         # Each spelling holds one of these, in some case. SQL finds them far sooner than the patterns could.
         self.clues = [_clue(MARKER.sub(" ", form)) for form in self.forms]
         self.clues_beside_a_cut = [_clue(start), _clue(end)]
+        # A whole spelling holds all of its form's words.
+        self._words = [re.findall("[A-Za-z0-9]+", form)[:_WORDS] for form in self.forms]
 
     def suspects(self, text: str) -> bool:
         plain = without_escapes(text).lower()
-        is_cut = "…" in text or "[masked:" in text
-        return any(clue in plain for clue in self.clues + (self.clues_beside_a_cut if is_cut else []))
+        for clue, words in zip(self.clues, self._words, strict=True):
+            if clue in plain and all(word.lower() in plain for word in words):
+                return True
+        return ("…" in text or "[masked:" in text) and any(clue in plain for clue in self.clues_beside_a_cut)
 
     def text(self, text: str) -> str:
+        if "\x1b" not in text and not self.suspects(text):
+            return text
         blanked = self._without_wholes(text)
         # A colour code may split it.
         if "\x1b" in blanked and (found := self._without_wholes(plain := without_escapes(blanked))) != plain:

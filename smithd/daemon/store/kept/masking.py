@@ -14,16 +14,16 @@ from smithd.masking import Masker
 from smithd.masking.files import secret_file
 
 _MARK = NOT_KEPT.encode()
-# By the end of a field's name: signatures, encrypted reasoning and inline files.
-_SEALED = [
-    (name, re.compile(rb"(%b\\*\": ?\\*\")%b(?=\\*\")" % (name, value)))
-    for names, value in (
-        ((b"ignature", b"ncrypted_content", b"ncryptedContent", b"Opaque"), rb"[\w+/=.:|-]{16,}+"),
-        ((b'"data', b'"base64'), rb"[A-Za-z0-9+/=]{40,}+"),
-    )
-    for name in names
-]
-_DATA_URL = re.compile(rb";base64,[A-Za-z0-9+/=]++")
+_VALUE = rb'\\*": ?\\*")%b(?=\\*")'
+_SIGNED, _INLINE = _VALUE % rb"[\w+/=.:|-]{16,}+", _VALUE % rb"[A-Za-z0-9+/=]{40,}+"
+# Signatures, encrypted reasoning and inline files, by the end of a field's name. Each key costs a pass.
+_SEALED = {
+    b"ignature": [re.compile(rb"(ignature" + _SIGNED)],
+    b"ncrypted": [re.compile(rb"(ncrypted(?:_c|C)ontent" + _SIGNED)],
+    b"Opaque": [re.compile(rb"(Opaque" + _SIGNED)],
+    b'"data': [re.compile(rb'("data' + _INLINE)],
+    b"base64": [re.compile(rb'("base64' + _INLINE), re.compile(rb"(;base64,)[A-Za-z0-9+/=]++")],
+}
 _BASE64 = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/=_-"
 _AS_RUNS = bytes(ord("a") if byte in _BASE64 else ord(" ") for byte in range(256))
 _BULK, _STRIDE = b"a" * 512, 8
@@ -41,11 +41,9 @@ _TELLING_NAMES = {"args", "argv", "cmd", "command", "value", *map(str.lower, _PA
 
 def unsealed(data: bytes) -> bytes:
     """This works on the bytes, since most records need no parsing for anything else."""
-    for name, pattern in _SEALED:
-        if name in data:
+    for clue, patterns in _SEALED.items():
+        for pattern in patterns if clue in data else ():
             data = pattern.sub(rb"\1" + _MARK, data)
-    if b";base64," in data:
-        data = _DATA_URL.sub(b";base64," + _MARK, data)
     # A look at every few bytes rules most records out.
     if _BULK[::_STRIDE] not in data[::_STRIDE].translate(_AS_RUNS):
         return data
