@@ -83,7 +83,7 @@ def test_in_the_mcp_server(sabotage):
 
 
 def test_in_the_hook(sabotage):
-    sabotage("smithd.agents.hook:_request", only="hook")
+    sabotage("smithd.agents.hook:request_for", only="hook")
     assert run("hook", input='{"hook_event_name": "SessionStart"}').returncode == 0
 
 
