@@ -16,7 +16,7 @@ from smithd.turns.todos import Plan, plan_of
 from smithd.turns.verdicts import Verdict, judge
 
 # Raise it with any change to what is built, so that stored turns are built again.
-VERSION = 1
+VERSION = 2
 
 # A longer gap between two traces is a break. A command gets longer, but not without end: the log does not
 # tell a slow build from a permission prompt that nobody was there to answer.

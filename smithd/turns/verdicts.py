@@ -29,6 +29,7 @@ _NO_PROGRAM = re.compile(r"command not found: ([\w.+-]+)|([\w.+-]+): (?:command 
 _OF_THE_SHELL = re.compile(
     r"(?:\(eval\)|zsh|bash|sh)(?::\d+|: line \d+)?: (?:no matches|parse error|syntax|==)"
 )
+_FOR_ANOTHER_MACHINE = re.compile(r"(?m)^fork/exec \S+: exec format error")
 _OF_THE_HOST = re.compile(r"InputValidationError|<tool_use_error>|^Blocked: |FAIL\s+\[setup failed")
 _NOTHING_TO_DO = re.compile(r"(?m)^nothing to commit|^No stash entries|^a pull request for .* already exists")
 # Errors that only these steps print.
@@ -274,6 +275,7 @@ class _Run:
         is_a_slip = (
             _OF_THE_SHELL.match(error)
             or _OF_THE_HOST.search(self.output[:300])
+            or _FOR_ANOTHER_MACHINE.search(self.output)
             or error.startswith("env: ")
             or (_missing_program(error) and not runner.is_check)
             or all(job.is_incidental or job.is_trial or job.is_git_chore for job in failed)

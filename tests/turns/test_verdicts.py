@@ -165,6 +165,7 @@ def test_a_probes_no_is_no_failure(command, output, code):
         ("cd /tmp/try && go build ./...", GO_BUILD),
         ("ffprobe a.mp4", "zsh:1: command not found: ffprobe"),
         ("npm outdated", "left-pad 1.0 2.0"),
+        ("GOOS=plan9 go test ./...", "fork/exec /tmp/b001/shop.test: exec format error\nFAIL\tshop\t0.001s"),
         ("git checkout gone", "error: pathspec 'gone' did not match any file(s) known to git"),
     ],
 )
