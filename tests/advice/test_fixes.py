@@ -67,6 +67,15 @@ def test_errors_that_share_only_their_frame_are_not_alike(client, work, then, no
     assert (len(client.fixes(then)), len(client.fixes(now))) == (1, 0)
 
 
+@pytest.mark.parametrize(
+    "finding",
+    ['a.go:3:2: "{}/rand" imported and not used', "a.go:9:14: not enough arguments in call to {}Rate"],
+)
+def test_a_compilers_finding_about_another_name_has_no_fix(client, work, finding):
+    work("s").fail("go build", finding.format("math")).edit("a.go").run("go build")
+    assert [len(client.fixes(finding.format(name))) for name in ("math", "crypto")] == [1, 0]
+
+
 def test_a_denied_request_is_a_failure_and_a_cut_output_cures_nothing(client, work):
     denied, panic = "An error occurred (AccessDenied): request denied by policy", "panic: index out of range"
     work("s").fail("aws s3 ls", denied).run("aws sso login").run("aws s3 ls")

@@ -22,6 +22,7 @@ _VARYING = re.compile(
 )
 _MISSING = re.compile(r"no such file|not exist|not found|enoent")
 _OF_CODE = re.compile(r"\.\w{1,5}(?::\d+:\d+|\(\d+,\d+\))|^error\[|\b[Aa]ssert|^CONFLICT |paths are ignored")
+_FINDING = re.compile(r"\.\w{1,5}(?::\d+:\d+|\(\d+,\d+\))|^error\[")
 _ANY_ERROR = {"assert", "assertionerror", "code", "e", "error", "fail", "failed", "fatal", "npm"}
 # What a name counts for, beside a word.
 _NAME_WEIGHT = 0.5
@@ -81,12 +82,26 @@ def similarity(asked: Line, other: Line) -> float:
     codes = [{word for word in line.words if _CODE.fullmatch(word)} for line in (asked, other)]
     if all(codes) and codes[0].isdisjoint(codes[1]):
         return 0
+    if _are_about_other_names(asked, other):
+        return 0
     # What any error says, such as "assert" or "error", makes no two alike.
     if asked.words <= _ANY_ERROR and not asked.names & other.names:
         return float(asked.text.split() == other.text.removeprefix("E ").split())
     shared = len(asked.words & other.words) + _NAME_WEIGHT * len(asked.names & other.names)
     sizes = [len(line.words) + _NAME_WEIGHT * len(line.names) for line in (asked, other)]
     return shared and 0.7 * shared / sizes[0] + 0.3 * shared / sizes[1]
+
+
+def _are_about_other_names(one: Line, other: Line) -> bool:
+    """Whether two compilers' findings each name what the other does not. No edit cures both."""
+    if not (_FINDING.search(one.text) and _FINDING.search(other.text)):
+        return False
+    # An import's name may look like a path.
+    first, second = (
+        line.words | {name[1:-1] for name in _QUOTED.findall(line.text.lower()) if name[1] not in "/.~"}
+        for line in (one, other)
+    )
+    return bool(first - second and second - first)
 
 
 def closest(asked: list[Line], output: str) -> tuple[float, Line, Line]:
