@@ -14,7 +14,7 @@ PREPARE = $(PYTHON) $(ENVIRONMENT) prepare "$(1)" $(if $(filter file,$(origin PY
 # The tests start thousands of processes, and each would compile smith anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test test-slow test-hub test-package bench-hub bench-replay servers lint format docs bench stress picture install uninstall clean FORCE
+.PHONY: run test test-slow test-hub test-package bench-hub bench-replay bench-history servers lint format docs bench stress picture install uninstall clean FORCE
 
 run: .venv/.ready
 	@$(BIN)/python examples/demo.py
@@ -56,6 +56,9 @@ bench:
 	.bench/smith/bin/python bench/run.py $(ARGS)
 
 # LOGS is a folder with agents' logs.
+bench-history: .venv/.ready-dev
+	$(BIN)/python bench/questions.py "$(LOGS)" $(ARGS)
+
 bench-replay: .venv/.ready-dev
 	$(BIN)/python bench/replay.py "$(LOGS)" $(ARGS)
 

@@ -1,51 +1,86 @@
-"""How often recall finds the evidence for model-labelled questions about coding logs, beside search."""
+"""How often search and recall find the answers to questions about coding logs, beside plain BM25."""
 
 import argparse
 import json
 import os
+import re
 import subprocess
 import sys
 import time
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import apsw
 from harness import SMITH
 
 from smithd import Client
+from smithd.agents.paging import every
 from smithd.errors import SmithError
 from smithd.model import Hit
 
-DEPTHS = (1, 4, 10)
+# A session's id, and a trace's.
+Name = tuple[str, str]
+Texts = dict[Name, str]
 
 
 @dataclass
 class Question:
+    """A trace that holds one of the `evidence` phrases answers it. With none, the thing never happened."""
+
     question: str
-    # Trace ids by session. Any one of them answers the question.
-    evidence: dict[str, list[str]]
+    keywords: str
+    session: str
+    evidence: list[str]
 
-    def is_answered_by(self, hits: Sequence[Hit]) -> bool:
-        return any(hit.type == "trace" and hit.id in self.evidence.get(hit.session or "", ()) for hit in hits)
-
-
-Answers = list[tuple[Question, list[Hit]]]
+    def is_answered_in(self, texts: Sequence[str]) -> bool:
+        return any(phrase in text for text in texts for phrase in self.evidence)
 
 
-def load_questions(part: str) -> list[Question]:
-    document = json.loads(Path(__file__).with_suffix(".json").read_text(encoding="utf-8"))
-    return [Question(**entry) for entry in document[part]]
+def load_questions(path: Path, texts: Texts) -> list[Question]:
+    """A phrase is given as it is, or by its place: a session, a trace, a start and an end."""
+
+    def phrase(given: Any) -> str:
+        if isinstance(given, str):
+            return given
+        session, trace, start, end = given
+        if (session, trace) not in texts:
+            sys.exit(f"The logs lack evidence: session {session}, trace {trace}")
+        return texts[session, trace][start:end]
+
+    return [
+        Question(
+            one["question"], one.get("keywords", ""), one.get("session", ""), [*map(phrase, one["evidence"])]
+        )
+        for one in json.loads(path.read_text(encoding="utf-8"))
+    ]
 
 
-def check_evidence(smith: Client, questions: list[Question]) -> None:
-    """Other logs, or an importer that changed its ids, would otherwise look like bad ranking."""
-    sessions = {session.id for session in smith.sessions.list()}
-    for question in questions:
-        for session, traces in question.evidence.items():
-            stored = {trace.id for trace in smith.traces.list(session)} if session in sessions else set()
-            if missing := set(traces) - stored:
-                sys.exit(f"The logs lack evidence: session {session}, traces {', '.join(sorted(missing))}")
+def all_texts(smith: Client) -> Texts:
+    def of(session: str) -> Texts:
+        traces = every(lambda cursor: smith.traces.list(session, cursor=cursor))
+        return {(session, trace.id): trace.content for trace in traces}
+
+    sessions = every(lambda cursor: smith.sessions.list(cursor=cursor))
+    return {name: text for session in sessions for name, text in of(session.id).items()}
+
+
+class PlainBM25:
+    """SQLite's FTS5 with Porter's stemmer, over each trace."""
+
+    def __init__(self, texts: Texts) -> None:
+        self._names = list(texts)
+        self._db = apsw.Connection(":memory:")
+        self._db.execute("CREATE VIRTUAL TABLE plain USING fts5(text, tokenize = 'porter unicode61')")
+        with self._db:
+            self._db.executemany("INSERT INTO plain (rowid, text) VALUES (?, ?)", enumerate(texts.values()))
+
+    def best(self, text: str, joined_by: str, limit: int) -> list[Name]:
+        words = joined_by.join(f'"{word}"' for word in re.findall(r"\w+", text))
+        query = "SELECT rowid FROM plain(?) ORDER BY rank LIMIT ?"
+        return [self._names[row] for (row,) in self._db.execute(query, (words, limit))]
 
 
 def enable_model(smith: Client, model: str) -> None:
@@ -69,45 +104,55 @@ def recall(smith: Client, question: str, **params: Any) -> list[Hit]:
     return list(recalled.hits)
 
 
-def print_scores(name: str, answers: Answers) -> None:
-    counts = [sum(question.is_answered_by(hits[:depth]) for question, hits in answers) for depth in DEPTHS]
-    counts.append(sum(hits[0].session in question.evidence for question, hits in answers if hits))
-    print(f"| {name} | {' | '.join(f'{count / len(answers):.3f}' for count in counts)} |")
+def marks(one: Question, searched: list[Name], recalled: list[Name], texts: Texts) -> dict[str, bool]:
+    if not one.evidence:
+        return {"silent on what never happened": not recalled}
+    is_found = one.is_answered_in([texts.get(name, "") for name in searched])
+    return {
+        "search: answer in the top 5": is_found,
+        "search: session in the top 5": is_found or any(one.session in session for session, _ in searched),
+        "recall: answer in the top 4": one.is_answered_in([texts.get(name, "") for name in recalled]),
+    }
 
 
-def print_misses(answers: Answers) -> None:
-    for question, hits in answers:
-        if not question.is_answered_by(hits):
-            print(f"\nMissed: {question.question}\n  evidence: {json.dumps(question.evidence)}")
-            for hit in hits[:3]:
-                print(f"  found {hit.session} {hit.id}: {hit.snippet!r}")
+def names(hits: Sequence[Hit]) -> list[Name]:
+    return [(hit.session or "", hit.id) for hit in hits]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("logs", type=Path, metavar="LOGS_FOLDER", help="the logs the questions are about")
-    parser.add_argument("--development", action="store_true", help="ask the questions meant for tuning")
+    parser.add_argument("--questions", type=Path, default=Path(__file__).with_suffix(".json"))
     parser.add_argument("--model", metavar="NAME_OR_FOLDER", help="recall by meaning too, with this model")
-    parser.add_argument("--misses", action="store_true", help="list what recall's top 10 did not answer")
+    parser.add_argument("--misses", action="store_true", help="list what smith missed")
     options = parser.parse_args()
-    part = "development" if options.development else "test"
-    questions = load_questions(part)
 
+    ours: dict[str, list[bool]] = defaultdict(list)
+    theirs: dict[str, list[bool]] = defaultdict(list)
     with Client.temporary() as smith:
         smith.import_logs(paths=[str(options.logs.resolve())])
-        check_evidence(smith, questions)
+        texts = all_texts(smith)
+        questions, plain = load_questions(options.questions, texts), PlainBM25(texts)
         if options.model:
             enable_model(smith, options.model)
-        searched = [(one, smith.search(one.question, limit=max(DEPTHS)).hits) for one in questions]
-        recalled = [(one, recall(smith, one.question, limit=max(DEPTHS))) for one in questions]
+        for one in questions:
+            searched = names(smith.search(one.keywords, limit=5).hits) if one.evidence else []
+            scored = marks(one, searched, names(recall(smith, one.question)), texts)
+            if one.evidence:
+                scored["recall: shown in the text"] = one.is_answered_in([smith.recall(one.question).text])
+            for name, good in scored.items():
+                ours[name].append(good)
+                if options.misses and not good:
+                    print(f"Missed {name}: {one.question} [{one.keywords}]")
+            searched = plain.best(one.keywords, " AND ", 5) if one.evidence else []
+            for name, good in marks(one, searched, plain.best(one.question, " OR ", 4), texts).items():
+                theirs[name].append(good)
 
-    print(f"{len(questions)} {part} questions, model-labelled. Model: {options.model or 'none'}.\n")
-    print(f"| Method | {' | '.join(f'Top {depth}' for depth in DEPTHS)} | Session hit@1 |")
-    print("|---" * (len(DEPTHS) + 2) + "|")
-    print_scores("recall", recalled)
-    print_scores("search", searched)
-    if options.misses:
-        print_misses(recalled)
+    print(f"{len(texts):,} traces. Model: {options.model or 'none'}.\n")
+    print("| | Questions | smith | Plain BM25 |\n|---|---|---|---|")
+    for name, each in ours.items():
+        plain_share = f"{sum(theirs[name]) / len(each):.2f}" if name in theirs else ""
+        print(f"| {name} | {len(each)} | {sum(each) / len(each):.2f} | {plain_share} |")
 
 
 if __name__ == "__main__":

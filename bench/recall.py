@@ -20,7 +20,7 @@ def questions(truth: dict[str, Any]) -> Iterator[dict[str, Any]]:
 
     Each is asked twice with no filter, and once under each of four.
     """
-    written = json.loads(Path(__file__).with_name("questions.json").read_text())["test"]
+    written = json.loads(Path(__file__).with_name("questions.json").read_text())[:40]
     text, needle = Text(random.Random(2)), truth["needles"][30]
     asked = [each["question"] for each in written] + [text.prose(1) for _ in range(40)]
     filters = [{"project": needle["cwd"]}, {"exclude_session": needle["session"]}, {"success_only": True}]

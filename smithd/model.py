@@ -150,6 +150,7 @@ class Trace(Struct, kw_only=True):
 class Hit(Struct, kw_only=True):
     """One match. `highlights` are the start and end of each matched stretch of `snippet`.
 
+    A `spread` match has some of the words elsewhere in its session, and `most` lacks the `dropped` one.
     A session's title matches as type `summary`, kind `title`.
     """
 
@@ -159,7 +160,8 @@ class Hit(Struct, kw_only=True):
     snippet: str
     score: float
     highlights: list[tuple[int, int]] = []
-    match: Literal["phrase", "words", "part", "typo"] | None = None
+    match: Literal["phrase", "words", "part", "typo", "spread", "most"] | None = None
+    dropped: list[str] = []
     session: str | None = None
     role: str | None = None
     kind: str | None = None

@@ -275,7 +275,7 @@ def test_no_secret_reaches_any_file(home, smith, client):
         session="api", role="user", content=text, parts=[text], metadata={"password": "hunter22x"}
     )
     client.sessions.summarize("s")
-    assert len(client.search("before after", type="trace")) == 4
+    assert len(client.search("before", "exact", type="trace")) == 4
     seen = (dry + smith("export").stdout).encode() + b"".join(
         path.read_bytes() for path in (home / ".smith").iterdir() if path.is_file()
     )

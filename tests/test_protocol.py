@@ -92,7 +92,7 @@ def test_a_write_that_fails_halfway_leaves_nothing_of_itself(wire, client, crash
     wire.send(*(add(session=f"s{n}", content=text) for n, text in enumerate(["good", "bad", "good"])))
     assert ["error" in wire.read() for _ in range(3)] == [False, True, False]
     assert sorted(session.id for session in client.sessions.list()) == ["s0", "s2"]
-    assert len(client.search("good")) == 2
+    assert len(client.search("good", "exact")) == 2
 
 
 def test_a_client_that_only_stops_sending_gets_its_reply(wire):

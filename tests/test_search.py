@@ -181,7 +181,8 @@ def test_neither_copies_nor_one_session_crowd_a_page(client):
     store(client, **{f"busy{n}": {"content": f"timeout {n}", "session": "busy"} for n in range(2000)})
     page = [id[:4] for id in ids(client.search("timeout", limit=9))]
     assert sorted(page) == ["busy"] * 3 + ["copy"] + ["rare"] * 5
-    assert len(set(ids(client.search("timeout", limit=10_000)))) == 2305
+    assert len(set(ids(client.search("timeout", limit=10_000)))) == 2006
+    assert len(set(ids(client.search("timeout", "exact", limit=10_000)))) == 2305
     assert len({hit.session for hit in client.search("timeout", per_session=True, limit=1000)}) == 306
 
 
@@ -281,5 +282,55 @@ def test_a_burst_in_one_instant_stays_within_its_time_filter(client):
     store(client, **{f"t{n}": {"content": "burst", "created_at": at(0), "session": "s"} for n in range(3000)})
     store(client, later={"content": "burst", "created_at": at(1)})
     store(client, between={"content": "burst", "created_at": at(0.5)})
-    assert len(client.search("burst", until=at(0.001), limit=10_000)) == 3000
+    assert len(client.search("burst", "exact", until=at(0.001), limit=10_000)) == 3000
     assert ids(client.search("", limit=3)) == ["later", "between", "t2999"]
+
+
+def test_other_forms_of_a_word_are_found(client):
+    store(client, prune="We must not prune there: it means data loss", other="Lunch is at noon")
+    assert ids(client.search("pruning data loss")) == ["prune"]
+
+
+def test_words_may_be_spread_over_a_session(client):
+    store(
+        client,
+        asked={"content": "Why is the gateway flaky?", "session": "one"},
+        told={"content": "The socket has a timeout", "session": "one", "role": "assistant"},
+    )
+    hits = client.search("gateway socket timeout")
+    assert (hits[0].id, hits[0].match, hits.dropped) == ("told", "spread", [])
+
+
+def test_one_wrong_word_is_dropped_and_named(client, smith):
+    store(client, wanted="The socket has a timeout", other="A giraffe")
+    hits = client.search("giraffe socket timeout")
+    assert (ids(hits), hits[0].match, hits[0].dropped) == (["wanted"], "most", ["giraffe"])
+    assert "(without giraffe)" in smith("search", "giraffe socket timeout").stdout
+    assert not client.search("zzqx wwvk timeout").hits
+
+
+def test_close_words_in_an_answer_come_before_far_ones_in_output(client):
+    store(
+        client,
+        said={"content": "The cache held a stale token", "role": "assistant", "created_at": at(0)},
+        output={"content": "token " + "line\n" * 400 + "cache", "role": "tool", "created_at": at(9)},
+    )
+    assert ids(client.search("token cache")) == ["said", "output"]
+
+
+def test_lines_that_differ_only_in_their_numbers_appear_once(client):
+    store(client, **{f"t{n}": {"content": f"ok pkg/ledger 0.{n}s", "role": "tool"} for n in range(5)})
+    assert len(client.search("ledger")) == 1
+    assert len(client.search("ledger", "exact")) == 5
+
+
+def test_an_empty_result_says_what_to_try(client):
+    store(client, one="The socket has a timeout")
+    assert client.search("socket zzqxv").suggestion == "Try `socket` alone."
+    assert client.search('"timeout socket"').suggestion == "Try it without the quotes."
+    assert client.search("socket").suggestion is None
+
+
+def test_marks_stay_in_place_after_letters_that_fold_to_more_or_fewer(client):
+    store(client, odd="Straße ﬁne cafe\u0301 then the needle")
+    assert marked(client.search("needle")[0]) == ["needle"]

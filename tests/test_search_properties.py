@@ -111,9 +111,16 @@ def test_filters_never_lose_a_hit(filled, query, mode, equal, bound):
         )
 
     allowed = {trace["id"] for trace in TRACES if passes(trace)}
-    expected = allowed.intersection(ids(filled.search(query, mode, limit=1000)))
-    assert sorted(ids(filled.search(query, mode, limit=1000, **equal, **bound))) == sorted(expected)
-    assert len(filled.search(query, mode, limit=3, **equal, **bound)) == min(3, len(expected))
+    # Of the near matches, only the best are given, and a filter changes which those are.
+    whole = [hit for hit in filled.search(query, mode, limit=1000) if hit.match not in ("spread", "most")]
+    expected = allowed.intersection(ids(whole))
+    found = ids(filled.search(query, mode, limit=1000, **equal, **bound))
+    # A filter may bring out a repeat whose twin it has removed.
+    assert expected <= set(found) <= allowed
+    assert len(found) == len(set(found))
+    if mode == "exact" or not query:
+        assert set(found) == expected
+    assert ids(filled.search(query, mode, limit=3, **equal, **bound)) == found[:3]
 
 
 @settings(max_examples=200)

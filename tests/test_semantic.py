@@ -112,3 +112,11 @@ def test_what_is_no_model_is_refused_and_own_vectors_are_kept(model, client, smi
         client.semantic.enable(model)
     smith("semantic", "disable", status=1)
     assert client.semantic.status().embedded == 1
+
+
+def test_the_end_of_a_long_answer_counts(model, client):
+    steps = "".join(f"Step {n}: the linker merged object file {n} into the archive.\n" for n in range(80))
+    client.traces.add(session="s", role="assistant", content=steps + "The puppy chewed my slippers. " * 25)
+    client.semantic.enable(str(model))
+    assert idle(client).embedded == 1
+    assert "puppy" in client.recall("dog ruined shoes", budget=1000).text

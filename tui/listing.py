@@ -103,6 +103,8 @@ class Listing:
     corrections: dict[str, list[str]] = field(default_factory=dict)
     narrowed: list[str] = field(default_factory=list)
     warning: str | None = None
+    dropped: list[str] = field(default_factory=list)
+    suggestion: str | None = None
 
 
 async def fetch(
@@ -126,7 +128,9 @@ async def fetch(
     rows = [_hit_row(hit, question.by_session) for hit in hits]
     # Below true matches, a near miss is no news.
     corrections = hits.corrections if hits and hits[0].match == "typo" else {}
-    return Listing(question, rows, hits.cursor, hits.words, corrections, hits.narrowed)
+    listing = Listing(question, rows, hits.cursor, hits.words, corrections, hits.narrowed)
+    listing.dropped, listing.suggestion = hits.dropped, hits.suggestion
+    return listing
 
 
 async def has_other_hosts(client: AsyncClient) -> bool:

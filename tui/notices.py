@@ -17,6 +17,7 @@ def tally(listing: Listing) -> Text:
     corrections = ", ".join(f"{typed} → {found[0]}" for typed, found in listing.corrections.items() if found)
     return Text.assemble(
         (flat(corrections) + "  " if corrections else "", "yellow"),
+        (flat(f"some without {', '.join(listing.dropped)}") + "  " if listing.dropped else "", "yellow"),
         (f"{count:,}{'+' if listing.cursor else ''} {noun} ", FAINT),
     )
 
@@ -34,6 +35,8 @@ def why_empty(listing: Listing, status: Status | None, importing: bool, keymap: 
         lines.append(f"The scope is {question.scope}; {keymap.label('scope')} changes it.")
     if question.mode != "fuzzy" and question.query:
         lines.append(f"The mode is {question.mode}; {keymap.label('mode')} changes it.")
+    elif listing.suggestion and not listing.narrowed:
+        lines.append(listing.suggestion)
     if importing:
         lines.append("The import is still going on.")
     return lines

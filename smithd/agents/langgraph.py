@@ -187,9 +187,8 @@ class SmithStore(BaseStore):
         # Bare words, since a user's `-5` or `role:admin` is not meant as an operator.
         words = " ".join(re.findall(r"[^\W_]+", query.lower()))[:_QUERY_CHARACTERS]
         if words:
-            yield from every(
-                lambda cursor: self._client.search(words, limit=_PAGE_HITS, cursor=cursor, **scope)
-            )
+            hits = every(lambda cursor: self._client.search(words, limit=_PAGE_HITS, cursor=cursor, **scope))
+            yield from (hit for hit in hits if hit.match not in ("spread", "most"))
 
     def _recalled(self, query: str, scope: JsonObject) -> Iterator[Hit]:
         recalled = self._client.recall(query, limit=_PAGE_HITS, budget=0, **scope)

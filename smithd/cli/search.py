@@ -39,7 +39,7 @@ def search(
     as_json: bool,
     **filters: Any,
 ) -> None:
-    """Find words, their parts and their misspellings.
+    """Find words, their forms, parts and misspellings.
 
     A query may hold "a phrase", !unwanted, this | that, and the filters project:, source:, role:, tool:,
     since:, until: and is:failed. With no query, it prints the newest traces.
@@ -70,7 +70,7 @@ def search(
             output.tell(f"{lead} {', '.join(meant[:3])} for {typed}")
         output.print_lines(line for hit in result["hits"] for line in hit_lines(hit))
     if not result["hits"]:
-        output.tell(_nothing_found(result["narrowed"]))
+        output.tell(_nothing_found(result["narrowed"], result["suggestion"]))
         sys.exit(1)
 
 
@@ -85,6 +85,7 @@ def hit_lines(hit: dict[str, Any]) -> Iterator[str]:
             output.speaker(hit) + (" (failed)" if hit["success"] is False else ""),
             fg=output.speaker_colour(hit),
         ),
+        paint(f"(without {' '.join(hit['dropped'])})" if hit.get("dropped") else "", fg="yellow"),
     ]
     yield "  ".join(fact.replace("\n", " ") for fact in facts if click.unstyle(fact))
     line, place = "    ", 0
@@ -94,7 +95,8 @@ def hit_lines(hit: dict[str, Any]) -> Iterator[str]:
     yield line + paint(hit["snippet"][place:])
 
 
-def _nothing_found(narrowed: list[str]) -> str:
+def _nothing_found(narrowed: list[str], suggestion: str | None) -> str:
     if not call("daemon.status")["change"]:
         return "Nothing is stored yet. `smith import` reads your agents' logs."
-    return f"Nothing found within {' '.join(narrowed)}." if narrowed else "Nothing found."
+    nothing = f"Nothing found within {' '.join(narrowed)}." if narrowed else "Nothing found."
+    return f"{nothing} {suggestion}" if suggestion else nothing

@@ -15,6 +15,7 @@ from smithd.mcp import reading
 from smithd.mcp.replies import MAX_RECORD, heading, read_call, record, with_next
 from smithd.mcp.schema import Tool
 from smithd.mcp.toolbox import Toolbox
+from smithd.model import Hit
 from smithd.protocol.advice import Change, Fix, Unresolved
 from smithd.protocol.tasks import Task
 from smithd.quoting import start_of
@@ -61,12 +62,20 @@ def search(
     limit: Few = 8,
 ) -> str:
     """Find words that you remember in earlier agent sessions: prompts, answers, commands and their output.
-    Every word must match; typos and word parts are fine. For a question, use `recall`.
+    Other forms, typos and word parts are fine. For a question, use `recall`.
     """
     hits = box.smith.search(query, mode=mode, limit=limit, shared=True, **box.filters(project, since))
     is_here = box.meant(project) == box.project
-    text = record((heading(hit, None if is_here else last_name(hit.project)), hit.snippet) for hit in hits)
-    return box.reply(with_next(text, hits), "Nothing found", project)
+    text = record(
+        (heading(hit, None if is_here else last_name(hit.project)) + _without(hit), hit.snippet)
+        for hit in hits
+    )
+    reply = box.reply(with_next(text, hits), "Nothing found", project)
+    return f"{reply} {hits.suggestion}" if hits.suggestion else reply
+
+
+def _without(hit: Hit) -> str:
+    return f" (without {' '.join(hit.dropped)})" if hit.dropped else ""
 
 
 @tool()

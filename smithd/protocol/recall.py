@@ -13,10 +13,14 @@ Vector = Annotated[list[float], Meta(min_length=1, max_length=8192)]
 
 
 class Piece(Hit, kw_only=True):
-    """A hit with its text. `omitted` is how many characters the budget left out of `content`."""
+    """A hit with its text. `omitted` is how many characters the budget left out of `content`.
+
+    `request` is one line of what the person had asked for, where the hit is part of the reply.
+    """
 
     content: str
     omitted: int = 0
+    request: str | None = None
 
 
 class Recalled(Struct, Page[Piece]):
@@ -56,6 +60,7 @@ class Recall(Filtered[Recalled]):
     `text` has at most `budget` characters. `exclude_session` leaves out sessions and their subagents,
     `exclude_traces` what the prompt has anyway, and `exclude_question` prompts that only ask the same.
     `vector` is the question's own, for callers who bring their vectors.
+    `strict` asks for more evidence before anything is given, for text that nobody asked for.
     """
 
     query: str
@@ -65,6 +70,7 @@ class Recall(Filtered[Recalled]):
     exclude_traces: Annotated[list[TraceName], Meta(max_length=10_000)] = []
     vector: Vector | None = None
     exclude_question: bool = False
+    strict: bool = False
 
 
 @method("semantic.enable", owner_only=True)

@@ -16,7 +16,8 @@ class Hits(Struct, Page[Hit]):
     """`corrections` maps each mistyped word to the words found in its place.
 
     `words` are the stretches of text that matched on this page, for highlighting them elsewhere.
-    `narrowed` names the filters in force, those typed in the query too, as `name:value`.
+    `narrowed` names the filters in force, those typed in the query too, as `name:value`. `dropped` are the
+    words that some hits lack. With no hits, `suggestion` says what to try next.
     """
 
     hits: list[Hit]
@@ -24,6 +25,8 @@ class Hits(Struct, Page[Hit]):
     corrections: dict[str, list[str]] = {}
     words: list[str] = []
     narrowed: list[str] = []
+    dropped: list[str] = []
+    suggestion: str | None = None
 
 
 class Filtered(Request[Result], kw_only=True):

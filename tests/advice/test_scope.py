@@ -302,7 +302,7 @@ def test_the_question_itself_is_not_recalled_but_its_old_answer_is(shop, host, s
     asked = "where does the narwhal sleep"
     for text in (host(shop)("recall", query=asked), hook(shop, prompt=asked)[2]):
         assert "Under the ice" in text
-        assert "sleep" not in text
+        assert "> Where does" not in text
 
 
 def claim(call, title, **arguments):

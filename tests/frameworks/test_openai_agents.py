@@ -183,7 +183,7 @@ async def test_secrets_come_back_but_are_not_found(client, secret):
         await session.add_items([item])
     assert await plain.get_items() == [item]
     assert await masked.get_items() == [said("deploy with [masked:github-token]")]
-    assert not client.search(secret) and len(client.search("deploy")) == 2
+    assert not client.search(secret) and len(client.search("deploy", "exact")) == 2
     assert secret not in repr([client.search("deploy"), client.recall("deploy"), client.sessions.list()])
 
 

@@ -110,7 +110,7 @@ async def test_failed_runs_are_recorded_and_left_out_of_the_conversation(ai, cli
         "PermissionError",
         "OSError",
     ]
-    assert len(client.search("ship", role="user")) == 2
+    assert len(client.search("ship", "exact", role="user")) == 2
 
 
 async def test_a_cancelled_run_is_recorded(ai, client, history, agent):

@@ -8,9 +8,9 @@ import apsw
 
 from smithd.daemon.fixes import errors
 from smithd.daemon.fixes.errors import Line
-from smithd.daemon.recall.english import STOP_WORDS
-from smithd.daemon.recall.lookup import Lookup
-from smithd.daemon.recall.question import Term, count_of
+from smithd.daemon.matching.english import STOP_WORDS
+from smithd.daemon.matching.lookup import Lookup
+from smithd.daemon.matching.terms import Term, count_of
 from smithd.daemon.search.tiers import TEXT
 from smithd.daemon.store import keys
 from smithd.daemon.store.entries import IN_A_FAILURE

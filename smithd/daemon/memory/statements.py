@@ -5,9 +5,9 @@ import re
 from itertools import compress, pairwise
 from typing import NamedTuple
 
+from smithd.daemon.matching.english import stems
 from smithd.daemon.memory.quantities import VALUE, quantity_in
 from smithd.daemon.memory.sentences import word_set, words_of
-from smithd.daemon.recall.english import stems
 
 # A longer text is no sentence. It is only compared as it stands, which is quick.
 _MAX_CHARACTERS = 2000

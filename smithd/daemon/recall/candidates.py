@@ -1,17 +1,41 @@
-"""The entries that may answer a question: what each says of it, and which stand beside it."""
+"""The entries that may answer a question: what each says of it, and in which turn it stands."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from smithd.daemon.recall.question import Question
+from smithd.daemon.matching.passages import Counts, Finder, Match, counts_of
 from smithd.daemon.search.tiers import TEXT
 from smithd.daemon.store import keys
 from smithd.daemon.store.scope import Scope
-from smithd.daemon.store.values import from_json, to_json
 from smithd.daemon.store.words import fold
 
 # Further into a text, only the index tells which words it holds.
-_READ_CHARACTERS = 2000
+READ_CHARACTERS = 20_000
+# How many messages on either side are looked at for a turn's request and answer.
+_BESIDE = 60
+
+
+@dataclass(slots=True, eq=False)
+class Turn:
+    """The keys of a request and of the messages that followed it, of which the last is the answer."""
+
+    request: int | None
+    replies: list[int]
+    before: "Turn | None" = None
+    after: "Turn | None" = None
+
+    @property
+    def answer(self) -> int | None:
+        return self.replies[-1] if self.replies else None
+
+    @property
+    def ends(self) -> list[int]:
+        return [key for key in (self.request, self.answer) if key is not None]
+
+    @property
+    def talk(self) -> list[int]:
+        """Requests and answers are the conversation. What is said on the way is no part of it."""
+        return [key for turn in (self.before, self, self.after) if turn for key in turn.ends]
 
 
 @dataclass(slots=True)
@@ -24,66 +48,98 @@ class Candidate:
     kind: str | None
     role: str | None
     name: str | None
+    action: str | None
     success: int | None
+    has_secrets: bool
+    title: str | None
     text: str
-    # How often it holds each term, by the term's number.
-    counts: dict[int, float] = field(default_factory=dict)
-    # The terms that stand right before the question's next one, as they do there.
-    pairs: set[int] = field(default_factory=set)
+    matches: list[Match] = field(default_factory=list)
+    counts: Counts = field(default_factory=dict)
+    turn: Turn | None = None
     score: float = 0.0
+    passage: int | None = None
 
     def only_asks(self, question: str) -> bool:
         """Whether it is a prompt or a title in the question's very words."""
         if self.role != "user" and self.kind != "title":
             return False
-        return fold(self.text).split() == fold(question[:_READ_CHARACTERS]).split()
+        return fold(self.text).split() == fold(question[:READ_CHARACTERS]).split()
 
 
 class Candidates:
-    def __init__(self, scope: Scope, question: Question, held: dict[int, int]) -> None:
+    def __init__(self, scope: Scope, finder: Finder, held: dict[int, int]) -> None:
         self._scope = scope
+        self._finder = finder
         self._held = held
-        forms = [(form.encode(), n) for n, term in enumerate(question.terms) for form in term.forms]
-        self._forms = {form: number for form, number in forms if b" " not in form}
-        self._spaced = [(form, number) for form, number in forms if b" " in form]
+        self._turns: dict[int, Turn] = {}
         self.by_key: dict[int, Candidate] = {}
 
     def load(self, wanted: Iterable[int]) -> None:
         """Add those of these entries that pass the filters."""
-        columns = f"""e.key, e.session, e.position, e.created_at, e.type, e.kind, e.role, e.name, e.success,
-            substr({TEXT}, 1, {_READ_CHARACTERS})"""
-        for row in self._scope.among(columns, [key for key in wanted if key not in self.by_key]):
+        columns = f"""e.key, e.session, e.position, e.created_at, e.type, e.kind, e.role, e.name, e.action,
+            e.success, e.masked NOT NULL, (SELECT title FROM sessions WHERE key = e.session),
+            substr({TEXT}, 1, {READ_CHARACTERS})"""
+        for row in self._scope.among(
+            columns, [key for key in dict.fromkeys(wanted) if key not in self.by_key]
+        ):
             self.by_key[row[0]] = candidate = Candidate(*row)
-            self._read(candidate)
+            candidate.matches, candidate.turn = self._finder.matches(candidate.text), self._turns.get(row[0])
+            candidate.counts = self._indexed(candidate.key) | counts_of(candidate.matches)
 
-    def _read(self, candidate: Candidate) -> None:
-        words, counts, forms = fold(candidate.text).split(), candidate.counts, self._forms
-        present = [(form, forms[form]) for form in sorted(forms.keys() & words)]
-        for form, number in present:
-            counts[number] = counts.get(number, 0) + words.count(form)
-        pairs = [(n, b" %s %s " % (form, after)) for form, n in present for after, m in present if m == n + 1]
-        if pairs or self._spaced:
-            text = b" %s " % b" ".join(words)
-            candidate.pairs = {number for number, pair in pairs if pair in text}
-            counts.update((number, text.count(form)) for form, number in self._spaced if form in text)
-        # In a text that was read whole, the index has found nothing more.
-        held = self._held.get(candidate.key, 0) if len(candidate.text) == _READ_CHARACTERS else 0
-        for number in range(held.bit_length()):
-            if held >> number & 1:
-                counts.setdefault(number, 1)
+    def counts(self, key: int) -> Counts:
+        """Of an entry that was not read, as far as the index has told."""
+        return self.by_key[key].counts if key in self.by_key else self._indexed(key)
 
-    def beside(self, anchors: list[int]) -> list[tuple[Candidate, list[int], list[int]]]:
-        """Each trace with the keys of the two before it and the two after it, nearest first.
+    def _indexed(self, key: int) -> Counts:
+        held = self._held.get(key, 0)
+        return {number: 1 for number in range(held.bit_length()) if held >> number & 1}
 
-        Beside a message stand messages, however many tools ran between them.
-        """
-        traces = [self.by_key[key] for key in anchors if self.by_key[key].position is not None]
-        side = f"""(SELECT json_group_array(key) FROM (
-            SELECT key FROM entries INDEXED BY entries_in_order
-            WHERE session = a.session AND (created_at, position) {{0}} (a.created_at, a.position)
-                AND position IS NOT NULL AND (key < {keys.SAID_END} OR a.key >= {keys.SAID_END})
-            ORDER BY created_at {{1}}, position {{1}} LIMIT 2))"""
-        query = f"""SELECT {side.format("<", "DESC")}, {side.format(">", "ASC")}
-            FROM json_each(?) CROSS JOIN entries a ON a.key = value"""
-        rows = self._scope.db.execute(query, (to_json([trace.key for trace in traces]),))
-        return [(t, from_json(row[0]), from_json(row[1])) for t, row in zip(traces, rows, strict=True)]
+    def find_turns(self, anchors: Iterable[Candidate]) -> None:
+        """Give these their turns, and add the requests and answers of those and of the turns beside them."""
+        wanted: list[int] = []
+        for anchor in anchors:
+            if anchor.position is None:
+                continue
+            turn = self._turns.get(anchor.key)
+            if not (turn and turn.before and turn.after):
+                turn = self._turns[anchor.key] = self._turn_of(anchor)
+                for near in filter(None, (turn.before, turn.after)):
+                    self._turns |= {
+                        key: near for key in (*near.ends, *near.replies) if key not in self._turns
+                    }
+                self._turns |= dict.fromkeys([*turn.ends, *turn.replies], turn)
+            wanted += turn.talk
+        self.load(wanted)
+        for key, turn in self._turns.items():
+            if candidate := self.by_key.get(key):
+                candidate.turn = turn
+
+    def _turn_of(self, anchor: Candidate) -> Turn:
+        before, after = self._beside(anchor, "<=", "DESC"), self._beside(anchor, ">", "ASC")
+        # Each is a run of replies and then a request, in the order in which they were met.
+        (earlier_replies, request), (replies_before, request_before) = before
+        (later_replies, next_request), (next_replies, _) = after
+        turn = Turn(request, [*earlier_replies[::-1], *later_replies])
+        turn.before = Turn(request_before, replies_before[::-1], after=turn)
+        turn.after = Turn(next_request, next_replies, before=turn)
+        return turn
+
+    def _beside(self, anchor: Candidate, beyond: str, order: str) -> list[tuple[list[int], int | None]]:
+        query = f"""
+            SELECT key, role = 'user' FROM entries INDEXED BY entries_in_order
+            WHERE session = ? AND (created_at, position) {beyond} (?, ?) AND position NOT NULL
+                AND key < {keys.SAID_END}
+            ORDER BY created_at {order}, position {order} LIMIT {_BESIDE}"""
+        runs: list[tuple[list[int], int | None]] = []
+        replies: list[int] = []
+        rows = self._scope.db.execute(query, (anchor.session, anchor.created_at, anchor.position))
+        for key, is_request in rows:
+            if not is_request:
+                replies.append(key)
+                continue
+            runs.append((replies, key))
+            replies = []
+            if len(runs) == 2:
+                rows.close(True)
+                break
+        return [*runs, (replies, None), ([], None)][:2]

@@ -5,13 +5,16 @@ import logging
 import os
 import time
 from functools import partial
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 import apsw
 import msgspec
 from msgspec import Struct
 
+from smithd.daemon.matching.passages import starts_of
 from smithd.daemon.recall import vectors
+from smithd.daemon.recall.candidates import READ_CHARACTERS
 from smithd.daemon.recall.embedder import Described, Embedder
 from smithd.daemon.recall.vectors import Packed
 from smithd.daemon.search.tiers import TEXT
@@ -25,12 +28,16 @@ from smithd.protocol.recall import DisableSemantic, EnableSemantic, GetSemantic,
 
 log = logging.getLogger(__name__)
 
+# In passages.
 _BATCH = 64
-# The model reads no further.
+# The model reads no further into a question.
 _CHARACTERS = 1500
 _RETRY_SECONDS = 60
 # Recall goes on without the model after this long.
 _QUESTION_SECONDS = 10
+
+# An entry's key, change number and passages.
+Waiting = tuple[int, int, list[str]]
 
 
 class Chosen(Struct):
@@ -121,7 +128,9 @@ class Meaning:
             while True:
                 change = store.change
                 if batch := await store.read(_waiting):
-                    found = await running.for_texts.embed([prefix + text for _, _, text in batch])
+                    found = await running.for_texts.embed(
+                        [prefix + x for _, _, texts in batch for x in texts]
+                    )
                     await store.write(partial(_keep, running.chosen, batch, found))
                 elif change == store.change:
                     break
@@ -157,7 +166,7 @@ class Meaning:
         def read(db: apsw.Connection) -> Semantic:
             chosen = _chosen(db)
             counts = db.execute(
-                "SELECT (SELECT count(*) FROM vectors), (SELECT count(*) FROM unembedded)"
+                "SELECT (SELECT count(DISTINCT key) FROM vectors), (SELECT count(*) FROM unembedded)"
             ).get
             if chosen:
                 return Semantic(chosen.name, chosen.described.dimensions, counts[0], counts[1], self._problem)
@@ -190,19 +199,26 @@ def _choose(chosen: Chosen | None, tx: Transaction) -> None:
         state.put(tx.db, "model", to_json(chosen))
 
 
-def _waiting(db: apsw.Connection) -> list[tuple[int, int, str]]:
-    """The key, change number and text of the newest entries that have no vector."""
+def _waiting(db: apsw.Connection) -> list[Waiting]:
+    """The newest entries that have no vectors."""
     query = f"""
         SELECT e.key, e.change, substr({TEXT}, 1, ?)
         FROM unembedded u CROSS JOIN entries e ON e.key = u.key ORDER BY u.key LIMIT ?"""
-    return list(db.execute(query, (_CHARACTERS, _BATCH)))
+    batch, count = [], 0
+    for key, change, text in list(db.execute(query, (READ_CHARACTERS, _BATCH))):
+        if count < _BATCH:
+            batch.append((key, change, [text[a:b] for a, b in pairwise([*starts_of(text), len(text)])]))
+            count += len(batch[-1][2])
+    return batch
 
 
-def _keep(chosen: Chosen, batch: list[tuple[int, int, str]], found: list[Packed], tx: Transaction) -> None:
+def _keep(chosen: Chosen, batch: list[Waiting], found: list[Packed], tx: Transaction) -> None:
     if not _embeds_alike(chosen, _chosen(tx.db)):
         return
-    for (key, change, _), vector in zip(batch, found, strict=True):
+    made = iter(found)
+    for key, change, passages in batch:
+        its = list(islice(made, len(passages)))
         # Meanwhile the entry may have gone, and another have taken its key.
         if tx.db.execute("SELECT change FROM entries WHERE key = ?", (key,)).get == change:
-            vectors.put(tx, key, vector)
+            vectors.put(tx, key, its)
             tx.db.execute("DELETE FROM unembedded WHERE key = ?", (key,))

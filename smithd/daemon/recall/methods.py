@@ -10,7 +10,8 @@ from smithd.daemon.recall import pieces, vectors
 from smithd.daemon.recall.candidates import Candidate
 from smithd.daemon.recall.meaning import Asked, Meaning
 from smithd.daemon.recall.question import Question, understand
-from smithd.daemon.recall.ranking import rank
+from smithd.daemon.recall.ranking import Ranking
+from smithd.daemon.recall.relevance import Strictness
 from smithd.daemon.store.handlers import Handlers
 from smithd.daemon.store.scope import Scope
 from smithd.daemon.store.store import Store
@@ -39,7 +40,7 @@ class Recaller:
         finish: Callable[[apsw.Connection, Question, list[Candidate]], T],
         limit: int,
         *,
-        any_match: bool = False,
+        strictness: Strictness = "usual",
         vector: list[float] | None = None,
     ) -> tuple[T, str | None]:
         """Rank what is in scope, and `finish` on the same snapshot. A warning comes with the result."""
@@ -52,7 +53,9 @@ class Recaller:
         def read(db: apsw.Connection) -> T:
             scope = scope_of(db)
             ranked = question or understood(scope)
-            return finish(db, ranked, rank(scope, ranked, _similar(scope, asked), limit, any_match))
+            return finish(
+                db, ranked, Ranking(scope, ranked, _similar(scope, asked), limit).best_first(strictness)
+            )
 
         asked = question = warning = None
         if vector:
@@ -75,7 +78,14 @@ class Recaller:
             return pieces.present(db, pieces.distinct(found, limit), question, request.budget)
 
         scope_of = partial(_scope, request)
-        result, warning = await self.ask(request.query, scope_of, finish, limit, vector=request.vector)
+        result, warning = await self.ask(
+            request.query,
+            scope_of,
+            finish,
+            limit,
+            vector=request.vector,
+            strictness="high" if request.strict else "usual",
+        )
         result.warning = warning
         return result
 
@@ -88,8 +98,8 @@ def _scope(request: Recall, db: apsw.Connection) -> Scope:
     return scope
 
 
-def _similar(scope: Scope, asked: Asked | None) -> dict[int, float]:
+def _similar(scope: Scope, asked: Asked | None) -> dict[int, tuple[float, int]]:
     if asked is None:
         return {}
-    cosines = vectors.nearest(scope, asked.vector).items()
-    return {key: (cosine - asked.unrelated) / (1 - asked.unrelated) for key, cosine in cosines}
+    found, unrelated = vectors.nearest(scope, asked.vector).items(), asked.unrelated
+    return {key: ((cosine - unrelated) / (1 - unrelated), passage) for key, (cosine, passage) in found}

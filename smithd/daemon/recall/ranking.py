@@ -1,208 +1,214 @@
-"""Which entries bear on a question. docs/recall.md gives the method, and what each part is worth."""
+"""Which entries bear on a question, and in which order. docs/recall.md gives the method."""
 
 import heapq
-import math
 import re
-from collections import defaultdict
+from collections.abc import Iterable
 from itertools import islice
 
+from smithd.daemon.matching.lookup import RARE, Lookup
+from smithd.daemon.matching.passages import Counts, Finder, counts_of
 from smithd.daemon.recall.candidates import Candidate, Candidates
-from smithd.daemon.recall.lookup import RARE, Lookup
-from smithd.daemon.recall.periods import TELLS_A_TIME
 from smithd.daemon.recall.question import Question
+from smithd.daemon.recall.relevance import Strictness, enough_similarity, is_answered
+from smithd.daemon.recall.signs import WEIGHTS, Signs, priors, total
 from smithd.daemon.store import keys
-from smithd.daemon.store.entries import OUTDATED
 from smithd.daemon.store.scope import Scope
 from smithd.daemon.store.values import Where
-from smithd.daemon.store.words import split
+from smithd.turns.requests import REQUEST_WIDTH
 
-# So many of the best matches are read, and the best of those lend their words to their neighbours.
-_POOL, _ANCHORS = 200, 80
+# So many of the best matches are read, of what was said and of tools' work. The best get their turns.
+_POOL, _WORK_POOL, _ANCHORS = 100, 30, 30
 _MAX_POOL = 2000
-# BM25's k1 and b, and a usual length in bytes.
-_SATURATION, _LENGTH_SHARE, _USUAL_SIZE = 1.2, 0.4, 200
-# What an entry lends to the two before it and the two after it. The answer to a question follows it.
-_TO_EARLIER, _TO_LATER, _TO_ANSWER = (0.25, 0.15), (0.4, 0.25), (0.7, 0.25)
-# Beside the best match's 1: words that stand together, the session, and meaning.
-_PAIR, _SESSION, _MEANING = 0.3, 0.4, 0.6
+# What a request or an answer gets of the words of the two before it, and of the two after it.
+_FROM_QUESTION, _FROM_EARLIER, _FROM_LATER = (0.7, 0.25), (0.4, 0.25), (0.25, 0.15)
+# The usual length of a message lies between these, in characters. A turn has a few.
+_USUAL_LENGTHS, _MESSAGES_A_TURN = (100, 600), 4
 # Meaning counts from the entry of this rank on, and never below this similarity.
 _SIMILAR, _LEAST_SIMILARITY = 150, 0.15
+# An entry with none of the words must come this close to the nearest.
+_MEANING_ALONE = 0.4
 # People tell of a thing some days after it.
 _GRACE_MICROS = 5 * 86_400 * 10**6
-_IN_PERIOD = 0.2
 _MINUTE_MICROS = 60 * 10**6
-_BY_BAND = {keys.SAID: 1.0, keys.WORK: 0.9, keys.READ: 0.7}
-# Nothing is relevant unless a passage has this share of the question's weight, or that of this many
-# unique words, or is near in meaning.
-_ENOUGH_SHARE, _ENOUGH_WORDS = 0.35, 1.75
-# What scores less than this share of the best is left out.
-_TAIL = 0.2
-
-_FIRST_PERSON = re.compile(r"\b(?:i|my|we|our)\b")
-_DOES_NOT_KNOW = re.compile(
-    r"\bI(?: do not| don.t| cannot| can.?t| could not| couldn.t|.m not| am not|.m unable to) "
-    r"(?:know|find|have|recall|remember|see|sure|aware|tell)\b|\bI have no (?:idea|information|record|way)"
-)
-_SECOND_PERSON = re.compile(r"\byour?\b")
-
-# How much an entry says of each term, by the term's number.
-Density = dict[int, float]
+# A score of this much less is reported as half, and one that is so far behind the best is left out.
+_HALF, _TAIL = 5.0, 12.0
 
 
-def rank(
-    scope: Scope, question: Question, similar: dict[int, float], limit: int, any_match: bool = False
-) -> list[Candidate]:
-    """`similar` has the nearest entries first, from 0 for unrelated texts to 1.
-
-    With `any_match`, one word in common is enough.
-    """
-    pool = _POOL // 2 if scope.type == "memory" else _POOL  # They have no neighbours to make up.
-    return _Ranking(scope, question, similar, min(max(pool, 2 * limit), _MAX_POOL)).best_first(any_match)
-
-
-class _Ranking:
-    def __init__(self, scope: Scope, question: Question, similar: dict[int, float], pool: int) -> None:
-        self._scope = scope
-        self._question = question
-        self._similar = similar
-        self._pool = pool
-        self._lookup = Lookup(
-            scope, question.terms, question.periods, pool * 4 if scope.type == "memory" else RARE
-        )
-        self._weights = [term.weight for term in question.terms]
-        self._candidates = Candidates(scope, question, self._lookup.held)
-        self._digits = math.log10(self._lookup.size + 1)
-        # The more entries, the nearer the nearest is by chance.
-        self._enough_similarity = min(0.22 + self._digits / 20, 0.45)
-        # A memory has no neighbours, so meaning alone would let it in.
+class Ranking:
+    def __init__(
+        self, scope: Scope, question: Question, nearest: dict[int, tuple[float, int]], limit: int
+    ) -> None:
+        """`nearest` has similarities, from 0 for unrelated texts to 1, and their passages, best first."""
+        self._scope, self._question, self._nearest = scope, question, nearest
+        similar = {key: similarity for key, (similarity, _) in nearest.items()}
+        self._pool = min(max(_POOL, 2 * limit), _MAX_POOL)
+        # A memory has no turn to make up for its words, and meaning alone would let it in.
+        is_memory = scope.type == "memory"
+        self._lookup = Lookup(scope, question.terms, question.periods, RARE // 3 if is_memory else RARE)
         self._near = _rescaled(
-            similar, self._enough_similarity if scope.type == "memory" else _LEAST_SIMILARITY
+            similar, enough_similarity(self._lookup.size) if is_memory else _LEAST_SIMILARITY
         )
+        self._finder = Finder(question.terms)
+        self._whole = sum(term.weight for term in question.terms if term.found) or 1
+        self._candidates = Candidates(scope, self._finder, self._lookup.held)
+        self._titles: dict[str | None, float] = {None: 0}
+        self._usual = _USUAL_LENGTHS[1]
 
-    def best_first(self, any_match: bool) -> list[Candidate]:
-        self._gather()
-        found, near = self._candidates.by_key, self._near
-        own = {key: _density(candidate) for key, candidate in found.items()}
-        alone = _relative({key: self._bm25(density) for key, density in own.items()})
-        anchors = heapq.nlargest(_ANCHORS, found, key=lambda key: alone[key] + _MEANING * near.get(key, 0))
-        context, meaning = self._with_neighbours(own, anchors)
-        if not (any_match or self._is_answered(anchors, context)):
+    def best_first(self, strictness: Strictness) -> list[Candidate]:
+        ranked = []
+        for candidate, signs in self.signs():
+            candidate.score = total(signs)
+            ranked.append(candidate)
+        self._favour_the_new(heapq.nlargest(30, ranked, key=lambda each: each.score))
+        ranked.sort(key=lambda each: (-each.score, each.key))
+        best, size = [self._turn_counts(candidate)[0] for candidate in ranked[:10]], self._lookup.size
+        similarity = max(self._nearest.values(), default=(0, 0))[0]
+        if not (
+            ranked and is_answered(self._question, best, size, self._lookup.weight(1), similarity, strictness)
+        ):
             return []
-        words = _relative({key: self._bm25(each) + self._pairs(key) for key, each in context.items()})
-        evidence = {key: score + _MEANING * meaning[key] for key, score in words.items()}
-        sessions = self._by_session(own)
-        self._candidates.load(heapq.nlargest(self._pool, evidence, key=evidence.__getitem__))
-        for key, candidate in found.items():
-            score = evidence[key] + sessions.get(candidate.session or -key, 0)
-            if self._in_period(candidate):
-                score = 2 * (score + _IN_PERIOD)
-            candidate.score = score * _prior(candidate, self._question)
-        _favour_the_new(heapq.nlargest(30, found.values(), key=lambda each: each.score), self._question)
-        ranked = sorted(found.values(), key=lambda candidate: (-candidate.score, candidate.key))
-        return [candidate for candidate in ranked if candidate.score > _TAIL * ranked[0].score]
+        top = ranked[0].score
+        ranked = [candidate for candidate in ranked if candidate.score > top - _TAIL]
+        for candidate in ranked:
+            candidate.score = 2 ** ((candidate.score - top) / _HALF)
+            candidate.passage = self._nearest[candidate.key][1] if candidate.key in self._near else None
+        return self._answers_for_requests(ranked)
+
+    def _answers_for_requests(self, ranked: list[Candidate]) -> list[Candidate]:
+        """A short request gives its place to its answer, which is shown with it."""
+        found: dict[int, Candidate] = {}
+        for candidate in ranked:
+            turn = candidate.turn
+            if turn and turn.request == candidate.key and self._question.role != "user":
+                answer = self._candidates.by_key.get(turn.answer or -1)
+                if answer and self._tells(answer) and _only_asks(candidate, worked=bool(turn.replies[1:])):
+                    if answer.key not in found:
+                        answer.score, answer.turn = candidate.score, turn
+                    candidate = answer
+            found.setdefault(candidate.key, candidate)
+        return sorted(found.values(), key=lambda each: -each.score)
+
+    def _tells(self, answer: Candidate) -> bool:
+        return answer.name is None and not priors(answer, self._question).get("does not know")
+
+    def signs(self) -> list[tuple[Candidate, Signs]]:
+        self._gather()
+        read = self._candidates.by_key
+        lengths = [len(candidate.text) for key, candidate in read.items() if key < keys.SAID_END] or [0]
+        self._usual = min(max(sum(lengths) // len(lengths), _USUAL_LENGTHS[0]), _USUAL_LENGTHS[1])
+        own = {key: self._own_signs(candidate) for key, candidate in read.items()}
+        anchors = heapq.nlargest(_ANCHORS, own, key=lambda key: total(own[key]))
+        self._candidates.find_turns([read[key] for key in anchors])
+        sessions, found = self._by_session(read.values()), []
+        for key, candidate in read.items():
+            signs = (own.get(key) or self._own_signs(candidate)) | self._signs_of_turn(candidate)
+            signs["session"] = sessions.get(candidate.session or -key, 0)
+            is_near = max(signs["meaning"], signs.get("meaning beside", 0)) >= _MEANING_ALONE
+            if signs["conversation"] or signs["period"] or is_near:
+                found.append((candidate, signs))
+        return found
 
     def _gather(self) -> None:
         scope, candidates, best = self._scope, self._candidates, self._lookup.best_first()
-        # The filters may drop many.
-        for start in range(0, len(best), self._pool):
-            candidates.load(best[start : start + self._pool])
-            if len(candidates.by_key) >= self._pool // 2:
-                break
+        said, work = (
+            [key for key in best if key < keys.SAID_END],
+            [key for key in best if key >= keys.SAID_END],
+        )
+        for wanted, pool in ((said, self._pool), (work, _WORK_POOL * self._pool // _POOL)):
+            before = len(candidates.by_key)
+            # The filters may drop many.
+            for start in range(0, len(wanted), pool):
+                candidates.load(wanted[start : start + pool])
+                if len(candidates.by_key) - before >= pool // 2:
+                    break
         candidates.load(islice(self._near, self._pool // 2))
         for period in self._question.periods:
-            said = keys.key_ranges(scope.db, *period)[keys.SAID]
-            candidates.load([key for (key,) in islice(scope.rows("e.key", None, Where(), [said]), 60)])
+            then = keys.key_ranges(scope.db, *period)[keys.SAID]
+            candidates.load([key for (key,) in islice(scope.rows("e.key", None, Where(), [then]), 60)])
 
-    def _bm25(self, density: Density) -> float:
-        weights = self._weights
-        return sum(
-            [weights[n] * times * (_SATURATION + 1) / (times + _SATURATION) for n, times in density.items()]
-        )
-
-    def _pairs(self, key: int) -> float:
-        candidate = self._candidates.by_key.get(key)
-        return _PAIR * sum([min(self._weights[n : n + 2]) for n in candidate.pairs]) if candidate else 0
-
-    def _with_neighbours(
-        self, own: dict[int, Density], anchors: list[int]
-    ) -> tuple[dict[int, Density], dict[int, float]]:
-        """The words and the meaning of each entry, with a share of its neighbours'."""
-        context = {key: dict(density) for key, density in own.items()}
-        meaning = defaultdict(float, self._near)
-        for anchor, earlier, later in self._candidates.beside(anchors):
-            shares = _TO_ANSWER if "?" in anchor.text[-100:] else _TO_LATER
-            for key, share in (*zip(earlier, _TO_EARLIER, strict=False), *zip(later, shares, strict=False)):
-                into = context.setdefault(key, {})
-                for number, times in own[anchor.key].items():
-                    into[number] = into.get(number, 0) + share * times
-                meaning[key] += _MEANING * share * self._near.get(anchor.key, 0)
-        return context, meaning
-
-    def _by_session(self, own: dict[int, Density]) -> dict[int, float]:
-        """How much each session is on the topic. An entry that has none stands for itself."""
-        densities: defaultdict[int, Density] = defaultdict(dict)
-        near: defaultdict[int, list[float]] = defaultdict(list)
-        for key, candidate in self._candidates.by_key.items():
-            into = densities[session := candidate.session or -key]
-            for number, times in own[key].items():
-                into[number] = into.get(number, 0) + times
-            near[session].append(self._near.get(key, 0))
-        words = _relative({session: self._bm25(density) for session, density in densities.items()})
+    def _own_signs(self, candidate: Candidate) -> Signs:
+        finder, whole, text, matches = self._finder, self._whole, candidate.text, candidate.matches
+        if candidate.title not in self._titles:
+            self._titles[candidate.title] = finder.held(counts_of(finder.matches(candidate.title or "")))
+        message = finder.bm25(candidate.counts, len(text) / self._usual) / whole
         return {
-            session: _SESSION * (score + sum(heapq.nlargest(3, near[session])) / 3)
-            for session, score in words.items()
+            "passage": finder.best_passage(text, matches, self._usual) / whole,
+            "message": message,
+            "side by side": finder.pairs(matches) / whole,
+            "title": self._titles[candidate.title] / whole,
+            "meaning": self._near.get(candidate.key, 0),
+            "period": self._in_period(candidate),
+            # Until its turn is known.
+            "conversation": message,
+            "turn": message,
+            **priors(candidate, self._question),
         }
 
-    def _is_answered(self, anchors: list[int], context: dict[int, Density]) -> bool:
-        """Whether anything is relevant, and not merely the best of what shares a word."""
-        question = self._question
-        if max(self._similar.values(), default=0) >= self._enough_similarity:
-            return True
-        if not question.subject:
-            return bool(question.periods)
-        # In a small store, a word that nobody wrote is often just another way to put it.
-        absent = min(self._digits / 4, 0.9)
-        asked = [
-            term.weight / term.trust if term.found else term.weight * absent for term in question.subject
-        ]
-        # If it names a speaker, it is surely about this history.
-        share = _ENOUGH_SHARE / 3 if question.speakers else _ENOUGH_SHARE
-        enough = min(share * sum(asked), _ENOUGH_WORDS * self._lookup.weight(1))
-        point = {number for number, term in enumerate(question.subject) if term.pointed}
-        enough_of_point = share * sum(asked[number] for number in point) or math.inf
-        telling = {number for number, term in enumerate(question.subject) if not term.vague}
-        for key in anchors:
-            if telling and telling.isdisjoint(context[key]) and not question.speakers:
-                continue
-            # A word counts once, and for at least half, however long the text that has it.
-            holds = self._candidates.by_key[key].counts
-            passage = {n: min(max(times, 0.5 * (n in holds)), 1) for n, times in context[key].items()}
-            of_point = {number: passage[number] for number in point & passage.keys()}
-            if self._bm25(passage) >= enough or self._bm25(of_point) >= enough_of_point:
-                return True
-        return False
+    def _signs_of_turn(self, candidate: Candidate) -> Signs:
+        turn, key = candidate.turn, candidate.key
+        if turn is None:
+            return {}
+        counts, length = self._turn_counts(candidate)
+        signs = {"turn": self._finder.bm25(counts, length / self._usual / _MESSAGES_A_TURN) / self._whole}
+        if key not in (talk := turn.talk):
+            return signs
+        before, after = talk[: talk.index(key)][::-1], talk[talk.index(key) + 1 :]
+        asked = self._candidates.by_key.get(before[0]) if before else None
+        is_reply = asked and ("?" in asked.text[-100:] or (key == turn.answer and turn.replies[1:]))
+        shares = zip(before, _FROM_QUESTION if is_reply else _FROM_EARLIER, strict=False)
+        context = self._mixed([(key, 1), *shares, *zip(after, _FROM_LATER, strict=False)])
+        return signs | {
+            "answer": key == turn.answer,
+            "conversation": self._finder.bm25(context) / self._whole,
+            "meaning beside": max((self._near.get(other, 0) for other in before[:1]), default=0),
+        }
+
+    def _turn_counts(self, candidate: Candidate) -> tuple[Counts, int]:
+        """What its turn says together with it, and in how many characters."""
+        turn, read = candidate.turn, self._candidates.by_key
+        counts, length = dict(candidate.counts), len(candidate.text) if candidate.key < keys.SAID_END else 0
+        for key in {*turn.ends, *turn.replies} - {candidate.key} if turn else ():
+            length += len(read[key].text) if key in read else self._usual // 2
+            for term, count in self._candidates.counts(key).items():
+                counts[term] = counts.get(term, 0) + count
+        return counts, length
+
+    def _mixed(self, shares: Iterable[tuple[int, float]]) -> Counts:
+        """The words of several entries, each with a share, and less for being long."""
+        mixed: Counts = {}
+        for key, share in shares:
+            read = self._candidates.by_key.get(key)
+            share /= 0.5 + 0.5 * len(read.text) / self._usual if read else 1
+            for term, count in self._candidates.counts(key).items():
+                mixed[term] = mixed.get(term, 0) + share * count
+        return mixed
+
+    def _by_session(self, candidates: Iterable[Candidate]) -> dict[int, float]:
+        """How much each session is on the topic. An entry that has none stands for itself."""
+        members: dict[int, list[tuple[int, float]]] = {}
+        for candidate in candidates:
+            if candidate.key < keys.SAID_END:
+                members.setdefault(candidate.session or -candidate.key, []).append((candidate.key, 1))
+        return {
+            session: self._finder.bm25(self._mixed(its)) / self._whole for session, its in members.items()
+        }
 
     def _in_period(self, candidate: Candidate) -> bool:
         grace = _GRACE_MICROS if self._question.subject and not self._question.looks_back else 0
         return any(since <= candidate.created_at < until + grace for since, until in self._question.periods)
 
-
-def _favour_the_new(best: list[Candidate], question: Question) -> None:
-    """Between like answers the later one is likelier to hold."""
-    gain = 0.5 if question.asks_of_now else 0.06
-    times = sorted({candidate.created_at // _MINUTE_MICROS for candidate in best})
-    for candidate in best:
-        candidate.score *= 1 + gain * times.index(candidate.created_at // _MINUTE_MICROS) / len(times)
-
-
-def _density(candidate: Candidate) -> Density:
-    length = 1 - _LENGTH_SHARE + _LENGTH_SHARE * len(candidate.text) / _USUAL_SIZE
-    return {number: times / length for number, times in candidate.counts.items()}
+    def _favour_the_new(self, best: list[Candidate]) -> None:
+        """Between like answers the later one is likelier to hold."""
+        gain = WEIGHTS["latest asked for" if self._question.asks_of_now else "later"]
+        times = sorted({candidate.created_at // _MINUTE_MICROS for candidate in best})
+        for candidate in best:
+            candidate.score += gain * times.index(candidate.created_at // _MINUTE_MICROS) / len(times)
 
 
-def _relative(scores: dict[int, float]) -> dict[int, float]:
-    best = max(scores.values(), default=0) or 1
-    return {key: score / best for key, score in scores.items()}
+def _only_asks(request: Candidate, worked: bool) -> bool:
+    """Whether nothing is lost if it is shown as the one line above its answer."""
+    text = request.text.strip()
+    return len(text) <= REQUEST_WIDTH and (worked or (text.endswith("?") and not re.search(r"[.!] ", text)))
 
 
 def _rescaled(similar: dict[int, float], least: float) -> dict[int, float]:
@@ -210,30 +216,3 @@ def _rescaled(similar: dict[int, float], least: float) -> dict[int, float]:
     values = list(islice(similar.values(), _SIMILAR + 1))
     low = max([*values[_SIMILAR:], least])
     return {key: (value - low) / max(values[0] - low, 0.15) for key, value in similar.items() if value > low}
-
-
-def _prior(candidate: Candidate, question: Question) -> float:
-    """How likely an entry is to be an answer, apart from its words."""
-    factor: float = (
-        _BY_BAND[keys.band_of(candidate.key)] * (min(len(candidate.text), 400) / 400 + 0.01) ** 0.1
-    )
-    if candidate.type in ("memory", "diary"):
-        # Somebody chose to keep it, and being short takes nothing from it.
-        return 0.6 if candidate.name == OUTDATED else 1.2
-    if candidate.kind == "title":
-        factor *= 0.6
-    elif candidate.text.rstrip().endswith("?"):
-        factor *= 0.85
-    if candidate.role == "assistant" and len(candidate.text) < 300 and _DOES_NOT_KNOW.search(candidate.text):
-        factor *= 0.4
-    if candidate.success is not None:
-        factor *= 1.05 if candidate.success else 1.15 if question.asks_of_failure else 0.75
-    if question.role and candidate.role == question.role:
-        factor *= 1.3
-    if question.speakers and candidate.name and question.speakers.intersection(split(candidate.name)):
-        # A turn that is mostly about the listener tells little of its speaker.
-        text = candidate.text.lower()
-        factor *= 1.3 if len(_SECOND_PERSON.findall(text)) > len(_FIRST_PERSON.findall(text)) else 1.6
-    if question.asks_when and TELLS_A_TIME.search(candidate.text.lower()):
-        factor *= 1.5
-    return factor

@@ -45,27 +45,31 @@ def _check_length(vector: Packed, expected: int | None) -> None:
         raise ValidationError(f"`vector` has {len(vector.vector)} numbers, and the others have {expected}")
 
 
-def put(tx: Transaction, key: int, vector: Packed) -> None:
-    query = "INSERT OR REPLACE INTO vectors SELECT key, coalesce(session, 0), ?, ? FROM entries WHERE key = ?"
-    tx.db.execute(query, (*vector, key))
+def put(tx: Transaction, key: int, passages: list[Packed]) -> None:
+    tx.db.execute("DELETE FROM vectors WHERE key = ?", (key,))
+    query = "INSERT INTO vectors SELECT key, coalesce(session, 0), ?, ?, ? FROM entries WHERE key = ?"
+    tx.db.executemany(query, [(*vector, number, key) for number, vector in enumerate(passages)])
 
 
-def nearest(scope: Scope, vector: Packed) -> dict[int, float]:
-    """The cosines of the nearest entries in scope, by their keys, nearest first."""
+def nearest(scope: Scope, vector: Packed) -> dict[int, tuple[float, int]]:
+    """The nearest entries in scope, nearest first, each with a cosine and that passage's number."""
     _check_length(vector, dimensions(scope.db))
     shortlist = _shortlist(scope, vector, exact=False)
     if scope.narrowed or scope.where.conditions:
-        passed = [key for (key,) in scope.among("e.key", shortlist)]
+        allowed = {key for (key,) in scope.among("e.key", list(set(shortlist.values())))}
+        passed = {row: key for row, key in shortlist.items() if key in allowed}
         # Most filters drop little here, and then they need not be asked of every entry.
         enough = len(passed) >= _SHORTLIST // 4 or len(shortlist) < _SHORTLIST
         shortlist = passed if enough else _shortlist(scope, vector, exact=True)
     query = """
-        SELECT v.key, 1 - vec_distance_cosine(vec_int8(vector), vec_int8(?)) AS cosine
-        FROM json_each(?) CROSS JOIN vectors v ON v.key = value ORDER BY cosine DESC"""
-    return dict(scope.db.execute(query, (vector.vector, to_json(shortlist))))
+        SELECT v.key, max(1 - vec_distance_cosine(vec_int8(vector), vec_int8(?))) AS cosine, passage
+        FROM json_each(?) CROSS JOIN vectors v ON v.rowid = value GROUP BY v.key ORDER BY cosine DESC"""
+    rows = scope.db.execute(query, (vector.vector, to_json(list(shortlist))))
+    return {key: (cosine, passage) for key, cosine, passage in rows}
 
 
-def _shortlist(scope: Scope, vector: Packed, exact: bool) -> list[int]:
+def _shortlist(scope: Scope, vector: Packed, exact: bool) -> dict[int, int]:
+    """The keys of entries, by the rows of their vectors."""
     tables, where = "vectors v INDEXED BY vectors_by_session", Where()
     if scope.type == "memory":
         where.add("v.session = 0")
@@ -80,9 +84,9 @@ def _shortlist(scope: Scope, vector: Packed, exact: bool) -> list[int]:
         tables += f" CROSS JOIN entries e ON e.key = v.key{join}"
         where.add(str(conditions), *conditions.values)
     query = f"""
-        SELECT v.key FROM {tables} WHERE {where}
+        SELECT v.rowid, v.key FROM {tables} WHERE {where}
         ORDER BY vec_distance_hamming(vec_bit(signs), vec_bit(?)) LIMIT ?"""
-    return [key for (key,) in scope.db.execute(query, [*where.values, vector.signs, _SHORTLIST])]
+    return dict(scope.db.execute(query, [*where.values, vector.signs, _SHORTLIST]))
 
 
 @writes(AddVectors)
@@ -97,5 +101,5 @@ def add_vectors(tx: Transaction, request: AddVectors) -> Added:
         found = entries.with_ids(tx.db, sessions.existing_key(tx.db, given.session), [given.id], traces=True)
         if not found:
             raise NotFoundError(f"the session {given.session!r} has no trace {given.id!r}")
-        put(tx, found[0].key, vector)
+        put(tx, found[0].key, [vector])
     return Added(len(request.vectors))

@@ -1,16 +1,18 @@
 """The search method."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterable, Iterator
 from functools import partial
-from itertools import islice
 
 import apsw
 
+from smithd.daemon.matching.spelling import Speller
 from smithd.daemon.search.query import Query, parse
 from smithd.daemon.search.ranking import Found, Ranking, newest
-from smithd.daemon.search.snippets import snippet
-from smithd.daemon.search.spelling import Speller
-from smithd.daemon.search.tiers import TEXT, Typos, exact_tiers, fuzzy_tiers
+from smithd.daemon.search.repeats import Repeats
+from smithd.daemon.search.snippets import Snippet, snippet
+from smithd.daemon.search.suggestion import suggestion
+from smithd.daemon.search.tiers import TEXT, exact_tiers
 from smithd.daemon.store import state
 from smithd.daemon.store.handlers import serves
 from smithd.daemon.store.scope import Scope, quoted
@@ -22,7 +24,6 @@ from smithd.daemon.store.values import (
     from_micros,
     now_micros,
     to_cursor,
-    to_json,
 )
 from smithd.daemon.store.vocabulary import Vocabulary
 from smithd.errors import LimitError
@@ -30,6 +31,8 @@ from smithd.model import Count, Hit
 from smithd.protocol.search import Hits, Search
 
 MAX_QUERY_CHARACTERS = 10_000
+# After so many more repeats than its limit, a page ends early and has a cursor.
+_MAX_FOLDED = 100
 
 # A hit's fields, and the columns that they come from.
 _FIELDS = {
@@ -39,9 +42,9 @@ _FIELDS |= {name: f"s.{name}" for name in ("source", "title", "parent", "host")}
     "session": "s.id",
     "project": "coalesce(s.project, nullif(e.labels ->> 'project', ''))",
 }
-_HITS = f"""
+_HIT = f"""
     SELECT {TEXT}, {", ".join(_FIELDS.values())}
-    FROM json_each(?) CROSS JOIN entries e ON e.key = value LEFT JOIN sessions s ON s.key = e.session"""
+    FROM entries e LEFT JOIN sessions s ON s.key = e.session WHERE e.key = ?"""
 
 
 @serves(Search, "read")
@@ -61,50 +64,67 @@ def _search(request: Search, vocabulary: Vocabulary, db: apsw.Connection) -> Hit
     scope.leave_out(request.exclude_session)
     if request.cursor:
         scope.where.add("e.change <= ?", change)
+        scope.needs_sql = True
     query = (
         Query(literal=request.query) if request.mode == "exact" else parse(request.query, scope.take_filter)
     )
     scope.excluded += [quoted(term.words) for term in query.excluded]
-    wanted = offset + limit + 1
     if not query.literal and request.type is None and request.kind is None:
         scope.where.add("e.type = 'trace'")
+    ranking = Ranking(scope, now, request.per_session)
+    found: Iterable[Found]
     if not query.literal and not request.per_session:
-        found = [Found(key, 0.0, None) for _, key in newest(scope, wanted)]
+        found = [Found(key, 0.0, None) for _, key in newest(scope, offset + limit + 1)]
+    elif request.mode == "exact":
+        tiers = exact_tiers(request.query, lambda: None if vocabulary.stale else Speller(vocabulary.lists()))
+        found = ranking.exact(tiers)
     else:
-        if request.mode == "exact":
-            tiers = exact_tiers(
-                request.query, lambda: None if vocabulary.stale else Speller(vocabulary.lists())
-            )
-        else:
-            tiers = fuzzy_tiers(query, scope, lambda: Speller(vocabulary.lists()))
-        found = list(islice(Ranking(scope, now, request.per_session).found(tiers), wanted))
-    result = _page(db, found[offset : offset + limit])
+        found = ranking.fuzzy(query, vocabulary.lists)
+    # In one session, or with one hit a session, each hit stands for a place.
+    folds = bool(query.literal) and request.mode != "exact" and not (scope.one_session or request.per_session)
+    result, end = _page(db, iter(found), offset, limit, Repeats(query) if folds else None)
     result.narrowed = scope.narrowed
-    if limit and len(found) == wanted:
-        result.cursor = to_cursor((change, now, offset + limit))
+    if limit and end is not None:
+        result.cursor = to_cursor((change, now, end))
+    elif limit and not result.hits and not request.cursor:
+        result.suggestion = suggestion(query, scope, request.mode)
     return result
 
 
-def _page(db: apsw.Connection, found: list[Found]) -> Hits:
-    result, words = Hits([]), dict[str, None]()
-    for hit, _, corrections in hits_with_texts(db, found):
-        words.update((hit.snippet[start:end].lower(), None) for start, end in hit.highlights)
-        for typed, others in corrections.items():
+def _page(
+    db: apsw.Connection, found: Iterator[Found], offset: int, limit: int, repeats: Repeats | None
+) -> tuple[Hits, int | None]:
+    """The page, and where in `found` the next one starts."""
+    result, words, ceiling, end = Hits([]), dict[str, None](), math.inf, None
+    for place, one in enumerate(found):
+        ceiling = min(ceiling, one.score)  # What was held back must not score above what came before it.
+        if len(result.hits) == limit or place - offset - len(result.hits) > _MAX_FOLDED + limit:
+            end = place
+            break
+        if place < offset and not repeats:
+            continue
+        hit, text, shown = hit_with_text(db, one._replace(score=ceiling))
+        if (repeats and repeats.is_one(hit, text, shown.line)) or place < offset:
+            continue
+        words.update((hit.snippet[start:stop].lower(), None) for start, stop in hit.highlights)
+        for typed, others in shown.corrections.items():
             known = result.corrections.setdefault(typed, [])
             known += [other for other in others if other not in known]
+        result.dropped += [word for word in hit.dropped if word not in result.dropped]
         result.hits.append(hit)
     result.words = list(words)[:100]
-    return result
+    return result, end
 
 
-def hits_with_texts(db: apsw.Connection, found: list[Found]) -> Iterator[tuple[Hit, str, Typos]]:
-    """Each as a hit, with its whole text and the words that stand in it for mistyped ones."""
-    rows = db.execute(_HITS, (to_json([one.key for one in found]),))
-    for one, (text, *row) in zip(found, rows, strict=True):
-        shown = snippet(text, one.tier)
-        fields = dict(zip(_FIELDS, row, strict=True))
-        fields["created_at"] = from_micros(fields["created_at"])
-        fields["success"] = None if fields["success"] is None else bool(fields["success"])
-        fields["match"] = one.tier.match if one.tier else None
-        hit = Hit(snippet=shown.text, highlights=shown.highlights, score=round(one.score, 4), **fields)
-        yield hit, text, shown.corrections
+def hit_with_text(db: apsw.Connection, found: Found) -> tuple[Hit, str, Snippet]:
+    text, *row = db.execute(_HIT, (found.key,)).get
+    shown = snippet(text, found.tier)
+    fields = dict(zip(_FIELDS, row, strict=True))
+    fields["created_at"] = from_micros(fields["created_at"])
+    fields["success"] = None if fields["success"] is None else bool(fields["success"])
+    fields["match"], fields["dropped"] = found.match or (found.tier and found.tier.match), list(found.dropped)
+    return (
+        Hit(snippet=shown.text, highlights=shown.highlights, score=round(found.score, 4), **fields),
+        text,
+        shown,
+    )

@@ -1,20 +1,25 @@
 """The order of the hits. It depends on nothing but the snapshot, so that pages fit together.
 
-Tiers come first, then the index's own order: what was said, what tools did, file reads, each newest
-first. Within a window of that order, relevance decides. What would crowd a page is held back, not lost.
+The typed text comes first, then the nearest matches of its words, then ever looser tiers. Within a tier
+the order is the index's own: what was said, what tools did, file reads, each newest first. Within a window
+of that order, relevance decides. What would crowd a page is held back.
 """
 
 import heapq
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
-from smithd.daemon.search.tiers import TEXT, Tier
+from smithd.daemon.matching.spelling import Speller
+from smithd.daemon.search.nearness import Near, Nearness
+from smithd.daemon.search.query import Query
+from smithd.daemon.search.tiers import TEXT, Match, Tier, literal_tiers, loose_tiers
 from smithd.daemon.store import keys
 from smithd.daemon.store.scope import Scope
 from smithd.daemon.store.values import Where, to_json
+from smithd.daemon.store.vocabulary import WordList
 
 WINDOW = 64
 # A session's further hits wait until the other sessions have had their turn.
@@ -22,7 +27,7 @@ PER_SESSION = 3
 # With this many hits held back, the search stops looking for others.
 MAX_HELD = 10_000
 
-_TIER_SCORES = {"phrase": 4, "words": 3, "part": 2, "typo": 1}
+_TIER_SCORES = {"phrase": 4, "words": 3, "part": 2, "spread": 2, "typo": 1, "most": 0}
 _DAY_MICROS = 86_400 * 10**6
 # A longer text is not read to count its matches.
 _COUNTED_BYTES = 8000
@@ -35,6 +40,9 @@ class Found(NamedTuple):
     key: int
     score: float
     tier: Tier | None
+    # Where it is not the tier's.
+    match: Match | None = None
+    dropped: Sequence[str] = ()
 
 
 class Ranking:
@@ -49,16 +57,51 @@ class Ranking:
         self._surplus: list[tuple[Tier, list[Row]]] = []
         self._copies: list[tuple[Tier, list[Row]]] = []
         self._held = 0
+        self._near_surplus: list[Found] = []
 
-    def found(self, tiers: Iterable[Tier]) -> Iterator[Found]:
-        ceiling = math.inf
-        for key, score, tier in self._in_order(tiers):
-            ceiling = min(ceiling, score)  # What was held back must not score above what came before it.
-            yield Found(key, ceiling, tier)
+    def exact(self, tiers: Iterable[Tier]) -> Iterator[Found]:
+        yield from self._of_tiers(tiers, self._scope.key_ranges())
+        yield from self._release(copies=True)
 
-    def _in_order(self, tiers: Iterable[Tier]) -> Iterator[Found]:
+    def fuzzy(self, query: Query, lists: Callable[[], tuple[WordList, ...]]) -> Iterator[Found]:
+        """`lists` may have to wait for the vocabulary."""
+        scope, ranges = self._scope, self._scope.key_ranges()
+
+        def looser(within: list[tuple[int, int]]) -> Iterator[Found]:
+            return self._of_tiers(loose_tiers(query, scope, lambda: Speller(lists()), within), within)
+
+        yield from self._of_tiers(literal_tiers(query), ranges)
+        if Nearness.suits(query):
+            nearness, is_complete = Nearness(query, scope, lists(), self._now), bool(self._seen)
+            for near in nearness.best_first():
+                if near.key in self._seen or (dropped := nearness.dropped(near)) is None:
+                    continue
+                if dropped and not is_complete:
+                    # A part or a typo in what was said is a better guess than a word left out.
+                    yield from looser(keys.key_ranges(scope.db, scope.since or 0, scope.until)[:1])
+                is_complete |= bool(dropped) or not near.lacking
+                match = "most" if dropped else "spread" if near.lacking else near.match
+                yield from self._admit_near(near, nearness.tier, match, dropped)
+        yield from looser(ranges)
+        yield from self._release(copies=True)
+
+    def _admit_near(
+        self, near: Near, tier: Tier, match: Match, dropped: Sequence[str] = ()
+    ) -> Iterator[Found]:
+        if near.key in self._seen:
+            return
+        self._seen.add(near.key)
+        found = Found(
+            near.key, _TIER_SCORES[match] + max(min(near.score / 25, 0.99), 0), tier, match, dropped
+        )
+        if self._shown[near.session] < self._room:
+            self._shown[near.session] += near.session is not None
+            yield found
+        elif not self._per_session:
+            self._near_surplus.append(found)
+
+    def _of_tiers(self, tiers: Iterable[Tier], ranges: list[tuple[int, int]]) -> Iterator[Found]:
         previous = "phrase"
-        ranges = self._scope.key_ranges()
         for tier in tiers:
             # An exact match is held back for other exact matches, but never for a near one.
             if tier.match != previous and tier.match in ("part", "typo"):
@@ -72,7 +115,6 @@ class Ranking:
                 self._seen.update(row[0] for row in window)
                 if self._held >= MAX_HELD:
                     yield from self._release(copies=True)
-        yield from self._release(copies=True)
 
     def _admit(self, tier: Tier, rows: list[Row]) -> Iterator[Found]:
         shown, room = self._shown, self._room
@@ -106,16 +148,23 @@ class Ranking:
 
     def _release(self, copies: bool) -> Iterator[Found]:
         surplus, self._surplus, self._held = self._surplus, [], 0
-        for tier, rows in surplus:
-            for score, row in self._distinct(tier, rows):
-                self._digests.add(row[2])
-                yield Found(row[0], score, tier)
+        near, self._near_surplus = self._near_surplus, []
+        exact = [each for each in surplus if each[0].match == "phrase"]
+        yield from self._of_surplus(exact)
+        yield from near
+        yield from self._of_surplus(surplus[len(exact) :])
         if copies:
             held, self._copies, self._held = self._copies, [], 0
             for tier, rows in held:
                 yield from (Found(row[0], score, tier) for score, row in self._scored(tier, rows))
         if not self._per_session:
             self._shown.clear()
+
+    def _of_surplus(self, surplus: list[tuple[Tier, list[Row]]]) -> Iterator[Found]:
+        for tier, rows in surplus:
+            for score, row in self._distinct(tier, rows):
+                self._digests.add(row[2])
+                yield Found(row[0], score, tier)
 
     def _scored(self, tier: Tier, rows: list[Row]) -> list[tuple[float, Row]]:
         if not rows:

@@ -24,13 +24,15 @@ class Snippet(NamedTuple):
     highlights: list[Span]
     # For each mistyped word, the words that stand for it in the entry.
     corrections: dict[str, list[str]]
+    # The whole line of the match, as far as it is near.
+    line: str = ""
 
 
 def snippet(content: str, tier: Tier | None) -> Snippet:
     if tier is None:
         return Snippet(one_line(content, WIDTH), [], {})
-    start, text, found = _best_chunk(content, tier)
-    anchor = _anchor(found)
+    start, lines, found = _best_chunk(content, tier)
+    text, anchor = lines.replace("\n", " "), _anchor(found)
     first, last = max(anchor[0] - LEAD, 0), max(anchor[1], anchor[0] - LEAD + WIDTH, WIDTH)
     if first:
         first = text.find(" ", first - 1, anchor[0]) + 1 or first
@@ -40,15 +42,17 @@ def snippet(content: str, tier: Tier | None) -> Snippet:
     shown, highlights = _cut(text, first, last, spans, "…" if first or start else "")
     if last < len(text) or start + _CHUNK + WIDTH < len(content):
         shown += "…"
-    return Snippet(shown, highlights, _corrections(text, tier))
+    before, after = lines[max(anchor[0] - WIDTH, 0) : anchor[0]], lines[anchor[0] : anchor[1] + WIDTH]
+    line = before.rpartition("\n")[2] + after.partition("\n")[0]
+    return Snippet(shown, highlights, _corrections(text, tier), line)
 
 
 def _best_chunk(content: str, tier: Tier) -> tuple[int, str, list[list[Span]]]:
     """A long text is looked through in pieces, until one has every clause."""
     best: tuple[int, str, list[list[Span]]] | None = None
     for start in range(0, len(content) or 1, _CHUNK):
-        text = printable(content[start : start + _CHUNK + WIDTH]).replace("\n", " ").replace("\t", " ")
-        found = _matches(text, tier)
+        text = printable(content[start : start + _CHUNK + WIDTH]).replace("\t", " ")
+        found = _matches(text.replace("\n", " "), tier)
         if best is None or sum(map(bool, found)) > sum(map(bool, best[2])):
             best = start, text, found
         if all(found):

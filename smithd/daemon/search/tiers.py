@@ -7,13 +7,14 @@ from functools import cached_property
 from itertools import islice
 from typing import Literal
 
+from smithd.daemon.matching.spelling import MIN_PART, Around, Speller
+from smithd.daemon.matching.terms import MAX_FORMS
 from smithd.daemon.search.query import Query, Term
-from smithd.daemon.search.spelling import MIN_PART, Around, Speller
 from smithd.daemon.store.scope import Scope, all_of, any_of, quoted
 from smithd.daemon.store.values import Where
 from smithd.daemon.store.words import IRREGULAR, UNSPACED, split
 
-Match = Literal["phrase", "words", "part", "typo"]
+Match = Literal["phrase", "words", "part", "typo", "spread", "most"]
 # For each typed word, the words that it may be a misspelling of.
 Typos = dict[str, list[str]]
 
@@ -47,19 +48,24 @@ class Tier:
     # Text that each of its entries holds, but for case.
     literal: str | None = None
     excluding: bool = True
+    # For each typed word, the others that it stands for without being a typo.
+    forms: Typos = field(default_factory=dict)
 
     @cached_property
     def patterns(self) -> list[re.Pattern[str]]:
         """For each clause, what it matches in folded text."""
         if self.match == "phrase" and self.query.words:
             return [re.compile(_whole(self.query.words, _IN_SHADOW))]
-        if self.match == "words":
+        if self.match == "words" and not self.forms:
             clauses = [[_whole(term.words, _IN_SHADOW) for term in clause] for clause in self.query.clauses]
         else:
-            clauses = [
-                [_loose(term, self.typos, _IN_SHADOW) for term in clause] for clause in self.query.clauses
-            ]
+            others = _both(self.forms, self.typos)
+            clauses = [[_loose(term, others, _IN_SHADOW) for term in clause] for clause in self.query.clauses]
         return [re.compile("|".join(terms)) for terms in clauses]
+
+
+def _both(forms: Typos, typos: Typos) -> Typos:
+    return {word: forms.get(word, []) + typos.get(word, []) for word in forms | typos}
 
 
 def _starting(word: str, letter: str) -> str:
@@ -107,7 +113,8 @@ def exact_tiers(text: str, speller: Callable[[], Speller | None]) -> Iterator[Ti
     yield Tier("phrase", expression, Query(), holding(text), literal=text)
 
 
-def fuzzy_tiers(query: Query, scope: Scope, speller: Callable[[], Speller]) -> Iterator[Tier]:
+def literal_tiers(query: Query) -> Iterator[Tier]:
+    """The text as it was typed, and its words in that order."""
     words = query.words
     if not words:
         yield Tier(
@@ -128,13 +135,19 @@ def fuzzy_tiers(query: Query, scope: Scope, speller: Callable[[], Speller]) -> I
         yield Tier("phrase", quoted(words), query, holding(query.literal), literal=query.literal)
     if len(query.clauses) == len(query.terms):
         yield Tier("phrase", quoted(words), query)
+
+
+def loose_tiers(
+    query: Query, scope: Scope, speller: Callable[[], Speller], ranges: list[tuple[int, int]]
+) -> Iterator[Tier]:
+    """The words in any order, their other forms and parts, and typos. `ranges` are the keys to look in."""
     if len(query.terms) > 1:
         exact = [any_of([quoted(term.words) for term in clause]) for clause in query.clauses]
         yield Tier("words", all_of(exact), query)
     loose = list(dict.fromkeys(word for term in query.terms if not term.quoted for word in term.words))
     if not loose:
         return
-    lookup = _LooseLookup(query, scope, speller(), loose[:_MAX_LOOSE_WORDS])
+    lookup = _LooseLookup(query, scope, speller(), loose[:_MAX_LOOSE_WORDS], ranges)
     yield from lookup.tiers("part", {})
     found = {word: lookup.speller.typos(word) for word in lookup.around}
     for most in sorted({count for each in found.values() for count in each.values()}):
@@ -154,14 +167,21 @@ def _any_word(words: list[str]) -> str:
 class _LooseLookup:
     """Lookups in which a typed word stands for every word around it, and for its `typos`."""
 
-    def __init__(self, query: Query, scope: Scope, speller: Speller, words: list[str]) -> None:
+    def __init__(
+        self, query: Query, scope: Scope, speller: Speller, words: list[str], ranges: list[tuple[int, int]]
+    ) -> None:
         self.query = query
         self.scope = scope
         self.speller = speller
         self.around = {word: speller.around(word) for word in words}
+        self.ranges = ranges
+        # Those that start with the word are around it already.
+        others = {word: speller.forms(word) if word.isascii() and word.isalpha() else [] for word in words}
+        self.forms = {word: [x for x in its if word not in x][:MAX_FORMS] for word, its in others.items()}
 
     def tiers(self, match: Match, typos: Typos) -> Iterator[Tier]:
-        if match == "part" and all(len(around.words) == 1 for around in self.around.values()):
+        is_alone = all(len(around.words) == 1 for around in self.around.values())
+        if match == "part" and is_alone and not any(self.forms.values()):
             return
         # If the rare words leave few entries, it is quicker to look for the common ones in their text.
         rare = {word: around.words if _is_rare(around) else [] for word, around in self.around.items()}
@@ -183,26 +203,28 @@ class _LooseLookup:
         yield self._tier(match, everything, typos)
 
     def _has_more(self, expression: str | None, count: int) -> bool:
-        rows = self.scope.rows("1", expression, Where(), self.scope.key_ranges())
+        rows = self.scope.rows("1", expression, Where(), self.ranges)
         return next(islice(rows, count, None), None) is not None
 
     def _tier(self, match: Match, chosen: dict[str, list[str]], typos: Typos) -> Tier:
-        check = Where()
+        check, others = Where(), _both(self.forms, typos)
         for clause in self.query.clauses:
             # The index has not seen that words stand together, nor words for which none were chosen.
             if any(
                 not term.quoted and (term.words[1:] or chosen.get(term.words[0]) == []) for term in clause
             ):
                 check.add(
-                    f"words_match({TEXT}, ?)", "|".join(_loose(term, typos, _IN_WORDS) for term in clause)
+                    f"words_match({TEXT}, ?)", "|".join(_loose(term, others, _IN_WORDS) for term in clause)
                 )
-        return Tier(match, self._expression(chosen, typos), self.query, check, typos)
+        return Tier(match, self._expression(chosen, typos), self.query, check, typos, forms=self.forms)
 
     def _expression(self, chosen: dict[str, list[str]], typos: Typos) -> str | None:
+        others = _both(self.forms, typos)
+
         def of_term(term: Term) -> str | None:
             if term.quoted:
                 return quoted(term.words)
-            options = [(chosen.get(word, [word]), typos.get(word, [])) for word in dict.fromkeys(term.words)]
+            options = [(chosen.get(word, [word]), others.get(word, [])) for word in dict.fromkeys(term.words)]
             wanted = [_any_word(around + near) for around, near in options if around]
             return all_of(wanted) if wanted else None
 

@@ -5,6 +5,7 @@ The index's tags and key ranges make a filter quick. The SQL makes it exact.
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime
+from itertools import islice
 from typing import Any
 
 import apsw
@@ -253,6 +254,20 @@ class Scope:
 
     def key_ranges(self) -> list[tuple[int, int]]:
         return keys.key_ranges(self.db, self.since, self.until)
+
+    def matching(self, expression: str, most: int, ranges: list[tuple[int, int]]) -> list[int]:
+        """The first keys that the index matches. Some may be out of scope, which `among` then drops."""
+        if self.needs_sql:
+            rows = self.rows("e.key", expression, Where(), ranges)
+            return [key for (key,) in islice(rows, most)]
+        match = all_of([expression, *self.tags])
+        if unwanted := self.excluded + ([quoted([tag("failed", "yes")])] if self.success_only else []):
+            match += f" NOT {any_of(unwanted)}"
+        found: list[int] = []
+        for low, high in ranges:
+            query = "SELECT rowid FROM words(?) WHERE rowid BETWEEN ? AND ? LIMIT ?"
+            found += [key for (key,) in self.db.execute(query, (match, low, high, most - len(found)))]
+        return found
 
     def rows(
         self,

@@ -166,11 +166,6 @@ def append(tx: Transaction, new: dict[int, list[Prepared]], bulk: bool = False) 
         sessions.refresh(tx, session, len(traces), any(trace.entry.role == "user" for trace in traces))
 
 
-def in_order(db: apsw.Connection, session: str) -> Iterator[Trace]:
-    rows = db.execute(f"{_SELECT} ORDER BY created_at, position", (sessions.existing_key(db, session),))
-    return (from_row(session, row) for row in rows)
-
-
 def _row(db: apsw.Connection, session: str, id: str) -> tuple[Any, ...]:
     for one in entries.with_ids(db, sessions.existing_key(db, session), [id], traces=True):
         return one.position, *astuple(one.entry)

@@ -13,7 +13,6 @@ import unicodedata
 import zlib
 from bisect import bisect_right
 from collections.abc import Callable
-from itertools import accumulate
 
 from smithd.text import without_escapes
 
@@ -37,6 +36,7 @@ _ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0670\u1dc0-\u1d
 # Letters whose accent Unicode does not take apart.
 _STROKED = str.maketrans("øłđħı", "oldhi")
 _ASCII = bytes(c if c > 127 else ord(chr(c).lower()) if chr(c).isalnum() else 32 for c in range(256))
+_LOW = bytes(range(128))
 _WORD_OR_SPACE = bytes(c if c == 32 else ord("w") for c in range(256))
 _OVERLONG = b"w" * (MAX_WORD_BYTES + 1)
 
@@ -81,14 +81,33 @@ def indexed(text: str) -> bytes:
 
 def shadow(text: str) -> tuple[str, Callable[[int], int]]:
     """The folded text for finding matches in, and a way from a place in it to the place in the text."""
-    if text.isascii():
-        return text.encode().translate(_ASCII).decode(), int
+    # Most texts have nothing beyond ASCII but a few dashes and arrows.
+    if text.isascii() or all(
+        _LETTERS[ord(c)] == " " for c in set(text.encode().translate(None, _LOW).decode())
+    ):
+        return text.encode("ascii", "replace").translate(_ASCII).decode(), int
     letters = _NON_ASCII.sub(lambda run: run[0].translate(_LETTERS), text)
     folded = letters.encode().translate(_ASCII).decode()
     if len(folded) == len(text):
         return folded, int
-    ends = list(accumulate(map(len, map(_LETTERS.__getitem__, map(ord, text)))))
-    return folded, functools.partial(bisect_right, ends)
+    return folded, _way_back(text)
+
+
+def _way_back(text: str) -> Callable[[int], int]:
+    # Of each character that folds to more or fewer: where it starts and ends when folded, and its place.
+    odd, shift = [(-1, 0, -1)], 0
+    for run in _NON_ASCII.finditer(text):
+        for place, character in enumerate(run[0], run.start()):
+            if (length := len(_LETTERS[ord(character)])) != 1:
+                odd.append((place + shift, place + shift + length, place))
+                shift += length - 1
+    starts = [start for start, _, _ in odd]
+
+    def back(folded: int) -> int:
+        _, end, place = odd[bisect_right(starts, folded) - 1]
+        return place if folded < end else place + 1 + folded - end
+
+    return back
 
 
 def ascii_lower(text: str) -> str:

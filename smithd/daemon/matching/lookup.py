@@ -5,16 +5,13 @@ together with others.
 """
 
 import math
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import islice
 
-from smithd.daemon.recall.periods import Period
-from smithd.daemon.recall.question import Term
+from smithd.daemon.matching.terms import Term
 from smithd.daemon.store import keys
-from smithd.daemon.store.scope import Scope, all_of, any_of, quoted
-from smithd.daemon.store.values import Where
-from smithd.daemon.store.words import tag
+from smithd.daemon.store.scope import Scope, all_of, any_of
 
 # A word that more entries in scope hold is common.
 RARE = 1200
@@ -28,7 +25,7 @@ _UNFILTERED = 10_000
 
 class Lookup:
     def __init__(
-        self, scope: Scope, terms: list[Term], periods: Sequence[Period] = (), rare: int = RARE
+        self, scope: Scope, terms: list[Term], periods: Sequence[tuple[int, int]] = (), rare: int = RARE
     ) -> None:
         self._rare = rare
         self._scope = scope
@@ -41,14 +38,19 @@ class Lookup:
         rarest = sorted(term.count for term in terms if term.count)[:3]
         for number, term in enumerate(terms):
             # Beside rarer words, the newest entries of a very common one are not worth the looking.
-            skipped = term.count * self._share > 3 * rare and term.count > rarest[-1]
+            skipped = term.count * self._share > 10 * rare and term.count > rarest[-1]
             found = [] if skipped else self._keys(term.expression, self._rare)
             count = rare if skipped else len(found)
+            # What was said comes first in the index, and so is often whole although the rest is not.
+            said = rare if skipped else bisect_left(found, keys.SAID_END)
             if count == self._rare:
                 common.append(number)
-                count, found = max(self._rare, round(term.count * self._share)), found[:_FEW]
+                count = max(self._rare, round(term.count * self._share))
+                found = found[: _FEW if said == rare else said + _FEW]
             term.found = bool(count)
-            term.weight = self.weight(count) * term.stress * (term.trust if count else 1)
+            # Output repeats its words so often that they count for a tenth.
+            frequency = max(said, count / (5 if said == rare else 10))
+            term.weight = self.weight(frequency) * term.stress * (term.trust if count else 1)
             self._note(found, [number])
         if common:
             self._combine(sorted(common, key=lambda number: terms[number].count))
@@ -57,9 +59,10 @@ class Lookup:
                 for number in common:
                     self._note(self._keys(terms[number].expression, self._rare // 3, within), [number])
 
-    def weight(self, count: int) -> float:
-        """BM25's worth of a word that this many entries hold. A small store counts as a larger one."""
-        return math.log(1 + (max(self.size - count, 0) + 20) / (count + 0.5))
+    def weight(self, count: float) -> float:
+        """BM25's worth of a word that this many messages hold. A small store counts as a larger one."""
+        messages = max(min(self.size, 1000), self.size / 5)
+        return math.log(1 + (max(messages - count, 0) + 20) / (count + 0.5))
 
     def best_first(self) -> list[int]:
         worth = {
@@ -102,18 +105,7 @@ class Lookup:
                 self._note(self._keys(both, self._rare), [number])
 
     def _keys(self, expression: str, most: int, ranges: list[tuple[int, int]] | None = None) -> list[int]:
-        scope = self._scope
-        if scope.needs_sql:
-            rows = scope.rows("e.key", expression, Where(), ranges or self._ranges)
-            return [key for (key,) in islice(rows, most)]
-        match = all_of([expression, *scope.tags])
-        if unwanted := scope.excluded + ([quoted([tag("failed", "yes")])] if scope.success_only else []):
-            match += f" NOT {any_of(unwanted)}"
-        found: list[int] = []
-        for low, high in ranges or self._ranges:
-            query = "SELECT rowid FROM words(?) WHERE rowid BETWEEN ? AND ? LIMIT ?"
-            found += [key for (key,) in scope.db.execute(query, (match, low, high, most - len(found)))]
-        return found
+        return self._scope.matching(expression, most, ranges or self._ranges)
 
 
 def _all(terms: list[Term]) -> str:

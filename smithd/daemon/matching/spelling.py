@@ -8,6 +8,7 @@ from typing import TypeVar
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
+from smithd.daemon.matching import english
 from smithd.daemon.store.vocabulary import WordList, has_spelling
 from smithd.daemon.store.words import UNSPACED
 
@@ -63,6 +64,10 @@ class Speller:
         words = list(dict.fromkeys([word, *(other for each in found for other in each.words)]))
         return Around(words, all(each.complete for each in found), sum(each.cost for each in found))
 
+    def forms(self, word: str) -> list[str]:
+        """The other words of the index that have this one's stem."""
+        return list(dict.fromkeys(other for each in self._each(_forms, word) for other in each))
+
     def typos(self, word: str) -> dict[str, int]:
         """The likeliest words that this one is a misspelling of, each with the number of typos."""
         if len(word) < MIN_PART or not has_spelling(word.encode()):
@@ -81,6 +86,15 @@ def _around(words: WordList, word: str) -> Around:
     found = words.starting(word) if len(word) < MIN_PART else words.holding(word, 4 * MAX_AROUND)
     complete = len(found) <= MAX_AROUND
     return Around(words.commonest(found, MAX_AROUND if complete else 100), complete, words.entries(found))
+
+
+def _forms(words: WordList, word: str) -> list[str]:
+    found = []
+    for root in dict.fromkeys(english.stems(english.relatives(word, english.stems([word])[0]))):
+        # A stem may end in a letter that its words lack, as "studi" does.
+        near = words.commonest(words.starting(root[:-1] if len(root) > 2 and root[-1] in "ie" else root), 200)
+        found += [other for other, stem in zip(near, english.stems(near), strict=True) if stem == root]
+    return [other for other in found if other != word and other not in english.STOP_WORDS]
 
 
 def _near(words: WordList, word: str) -> list[tuple[int, int, str]]:

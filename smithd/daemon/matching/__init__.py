@@ -1,0 +1,1 @@
+"""What search, recall and fixes share: the forms of a word, and where they stand."""

@@ -1,0 +1,41 @@
+"""Telling a hit that only repeats an earlier one."""
+
+import re
+
+from smithd.daemon.search.query import Query
+from smithd.daemon.store.words import split
+from smithd.model import Hit
+
+# Numbers, times and hashes.
+_VARIES = re.compile(r"\b(?=[a-f]*\d)[\da-f]+(?:[mnuµ]?s)?\b")
+# A shorter line of a message may well be news in its numbers alone, or head another text.
+_TELLING_LINE = 60
+
+
+class Repeats:
+    def __init__(self, query: Query) -> None:
+        self._typed = tuple(query.words)
+        self._seen: set[tuple[object, ...]] = set()
+
+    def is_one(self, hit: Hit, text: str, line: str) -> bool:
+        if hit.type != "trace":
+            return False
+        if hit.kind == "message":
+            said = line if len(line) >= _TELLING_LINE else text
+            mark = (
+                hit.role,
+                *(self._steady(said, hashes_only=True) if len(said) >= _TELLING_LINE else split(said)),
+            )
+        else:
+            mark = "failed" if hit.success is False else "tool", *self._steady(line, hashes_only=False)
+        is_known = mark in self._seen
+        self._seen.add(mark)
+        return is_known
+
+    def _steady(self, line: str, hashes_only: bool) -> list[str]:
+        """Its words, without what varies and was not searched for."""
+        return [
+            word
+            for word in split(line)
+            if not _VARIES.fullmatch(word) or word.startswith(self._typed) or (hashes_only and len(word) < 7)
+        ]
