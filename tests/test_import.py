@@ -175,7 +175,7 @@ def test_a_large_import_is_wholly_searchable_when_it_returns(home, client):
         ]
         write(home / f"logs/s{session}.jsonl", *lines)
     assert client.import_logs([home / "logs"]).traces == 24_000
-    assert len(client.search("ord3999")) == 6
+    assert len(client.search("ord3999", "exact")) == 6
     assert client.sessions.get("s5").updated_at == at(48_999)
 
 

@@ -64,7 +64,7 @@ def test_the_widget(home, client, resumable, terminal, shell):
     terminal.waits_for(lambda shown: shown.rstrip().endswith("ready>"))
 
     terminal.press("count zebras", key)
-    terminal.sees("1 hit")
+    terminal.sees("2 hits")
     terminal.press("Enter")
     terminal.waits_for(lambda shown: "agent started" in shown and shown.rstrip().endswith("ready>"))
     assert (home / "started").read_text().splitlines() == [resumable.cwd, "--resume", resumable.id]
