@@ -21,8 +21,8 @@ _VARYING = re.compile(
     r"|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|mon|tue|wed|thu|fri|sat|sun|utc|gmt|[ap]m"
 )
 _MISSING = re.compile(r"no such file|not exist|not found|enoent")
-_OF_CODE = re.compile(r"\.\w{1,5}(?::\d+:\d+|\(\d+,\d+\))|^error\[|\b[Aa]ssert|^CONFLICT |paths are ignored")
 _FINDING = re.compile(r"\.\w{1,5}(?::\d+:\d+|\(\d+,\d+\))|^error\[")
+_OF_CODE = re.compile(rf"{_FINDING.pattern}|\b[Aa]ssert|^CONFLICT |paths are ignored")
 _ANY_ERROR = {"assert", "assertionerror", "code", "e", "error", "fail", "failed", "fatal", "npm"}
 # What a name counts for, beside a word.
 _NAME_WEIGHT = 0.5
