@@ -304,10 +304,56 @@ def test_the_conclusion_comes_before_the_announcement(client):
     assert (first.id, first.request) == ("end", "Why does the exporter hang?")
 
 
-def test_strict_wants_more_of_the_question(client):
-    say(client, "a", "The exporter hangs on a full pipe")
-    say(client, "b", "Our nightly backups are encrypted")
-    question = "exporter hangs during nightly backups"
-    assert client.recall(question).hits
-    assert not client.recall(question, strict=True).hits
-    assert ids(client.recall("the exporter hangs", strict=True)) == ["a0"]
+@pytest.mark.parametrize(
+    "question", ["What did I say about the exporter?", "What was my rule for the exporter?"]
+)
+def test_a_question_about_my_words_gets_them(client, question):
+    say(client, "a", "Never restart the exporter at night", "The exporter is left alone, as your rule says.")
+    assert ids(client.recall(question))[0] == "a0"
+
+
+def test_a_question_about_an_error_gets_the_output_and_one_about_a_review_does_not(client):
+    say(client, "a", "Build it", "The review found that the linker script is stale.")
+    output = "linker script: undefined symbol _start"
+    client.traces.add(session="b", id="out", role="tool", kind="tool_result", content=output, success=False)
+    assert ids(client.recall("Which error did the linker script give?"))[0] == "out"
+    assert ids(client.recall("What did the review say about the linker script?"))[0] == "a1"
+
+
+CONCLUSION = "The exporter hangs on a full pipe in worker 7."
+
+
+@pytest.mark.parametrize(
+    ("prompt", "expected"),
+    [
+        ("the exporter hangs", ["a1"]),
+        ("why is the nightly job stuck?", ["a1"]),
+        ("exporter hangs in worker 7", ["a1"]),
+        ("exporter hangs on a full pipe in worker 9", []),
+        ("exporter hangs during encrypted backups", []),
+        ("our backups are encrypted", []),
+        ("the importer crashes", []),
+        (f"Is this right? {CONCLUSION}", []),
+    ],
+)
+def test_strict_gives_only_a_conclusion_on_the_very_subject(client, prompt, expected):
+    say(client, "a", "Why is the nightly job stuck?", CONCLUSION)
+    say(client, "b", "Our backups are encrypted")
+    say(client, "c", "Look at it", "Let me see why the importer crashes.")
+    assert client.recall(prompt).hits
+    assert ids(client.recall(prompt, strict=True)) == expected
+
+
+def test_strict_leaves_a_subject_to_the_session_that_has_it(client):
+    say(client, "a", "Why is it stuck?", CONCLUSION)
+    say(client, "now", "Hello", "Hello again.")
+    assert ids(client.recall("the exporter hangs", strict=True, exclude_session="now")) == ["a1"]
+    client.traces.add(session="now", role="assistant", content="Today the exporter hangs on a lock.")
+    assert not client.recall("the exporter hangs", strict=True, exclude_session="now").hits
+
+
+def test_strict_is_silent_on_everyday_words(client):
+    for number in range(12):
+        say(client, f"s{number}", "Go on", f"The pack size is {number} now.")
+    assert not client.recall("print the pack size", strict=True).hits
+    assert not client.recall("the pack size", strict=True).hits

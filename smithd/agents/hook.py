@@ -72,7 +72,7 @@ def request_for(event: object, recalling: bool) -> tuple[str, dict[str, Any]] | 
         from smithd.agents.topics import has_a_topic  # Other events need not compile its patterns.
 
         if has_a_topic(prompt):
-            return "recall", scope | {"query": prompt, "limit": 3, "exclude_question": True, "strict": True}
+            return "recall", scope | {"query": prompt, "limit": 2, "exclude_question": True, "strict": True}
     return None
 
 

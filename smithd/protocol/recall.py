@@ -60,7 +60,7 @@ class Recall(Filtered[Recalled]):
     `text` has at most `budget` characters. `exclude_session` leaves out sessions and their subagents,
     `exclude_traces` what the prompt has anyway, and `exclude_question` prompts that only ask the same.
     `vector` is the question's own, for callers who bring their vectors.
-    `strict` asks for more evidence before anything is given, for text that nobody asked for.
+    `strict` gives only conclusions on the query's very subject, for text that nobody asked for.
     """
 
     query: str

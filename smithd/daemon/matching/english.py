@@ -7,23 +7,24 @@ except ImportError:  # It has no build for the newest Pythons. This is the same 
 
 STOP_WORDS = frozenset(
     """
-    a about above after again against ago all along already also am an and another any anyone anything are
-    aren around as at be because been before being below between both but by can cannot could couldn d did
-    didn do does doesn doing don done down during each either else ever every few for from further get gets
-    getting got had hadn has hasn have haven having he her here hers herself him himself his how i if in
-    into is isn it its itself just kind kinds ll m many may me might mine more most much must my myself no
-    nor not now of off on once only onto or other our ours ourselves out over own please re really s same
-    shall she should shouldn so some someone something sort such t than that the their theirs them
-    themselves then there these they thing things this those through to too under until up upon us ve very
-    was wasn we were weren what whatever when where whether which while who whom whose why will with within
-    without would wouldn yes yet you your yours yourself yourselves
+    a about above according actually after again against ago all along already also although am an and
+    another any anybody anyone anything are aren around as at be because been before being below between
+    both but by can cannot could couldn d did didn do does doesn doing don done down during each either else
+    ever every few for from further get gets getting got had hadn has hasn have haven having he her here
+    hers herself him himself his how i if in into is isn it its itself just kind kinds ll m many may me
+    merely might mine more most much must my myself no nor not now of off on once only onto or other our
+    ours ourselves out over own please re really s same shall she should shouldn so some somebody somehow
+    someone something sort such t than that the their theirs them themselves then there these they thing
+    things this those though through to too under until up upon us ve very was wasn we were weren what
+    whatever when where whether which while who whom whose why will with within without would wouldn yes yet
+    you your yours yourself yourselves
     """.split()  # noqa: SIM905
 )
 # They tell that a question is about the past, and not what about.
 ASKING_WORDS = frozenset(
     """
-    ask asked describe described discuss discussed earlier happen happened happens hello hey hi know likely
-    lately mention mentioned ok okay previously recall recently remember remind said say says talk talked
+    ask asked describe described discuss discussed earlier happen happened happens hello hey hi know lately
+    likely mention mentioned ok okay previously recall recently remember remind said say says talk talked
     tell thank thanks told
     """.split()  # noqa: SIM905
 )
@@ -31,8 +32,8 @@ ASKING_WORDS = frozenset(
 VAGUE_WORDS = frozenset(
     """
     chat conversation explain fix give go going good help last leave left like look make mean need new
-    previous problem recap see session solve summarise summarize summary take time try use used using want
-    way work worked working wrong
+    previous problem propose proposed recap see session solve suggest suggested summarise summarize summary
+    take time try use used using want way work worked working wrong
     """.split()  # noqa: SIM905
 )
 

@@ -112,7 +112,7 @@ class Keeper:
             partial(finding.scope_of, request),
             partial(finding.hits_of, request),
             checked_limit(request.limit),
-            strictness="any" if isinstance(request, memory.SearchMemory) else "usual",
+            lenient=isinstance(request, memory.SearchMemory),
         )
 
     async def _search(self, request: memory.SearchMemory) -> MemoryHits:

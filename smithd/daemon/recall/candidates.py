@@ -56,6 +56,7 @@ class Candidate:
     matches: list[Match] = field(default_factory=list)
     counts: Counts = field(default_factory=dict)
     turn: Turn | None = None
+    request: "Candidate | None" = None
     score: float = 0.0
     passage: int | None = None
 

@@ -6,12 +6,11 @@ from typing import TypeVar
 
 import apsw
 
-from smithd.daemon.recall import pieces, vectors
+from smithd.daemon.recall import pieces, unasked, vectors
 from smithd.daemon.recall.candidates import Candidate
 from smithd.daemon.recall.meaning import Asked, Meaning
 from smithd.daemon.recall.question import Question, understand
 from smithd.daemon.recall.ranking import Ranking
-from smithd.daemon.recall.relevance import Strictness
 from smithd.daemon.store.handlers import Handlers
 from smithd.daemon.store.scope import Scope
 from smithd.daemon.store.store import Store
@@ -40,7 +39,7 @@ class Recaller:
         finish: Callable[[apsw.Connection, Question, list[Candidate]], T],
         limit: int,
         *,
-        strictness: Strictness = "usual",
+        lenient: bool = False,
         vector: list[float] | None = None,
     ) -> tuple[T, str | None]:
         """Rank what is in scope, and `finish` on the same snapshot. A warning comes with the result."""
@@ -54,7 +53,7 @@ class Recaller:
             scope = scope_of(db)
             ranked = question or understood(scope)
             return finish(
-                db, ranked, Ranking(scope, ranked, _similar(scope, asked), limit).best_first(strictness)
+                db, ranked, Ranking(scope, ranked, _similar(scope, asked), limit).best_first(lenient)
             )
 
         asked = question = warning = None
@@ -75,17 +74,12 @@ class Recaller:
             # Only after the ranking, in which it leads to the answer that followed it.
             if request.exclude_question:
                 found = [each for each in found if not each.only_asks(request.query)]
+            if request.strict:
+                found = unasked.conclusions(found, request.query, question, scope_of(db))
             return pieces.present(db, pieces.distinct(found, limit), question, request.budget)
 
         scope_of = partial(_scope, request)
-        result, warning = await self.ask(
-            request.query,
-            scope_of,
-            finish,
-            limit,
-            vector=request.vector,
-            strictness="high" if request.strict else "usual",
-        )
+        result, warning = await self.ask(request.query, scope_of, finish, limit, vector=request.vector)
         result.warning = warning
         return result
 

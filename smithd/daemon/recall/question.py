@@ -28,8 +28,25 @@ _CLAUSE_END = re.compile(r"(?<=[.!?;])\s+|\n|, (?:and|but|so) ")
 _LIKE_A_STOP_WORD = re.compile(r"(?<=[a-z] )(?:May|Will|Don|IT|US|WHO)\b")
 _WRITTEN_AS_A_NAME = re.compile(r"(?<=[a-z,] )[A-Z][A-Za-z0-9]+|\b[A-Za-z][a-z]+[A-Z]\w*")
 _NAME = re.compile(r"(\w+)(?:['’]s\b)?")
-_ASKS_OF_ROLE = re.compile(
-    r"\b(i|you|user) (?:say|said|tell|told|ask|mention|suggest|recommend|want|rule|request|instruct|propose)",
+_SAYING = (
+    r"(?:say|said|tell|told|ask|mention|suggest|recommend|want|rule|request|instruct|propose|prefer|decide"
+    r"|choose|expect|suspect|notice|report|insist|complain|object|think|like|bring up|lay out)(?:e?d)?"
+)
+_STANCE = (
+    r"(?:instruction|rule|request|requirement|condition|objection|concern|worry|complaint|preference|reason"
+    r"|feedback|idea|opinion|question|decision|suggestion)s?"
+)
+# The words with which a question points at a speaker are not those that the speaker used.
+_POINTS_AT_SPEAKER = re.compile(
+    rf"\b(?:(?P<you>you)|i|(?:the )?user)(?: (?:first|originally|ever|not))? {_SAYING}\b"
+    rf"|\b(?:(?P<your>your)|my|the user['’]s) {_STANCE}\b",
+    re.I,
+)
+_ASKS_OF_MYSELF = re.compile(r"\b(?:did|didn['’]t|have|had) I\b", re.I)
+_ASKS_OF_OUTPUT = re.compile(
+    r"\bwh(?:at|ich) (?:\w+ ){0,2}(?:error|warning|exit code|output)s?\b"
+    r"|\bwhat (?:\w+ )?did (?!(?:i|you|we)\b|.{0,30}\b(?:review|agent|assistant|claude|codex|user))"
+    r".{1,80}?\b(?:print|say|report|show|complain|return|give)\b",
     re.I,
 )
 
@@ -46,6 +63,7 @@ class Question:
     looks_back: bool
     asks_when: bool
     asks_of_failure: bool
+    asks_of_output: bool
     asks_of_now: bool
     # The text for a model, in which a speaker's name would outweigh the topic.
     topic: str
@@ -55,6 +73,12 @@ def understand(text: str, scope: Scope, lists: tuple[WordList, ...], now: dateti
     # A memory has no speaker, and when it was made says little of what it is about.
     spoken = scope.type != "memory"
     rest, periods = take_periods(text, now) if spoken else (text, [])
+    asked = _POINTS_AT_SPEAKER.search(rest) if spoken else None
+    role = "user" if asked or _ASKS_OF_MYSELF.search(rest) else None
+    if asked:
+        role = "assistant" if asked["you"] or asked["your"] else role
+        if _telling(without := _POINTS_AT_SPEAKER.sub("", rest)):
+            rest = without
     words = _telling(rest)
     if spoken and english.VAGUE_WORDS.issuperset(words):  # Then it can only be asking about a time.
         periods = periods or ([Period(0, to_micros(now) + 1)] if _ASKS_OF_LATELY.search(text) else [])
@@ -69,16 +93,16 @@ def understand(text: str, scope: Scope, lists: tuple[WordList, ...], now: dateti
     subject = _terms([word for word in words if word not in speakers] or words, point, names, lists)
     # "On Friday" may also be what somebody wrote.
     dated = sorted(DATE_NAMES.intersection(split(text)).difference(words)) if periods else []
-    asked = _ASKS_OF_ROLE.search(text)
     return Question(
         subject + [Term([word], count_of(word, lists), GUESSED) for word in dated],
         subject,
         speakers,
-        ("assistant" if asked[1].lower() == "you" else "user") if asked else None,
+        role,
         periods,
         looks_back=looks_back(text),
         asks_when=bool(_ASKS_WHEN.match(text)),
         asks_of_failure=bool(_ASKS_OF_FAILURE.search(text)),
+        asks_of_output=bool(_ASKS_OF_OUTPUT.search(text)),
         asks_of_now=bool(_ASKS_OF_NOW.search(text)) or not subject,
         topic=_NAME.sub(lambda word: "" if speakers.intersection(split(word[1])) else word[0], text),
     )

@@ -9,7 +9,7 @@ from smithd.daemon.matching.lookup import RARE, Lookup
 from smithd.daemon.matching.passages import Counts, Finder, counts_of
 from smithd.daemon.recall.candidates import Candidate, Candidates
 from smithd.daemon.recall.question import Question
-from smithd.daemon.recall.relevance import Strictness, enough_similarity, is_answered
+from smithd.daemon.recall.relevance import enough_similarity, is_answered
 from smithd.daemon.recall.signs import WEIGHTS, Signs, priors, total
 from smithd.daemon.store import keys
 from smithd.daemon.store.scope import Scope
@@ -19,10 +19,14 @@ from smithd.turns.requests import REQUEST_WIDTH
 # So many of the best matches are read, of what was said and of tools' work. The best get their turns.
 _POOL, _WORK_POOL, _ANCHORS = 100, 30, 30
 _MAX_POOL = 2000
+# So many pieces of tool work are weighed against their size before any is read.
+_WEIGHED, _USUAL_OUTPUT = 300, 800
 # What a request or an answer gets of the words of the two before it, and of the two after it.
 _FROM_QUESTION, _FROM_EARLIER, _FROM_LATER = (0.7, 0.25), (0.4, 0.25), (0.25, 0.15)
 # The usual length of a message lies between these, in characters. A turn has a few.
 _USUAL_LENGTHS, _MESSAGES_A_TURN = (100, 600), 4
+# Where messages are longer, each names its subject within so many characters.
+_START = 300
 # Meaning counts from the entry of this rank on, and never below this similarity.
 _SIMILAR, _LEAST_SIMILARITY = 150, 0.15
 # An entry with none of the words must come this close to the nearest.
@@ -54,7 +58,8 @@ class Ranking:
         self._titles: dict[str | None, float] = {None: 0}
         self._usual = _USUAL_LENGTHS[1]
 
-    def best_first(self, strictness: Strictness) -> list[Candidate]:
+    def best_first(self, lenient: bool = False) -> list[Candidate]:
+        """If it is `lenient`, one word in common is enough."""
         ranked = []
         for candidate, signs in self.signs():
             candidate.score = total(signs)
@@ -64,7 +69,8 @@ class Ranking:
         best, size = [self._turn_counts(candidate)[0] for candidate in ranked[:10]], self._lookup.size
         similarity = max(self._nearest.values(), default=(0, 0))[0]
         if not (
-            ranked and is_answered(self._question, best, size, self._lookup.weight(1), similarity, strictness)
+            ranked
+            and (lenient or is_answered(self._question, best, size, self._lookup.weight(1), similarity))
         ):
             return []
         top = ranked[0].score
@@ -72,7 +78,11 @@ class Ranking:
         for candidate in ranked:
             candidate.score = 2 ** ((candidate.score - top) / _HALF)
             candidate.passage = self._nearest[candidate.key][1] if candidate.key in self._near else None
-        return self._answers_for_requests(ranked)
+        ranked = self._answers_for_requests(ranked)
+        for candidate in ranked:
+            if candidate.turn and candidate.turn.request is not None:
+                candidate.request = self._candidates.by_key.get(candidate.turn.request)
+        return ranked
 
     def _answers_for_requests(self, ranked: list[Candidate]) -> list[Candidate]:
         """A short request gives its place to its answer, which is shown with it."""
@@ -114,7 +124,8 @@ class Ranking:
             [key for key in best if key < keys.SAID_END],
             [key for key in best if key >= keys.SAID_END],
         )
-        for wanted, pool in ((said, self._pool), (work, _WORK_POOL * self._pool // _POOL)):
+        work_pool = _WORK_POOL * self._pool // _POOL * (2 if self._question.asks_of_output else 1)
+        for wanted, pool in ((said, self._pool), (self._densest_first(work, _WEIGHED), work_pool)):
             before = len(candidates.by_key)
             # The filters may drop many.
             for start in range(0, len(wanted), pool):
@@ -126,15 +137,25 @@ class Ranking:
             then = keys.key_ranges(scope.db, *period)[keys.SAID]
             candidates.load([key for (key,) in islice(scope.rows("e.key", None, Where(), [then]), 60)])
 
+    def _densest_first(self, best: list[int], count: int) -> list[int]:
+        """Long output holds many words by chance, so the first so many are weighed against their size."""
+        worth = {
+            key: self._finder.bm25(self._candidates.counts(key), size / _USUAL_OUTPUT)
+            for key, size in self._scope.among("e.key, octet_length(e.content)", best[:count])
+        }
+        return sorted(worth, key=lambda key: -worth[key]) + best[count:]
+
     def _own_signs(self, candidate: Candidate) -> Signs:
         finder, whole, text, matches = self._finder, self._whole, candidate.text, candidate.matches
         if candidate.title not in self._titles:
             self._titles[candidate.title] = finder.held(counts_of(finder.matches(candidate.title or "")))
         message = finder.bm25(candidate.counts, len(text) / self._usual) / whole
+        opening = {match.term for match in matches if match.start < _START}
         return {
             "passage": finder.best_passage(text, matches, self._usual) / whole,
             "message": message,
             "side by side": finder.pairs(matches) / whole,
+            "at the start": finder.held(opening) / whole if self._usual > _START else 0,
             "title": self._titles[candidate.title] / whole,
             "meaning": self._near.get(candidate.key, 0),
             "period": self._in_period(candidate),
@@ -156,7 +177,10 @@ class Ranking:
         asked = self._candidates.by_key.get(before[0]) if before else None
         is_reply = asked and ("?" in asked.text[-100:] or (key == turn.answer and turn.replies[1:]))
         shares = zip(before, _FROM_QUESTION if is_reply else _FROM_EARLIER, strict=False)
-        context = self._mixed([(key, 1), *shares, *zip(after, _FROM_LATER, strict=False)])
+        # An answer often names what a request only points at.
+        is_sought = key == turn.request and self._question.role == "user"
+        later = zip(after, _FROM_QUESTION if is_sought else _FROM_LATER, strict=False)
+        context = self._mixed([(key, 1), *shares, *later])
         return signs | {
             "answer": key == turn.answer,
             "conversation": self._finder.bm25(context) / self._whole,

@@ -1,21 +1,19 @@
 """Whether the best of what shares a word with a question bears on it at all."""
 
 import math
-from typing import Literal
 
 from smithd.daemon.matching.passages import Counts
 from smithd.daemon.recall.question import Question
 
-# With `any`, one word in common is enough. `high` is for a prompt that has not asked for the past.
-Strictness = Literal["any", "usual", "high"]
-
 # The share of a question's weight that one turn must hold, in a store of up to 1,000 traces, and from 10,000
 # on. The more turns there are, the more some turn holds by chance.
-_SHARES = {"usual": (0.35, 0.48), "high": (0.6, 0.75)}
+_SHARES = 0.35, 0.48
+# That is for a question of so many words. A longer one has more that are only the asker's way to put it.
+_USUAL_TERMS, _MOST_SHARE = 7, 0.6
 # Or else the weight of so many words that only it has, which a long prompt can reach.
-_WORDS = {"usual": 2.5, "high": math.inf}
+_WORDS = 2.5
 # How many of the best turns may hold it. A name may stand in any of the ten best.
-_BEST = {"usual": 4, "high": 1}
+_BEST = 4
 
 
 def enough_similarity(size: int) -> float:
@@ -27,36 +25,27 @@ def _largeness(size: int) -> float:
     return min(max(math.log10(size + 1) - 3, 0), 1)
 
 
-def is_answered(
-    question: Question,
-    best: list[Counts],
-    size: int,
-    rarest: float,
-    similarity: float,
-    strictness: Strictness,
-) -> bool:
+def is_answered(question: Question, best: list[Counts], size: int, rarest: float, similarity: float) -> bool:
     """`best` has the words of the ten best hits' turns, and `rarest` is the weight of a word that one has."""
     terms = question.subject
-    if strictness == "any" or not terms:
-        return strictness == "any" or (
-            strictness == "usual" and bool(question.periods or _is_near(similarity, size))
-        )
+    if not terms:
+        return bool(question.periods or _is_near(similarity, size))
     # If it names a speaker, it is surely about this history.
     names = [] if question.speakers else [n for n, term in enumerate(terms) if term.is_name and term.pointed]
     if _largeness(size) and any(all(name not in turn for turn in best) for name in names):
         return False
-    if strictness == "usual" and _is_near(similarity, size):
+    if _is_near(similarity, size):
         return True
-    least, most = _SHARES[strictness]
+    least, most = _SHARES[0], min(_SHARES[1] * math.sqrt(_USUAL_TERMS / len(terms)), _MOST_SHARE)
     share = (least + (most - least) * _largeness(size)) / (3 if question.speakers else 1)
     # In a small store, a word that nobody wrote is often just another way to put it.
     absent = min(math.log10(size + 1) / 4, 0.75) + 0.6 * _largeness(size)
     asked = [term.weight / term.trust if term.found else term.weight * absent for term in terms]
-    enough = min(share * sum(asked), _WORDS[strictness] * rarest)
+    enough = min(share * sum(asked), _WORDS * rarest)
     point = {number for number, term in enumerate(terms) if term.pointed}
     enough_of_point = share * sum(asked[number] for number in point) or math.inf
     telling = {number for number, term in enumerate(terms) if not term.vague}
-    for turn in best[: _BEST[strictness]]:
+    for turn in best[:_BEST]:
         if telling and telling.isdisjoint(turn) and not question.speakers:
             continue
         held = {number: term.weight for number, term in enumerate(terms) if number in turn}

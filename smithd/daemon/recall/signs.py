@@ -13,36 +13,38 @@ from smithd.model import PARENT_AGENT
 
 WEIGHTS = {
     # Where the question's words are.
-    "passage": 3.0,
+    "passage": 4.0,
     "message": 2.5,
-    "side by side": 2.5,
-    "conversation": 11.0,
-    "turn": 4.0,
-    "session": 2.5,
+    "side by side": 3.0,
+    "at the start": 3.0,
+    "conversation": 12.0,
+    "turn": 5.5,
+    "session": 2.0,
     "title": 4.0,
     "meaning": 4.0,
     "meaning beside": 1.0,
     # What the entry is.
     "answer": 0.5,
-    "request": -0.3,
-    "length": 1.8,
-    "announcement": -2.0,
+    "request": -0.4,
+    "length": 2.3,
+    "announcement": -2.5,
     "brief": -1.0,
-    "tool output": -1.5,
-    "tool call": -5.5,
-    "file read": -4.0,
+    "tool output": -2.0,
+    "tool call": -6.0,
+    "file read": -5.0,
     "bare title": -3.0,
     "kept": 3.5,
-    "outdated": -3.0,
+    "outdated": -5.0,
     "does not know": -5.0,
     "failed": -1.0,
     "later": 0.4,
     # What else the question asks for.
-    "role": 4.0,
-    "speaker": 3.0,
-    "period": 6.5,
+    "role": 7.0,
+    "speaker": 4.0,
+    "period": 7.5,
     "tells when": 2.0,
-    "failure": 1.0,
+    "failure": 1.5,
+    "output": 6.0,
     "latest asked for": 4.0,
 }
 
@@ -90,6 +92,8 @@ def priors(candidate: Candidate, question: Question) -> Signs:
         signs["failure" if question.asks_of_failure else "failed"] = 1
     if question.role and candidate.role == question.role and candidate.name != PARENT_AGENT:
         signs["role"] = 1
+    if question.asks_of_output and kind == "tool_result" and band != keys.READ:
+        signs["output"] = 1
     if question.asks_when:
         signs["tells when"] = bool(TELLS_A_TIME.search(text[:2000].lower()))
     if question.speakers and candidate.name and question.speakers.intersection(split(candidate.name)):
