@@ -332,6 +332,7 @@ CONCLUSION = "The exporter hangs on a full pipe in worker 7."
         ("exporter hangs on a full pipe in worker 9", []),
         ("exporter hangs during encrypted backups", []),
         ("our backups are encrypted", []),
+        ("does the exporter hang now?", []),
         ("the importer crashes", []),
         (f"Is this right? {CONCLUSION}", []),
     ],

@@ -39,7 +39,7 @@ _PAST = re.compile(
 # It replies to the agent, or points at something that only the chat shows.
 _LEANS = re.compile(
     r"^\W*(?:yes|yeah|yep|no|nope|nah?|ok|okay|oh|hmm|well|sure|great|good|thanks|but|and|also|so|then|now|\d)\b"
-    r"|\b(?:it|them|that|these|those|above|too|instead|you (?:just|said|mean))\b"
+    r"|\b(?:it|them|that|these|those|above|too|instead|you (?:just|said|mean|\w+ed))\b"
     r"|\bthis\b(?! (?:repo|project|codebase))|\b(?:option|step|item|point|finding|fix|do) #?(?:\d|[b-e]\b)"
 )
 _FENCED = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)

@@ -69,6 +69,7 @@ def offered(client, monkeypatch):
         (REFUSED, lambda work: work.edit("/tmp/db_test.py"), False),
         (REFUSED, lambda work: work.run("sed -i s/a/b/ db.py"), False),
         (REFUSED, lambda work: work.run("git stash"), False),
+        (REFUSED, lambda work: work.run("rm -f data/db.lock"), False),
         (REFUSED, lambda work: work.run("python - <<EOF\nrewrite()\nEOF"), False),
         ('db.go:4:2: "time" imported and not used', lambda work: work.run("./tidy.sh"), False),
         ("The following paths are ignored by git", lambda work: work.run("./tidy.sh"), False),
@@ -110,6 +111,18 @@ def test_the_brief_tells_the_last_sessions_and_what_they_left_open(client, work)
     assert "Totals" in brief(client, days=8) and "left open" not in brief(client, days=8)
     own = brief(client, session="a", compacted=True)
     assert own.index("Last request: Mend the totals") < own.index("Types") and "Tokens" not in own
+
+
+def test_the_brief_tells_work_by_its_commits_and_drops_what_is_old(client, work):
+    work("old", title="Colours", created_at=at(0)).add("user", "Pick colours").add("assistant", "Teal.")
+    new = work("new", title="Totals", created_at=at(0)).add("user", "Mend the totals").edit("a.py")
+    new.run("git commit -m 'Round each line'", "[main 1a2b3c4] Round each line")
+    new.add("assistant", "Want me to proceed?")
+    assert "Committed: Round each line" in brief(client) and "left open" not in brief(client)
+    new.add("user", "Now round the tax")
+    assert "session new has not answered: Now round the tax" in brief(client)
+    assert "Colours" in brief(client, days=13)
+    assert "Totals" in brief(client, days=15) and "Colours" not in brief(client, days=15)
 
 
 @pytest.mark.slow

@@ -47,7 +47,7 @@ def _sessions(db: apsw.Connection, request: GetBrief) -> Iterator[Section]:
     if own:
         yield f"where you were, {own.name}", recent.own_story(own)
     others = [each for each in latest if each.id != request.session]
-    pasts = recent.with_work(db, others, _SESSIONS // 2 if own else _SESSIONS)
+    pasts = recent.with_work(db, others, _SESSIONS // 2 if own else _SESSIONS, now)
     yield "this project's last sessions", "\n".join(recent.story(each, now) for each in pasts)
     yield "left open, as far as the logs show", "\n".join(recent.open_work(pasts, now, own))
 

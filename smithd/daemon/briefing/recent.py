@@ -1,5 +1,6 @@
 """The brief's account of a project's last sessions, and of the work that they left open."""
 
+import re
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 from itertools import islice
@@ -20,13 +21,17 @@ from smithd.times import age
 from smithd.turns.builder import BuiltTurn
 from smithd.turns.failures import attempts_in, failures_of, follow
 from smithd.turns.gist import shortened
+from smithd.turns.requests import is_go_ahead
 
 # What has lain longer has been dropped, or was settled where no log shows it.
 _FRESH = timedelta(days=7)
+# Beside the latest session, older ones tell of code that has changed since.
+_RECENT = timedelta(days=14)
 _MAX_ITEMS = 3
 _OUTCOME_WIDTH = 220
 # A shorter answer, such as "Pushed.", does not tell what was done.
 _TELLING = 80
+_ASKS_TO_GO_ON = re.compile(r"[\w ]{0,30}\b(?:to|proceed|continue|go ahead|go on)\?")
 
 
 class Past(NamedTuple):
@@ -55,11 +60,12 @@ def latest(db: apsw.Connection, project: str) -> list[Session]:
     return [each for each in listing.list_sessions(db, wanted) if each.trace_count > 1]
 
 
-def with_work(db: apsw.Connection, sessions: list[Session], count: int) -> list[Past]:
+def with_work(db: apsw.Connection, sessions: list[Session], count: int, now: datetime) -> list[Past]:
     """The first ones in which an agent did anything. Reviews that another session asked for are left out."""
     found = (past_of(db, each) for each in sessions if not each.parent)
     worked = (x for x in found if any(turn.answer or turn.calls for turn in x.family[x.session.id]))
-    return list(islice(worked, count))
+    pasts = list(islice(worked, count))
+    return pasts[:1] + [each for each in pasts[1:] if now - each.session.updated_at <= _RECENT]
 
 
 def story(past: Past, now: datetime) -> str:
@@ -72,15 +78,19 @@ def story(past: Past, now: datetime) -> str:
         note.pull_requests and one_line(note.pull_requests[-1], 100),
     ]
     title = one_line(session.title or session.opening or "Untitled", 90)
-    answers = [each.answer for each in reversed(note.exchanges) if each.answer][:3]
-    outcome = next((answer for answer in answers if len(answer) >= _TELLING), answers[0] if answers else "")
-    if note.cut_off:
-        last = note.exchanges[-1]
-        outcome = (
-            f"No answer yet to: {shortened(last.request, 80)} {'Before that: ' * bool(outcome)}{outcome}"
-        )
     about = ", ".join(fact for fact in facts if isinstance(fact, str))
-    return f"- {title} ({about})\n  {shortened(outcome, _OUTCOME_WIDTH)}"
+    return f"- {title} ({about})\n  {_outcome(note)}"
+
+
+def _outcome(note: Summary) -> str:
+    """Its commits say what a session did. Its last answer then mostly says that they were pushed."""
+    if subjects := [
+        *dict.fromkeys(shortened(commit.subject, 80) for commit in note.commits if commit.subject)
+    ]:
+        return f"Committed: {'…; ' * bool(subjects[_MAX_ITEMS:])}{'; '.join(subjects[-_MAX_ITEMS:])}"
+    answers = [each.answer for each in reversed(note.exchanges) if each.answer][:3]
+    last = answers[0] if answers else "It gave no answer."
+    return shortened(next((answer for answer in answers if len(answer) >= _TELLING), last), _OUTCOME_WIDTH)
 
 
 def own_story(past: Past) -> str:
@@ -94,8 +104,14 @@ def open_work(pasts: list[Past], now: datetime, own: Past | None) -> Iterator[st
     """`pasts` are the latest first. The asker's `own` session counts only for what it has since cured."""
     fresh = [each for each in pasts if now - each.session.updated_at <= _FRESH]
     # Whoever went on to another session has passed over the question.
-    if fresh and not own and (question := fresh[0].note.question):
-        yield f"- {fresh[0].name} asked: {shortened(question, 200)}"
+    if fresh and not own:
+        name, note = fresh[0].name, fresh[0].note
+        if note.question and not _ASKS_TO_GO_ON.fullmatch(note.question):
+            yield f"- {name} asked: {shortened(note.question, 200)}"
+        elif (
+            note.cut_off and not is_go_ahead(request := note.exchanges[-1].request) and request[:1] not in "/"
+        ):
+            yield f"- {name} has not answered: {shortened(request, 200)}"
     yield from list(_failing(fresh, now, own))[-_MAX_ITEMS:]
     for n, past in enumerate(fresh):
         # A later session that changed the same branch has taken the work over.

@@ -36,6 +36,8 @@ _FEW_CHANGES = 6
 _MAX_CHARS = 16_000
 # These get past an error without curing it.
 _FORCED = re.compile(r"\s(?:--force|-f|--no-verify|--insecure|--break-system-packages)(?![\w-])")
+# A lock that was stale then may be in use now.
+_BREAKS_A_LOCK = re.compile(r"\b(?:rm|unlink)\s[^;&|\n]*\.(?:lock|pid)\b")
 _REWRITING = names("node perl python ruby") | {
     f"git {name}" for name in names("apply checkout reset restore revert stash switch")
 }
@@ -69,7 +71,11 @@ def _find(db: apsw.Connection, request: FindFixes, lists: tuple[WordList, ...], 
         if cure in fixes and not _says_more(course, match, fixes[cure][0]):
             continue
         if course.cure and (fix := history.fix(course, match, request.reusable_only)):
-            if request.reusable_only and (history.took_edits(course) or errors.points_at_code(match.asked)):
+            if request.reusable_only and (
+                history.took_edits(course)
+                or errors.points_at_code(match.asked)
+                or any(_BREAKS_A_LOCK.search(step.command or "") for step in fix.steps)
+            ):
                 continue
             if fix.confident or not request.confident_only:
                 fixes[cure] = match, fix

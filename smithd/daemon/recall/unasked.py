@@ -17,7 +17,8 @@ _PASTED = 200
 
 
 def conclusions(ranked: list[Candidate], prompt: str, question: Question, scope: Scope) -> list[Candidate]:
-    if not (terms := question.subject):
+    # An old conclusion would pass for the present state.
+    if question.asks_of_now or not (terms := question.subject):
         return []
     finder, whole = Finder(question.terms), sum(term.weight / term.trust for term in terms)
     # Without its rarest word or one of its numbers, it is about another such thing.
