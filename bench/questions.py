@@ -20,6 +20,7 @@ from smithd import Client
 from smithd.agents.paging import every
 from smithd.errors import SmithError
 from smithd.model import Hit
+from smithd.protocol.recall import Recalled
 
 # A session's id, and a trace's.
 Name = tuple[str, str]
@@ -97,11 +98,11 @@ def enable_model(smith: Client, model: str) -> None:
         time.sleep(0.2)
 
 
-def recall(smith: Client, question: str, **params: Any) -> list[Hit]:
+def recall(smith: Client, question: str, **params: Any) -> Recalled:
     recalled = smith.recall(question, **params)
     if recalled.warning:  # The figures would not be those of the model.
         sys.exit(recalled.warning)
-    return list(recalled.hits)
+    return recalled
 
 
 def marks(one: Question, searched: list[Name], recalled: list[Name], texts: Texts) -> dict[str, bool]:
@@ -137,9 +138,10 @@ def main() -> None:
             enable_model(smith, options.model)
         for one in questions:
             searched = names(smith.search(one.keywords, limit=5).hits) if one.evidence else []
-            scored = marks(one, searched, names(recall(smith, one.question)), texts)
+            recalled = recall(smith, one.question)
+            scored = marks(one, searched, names(recalled.hits), texts)
             if one.evidence:
-                scored["recall: shown in the text"] = one.is_answered_in([smith.recall(one.question).text])
+                scored["recall: shown in the text"] = one.is_answered_in([recalled.text])
             for name, good in scored.items():
                 ours[name].append(good)
                 if options.misses and not good:

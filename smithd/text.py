@@ -25,6 +25,13 @@ def well_formed(value: "Any") -> "Any":
     return value
 
 
+def caveat(match: str | None, dropped: list[str]) -> str:
+    """How a hit falls short of the typed words."""
+    if dropped:
+        return f"(without {' '.join(dropped)})"
+    return "(the rest is elsewhere in the session)" if match == "spread" else ""
+
+
 def without_escapes(text: str) -> str:
     """Text without the colour codes and other escape sequences that programs print."""
     return _ESCAPES.sub("", text) if "\x1b" in text else text

@@ -291,7 +291,7 @@ def test_other_forms_of_a_word_are_found(client):
     assert ids(client.search("pruning data loss")) == ["prune"]
 
 
-def test_words_may_be_spread_over_a_session(client):
+def test_words_may_be_spread_over_a_session(client, smith):
     store(
         client,
         asked={"content": "Why is the gateway flaky?", "session": "one"},
@@ -299,6 +299,13 @@ def test_words_may_be_spread_over_a_session(client):
     )
     hits = client.search("gateway socket timeout")
     assert (hits[0].id, hits[0].match, hits.dropped) == ("told", "spread", [])
+    assert "elsewhere in the session" in smith("search", "gateway socket timeout").stdout
+
+
+def test_a_name_with_punctuation_is_held_whole_or_not_at_all(client):
+    store(client, whole="Writing index.lock was denied", apart="The index has a lock, and writing was denied")
+    hits = client.search("index.lock writing denied giraffe")
+    assert [(hit.id, hit.dropped) for hit in hits] == [("whole", ["giraffe"])]
 
 
 def test_one_wrong_word_is_dropped_and_named(client, smith):
@@ -307,6 +314,7 @@ def test_one_wrong_word_is_dropped_and_named(client, smith):
     assert (ids(hits), hits[0].match, hits[0].dropped) == (["wanted"], "most", ["giraffe"])
     assert "(without giraffe)" in smith("search", "giraffe socket timeout").stdout
     assert not client.search("zzqx wwvk timeout").hits
+    assert not client.search("zzqx the has").hits
 
 
 def test_close_words_in_an_answer_come_before_far_ones_in_output(client):

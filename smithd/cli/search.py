@@ -12,6 +12,7 @@ from smithd.cli.filters import filter_options, given
 from smithd.cli.options import limit_option
 from smithd.cli.output import paint
 from smithd.ids import short_id
+from smithd.text import caveat
 
 
 @click.command()
@@ -85,7 +86,7 @@ def hit_lines(hit: dict[str, Any]) -> Iterator[str]:
             output.speaker(hit) + (" (failed)" if hit["success"] is False else ""),
             fg=output.speaker_colour(hit),
         ),
-        paint(f"(without {' '.join(hit['dropped'])})" if hit.get("dropped") else "", fg="yellow"),
+        paint(caveat(hit.get("match"), hit.get("dropped", [])), fg="yellow"),
     ]
     yield "  ".join(fact.replace("\n", " ") for fact in facts if click.unstyle(fact))
     line, place = "    ", 0

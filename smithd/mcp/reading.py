@@ -199,7 +199,9 @@ def _hints(
         yield f"More steps: {read_call(at.session, left_out.id, tools=True)}"
     elif not tools and any(turn.calls for turn in shown):
         yield "tools=true adds the commands, diffs and all remarks."
-    if len(shown) < total:
+    if shown[1:] and shown[-1].number < total:
+        yield f"The next turns: {read_call(at.session, stretches[-1].traces[0].id, later=3)}"
+    elif len(shown) < total:
         yield "earlier=N and later=N add turns."
     if not shown or shown[0].number == 1:
         start = stretches[0].traces[0]

@@ -60,9 +60,12 @@ def read_call(session: str, trace: str | None = None, **more: object) -> str:
 
 
 def with_next(text: str, hits: Iterable[Hit | Trace]) -> str:
-    """Add how to read the best hit that lies in a session."""
-    for each in hits:
-        if text and each.session:
-            is_trace = isinstance(each, Trace) or each.type == "trace"
-            return f"{text}\nFor more: {read_call(each.session, each.id if is_trace else None)}"
-    return text
+    """Add how to read the best hit in a session. A title names no place, so a trace beside it is taken."""
+    places = [
+        (x.session, x.id if isinstance(x, Trace) or x.type == "trace" else None) for x in hits if x.session
+    ]
+    if not (text and places):
+        return text
+    session = places[0][0]
+    trace = next((trace for its, trace in places if its == session and trace), None)
+    return f"{text}\nFor more: {read_call(session, trace)}"

@@ -125,16 +125,22 @@ class Toolbox:
             raise ValidationError(f"{self.caller.confined}. Leave `project` empty.")
         return None if everything else name
 
-    def filters(self, project: str, since: str = "") -> dict[str, Any]:
+    def filters(self, project: str, since: str = "", session: str = "") -> dict[str, Any]:
+        """A session that is named may be of any project that the caller may see, and may be its own."""
+        within = (
+            {"project": None, "session": self.whole_id(session), "exclude_session": None} if session else {}
+        )
         return {
             "project": self.meant(project),
             "user": self.user,
             "since": parse_when(since) if since else None,
             "exclude_session": self.caller.sessions,
-        }
+        } | within
 
-    def reply(self, found: str, nothing: str, project: str) -> str:
+    def reply(self, found: str, nothing: str, project: str, session: str = "") -> str:
         """What was found; or else where nothing was, and where else to look."""
+        if session:
+            return found or f"{nothing} in that session."
         meant = self.meant(project)
         further = "" if self.caller.confined else ' Pass project="all" to look in all projects.'
         if meant == "":

@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -15,12 +16,11 @@ from smithd.mcp import reading
 from smithd.mcp.replies import MAX_RECORD, heading, read_call, record, with_next
 from smithd.mcp.schema import Tool
 from smithd.mcp.toolbox import Toolbox
-from smithd.model import Hit
 from smithd.protocol.advice import Change, Fix, Unresolved
 from smithd.protocol.tasks import Task
 from smithd.quoting import start_of
 from smithd.repository import project_of
-from smithd.text import last_name, one_line
+from smithd.text import caveat, last_name, one_line
 from smithd.turns.diffs import diff_of
 
 # What one piece of `recall` or `fixes` may take, on average.
@@ -34,6 +34,7 @@ Project = Annotated[
     str, Meta(description="Empty for this project. Or else 'all', or another's name or folder.")
 ]
 Since = Annotated[str, Meta(description="Such as yesterday, 7d or 2026-03-31.")]
+Within = Annotated[str, Meta(description="Only in this session.")]
 Minutes = Annotated[int, Meta(ge=1, le=1440, description="How long the claim lasts unless it is renewed.")]
 Namespace = Annotated[
     str,
@@ -60,30 +61,31 @@ def search(
     since: Since = "",
     mode: Literal["fuzzy", "exact"] = "fuzzy",
     limit: Few = 8,
+    session: Within = "",
 ) -> str:
     """Find words that you remember in earlier agent sessions: prompts, answers, commands and their output.
     Other forms, typos and word parts are fine. For a question, use `recall`.
     """
-    hits = box.smith.search(query, mode=mode, limit=limit, shared=True, **box.filters(project, since))
-    is_here = box.meant(project) == box.project
+    filters = box.filters(project, since, session)
+    hits = box.smith.search(query, mode=mode, limit=limit, shared=True, **filters)
+    places = [None if filters["project"] == box.project else last_name(hit.project) for hit in hits]
     text = record(
-        (heading(hit, None if is_here else last_name(hit.project)) + _without(hit), hit.snippet)
-        for hit in hits
+        (f"{heading(hit, place)} {caveat(hit.match, hit.dropped)}", hit.snippet)
+        for hit, place in zip(hits, places, strict=True)
     )
-    reply = box.reply(with_next(text, hits), "Nothing found", project)
-    return f"{reply} {hits.suggestion}" if hits.suggestion else reply
-
-
-def _without(hit: Hit) -> str:
-    return f" (without {' '.join(hit.dropped)})" if hit.dropped else ""
+    typos = [f"Took {typed} for {', '.join(meant[:3])}." for typed, meant in hits.corrections.items()]
+    reply = box.reply(with_next(text, hits), "Nothing found", project, session)
+    return "\n".join(filter(None, [reply, one_line(" ".join(typos), 200), hits.suggestion]))
 
 
 @tool()
-def recall(box: Toolbox, query: str, project: Project = "", since: Since = "", limit: Few = 4) -> str:
+def recall(
+    box: Toolbox, query: str, project: Project = "", since: Since = "", limit: Few = 4, session: Within = ""
+) -> str:
     """Ask a question about past work, decisions or remembered facts, and get the passages that bear on it."""
-    budget, filters = min(max(limit, 4) * _PIECE, MAX_RECORD), box.filters(project, since)
+    budget, filters = min(max(limit, 4) * _PIECE, MAX_RECORD), box.filters(project, since, session)
     recalled = box.smith.recall(query, limit=limit, budget=budget, exclude_question=True, **filters)
-    text = box.reply(with_next(recalled.text, recalled), "Nothing bears on that", project)
+    text = box.reply(with_next(recalled.text, recalled), "Nothing bears on that", project, session)
     return f"{text}\n({recalled.warning})" if recalled.warning else text
 
 
@@ -148,7 +150,8 @@ def fixes(box: Toolbox, error: str, project: Project = "", limit: Few = 3) -> st
     text, both = found.text, list[Fix | Unresolved]([*found.fixes, *found.unresolved])
     if both:
         text += f"\nAll steps: {read_call(both[0].session, both[0].failure.id, tools=True)}"
-    return box.reply(text, "No such failure is known", project)
+    reply = box.reply(text, "No such failure is known", project)
+    return reply if both else f"{reply} `search` also finds errors that were pasted or talked about."
 
 
 @tool()
@@ -159,9 +162,11 @@ def blame(box: Toolbox, path: str, project: Project = "", limit: Few = 5) -> str
     # In other projects, a relative path is the end of one.
     if not changes and (filters["project"] != box.project or not os.path.exists(whole)):
         changes = box.smith.blame(path, limit=limit, **filters)
-    text = record(
-        (heading(each.edit, None if each.path == whole else each.path), _change(each)) for each in changes
-    )
+    # A path is named where it differs from the one before.
+    places = [
+        None if path == before else path for before, path in pairwise([whole, *(x.path for x in changes)])
+    ]
+    text = record((heading(x.edit, place), _change(x)) for x, place in zip(changes, places, strict=True))
     return box.reply(with_next(text, [each.edit for each in changes]), "No change is known", project)
 
 

@@ -100,3 +100,29 @@ def test_a_subagents_short_id_never_finds_a_later_session(client):
     client.sessions.create(id="aaaaaaaa-1111-4000-8000-000000000000")
     with pytest.raises(ConflictError):
         client.sessions.find(short_id(agent))
+
+
+def test_the_next_call_leads_to_a_place_and_on_through_a_long_session(work, call):
+    session = work(ID, title="The slow walrus")
+    for number in range(1, 21):
+        session.add("user", f"Question {number}").add(
+            "assistant", f"Answer {number}" + " on a walrus" * (number == 2)
+        )
+    where = offered(call("search", query="walrus", project="all"), "For more")
+    first = call("read", **where, later=20)
+    assert "Answer 2 on a walrus" in first and "Answer 14" not in first
+    assert "Answer 14" in call("read", **offered(first, "The next turns"))
+
+
+@pytest.mark.parametrize("tool", ["search", "recall"])
+def test_a_short_id_keeps_a_tool_to_that_session(work, call, tool):
+    work(ID).add("user", "Hello").add("assistant", "The walrus is asleep.")
+    work("other").add("user", "Hello").add("assistant", "The walrus ate a narwhal.")
+    found = call(tool, query="walrus", session=short_id(ID))
+    assert "asleep" in found and "narwhal" not in found
+    assert "in that session" in call(tool, query="narwhal", session=short_id(ID))
+
+
+def test_a_search_says_what_it_took_a_typo_for(work, call):
+    work(ID).add("user", "Feed the walrus")
+    assert "Took walrsu for walrus." in call("search", query="walrsu", project="all")

@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
-from smithd.daemon.matching import english
+from smithd.daemon.matching import english, passages
 from smithd.daemon.matching.passages import Finder, counts_of
 from smithd.daemon.matching.spelling import MIN_PART, Speller
 from smithd.daemon.matching.terms import MAX_FORMS, Term, count_of, term_of
@@ -47,6 +48,7 @@ class Nearness:
         self._scope, self._now = scope, now
         self._typed = list(dict.fromkeys(query.words))
         self._clauses = [term.words for term in query.terms]
+        self._joined = [set(pairwise(map(self._typed.index, words))) for words in self._clauses if words[1:]]
         self._typos: dict[str, list[str]] = {}
         self.terms = [self._term(word, word == self._typed[-1], lists) for word in self._typed]
         # Inside a longer word, only the typed part is marked.
@@ -55,7 +57,7 @@ class Nearness:
             for term in self.terms
         }
         self.tier = Tier("words", None, query, typos=self._typos, forms=forms)
-        self._in_session: dict[tuple[int | None, int], bool] = {}
+        self._in_session: dict[tuple[int | None, str], bool] = {}
 
     @staticmethod
     def suits(query: Query) -> bool:
@@ -115,7 +117,7 @@ class Nearness:
             (SELECT title FROM sessions WHERE key = e.session), substr({TEXT}, 1, {_READ_CHARACTERS})"""
         titles: dict[str | None, float] = {None: 0}
         for key, session, digest, created_at, role, kind, title, text in self._scope.among(columns, wanted):
-            counts = counts_of(matches := finder.matches(text))
+            counts = counts_of(matches := self._whole_names(finder.matches(text)))
             if 2 * len(counts) < sum(term.found for term in self.terms):
                 continue
             if title not in titles:
@@ -141,19 +143,37 @@ class Nearness:
                 score, key, session, digest, match, [n for n in range(len(self.terms)) if n not in counts]
             )
 
+    def _whole_names(self, matches: list[passages.Match]) -> list[passages.Match]:
+        """Without the words of a name such as index.lock, unless they stand side by side somewhere."""
+        if not self._joined:
+            return matches
+        beside = {(a.term, b.term) for a, b in pairwise(matches) if b.start - a.end <= 2}
+        broken = {term for pairs in self._joined if not pairs <= beside for pair in pairs for term in pair}
+        return [match for match in matches if match.term not in broken]
+
     def dropped(self, near: Near) -> list[str] | None:
         """The typed word that nobody said in the entry's session either. None if too much is missing."""
-        absent = {self._typed[n] for n in near.lacking if not self._is_said_in(near.session, n)}
-        dropped = [" ".join(words) for words in self._clauses if absent.intersection(words)]
+        lacking = {self._typed[n] for n in near.lacking}
+        dropped = [
+            " ".join(words)
+            for words in self._clauses
+            if lacking.intersection(words) and not self._is_said_in(near.session, words)
+        ]
+        # Words that any text has are no match on their own.
+        kept = [word for word in self._typed if word not in lacking]
+        if lacking and english.STOP_WORDS.issuperset(kept):
+            return None
         return dropped if len(dropped) <= (len(self._clauses) >= DROP_FROM) else None
 
-    def _is_said_in(self, session: int | None, number: int) -> bool:
-        if session is None or not self.terms[number].count:
+    def _is_said_in(self, session: int | None, words: list[str]) -> bool:
+        term = self.terms[self._typed.index(words[0])]
+        if session is None or not term.count:
             return False
-        if (session, number) not in self._in_session:
+        expression = quoted(words) if words[1:] else term.expression
+        if (session, expression) not in self._in_session:
             db = self._scope.db
             id = db.execute("SELECT id FROM sessions WHERE key = ?", (session,)).get
-            wanted = all_of([self.terms[number].expression, quoted([tag("id", id)])])
+            wanted = all_of([expression, quoted([tag("id", id)])])
             query = f"SELECT 1 FROM words(?) WHERE rowid < {keys.SAID_END} LIMIT 1"
-            self._in_session[session, number] = bool(db.execute(query, (wanted,)).get)
-        return self._in_session[session, number]
+            self._in_session[session, expression] = bool(db.execute(query, (wanted,)).get)
+        return self._in_session[session, expression]
