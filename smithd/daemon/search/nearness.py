@@ -115,9 +115,12 @@ class Nearness:
         finder, whole = Finder(self.terms), sum(term.weight for term in self.terms)
         columns = f"""e.key, e.session, e.digest, e.created_at, e.role, e.kind,
             (SELECT title FROM sessions WHERE key = e.session), substr({TEXT}, 1, {_READ_CHARACTERS})"""
+        expressions = [term.expression for term in self.terms]
         titles: dict[str | None, float] = {None: 0}
         for key, session, digest, created_at, role, kind, title, text in self._scope.among(columns, wanted):
             counts = counts_of(matches := self._whole_names(finder.matches(text)))
+            if session is not None and key < keys.SAID_END:
+                self._in_session |= {(session, expressions[term]): True for term in counts}
             if 2 * len(counts) < sum(term.found for term in self.terms):
                 continue
             if title not in titles:

@@ -59,11 +59,18 @@ def _fold_run(run: re.Match[str]) -> str:
     return letters if letters.isascii() else " ".join(_UNSPACED.split(letters))
 
 
+def _has_only_ascii_words(text: str) -> bool:
+    """Most texts have nothing beyond ASCII but a few dashes and arrows."""
+    return text.isascii() or all(
+        _LETTERS[ord(c)].isspace() for c in set(text.encode().translate(None, _LOW).decode())
+    )
+
+
 def fold(text: str) -> bytes:
     """The text's words in UTF-8, with one or more spaces between them."""
-    if not text.isascii():
-        text = _NON_ASCII.sub(_fold_run, text)
-    return text.encode().translate(_ASCII)
+    if _has_only_ascii_words(text):
+        return text.encode("ascii", "replace").translate(_ASCII)
+    return _NON_ASCII.sub(_fold_run, text).encode().translate(_ASCII)
 
 
 def split(text: str) -> list[str]:
@@ -81,10 +88,7 @@ def indexed(text: str) -> bytes:
 
 def shadow(text: str) -> tuple[str, Callable[[int], int]]:
     """The folded text for finding matches in, and a way from a place in it to the place in the text."""
-    # Most texts have nothing beyond ASCII but a few dashes and arrows.
-    if text.isascii() or all(
-        _LETTERS[ord(c)] == " " for c in set(text.encode().translate(None, _LOW).decode())
-    ):
+    if _has_only_ascii_words(text):
         return text.encode("ascii", "replace").translate(_ASCII).decode(), int
     letters = _NON_ASCII.sub(lambda run: run[0].translate(_LETTERS), text)
     folded = letters.encode().translate(_ASCII).decode()
