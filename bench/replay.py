@@ -19,7 +19,7 @@ from harness import SMITH, WORK, scratch_home
 
 from smithd.agents.hook import BUDGET, request_for
 from smithd.client.connection import Connection
-from smithd.model import PARENT_AGENT, NewTrace
+from smithd.model import PARENT_AGENT, RECAP, NewTrace
 
 Record = dict[str, Any]
 
@@ -52,7 +52,8 @@ class History:
         session, its = self.sessions[trace["session"]], self.traces[trace["session"]]
         # A subagent's events name its parent.
         base = {"session_id": session["parent"] or session["id"], "cwd": session["project"] or "/"}
-        if not session["parent"] and (trace is its[0] or trace["kind"] == "summary"):
+        is_compaction = trace["kind"] == "summary" and trace["name"] != RECAP
+        if not session["parent"] and (trace is its[0] or is_compaction):
             source = "startup" if trace is its[0] else "compact"
             yield base | {"hook_event_name": HOOKS["start"], "source": source}
         is_typed = not session["parent"] and trace["name"] != PARENT_AGENT and not trace["stopped"]

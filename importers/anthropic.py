@@ -28,6 +28,7 @@ FORMAT = Format(
     name="anthropic",
     title="Anthropic messages",
     detect=detect,
+    version=2,
     read=chats.read,
     remembers=True,
     looseness=20,

@@ -16,6 +16,7 @@ FORMAT = Format(
     name="jsonl",
     title="home-made JSONL",
     detect=detect,
+    version=2,
     read=chats.read,
     appends=True,
     remembers=True,

@@ -30,6 +30,7 @@ FORMAT = Format(
     name="openai-chat",
     title="OpenAI chat",
     detect=detect,
+    version=2,
     read=chats.read,
     remembers=True,
     looseness=30,

@@ -15,6 +15,7 @@ FORMAT = Format(
     name="sharegpt",
     title="ShareGPT",
     detect=detect,
+    version=2,
     read=chats.read,
     remembers=True,
     looseness=10,

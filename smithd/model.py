@@ -19,6 +19,8 @@ Stopped = Literal["refused", "interrupted"]
 
 # The `name` of a subagent's prompts, which have the role `user` but are not a person's words.
 PARENT_AGENT = "parent agent"
+# The `name` of a summary that was written for the person, and not to shorten the context.
+RECAP = "recap"
 
 
 class Usage(Struct, gc=False):

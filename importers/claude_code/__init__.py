@@ -4,9 +4,12 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from smithd.formats import Format, Record, Source, State
+from smithd.model import JsonObject
 
+from ..common.branches import read_branching
 from ..common.fields import as_text
-from ..common.logs import convert_each, resume_command
+from ..common.logs import resume_command
+from ..common.places import app_folders, moved
 from .reader import Reader
 from .sessions import TITLE_KEYS
 
@@ -33,11 +36,25 @@ def detect(source: Source) -> bool:
 
 
 def read(source: Source, state: State) -> Iterator[Record]:
-    return convert_each(source, Reader(source, state).convert)
+    return read_branching(source, state, lambda *its: Reader(*its).convert, _link)
+
+
+def _link(line: JsonObject) -> tuple[str | None, str | None] | None:
+    if line.get("isSidechain") is True:
+        return None
+    return as_text(line.get("uuid")), as_text(line.get("parentUuid"))
 
 
 def locations(environment: Mapping[str, str]) -> list[Path]:
-    return [Path(environment.get("CLAUDE_CONFIG_DIR") or Path(environment["HOME"], ".claude"), "projects")]
+    """Its own place, and those in which Xcode and Claude Desktop run it, if they do."""
+    xcode = Path(environment["HOME"], "Library/Developer/Xcode/CodingAssistant/ClaudeAgentConfig")
+    desktop = [folder / "local-agent-mode-sessions" for folder in app_folders(environment, "Claude")]
+    return [
+        moved(environment, "CLAUDE_CONFIG_DIR", ".claude") / "projects",
+        *([xcode / "projects"] if xcode.is_dir() else []),
+        # The folders around these hold the person's uploads, and the agent's own work.
+        *sorted(projects for folder in desktop for projects in folder.glob("*/*/local_*/.claude/projects")),
+    ]
 
 
 FORMAT = Format(
@@ -47,8 +64,9 @@ FORMAT = Format(
     read=read,
     locations=locations,
     variables=("CLAUDE_CONFIG_DIR",),
+    scratch=("projects/*/*/tool-results", ".claude/projects/*/memory"),
     resume=lambda session: resume_command(session, "claude", "--resume"),
     appends=True,
-    version=2,
+    version=3,
     forks_repeat=True,
 )

@@ -8,29 +8,30 @@ from typing import Any
 
 from msgspec.structs import asdict
 
-from smithd.formats import PARENT_AGENT, Copy, NewTrace, Record, Source, State, Usage
-from smithd.model import JsonObject
+from smithd.formats import PARENT_AGENT, Amendment, Copy, NewTrace, Record, Source, State
+from smithd.model import RECAP, JsonObject
 
 from ..common.blocks import block_text, content_text, inside, joined
-from ..common.fields import BadRecord, as_count, as_flag, as_object, as_text, digest, keep_newest
+from ..common.fields import BadRecord, as_flag, as_object, as_text, digest, one_or_many
 from ..common.logs import second_hand, text_beside
 from ..common.times import parse_time
 from ..common.tools import OpenCalls, tool_call
+from ..common.turns import Turn
+from .kinds import EMPTY_BLOCKS, SHOWN, unknown_type
 from .queue import Queue
 from .sessions import Sessions
 from .text import INTERRUPTED, result_text, saved_as, sender, split_exit_code, typed_text, why_stopped
+from .tokens import Tokens, is_advice
 
-# The lines of one reply are close together, but those of parallel subagents can come between them.
-_RECENT_REPLIES = 16
 _MAX_SAVED_BYTES = 64 << 20
 _AGENTS = ("peer", "channel", "coordinator")
+_RESULT_TEXTS = ("text", "title", "url", "stdout", "stderr")
 
 
 class Reader:
     """Turns lines into records. All that it remembers is in the state:
 
     - `calls`: the open tool calls, and `shell`: the id of the person's own open shell command
-    - `replies`: the tokens counted for each recent reply, and `owed`: by session, those on no trace yet
     - `prompt`: the digest of a prompt that nothing has answered yet, and whether it was queued
     - `pull_requests`: digests of those that have a trace
     """
@@ -40,8 +41,7 @@ class Reader:
         self.state = state
         self.sessions = Sessions(source, state)
         self.queue = Queue(source, state.setdefault("queue", {}))
-        self.replies: dict[str, list[int]] = state.setdefault("replies", {})
-        self.owed: dict[str, list[int]] = state.setdefault("owed", {})
+        self.tokens = Tokens(state)
         self.calls = OpenCalls(state.setdefault("calls", {}))
 
     def convert(self, line: JsonObject) -> Sequence[Record]:
@@ -56,6 +56,8 @@ class Reader:
             read_traces = self.queued
         elif kind == "system" and line.get("subtype") == "local_command":
             read_traces = self.local_command
+        elif kind == "system" and as_text(line.get("subtype")) in SHOWN:
+            read_traces = self.shown
         elif kind == "pr-link":
             read_traces = self.pull_request
         elif kind == "queue-operation":
@@ -64,23 +66,41 @@ class Reader:
         elif kind == "progress":
             return self.progress(line)
         else:
-            return self.sessions.titles(line)
+            if unknown := unknown_type(line):
+                self.source.unknown(unknown)
+            return self.sessions.moved(line) if kind == "relocated" else self.sessions.titles(line)
 
         session = self.sessions.id_of(line)
         trace_id = as_text(line.get("uuid")) or f"line-{self.source.line}"
         time = parse_time(line.get("timestamp"))
         traces = read_traces(line, session, trace_id, time)
-        if not traces:
-            return traces
-        if session in self.owed:
-            traces[0].usage = Usage(*self.owed.pop(session))
         if len(traces) > 1:
             for number, trace in enumerate(traces[1:], 1):
                 trace.id = f"{trace_id}:{number}"
+        amendments: list[Amendment] = []
+        if kind == "assistant":
+            reply = as_text(line["message"].get("id")) or trace_id
+            if self.tokens.is_repeat(reply, trace_id):
+                return list(map(second_hand, traces))
+            advice = next(filter(is_advice, traces), None)
+            amendments = self.tokens.count(session, reply, line["message"].get("usage"), advice)
+        if not traces:
+            return amendments
+        self.tokens.pay(session, traces)
         if self.queue.taken and line.get("isSidechain") is not True:
             traces[:0] = self.taken(line, traces[0])
         news = self.sessions.describe(line, session)
-        return [*news, *traces] if news else traces
+        return [*news, *traces, *amendments] if news or amendments else traces
+
+    def shown(self, line: JsonObject, session: str, trace_id: str, time: datetime | None) -> list[NewTrace]:
+        """What Claude Code itself told the person."""
+        turn = Turn(session, trace_id, time)
+        if line["subtype"] == "away_summary":
+            turn.say("system", line.get("content"), "summary", name=RECAP)
+        else:
+            error = as_object(line.get("error")).get("message")
+            turn.failure(as_text(line.get("apiRefusalExplanation") or line.get("content") or error))
+        return turn.traces
 
     def progress(self, line: JsonObject) -> list[Record]:
         """A subagent's line inside its parent's. It keeps its id, and yields to the subagent's own log."""
@@ -128,10 +148,14 @@ class Reader:
         traces = []
         for block in content if isinstance(content, list) else [content]:
             kind = block.get("type") if isinstance(block, dict) else None
-            if kind in ("tool_use", "server_tool_use"):
+            if kind in ("tool_use", "server_tool_use", "mcp_tool_use"):
                 name, call_id = as_text(block.get("name")), as_text(block.get("id"))
                 call = tool_call(session, trace_id, time, name, call_id, block.get("input"), model)
                 traces.append(self.calls.add(call))
+                continue
+            if isinstance(kind, str) and kind.endswith("_tool_result"):
+                traces.append(result := self.server_result(block, session, trace_id, time))
+                result.model = as_text(line.get("advisorModel")) if is_advice(result) else None
                 continue
             text = block_text(block.get("thinking") if kind == "thinking" else block)
             if text and not text.isspace():
@@ -146,29 +170,19 @@ class Reader:
                         model=model,
                     )
                 )
-        self.count_tokens(session, as_text(message.get("id")) or trace_id, message.get("usage"))
+            elif kind and kind not in EMPTY_BLOCKS:
+                self.source.unknown(kind)
         return traces
 
-    def count_tokens(self, session: str, reply: str, usage: Any) -> None:
-        """Every line of a reply repeats its usage, early ones in part, so a line owes only the increase."""
-        if not isinstance(usage, dict):
-            return
-        counts = [
-            as_count(usage.get("input_tokens")),
-            as_count(usage.get("output_tokens")),
-            as_count(usage.get("cache_read_input_tokens")),
-            as_count(usage.get("cache_creation_input_tokens")),
-        ]
-        counted = self.replies.get(reply)
-        if counted is None:
-            self.replies[reply] = counts
-            keep_newest(self.replies, _RECENT_REPLIES)
-        else:
-            self.replies[reply] = highest = list(map(max, counts, counted))
-            counts = [now - before for now, before in zip(highest, counted, strict=True)]
-        if any(counts):
-            owed = self.owed.get(session)
-            self.owed[session] = [a + b for a, b in zip(owed, counts, strict=True)] if owed else counts
+    def server_result(
+        self, block: JsonObject, session: str, trace_id: str, time: datetime | None
+    ) -> NewTrace:
+        """What a tool gave that ran on the model's side, such as a web search or the advisor."""
+        parts = list(map(as_object, one_or_many(block.get("content"))))
+        errors = [as_text(part.get("error_code")) for part in parts]
+        text = joined([*(as_text(part.get(key)) for part in parts for key in _RESULT_TEXTS), *errors])
+        call_id = as_text(block.get("tool_use_id"))
+        return self.calls.result(session, trace_id, time, call_id, text, failed=any(errors))
 
     def user(self, line: JsonObject, session: str, trace_id: str, time: datetime | None) -> list[NewTrace]:
         _, content = _message(line)

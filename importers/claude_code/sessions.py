@@ -1,5 +1,6 @@
 """What Claude Code's lines tell of their sessions: id, folder, branch, agent and title."""
 
+import re
 from typing import Any
 
 from smithd.formats import NewSession, Record, Source, State, TitleHint
@@ -43,8 +44,10 @@ class Sessions:
         is_new = session not in self.known
         known = self.known.setdefault(session, {})
         news = NewSession(id=session)
-        if "cwd" not in known and (cwd := as_text(line.get("cwd"))):
-            news.cwd, known["cwd"] = cwd, True
+        cwd = as_text(line.get("cwd"))
+        # A line's folder follows each `cd`. A session resumes in the one that its log's is named after.
+        if cwd and ("cwd" not in known or (known["cwd"] != digest(cwd) and self.is_named_after(cwd))):
+            news.cwd, known["cwd"] = cwd, digest(cwd)
         branch = as_text(line.get("gitBranch"))
         # `HEAD` stands for no branch, as during a rebase.
         if branch and branch != "HEAD" and known.get("branch") != digest(branch):
@@ -65,6 +68,16 @@ class Sessions:
                 if earlier.get("type") in ("ai-title", "custom-title"):
                     records += self.titles(earlier)
         return records
+
+    def is_named_after(self, folder: str) -> bool:
+        return re.sub("[^a-zA-Z0-9]", "-", folder) == self.source.found_at.parent.name
+
+    def moved(self, line: JsonObject) -> list[Record]:
+        session, cwd = self.file_id or as_text(line.get("sessionId")) or "", as_text(line.get("relocatedCwd"))
+        if not cwd or session not in self.known:
+            return []
+        self.known[session]["cwd"] = digest(cwd)
+        return [NewSession(id=session, cwd=cwd)]
 
     def agent_type(self, line: JsonObject) -> str | None:
         agent_id = as_text(line.get("agentId")) or ""

@@ -1,9 +1,12 @@
 """Reading records in which any field may be missing or of the wrong type."""
 
+import re
 from hashlib import blake2b
 from typing import Any
 
 from smithd.model import JsonObject
+
+_WHOLE_NUMBER = re.compile(r"\s*(\d{1,13})(?:\.0{1,2})?\s*", re.ASCII).fullmatch
 
 
 class BadRecord(ValueError):
@@ -37,7 +40,9 @@ def as_integer(value: Any) -> int | None:
 
 
 def as_count(value: Any) -> int:
-    """A number of tokens, or 0. The bound leaves room to add counts up."""
+    """A number of tokens, also as `1200.0` or `"1200"`, or else 0. The bound leaves room to add counts up."""
+    if type(value) in (float, str) and (whole := _WHOLE_NUMBER(str(value))):
+        value = int(whole[1])
     return value if type(value) is int and 0 < value < 2**40 else 0
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from smithd.formats import NewTrace
 from smithd.formats.actions import action_of
 from smithd.formats.lines import parse_json
-from smithd.model import JsonObject, Stopped
+from smithd.model import Action, JsonObject, Stopped
 
 from .blocks import joined, without_media
 from .fields import as_object, as_text, keep_newest
@@ -36,11 +36,15 @@ def tool_call(
     call_id: str | None,
     arguments: Any,
     model: str | None = None,
+    action: Action | None = None,
 ) -> NewTrace:
-    """The trace of a call. `arguments` is an object, the same as a JSON string, or free text."""
+    """The trace of a call. `arguments` is an object, the same as a JSON string, or free text.
+
+    `action` is for a tool whose name does not tell what it does.
+    """
     arguments = without_media(parsed_arguments(arguments))
     fields = as_object(arguments)
-    action = action_of(name)
+    action = action or action_of(name)
     command = _command(arguments) if action == "run" else None
     paths: list[str] = []
     if command:

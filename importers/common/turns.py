@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Any
 
 from smithd.formats import PARENT_AGENT, NewTrace, Usage
-from smithd.model import Kind, Stopped
+from smithd.model import Action, Kind, Stopped
 
 from .tools import OpenCalls, tool_call
 
@@ -51,9 +51,13 @@ class Turn:
     def interruption(self, text: str | None = None) -> None:
         self.say("system", text or "The request was interrupted.", stopped="interrupted")
 
-    def call(self, name: str | None, call_id: str | None, arguments: Any) -> NewTrace:
+    def call(
+        self, name: str | None, call_id: str | None, arguments: Any, action: Action | None = None
+    ) -> NewTrace:
         id = self._next_id()
-        self.traces.append(tool_call(self.session, id, self.time, name, call_id or id, arguments, self.model))
+        self.traces.append(
+            tool_call(self.session, id, self.time, name, call_id or id, arguments, self.model, action)
+        )
         return self.traces[-1]
 
     def own_command(self, command: str) -> NewTrace:

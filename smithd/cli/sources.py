@@ -66,6 +66,8 @@ def _lines(source: dict[str, Any]) -> Iterator[str]:
     )
     facts += f", {counted(source['ignored'], 'other file')}" if source["ignored"] else ""
     yield f"{paint(source['path'], bold=True)}  {paint(facts + kept)}"
+    if unknown := [f"{kind} ({count:,})" for kind, count in source["unknown"].items()]:
+        yield paint(f"    passed over records of unknown types: {', '.join(unknown[:10])}", fg="yellow")
     for problem in source["problems"][:_SHOWN_PROBLEMS]:
         yield paint(f"    {problem_line(problem)}", fg="red")
     if source["problems"][_SHOWN_PROBLEMS:]:

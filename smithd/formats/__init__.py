@@ -14,6 +14,7 @@ from smithd.formats.interface import (
     Record,
     State,
     TitleHint,
+    Update,
     installed_formats,
 )
 from smithd.formats.source import Source
@@ -33,6 +34,7 @@ __all__ = [
     "Source",
     "State",
     "TitleHint",
+    "Update",
     "Usage",
     "installed_formats",
 ]

@@ -11,9 +11,10 @@ from smithd.formats.source import Source
 _FIRST_LINES, _MORE_LINES = 5, 200
 
 
-def sources_in(path: Path) -> Iterator[Source]:
+def sources_in(path: Path, found_at: Path | None = None) -> Iterator[Source]:
     """The members of a zip, or else the file itself."""
     whole = Source(path)
+    whole.found_at = found_at or path
     if not whole._raw_start.startswith(b"PK\x03\x04"):
         if whole._start[257:263] in (b"ustar\0", b"ustar "):
             raise ValidationError(

@@ -32,6 +32,13 @@ class Guess(NewSession, kw_only=True):
     name: str
 
 
+class Update(NewSession, kw_only=True):
+    """What a file beside a log says of a session, such as its new name. It makes no session.
+
+    So the log's own reading must look at that file too. No copy is kept of a file that gives these.
+    """
+
+
 class Inherits(Struct, kw_only=True):
     """A fork begins with `traces` of the session `holder`: its own id for each, and the holder's."""
 
@@ -48,6 +55,8 @@ class Amendment(Struct, kw_only=True):
     success: bool | None = None
     stopped: Stopped | None = None
     usage: Usage | None = None
+    # Whether the person has taken its turn back, by a rewind or an edit.
+    other_branch: bool | None = None
 
 
 class TitleHint(Struct, kw_only=True):
@@ -88,6 +97,9 @@ class Format(Struct, kw_only=True, frozen=True):
     # environment. That holds `HOME`, and whichever of `variables` are set.
     locations: Callable[[Mapping[str, str]], Iterable[Path]] | None = None
     variables: tuple[str, ...] = ()
+    # What the program keeps among its logs and is none, as the ends of paths with `*`. Such a file is not
+    # read, and such a folder not entered, unless the user names it.
+    scratch: tuple[str, ...] = ()
     # The names of logs that the program keeps in each project's folder.
     project_files: tuple[str, ...] = ()
     # The program and arguments that reopen a session in its folder.
@@ -103,6 +115,9 @@ class Format(Struct, kw_only=True, frozen=True):
     forks_repeat: bool = False
     # Whether its sessions are whole as they are. Otherwise smith adds their source, host, log and project.
     complete: bool = False
+    # The formats that take its logs for theirs. It is tried before them, and takes over what they have read
+    # once their `version` has risen.
+    passed_for: tuple[str, ...] = ()
     # A loose format is tried after all the others, higher numbers later.
     looseness: int = 0
 
@@ -122,4 +137,6 @@ def installed_formats() -> dict[str, Format]:
             log.warning("the importer %s (%s) cannot be loaded: %s", entry.name, entry.value, error)
         else:
             formats.append(found)
-    return {found.name: found for found in sorted(formats, key=lambda f: (f.looseness, f.name))}
+    return {
+        found.name: found for found in sorted(formats, key=lambda f: (f.looseness, not f.passed_for, f.name))
+    }

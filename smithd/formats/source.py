@@ -1,6 +1,8 @@
 """A log file as a format sees it: records, however the bytes were saved."""
 
 import io
+import re
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import cached_property
@@ -43,6 +45,8 @@ MAX_PROBLEMS = 20
 MAX_RECORD_BYTES = 256 << 20
 _TOO_LONG = f"the line is longer than smith's limit of {MAX_RECORD_BYTES >> 20} MB"
 
+_TYPE_NAME = re.compile(r"[$a-zA-Z][a-zA-Z_./:-]{0,60}\d{0,2}").fullmatch
+
 _START_BYTES = 16 << 10
 # `head` holds only the beginning of a longer record, and stops once it has read this much.
 _HEAD_BYTES = 2 << 20
@@ -67,6 +71,8 @@ class Source:
 
     def __init__(self, path: Path, offset: int = 0, line: int = 0) -> None:
         self.path = path
+        # The same through the links by which it was found. Files that go with it may lie beside those.
+        self.found_at = path
         # For messages.
         self.name = str(path)
         self.offset = offset
@@ -74,6 +80,7 @@ class Source:
         self.skipped = 0
         self.errors: list[Problem] = []
         self.warnings: list[Problem] = []
+        self.unknown_types: Counter[str] = Counter()
         self._member: Packed | None = None
         self._tap: Tap | None = None
         self._head_lines = 200
@@ -213,6 +220,13 @@ class Source:
             self._tap.skipped.add(line or self._tap.line)
         if len(self.errors) < MAX_PROBLEMS:
             self.errors.append(self._problem(reason, line))
+
+    def unknown(self, kind: object) -> None:
+        """Count a record or a part of one whose type the format does not know, for `smith sources`."""
+        # The counts are not masked, so only what looks like a type's name is kept.
+        name = kind if isinstance(kind, str) and _TYPE_NAME(kind) else "other"
+        is_listed = name in self.unknown_types or len(self.unknown_types) < MAX_PROBLEMS
+        self.unknown_types[name if is_listed else "other"] += 1
 
     def warn(self, message: str, of_record: bool = False) -> None:
         """Report something that cost no text, about the file or about the record read last."""

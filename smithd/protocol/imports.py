@@ -49,6 +49,7 @@ class WatchedSource(Struct, kw_only=True):
     """A file or folder whose logs are imported as they change. `known` ones are a tool's own place.
 
     smith has its own copy of `kept` logs from there, also of deleted ones. They take `kept_bytes`.
+    `unknown` counts the records of each type that smith does not know, and has passed over.
     """
 
     path: str
@@ -61,6 +62,7 @@ class WatchedSource(Struct, kw_only=True):
     problems: list[Problem]
     kept: int = 0
     kept_bytes: int = 0
+    unknown: dict[str, int] = {}
 
 
 class Sources(Struct, Page[WatchedSource]):

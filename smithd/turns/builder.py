@@ -4,7 +4,7 @@ import posixpath
 from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
 
-from smithd.model import PARENT_AGENT, Trace, Usage
+from smithd.model import PARENT_AGENT, RECAP, Trace, Usage
 from smithd.protocol.turns import Call, Edit, Turn, TurnOutcome
 from smithd.text import one_line
 from smithd.turns import products
@@ -16,7 +16,7 @@ from smithd.turns.todos import Plan, plan_of
 from smithd.turns.verdicts import Verdict, judge
 
 # Raise it with any change to what is built, so that stored turns are built again.
-VERSION = 2
+VERSION = 3
 
 # A longer gap between two traces is a break. A command gets longer, but not without end: the log does not
 # tell a slow build from a permission prompt that nobody was there to answer.
@@ -51,7 +51,7 @@ def build(traces: Iterable[Trace], folder: str, first_number: int = 1) -> list[B
     for request, stretch in _stretches(traces):
         pairing.next_turn()
         drafts.append(draft := _Draft(request, stretch))
-        for trace in stretch:
+        for trace in draft.traces:
             draft.add(trace, pairing)
     return [draft.turn(number, folder.rstrip("/")) for number, draft in enumerate(drafts, first_number)]
 
@@ -62,6 +62,8 @@ def _stretches(traces: Iterable[Trace]) -> Iterator[tuple[Trace | None, list[Tra
     command: int | None = None
     for trace in traces:
         stretch.append(trace)
+        if trace.metadata.get("other_branch"):
+            continue
         cut = None
         if trace.role == "user" and trace.kind == "message" and not trace.stopped and trace.content.strip():
             command = len(stretch) - 1 if is_slash_command(trace.content.strip()) else None
@@ -85,7 +87,9 @@ def _is_the_agents(trace: Trace) -> bool:
 
 class _Draft:
     def __init__(self, request: Trace | None, traces: list[Trace]) -> None:
-        self.request, self.traces = request, traces
+        # What was taken back is no part of the story, but it has cost its tokens.
+        self.request, self.all_traces = request, traces
+        self.traces = [trace for trace in traces if not trace.metadata.get("other_branch")]
         self.pairs: list[Pair] = []
         self.words: Trace | None = None
         # Whether the agent did nothing after `words`, which makes them its answer.
@@ -117,11 +121,11 @@ class _Draft:
         answer = words if self.answered else None
         question = closing_question(answer.content) if answer else None
         results = (result for pair in self.pairs for result in pair.results)
-        summaries = [trace for trace in traces if trace.kind == "summary"]
+        summaries = [trace for trace in traces if trace.kind == "summary" and trace.name != RECAP]
         turn = BuiltTurn(
             number=number,
             started_at=(request or next(filter(_is_the_agents, traces))).created_at,
-            ended_at=max(trace.created_at for trace in (traces[-1], *results)),
+            ended_at=max(trace.created_at for trace in (self.all_traces[-1], *results)),
             outcome=("asked" if question else "answered") if answer else self._unanswered(),
             request=request_line(request.content) if request else "",
             request_trace=request.id if request else None,
@@ -131,10 +135,10 @@ class _Draft:
             last_words=remark(words.content) if words and not answer else None,
             error=self.error,
             pull_requests=[url for t in traces if isinstance(url := t.metadata.get("pull_request"), str)],
-            usage=total_usage(trace.usage for trace in traces),
+            usage=total_usage(trace.usage for trace in self.all_traces),
             models=list(dict.fromkeys(trace.model for trace in traces if trace.model)),
-            first_trace=traces[0].id,
-            trace_count=len(traces),
+            first_trace=self.all_traces[0].id,
+            trace_count=len(self.all_traces),
             by_person=request is not None and request.name != PARENT_AGENT,
             worked_until=next(filter(_is_the_agents, reversed(traces)), request or traces[0]).created_at,
             spans=_spans(traces),

@@ -1,10 +1,11 @@
 """Reads logs as the import does, and folds the records as the interface promises, with no daemon."""
 
 import json
+from collections import Counter
 
 import msgspec
 
-from smithd.formats import Amendment, Copy, Inherits, NewSession, NewTrace, Source, TitleHint
+from smithd.formats import Amendment, Copy, Inherits, NewSession, NewTrace, Source, TitleHint, Update
 
 
 def jsonl(lines):
@@ -29,6 +30,7 @@ class History:
         self.inherited = {}
         self.errors = []
         self.warnings = []
+        self.unknown = Counter()
         self.state = "{}"
         self.offset = self.line = 0
 
@@ -45,6 +47,7 @@ class History:
                 self.sessions.setdefault(record.session, NewSession(id=record.session))
             self.add(record)
         self.state, self.offset, self.line = json.dumps(state), source.offset, source.line
+        self.unknown += source.unknown_types
         self.errors += source.errors
         self.warnings += source.warnings
         return self
@@ -53,6 +56,8 @@ class History:
         is_copy = isinstance(record, Copy)
         # The round trip checks the type of every field.
         record = msgspec.json.decode(msgspec.json.encode(record), type=NewTrace if is_copy else type(record))
+        if isinstance(record, Update) and record.id not in self.sessions:
+            return
         if isinstance(record, NewSession):
             known = self.sessions.get(record.id, record)
             self.sessions[record.id] = msgspec.structs.replace(known, **_set_fields(record))
@@ -61,8 +66,11 @@ class History:
         elif isinstance(record, Inherits):
             self.inherited.setdefault(record.session, []).extend((record.holder, id) for id in record.traces)
         elif isinstance(record, Amendment):
-            key = record.session, record.id
-            self.by_id[key] = msgspec.structs.replace(self.by_id[key], **_set_fields(record))
+            key, fields = (record.session, record.id), _set_fields(record)
+            if (other_branch := fields.pop("other_branch", None)) is not None:
+                metadata = (self.by_id[key].metadata or {}) | {"other_branch": other_branch}
+                fields["metadata"] = {name: x for name, x in metadata.items() if x is not False} or None
+            self.by_id[key] = msgspec.structs.replace(self.by_id[key], **fields)
         else:
             assert record.session in self.sessions, "a session comes before its traces"
             assert record.id

@@ -171,8 +171,9 @@ def test_any_field_may_be_missing_or_of_another_type(log, tmp_path):
 @over(log for log in LOGS if log.FORMAT.locations)
 def test_locations_lie_in_the_home_unless_a_variable_moves_them(log):
     usual = list(log.FORMAT.locations({"HOME": "/home/ada"}))
-    assert usual and all(path.is_relative_to("/home/ada") for path in usual)
-    for variable in log.FORMAT.variables:
+    assert all(path.is_relative_to("/home/ada") for path in usual)
+    # Some places are named only if their program is installed.
+    for variable in log.FORMAT.variables if usual else ():
         moved = log.FORMAT.locations({"HOME": "/home/ada", variable: "/moved"})
         assert any(path.is_relative_to("/moved") for path in moved)
 

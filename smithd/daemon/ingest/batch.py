@@ -31,6 +31,7 @@ class Progress(Struct):
     failed: int = 0
     errors: str = "[]"
     version: int = 0
+    unknown: str = "{}"
 
     def start_over(self) -> None:
         """Have the next import read it all again, as if it was rewritten."""
@@ -60,6 +61,8 @@ class LogFile(Struct):
     modified_at: int
     # Whether the user named this very file, so that it is an error if it is no log.
     named: bool
+    # The path through links, if it was found so.
+    found_at: str | None = None
     # Whether it is only a copy of a stream, which will not be there again.
     transient: bool = False
     before: Progress | None = None
@@ -73,8 +76,9 @@ class LogFile(Struct):
     def again(self, format: Format) -> Again | None:
         if self.kept and self.is_outdated and (self.from_kept or self.is_whole):
             return Again(self.kept.key, self.from_kept)
-        is_unknown = self.is_outdated and self.before and not self.before.version and format.version > 1
-        return Again(None) if is_unknown else None
+        if not (self.is_outdated and self.before) or self.before.version:
+            return None
+        return Again(None) if format.version > 1 or format.name != self.before.format else None
 
     @property
     def has_shrunk(self) -> bool:
@@ -124,6 +128,8 @@ class SessionPart(Struct):
     is_trimmed: bool = False
     # Whether it corrects what an earlier version of the format has read.
     corrects: bool = False
+    # Whether it only changes a session that is stored.
+    updates: bool = False
     # Columns that the log gives, and those that only fill gaps.
     given: JsonObject = {}
     defaults: JsonObject = {}
@@ -186,6 +192,7 @@ class FileDone(Struct):
     skipped: int = 0
     masked: int = 0
     secrets: list[Problem] = []
+    unknown: dict[str, int] = {}
     # Pairs of a trace and a title.
     title_hints: list[tuple[str, str]] = []
     errors: list[Problem] = []

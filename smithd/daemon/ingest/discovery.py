@@ -1,6 +1,8 @@
 """Finding the files that an import has to read."""
 
+import functools
 import os
+import re
 import stat
 import zlib
 from collections.abc import Iterator, Mapping
@@ -16,7 +18,7 @@ from smithd.model import Problem
 from smithd.text import well_formed
 from smithd.version import VERSION
 
-_NEVER_LOGS = {".git", ".venv", "__pycache__", "node_modules"}
+_NEVER_LOGS = (".git", ".venv", "__pycache__", "node_modules")
 _FINGERPRINT_BYTES = 4096
 
 PROGRESS_COLUMNS = ", ".join(Progress.__struct_fields__)
@@ -44,10 +46,10 @@ def find_files(paths: list[str], named: bool) -> tuple[list[LogFile], list[Probl
                 problems.append(Problem(well_formed(given), error.strerror or str(error)))
             continue
         if stat.S_ISDIR(status.st_mode):
-            for file in _walk(path, visited, problems):
+            for file in _walk(path, given, visited, problems):
                 found.setdefault(file.path, file)
         elif stat.S_ISREG(status.st_mode):
-            found[path] = _log_file(path, status, named)
+            found[path] = _log_file(path, status, named, given)
         elif named:
             problems.append(Problem(given, "neither a file nor a folder"))
     for path in [path for path in found if not path.isascii() and well_formed(path) != path]:
@@ -60,14 +62,29 @@ def looked_at_again(files: list[LogFile]) -> list[LogFile]:
     for file in files:
         with suppress(FileNotFoundError):  # Its agent has deleted it meanwhile.
             # With no stamp, it stands only for its kept copies.
-            found.append(_log_file(file.path, os.stat(file.path), file.named) if file.stamp else file)
+            found.append(
+                _log_file(file.path, os.stat(file.path), file.named, file.found_at) if file.stamp else file
+            )
     return found
 
 
-def _walk(top: str, visited: set[str], problems: list[Problem]) -> Iterator[LogFile]:
-    folders = [top]
+@functools.cache
+def _scratch() -> re.Pattern[str]:
+    ends = [re.escape(end).replace(r"\*", "[^/]*") for x in installed_formats().values() for end in x.scratch]
+    return re.compile(f"/(?:{'|'.join([*ends, *map(re.escape, _NEVER_LOGS)])})(?![^/])")
+
+
+def is_scratch(path: str, top: str) -> bool:
+    """Whether what lies below `top` is among the files that tools keep beside their logs."""
+    return any(found.end() > len(top) for found in _scratch().finditer(path))
+
+
+def _walk(top: str, given: str, visited: set[str], problems: list[Problem]) -> Iterator[LogFile]:
+    """`given` is `top` through links."""
+    folders = [(top, given := given.rstrip("/"))]
     while folders:
-        if (folder := folders.pop()) in visited:
+        folder, through_links = folders.pop()
+        if folder in visited:
             continue
         visited.add(folder)
         try:
@@ -78,24 +95,27 @@ def _walk(top: str, visited: set[str], problems: list[Problem]) -> Iterator[LogF
         for child in children:
             try:
                 path = os.path.realpath(child.path) if child.is_symlink() else child.path
+                if is_scratch(found_at := f"{through_links}/{child.name}", given):
+                    continue
                 if child.is_file() and not child.name.endswith(("-wal", "-shm", "-journal")):
-                    yield _log_file(path, child.stat(), named=False)
-                elif child.is_dir() and child.name not in _NEVER_LOGS:
-                    folders.append(path)
+                    yield _log_file(path, child.stat(), False, found_at)
+                elif child.is_dir():
+                    folders.append((path, found_at))
             except FileNotFoundError:
                 continue  # Its agent has just deleted it.
             except OSError as error:
                 problems.append(Problem(well_formed(child.path), error.strerror or str(error)))
 
 
-def _log_file(path: str, status: os.stat_result, named: bool) -> LogFile:
+def _log_file(path: str, status: os.stat_result, named: bool, found_at: str | None) -> LogFile:
     stamp = f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
     # A database's latest changes are in its WAL, which a mere reader may create empty.
     if not path.endswith(".jsonl") and os.path.exists(f"{path}-wal"):
         with suppress(FileNotFoundError):
             if (wal := os.stat(f"{path}-wal")).st_size:
                 stamp += f":{wal.st_size}:{wal.st_mtime_ns}"
-    return LogFile(path, stamp, status.st_size, status.st_mtime_ns // 1000, named)
+    found_at = None if found_at == path else found_at and well_formed(found_at)
+    return LogFile(path, stamp, status.st_size, status.st_mtime_ns // 1000, named, found_at)
 
 
 def provisional_stamp(file: LogFile, config: Config) -> str:

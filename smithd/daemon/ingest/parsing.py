@@ -1,6 +1,7 @@
 """Reading a job's files into batches that are ready to store."""
 
 import functools
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -88,12 +89,14 @@ class Parser:
             done.progress.offset, done.progress.state = 0, "{}"
         earlier = from_json(file.before.errors) if file.before and done.resumed else []
         done.progress.errors = to_json([*earlier, *done.errors][-_KEPT_PROBLEMS:])
+        unknown = Counter(from_json(file.before.unknown) if file.before and done.resumed else {})
+        done.progress.unknown = to_json(dict((unknown + Counter(done.unknown)).most_common(_KEPT_PROBLEMS)))
         self._batch.bytes_read += file.size - self._counted
         self._batch.files.append(done)
 
     def _sources_in(self, file: LogFile) -> Iterable[Source]:
         if not (file.from_kept and file.kept):
-            return sources_in(Path(file.path))
+            return sources_in(Path(file.path), Path(file.found_at or file.path))
         tables = msgspec.json.decode(file.kept.tables, type=Tables)
         return [KeptSource(Path(file.path), self._job.frames[file.kept.key], file.kept.layout, tables)]
 
@@ -102,8 +105,9 @@ class Parser:
         file = done.file
         if file.from_kept and file.kept:
             format, state = installed_formats()[file.kept.format], from_json(file.kept.state)
-            if file.kept.layout != "rows":
-                format_of(source)  # It settles how long `head` is, which the format may look at.
+            # Detecting also settles how long `head` is, which the format may look at.
+            if file.kept.layout != "rows" and (own := _own_format(format, format_of(source))) is not format:
+                format, state = own, {}
         elif found := self._format_and_state(source, done):
             format, state = found
         else:
@@ -136,6 +140,7 @@ class Parser:
         done.items += reading.items
         done.forkable += [(source.name, id, since) for id, since in reading.forkable.items()]
         done.skipped += source.skipped
+        done.unknown = dict(source.unknown_types + Counter(done.unknown))
         done.errors += source.errors
         done.warnings += source.warnings
 
@@ -143,8 +148,11 @@ class Parser:
         file = done.file
         # It may have been imported with `--format`.
         named = self._job.format or (file.before.format if file.before and file.is_whole else None)
-        format = installed_formats()[named] if named else format_of(source)
-        if headless := _without_its_head(file, format_of(source) if named and file.is_whole else format):
+        format = detected = installed_formats()[named] if named else format_of(source)
+        if format and named and file.is_whole:
+            detected = format_of(source)
+            format = format if self._job.format else _own_format(format, detected)
+        if headless := _without_its_head(file, detected):
             return headless
         return (format, self._resume(done, format, source)) if format else None
 
@@ -178,6 +186,11 @@ class Parser:
                 fingerprint(progress.path, progress.offset, self._job.config),
                 to_json(state),
             )
+
+
+def _own_format(earlier: Format, detected: Format | None) -> Format:
+    """A log may have passed for another program's, before smith knew its own."""
+    return detected if detected and earlier.name in detected.passed_for else earlier
 
 
 def _without_its_head(file: LogFile, detected: Format | None) -> tuple[Format, State] | None:

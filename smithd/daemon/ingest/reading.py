@@ -15,9 +15,9 @@ from smithd.daemon.store import entries, sessions, traces
 from smithd.daemon.store.entries import Entry
 from smithd.daemon.store.forks import Link
 from smithd.daemon.store.kept.logs import FIELDS
-from smithd.daemon.store.values import to_json, to_micros
+from smithd.daemon.store.values import from_json, to_json, to_micros
 from smithd.errors import ValidationError
-from smithd.formats import Amendment, Copy, Format, Guess, Inherits, Item, Record, Source, TitleHint
+from smithd.formats import Amendment, Copy, Format, Guess, Inherits, Item, Record, Source, TitleHint, Update
 from smithd.masking import MARKER, masker_for
 from smithd.model import Id, NewSession, NewTrace, Problem
 from smithd.protocol.framing import MAX_REQUEST_BYTES
@@ -168,11 +168,16 @@ class Reading:
         if session.title and given["title"] != session.title:
             self._note_secrets(session.title, given["title"])
         part = self._part(session.id, batch)
-        self._note(session.id, part)
+        if isinstance(session, Update):
+            part.updates, part.defaults = True, {}
+            if self._keeper:  # It may tell of sessions that are excluded or forgotten.
+                self._keeper.give_up()
+        else:
+            self._note(session.id, part)
         if isinstance(session, Guess):
             part.name = self._names[session.id] = session.name
         part.given |= given
-        part.defaults = defaults | part.defaults
+        part.defaults |= defaults
         if session.created_at:
             self._times.setdefault(session.id, given["created_at"])
             self._begins(part)
@@ -340,6 +345,11 @@ def amended(entry: entries.Entry, amendment: Amendment) -> entries.Entry:
         entry.stopped, entry.success = amendment.stopped, None
     if amendment.success is not None:
         entry.success = int(amendment.success)
+    if amendment.other_branch is not None:
+        metadata = from_json(entry.metadata, {})
+        metadata.pop("other_branch", None)
+        metadata |= {"other_branch": True} if amendment.other_branch else {}
+        entry.metadata = to_json(metadata) if metadata else None
     if usage := amendment.usage:
         entry.input_tokens, entry.output_tokens = usage.input, usage.output
         entry.cache_read_tokens, entry.cache_write_tokens = usage.cache_read, usage.cache_write

@@ -1,6 +1,7 @@
 """What is watched: its SQL and its methods."""
 
 import os
+from collections import Counter
 from typing import NamedTuple
 
 import apsw
@@ -80,16 +81,18 @@ def describe(db: apsw.Connection, trouble: str | None) -> Sources:
 def _describe(db: apsw.Connection, source: Watched, trouble: str | None) -> WatchedSource:
     real, exists = os.path.realpath(source.path), os.path.exists(source.path)
     query = """
-        SELECT path, format, errors FROM log_files
+        SELECT path, format, errors, unknown FROM log_files
         WHERE path = ?1 OR (path > ?1 || '/' AND path < ?1 || '0') ORDER BY modified_at DESC"""
     rows = [row for row in db.execute(query, (real,)) if os.path.exists(row[0])]
     problems = [Problem(source.path, trouble)] if trouble and exists else []
     if exists and not os.access(real, os.R_OK):
         problems.append(Problem(source.path, "Permission denied"))
-    for path, format, errors in rows:
+    unknown = Counter[str]()
+    for path, format, errors, types in rows:
+        unknown.update(from_json(types))
         if format or path == real or (path.endswith(_LOG_ENDINGS) and os.path.getsize(path)):
             problems += msgspec.json.decode(errors, type=list[Problem])
-    formats = [format for _, format, _ in rows if format]
+    formats = [format for _, format, *_ in rows if format]
     query = """SELECT count(DISTINCT path), coalesce(sum(octet_length(frame)), 0)
         FROM kept_logs k CROSS JOIN kept_frames ON log = k.key
         WHERE path = ?1 OR (path > ?1 || '/' AND path < ?1 || '0')"""
@@ -105,4 +108,5 @@ def _describe(db: apsw.Connection, source: Watched, trouble: str | None) -> Watc
         problems=problems[:_MAX_PROBLEMS],
         kept=kept,
         kept_bytes=kept_bytes,
+        unknown=dict(unknown.most_common(_MAX_PROBLEMS)),
     )

@@ -131,6 +131,8 @@ class _Storing:
 
     def _take(self, part: SessionPart, kept: KeptPart | None) -> None:
         tx, db, guess = self._tx, self._tx.db, part.id
+        if part.updates and sessions.key_of(db, part.id) is None:
+            return
         if part.name is not None and part.log != self._last_log:
             self.flush()
         self._last_log = part.log
@@ -173,7 +175,10 @@ class _Storing:
             }
             self._bar(part, [entry for entry in left if entry.id not in inherited])
         if key is not None:
-            sessions.update(tx, key, _news(db, key, part), part.defaults)
+            news = _news(db, key, part)
+            sessions.update(tx, key, news, part.defaults)
+            if "project" in news and not part.complete:
+                worktrees.join_repository(tx, key)
             self._revise(key, part, stored)
         elif part.traces or (part.given and not had_traces):
             key = sessions.create(tx, part.id, part.defaults | part.given)
@@ -294,11 +299,16 @@ def _floor(db: apsw.Connection, key: int | None, part: SessionPart) -> int | Non
 
 def _news(db: apsw.Connection, key: int, part: SessionPart) -> sessions.Columns:
     """The columns to set. Between a session and its export, the later edit stands."""
-    touched, blanked = db.execute("SELECT touched_at, blanked_at FROM sessions WHERE key = ?", (key,)).get
+    query = "SELECT touched_at, blanked_at, cwd, log FROM sessions WHERE key = ?"
+    touched, blanked, cwd, log = db.execute(query, (key,)).get
     if not part.is_whole():
         # The log still has the words that were forgotten.
         part.defaults = {} if blanked else part.defaults
-        return {} if blanked else part.given
+        # A session that has moved belongs to its new folder's project.
+        followed = ["project", "remote"] if cwd and part.given.get("cwd", cwd) != cwd else []
+        followed += ["source"] if part.corrects and log == part.path else []
+        defaults = {name: part.defaults[name] for name in followed if name in part.defaults}
+        return {} if blanked else defaults | part.given
     here = max(touched or 0, blanked or 0)
     there = max(part.given.get("touched_at", 0), part.given.get("blanked_at", 0))
     if there == here:

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 
 from smithd.daemon.ingest import sources
+from smithd.daemon.ingest.discovery import is_scratch
 from smithd.daemon.ingest.sources import Watched
 from smithd.daemon.store.store import Store
 
@@ -122,7 +123,7 @@ class Watcher:
         for path in paths:
             if path.endswith(_DATABASE_SIDE_FILES):
                 path = path.rpartition("-")[0]
-            if self._source_of(path) and os.path.exists(path):
+            if self._root_around(path) and os.path.exists(path):
                 self._changed.add(path)
                 self._wake.set()
                 if again and os.path.isdir(path):
@@ -139,15 +140,16 @@ class Watcher:
     def _import(self, paths: list[str]) -> list[asyncio.Future[object]]:
         by_format: dict[str | None, list[str]] = {}
         for path in paths:
-            if source := self._source_of(path):
-                by_format.setdefault(source.format, []).append(path)
+            if root := self._root_around(path):
+                real, *_, source = root
+                # Through the source's links, beside which a tool may keep more.
+                if not is_scratch(found_at := source.path + path.removeprefix(real), source.path):
+                    by_format.setdefault(source.format, []).append(found_at)
         return [self._start_import(paths, format) for format, paths in by_format.items()]
 
-    def _source_of(self, path: str) -> Watched | None:
-        holding = [
-            (len(root), source) for root, *_, source in self._roots if f"{path}/".startswith(f"{root}/")
-        ]
-        return max(holding, key=lambda pair: pair[0])[1] if holding else None
+    def _root_around(self, path: str) -> Root | None:
+        holding = (root for root in self._roots if f"{path}/".startswith(f"{root[0]}/"))
+        return max(holding, key=lambda root: len(root[0]), default=None)
 
 
 def _root_of(source: Watched) -> Root | None:

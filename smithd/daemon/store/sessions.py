@@ -208,7 +208,8 @@ def _opening(db: apsw.Connection, key: int) -> str | None:
     """The first prompt that tells the topic. Failing that, "hi" is still better than "/clear"."""
     query = """
         SELECT substr(coalesce(masked, content), 1, 2000) FROM entries
-        WHERE session = ? AND role = 'user' AND kind = 'message' ORDER BY created_at, position LIMIT 12"""
+        WHERE session = ? AND role = 'user' AND kind = 'message' AND metadata ->> 'other_branch' IS NOT 1
+        ORDER BY created_at, position LIMIT 12"""
     lines = []
     for (text,) in db.execute(query, (key,)):
         if line := one_line(subject(text), OPENING_WIDTH):

@@ -82,3 +82,47 @@ def example():
         assistant("a5", text("Mending.")),
         assistant("a4", text("Mended.")),
     ]
+
+
+LACKS = {}
+TOKENS = (5 * 3 + 500, 5 * 10 + 20, 5 * 100, 0)
+
+
+def hard_case():
+    def chained(lines, parent=None):
+        for each in lines:
+            each["parentUuid"], parent = parent, each["uuid"]
+        return lines
+
+    advice = {"type": "advisor_tool_result", "tool_use_id": "s1", "content": {"text": "seen1"}}
+    advised = assistant("a2", use("s1", "advisor") | {"type": "server_tool_use"}, advice, text("Good."))
+    advised["message"]["usage"]["iterations"] = [
+        {"type": "advisor_message", "input_tokens": 500, "output_tokens": 20}
+    ]
+    first = chained(
+        [
+            user("u1", "typed1", cwd="/src/folder1"),
+            assistant("a1", {"type": "thinking", "thinking": "thought1"}, text("Yes.")),
+            queued("q1", "typed2"),
+            advised,
+            user("u2", '<teammate-message teammate_id="t">other1</teammate-message>'),
+            user("u3", "other2", origin={"kind": "peer"}),
+            assistant("a3", text("Noted.")),
+            line("system", "r1", subtype="away_summary", content="seen2"),
+            user("u4", "undone1"),
+            assistant("a4", text("undone2")),
+        ]
+    )
+    first += [title("title1"), {"type": "stray1"}]
+    later = [
+        user("u5", "typed3", cwd="/src/folder2"),
+        assistant("a5", text("Done."), cwd="/src/folder2/docs"),
+    ]
+    later = [*chained(later, "r1"), title("title2", "custom")]
+    log = f".claude/projects/-src-folder2/{SESSION}"
+    output = {f"{log}/tool-results/b1.jsonl": [{"role": "user", "content": "scratch1"}]}
+    return [
+        {f"{log}.jsonl": first} | output,
+        {f"{log}.jsonl": first + later},
+        {f"{log}.jsonl": first + later + later[:2]},
+    ]
