@@ -10,6 +10,7 @@ from fnmatch import fnmatchcase
 from functools import lru_cache
 
 from smithd.repository import git_folder, project_of
+from smithd.windows import in_wsl
 
 
 def lies_in(patterns: list[str], folder: str) -> bool:
@@ -40,6 +41,7 @@ def _plain(path: str) -> str:
 def _spellings(folder: str) -> set[str]:
     """As it is given, without links, and the same for the repository whose worktree it may be in."""
     found = {folder := os.path.expanduser(folder.replace("\0", ""))}
+    found.add(folder := in_wsl(folder))
     if os.path.isabs(folder):
         found.add(real := os.path.realpath(folder))
         top = project_of(real)[0]

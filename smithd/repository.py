@@ -3,6 +3,8 @@
 import os
 import re
 
+from smithd.windows import reachable
+
 _ORIGIN = re.compile(r'^\[remote "origin"\][^\[]*?^\s*url\s*=\s*(\S+)', re.MULTILINE)
 _ADDRESS = re.compile(
     r"(?:[a-z+]+://(?:[^/]*@)?([^/:]+)(?::\d+)?/|(?:[^/@]*@)?([^/:]+):(?!//))/*(.+?)(?:\.git)?/*"
@@ -20,7 +22,7 @@ def project_of(folder: str) -> tuple[str, str | None]:
     A worktree belongs to the repository that it was made from.
     """
     home = os.path.expanduser("~")
-    top = folder = folder.rstrip("/") or "/"
+    top = folder = reachable(folder).rstrip("/") or "/"
     # A repository of dotfiles in the home folder is not the project of everything below it.
     while os.path.isabs(top) and (top == folder or top not in (home, "/")):
         if git := git_folder(top):

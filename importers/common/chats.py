@@ -159,7 +159,7 @@ class _Reader:
         user = str(fields.rest.get("user") or fields.rest.get("user_id") or "")
         if user and self._users.setdefault(id, user) != user and id != name:
             id = f"{name or 'chat'}-{digest(f'{id} {user}')}"
-        model, usage = fields.take(("model",), str), fields.usage()
+        model, usage = fields.take(("model",), str), fields.usage(self._source)
         messages[-1].usage = messages[-1].usage or usage
         about, created_at = fields.about_session(), fields.time(self._source)
         records: list[Record] = [

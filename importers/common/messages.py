@@ -1,6 +1,7 @@
 """One message of a generic log, under whichever of the common names its fields have."""
 
 import functools
+import re
 import unicodedata
 from datetime import datetime
 from typing import Any
@@ -11,6 +12,7 @@ from msgspec import Struct
 from smithd.formats import Source, Usage
 from smithd.formats.lines import parse_json
 from smithd.model import JsonObject, Kind
+from smithd.text import one_line
 
 from .blocks import block_text, joined, without_media
 from .fields import BadRecord, as_count, as_flag, as_list, as_object, as_text, one_or_many
@@ -38,6 +40,8 @@ MESSAGE_LISTS = _names(
     "messages conversations conversation history turns chat dialog dialogue data items records sessions"
 )
 _LONGEST_NAME = 200
+# Open models put their reasoning before the answer.
+_THOUGHT = re.compile(r"\s*<(think|thinking)>(.*?)</\1>\s*", re.DOTALL)
 
 
 @functools.lru_cache(maxsize=4096)
@@ -87,20 +91,34 @@ class Fields:
                 del self.rest[key]
         return time
 
-    def usage(self) -> Usage | None:
-        counts: JsonObject = next((self.rest[key] for key in self.keys(("usage",), dict)), {})
-        # OpenAI counts cached tokens as part of the prompt, and Anthropic apart from it.
-        cached = as_count(as_object(counts.get("prompt_tokens_details")).get("cached_tokens"))
-        usage = Usage(
-            max(as_count(counts.get("prompt_tokens")) - cached, 0) or as_count(counts.get("input_tokens")),
-            as_count(counts.get("completion_tokens") or counts.get("output_tokens")),
-            cached or as_count(counts.get("cache_read_input_tokens")),
-            as_count(counts.get("cache_creation_input_tokens")),
-        )
-        if usage == Usage():
+    def usage(self, source: Source) -> Usage | None:
+        """An unclear count is reported, and stays among the rest."""
+        if not (keys := self.keys(("usage",), dict)):
             return None
-        self.take(("usage",), dict)
-        return usage
+        counts, unclear = Fields(self.rest[keys[0]]), []
+
+        def count(fields: Fields, *names: str) -> int:
+            value = fields.take(names)
+            if value and not as_count(value) and str(value).strip("0. "):
+                unclear.append(value)
+            return as_count(value)
+
+        # OpenAI counts cached tokens as part of the prompt, and Anthropic apart from it.
+        details = Fields(counts.take(("prompttokensdetails", "inputtokensdetails"), dict) or {})
+        cached = count(details, "cachedtokens")
+        usage = Usage(
+            max(count(counts, "prompttokens", "inputtokens") - cached, 0),
+            count(counts, "completiontokens", "outputtokens"),
+            cached or count(counts, "cachereadinputtokens"),
+            count(counts, "cachecreationinputtokens"),
+        )
+        if unclear:
+            source.warn(
+                f"the token count {one_line(repr(unclear[0]), 30)} is no plain number", of_record=True
+            )
+        elif usage != Usage():
+            del self.rest[keys[0]]
+        return None if usage == Usage() else usage
 
     def about_session(self) -> dict[str, Any]:
         """The session's title, folder and project, as far as they are given."""
@@ -165,6 +183,8 @@ def read_message(source: Source, record: Any) -> Message:
     elif role == "tool" and not any(as_object(b).get("type") == "tool_result" for b in as_list(content)):
         name, call_id = fields.label("name", "toolname"), fields.label("toolcallid", "callid")
         pieces.append(Piece("tool_result", _text(content), name, call_id, fields.take(("iserror",), bool)))
+    elif role == "assistant" and isinstance(content, str) and (thought := _THOUGHT.match(content)):
+        pieces += [Piece("thinking", thought[2].strip()), Piece("message", content[thought.end() :])]
     else:
         pieces += _blocks(content)
     pieces += [_call(call) for call in calls if call and isinstance(call, dict)]
@@ -175,7 +195,7 @@ def read_message(source: Source, record: Any) -> Message:
         id=fields.label("id", "messageid", "uuid", "msgid"),
         time=fields.time(source),
         model=fields.take(("model",), str),
-        usage=fields.usage(),
+        usage=fields.usage(source),
         about=fields.about_session(),
         metadata=fields.metadata(),
     )

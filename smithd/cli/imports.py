@@ -26,11 +26,11 @@ _SHOWN_PROBLEMS = 30
 def log_environment() -> dict[str, str]:
     """What tells the daemon where this shell's tools keep their logs."""
     from smithd.formats import installed_formats
+    from smithd.windows import windows_home
 
     names = {"PWD", *(name for format in installed_formats().values() for name in format.variables)}
-    return {"HOME": os.path.expanduser("~")} | {
-        name: os.environ[name] for name in names if os.environ.get(name)
-    }
+    homes = {"HOME": os.path.expanduser("~"), "USERPROFILE": windows_home(os.environ) or ""}
+    return homes | {name: os.environ[name] for name in names if os.environ.get(name)}
 
 
 @click.command("import")

@@ -67,10 +67,11 @@ def reopen(id: str) -> None:
         click.echo(f"This session ran on {way.host}. To resume it there:", err=True)
         click.echo(way.command)
         return
+    env = {**os.environ, **way.env, "PWD": way.folder}
     sys.stdout.flush()
     try:
         os.chdir(way.folder)
-        os.execve(way.argv[0], way.argv, {**os.environ, "PWD": way.folder})
+        os.execve(way.argv[0], way.argv, {name: value for name, value in env.items() if value is not None})
     except OSError as error:
         raise UnavailableError(f"cannot start {way.argv[0]} in {way.folder}: {error.strerror}") from error
 

@@ -47,7 +47,14 @@ def list_sources(as_json: bool) -> None:
         output.print_json(result)
     elif result["sources"]:
         found = sorted(result["sources"], key=lambda source: not source["exists"])
-        output.print_lines(line for source in found for line in _lines(source))
+        # Nobody has all the tools that smith knows.
+        shown = [each for each in found if each["exists"] or each["kept"] or not each["known"]]
+        output.print_lines(line for source in shown for line in _lines(source))
+        if absent := len(found) - len(shown):
+            places = counted(absent, "other place")
+            output.print_lines(
+                [paint(f"{places} of known tools: imported if they appear; --json lists them", dim=True)]
+            )
     else:
         output.tell("Nothing is watched yet. `smith import` finds your agents' logs, and watches them.")
 

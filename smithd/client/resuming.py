@@ -9,17 +9,20 @@ from dataclasses import dataclass
 
 from smithd import markdown, quoting
 from smithd.client.blocking import Client
+from smithd.client.homes import variables_for
 from smithd.errors import NotFoundError
 from smithd.formats import installed_formats
 from smithd.model import Session
+from smithd.windows import reachable
 
 
 @dataclass(frozen=True)
 class Here:
-    """The session reopens on this machine."""
+    """The session reopens on this machine. `env` has the variables to set, and None for those to clear."""
 
     argv: list[str]
     folder: str
+    env: dict[str, str | None]
 
 
 @dataclass(frozen=True)
@@ -65,11 +68,14 @@ def way_back(client: Client, session: Session) -> Here | Elsewhere | Impossible:
         return Elsewhere(session.host, command_line(["ssh", "-t", "--", session.host, there]))
     if session.log and not has_log:
         return Impossible(f"{format.title} needs its log, and {session.log} is gone")
-    if not os.path.isdir(folder):
+    if not os.path.isdir(folder := reachable(folder)):
         return Impossible(f"its folder, {folder}, is gone")
     if not (program := shutil.which(argv[0])):
         return Impossible(f"`{argv[0]}` is not on your PATH")
-    return Here([os.path.abspath(program), *argv[1:]], folder)
+    known = [source.path for source in client.sources.list() if source.known] if format.variables else []
+    return Here(
+        [os.path.abspath(program), *argv[1:]], folder, variables_for(format, session.log or "", known)
+    )
 
 
 def command_line(argv: Iterable[str]) -> str:

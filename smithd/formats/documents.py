@@ -7,7 +7,14 @@ from itertools import accumulate, islice
 from typing import IO, Any, NamedTuple
 
 from smithd.density import Outline, count_values
-from smithd.formats.lines import MAX_VALUES, NO_MEMORY, PADDING, TOO_DENSE, parse_json
+from smithd.formats.lines import (
+    MAX_VALUES,
+    NO_MEMORY,
+    PADDING,
+    TOO_DENSE,
+    parse_json,
+    without_trailing_commas,
+)
 from smithd.formats.streams import CHUNK_BYTES, Damaged
 
 # Far below the depth at which a parser, an encoder or SQLite gives up.
@@ -136,7 +143,7 @@ def beginning(start: bytes) -> Any:
     builder = ijson.ObjectBuilder()
     event = None
     with suppress(ijson.JSONError, ValueError):  # The bytes end half-way, as expected.
-        data = _cleaned(start.lstrip(PADDING).decode(errors="replace").encode())
+        data = _cleaned(without_trailing_commas(start.lstrip(PADDING).decode(errors="replace")).encode())
         for event, value in islice(
             ijson.basic_parse(data, use_float=True, buf_size=len(data)), _FIRST_EVENTS
         ):

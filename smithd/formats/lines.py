@@ -31,6 +31,8 @@ PADDING = codecs.BOM_UTF8 + b" \t\r\n\0\x1a\x1e"
 _TEXT_PADDING = "\ufeff \t\r\n\0\x1a\x1e"
 _BETWEEN_VALUES = re.compile(f"[{_TEXT_PADDING},]*")
 _LENIENT = json.JSONDecoder(strict=False)
+_TRAILING_COMMA = re.compile(r",(?=\s*+[\]}])")
+_STRING_OR_TRAILING_COMMA = re.compile(rf'("(?:[^"\\]++|\\.)*+"?)|{_TRAILING_COMMA.pattern}', re.DOTALL)
 _ARRAY_START = re.compile(rb"\[\s*[\[{\]]")
 _LINES_JUDGED = 20
 
@@ -45,16 +47,23 @@ def parse_json(data: bytes | bytearray | str, exact: bool = False) -> Any:
     except (ValueError, RecursionError, msgspec.DecodeError):
         text = data if isinstance(data, str) else data.decode(errors="replace")
         try:
-            return well_formed(_LENIENT.decode(text.strip(_TEXT_PADDING)))
+            return well_formed(_LENIENT.decode(without_trailing_commas(text).strip(_TEXT_PADDING)))
         except json.JSONDecodeError as error:
             raise ValueError(f"{error.msg.removesuffix(' at')} at character {error.pos + 1}") from None
         except RecursionError:
             raise ValueError("it is nested too deeply") from None
 
 
+def without_trailing_commas(text: str) -> str:
+    """With a space for each comma before a closing bracket, as people who edit JSON leave them."""
+    if not _TRAILING_COMMA.search(text):
+        return text
+    return _STRING_OR_TRAILING_COMMA.sub(lambda found: found[1] or " ", text)
+
+
 def objects_in_a_row(data: bytes) -> list[Any]:
     """The objects on a line that has several, or a comma after its one. Nothing if it holds more."""
-    text, objects, at = data.decode(errors="replace").lstrip(_TEXT_PADDING), [], 0
+    text, objects, at = without_trailing_commas(data.decode(errors="replace")).lstrip(_TEXT_PADDING), [], 0
     try:
         while text.startswith("{", at):
             value, at = _LENIENT.raw_decode(text, at)
@@ -79,7 +88,7 @@ def objects_by_margin(file: IO[bytes], longest: int) -> Iterator[tuple[int, dict
             elif has_more_values(block, MAX_VALUES):
                 yield start, TOO_DENSE
             else:
-                yield from _objects_in(block.decode(errors="replace"), start)
+                yield from _objects_in(without_trailing_commas(block.decode(errors="replace")), start)
             block, start = bytearray(), number
         if not line:
             return

@@ -28,6 +28,8 @@ def record(pieces: Iterable[tuple[str, str]]) -> str:
 def speaker(each: Hit | Trace) -> str:
     kind = {"message": None, "tool_call": "call", "tool_result": "result"}.get(each.kind or "", each.kind)
     who = " ".join(filter(None, (one_line(each.name or each.role or "", 60), kind)))
+    if isinstance(each, Trace) and each.metadata.get("other_branch"):
+        who += " (taken back)"
     return f"{who} (failed)" if each.success is False else who
 
 

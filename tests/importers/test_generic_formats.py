@@ -1,11 +1,17 @@
 """Home-made JSONL, OpenAI chat, Anthropic messages and ShareGPT."""
 
+import json
+import re
 from datetime import UTC, datetime
 
 import pytest
 
+from smithd.formats import Source
+from smithd.formats.detection import format_of
+
 from .logs import anthropic, jsonl, openai_chat, sharegpt
 from .logs.openai_chat import chat
+from .reading import History
 
 
 def said(history):
@@ -94,3 +100,26 @@ def test_a_dated_log_keeps_its_ids_as_it_grows(imported):
 def test_numbered_sessions_of_two_files_stay_apart(imported):
     one, other = (imported(jsonl, {"session": 1, "role": "user", "text": text}) for text in "ab")
     assert not one.sessions.keys() & other.sessions.keys()
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+@pytest.mark.parametrize("module", [jsonl, openai_chat])
+def test_trailing_commas_change_nothing(module, indent, tmp_path):
+    records = [*module.example(), {"role": "user", "content": 'a list [1, 2,] and a quote \\",}'}]
+    clean, edited = tmp_path / "clean.json", tmp_path / "edited.json"
+    clean.write_text("\n".join(json.dumps(each, indent=indent) for each in records))
+    edited.write_text(re.sub(r'(?<=["\d\]}])(?=\s*[\]}])(?!\] and)', ",", clean.read_text()))
+    assert format_of(Source(edited)) is format_of(Source(clean))
+    first, second = (History().read(module.FORMAT, path) for path in (clean, edited))
+    assert (second.errors, second.texts()) == ([], first.texts())
+
+
+@pytest.mark.parametrize(
+    ("count", "read"), [(1200.0, 1200), ("1200", 1200), ("1,200", 0), ("1.200", 0), (1.5, 0)]
+)
+def test_a_token_count_is_read_or_reported(imported, count, read):
+    usage = {"input_tokens": count, "output_tokens": 7}
+    history = imported(jsonl, {"role": "assistant", "content": "Yes.", "usage": usage})
+    [trace] = history.traces()
+    assert (trace.usage.input, trace.usage.output, bool(history.warnings)) == (read, 7, not read)
+    assert trace.metadata == (None if read else {"usage": usage})

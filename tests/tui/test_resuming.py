@@ -28,7 +28,11 @@ def test_a_session_without_its_log_gets_a_note(resumable, smith):
 
 def test_json_tells_the_way_back_and_starts_nothing(home, client, resumable, smith):
     way = smith("resume", "--json", resumable.id).json
-    assert way == {"argv": [shutil.which("claude"), "--resume", resumable.id], "folder": resumable.cwd}
+    assert way == {
+        "argv": [shutil.which("claude"), "--resume", resumable.id],
+        "folder": resumable.cwd,
+        "env": {},
+    }
     assert not (home / "started").exists()
     client.sessions.create(id="far", source="codex", host="desk.invalid", cwd="/src/app", log="/no/log")
     assert smith("resume", "--json", "far").json == {

@@ -17,6 +17,7 @@ from smithd.formats import installed_formats
 from smithd.model import Problem
 from smithd.text import well_formed
 from smithd.version import VERSION
+from smithd.windows import windows_home
 
 _NEVER_LOGS = (".git", ".venv", "__pycache__", "node_modules")
 _FINGERPRINT_BYTES = 4096
@@ -25,11 +26,12 @@ PROGRESS_COLUMNS = ", ".join(Progress.__struct_fields__)
 
 
 def known_locations(env: Mapping[str, str]) -> list[str]:
-    """Where the known tools keep their logs, whether those places exist or not."""
-    formats = installed_formats().values()
-    return list(
-        dict.fromkeys(str(path) for each in formats if each.locations for path in each.locations(env))
-    )
+    """Where the known tools keep their logs, whether those places exist or not; and under WSL, on Windows."""
+    finders = [each.locations for each in installed_formats().values() if each.locations]
+    found = [path for find in finders for path in find(env)]
+    if home := windows_home(env):
+        found += [path for find in finders for path in find({"HOME": home}) if os.path.exists(path)]
+    return list(dict.fromkeys(map(str, found)))
 
 
 def find_files(paths: list[str], named: bool) -> tuple[list[LogFile], list[Problem]]:

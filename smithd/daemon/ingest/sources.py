@@ -14,6 +14,7 @@ from smithd.daemon.store.writer import Transaction
 from smithd.formats import installed_formats
 from smithd.model import Problem
 from smithd.protocol.imports import Removed, Sources, WatchedSource
+from smithd.windows import windows_home
 
 # A file with such a name is probably meant to be a log, so it is worth telling that it is none.
 _LOG_ENDINGS = (".jsonl", ".ndjson", ".jsonl.zst", ".jsonl.gz")
@@ -52,8 +53,8 @@ def remove(tx: Transaction, path: str) -> Removed:
 def remember_environment(tx: Transaction, env: dict[str, str]) -> None:
     """Keep what tells where the user's tools have their logs, for finding new places later."""
     names = {"HOME", *(name for format in installed_formats().values() for name in format.variables)}
-    kept = to_json({name: value for name, value in env.items() if name in names})
-    state.put(tx.db, "environment", kept)
+    kept = {name: value for name, value in env.items() if name in names}
+    state.put(tx.db, "environment", to_json(kept | {"USERPROFILE": windows_home(env) or ""}))
 
 
 def new_places(db: apsw.Connection) -> list[str]:

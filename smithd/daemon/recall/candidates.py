@@ -51,6 +51,7 @@ class Candidate:
     action: str | None
     success: int | None
     has_secrets: bool
+    is_taken_back: bool
     title: str | None
     text: str
     matches: list[Match] = field(default_factory=list)
@@ -78,8 +79,8 @@ class Candidates:
     def load(self, wanted: Iterable[int]) -> None:
         """Add those of these entries that pass the filters."""
         columns = f"""e.key, e.session, e.position, e.created_at, e.type, e.kind, e.role, e.name, e.action,
-            e.success, e.masked NOT NULL, (SELECT title FROM sessions WHERE key = e.session),
-            substr({TEXT}, 1, {READ_CHARACTERS})"""
+            e.success, e.masked NOT NULL, e.metadata ->> 'other_branch' IS 1,
+            (SELECT title FROM sessions WHERE key = e.session), substr({TEXT}, 1, {READ_CHARACTERS})"""
         for row in self._scope.among(
             columns, [key for key in dict.fromkeys(wanted) if key not in self.by_key]
         ):

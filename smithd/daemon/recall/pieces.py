@@ -61,7 +61,7 @@ def present(db: apsw.Connection, found: list[Candidate], question: Question, bud
     stored = [_edit(db, one) or text for one, (_, text, _) in zip(found, rows, strict=True)]
     texts = [printable(text).strip() for text in stored]
     requests = [_request(db, one, found) for one in found]
-    heads = [_heading(hit, request) for (hit, _, _), request in zip(rows, requests, strict=True)]
+    heads = [_heading(row[0], asked, one) for row, asked, one in zip(rows, requests, found, strict=True)]
     nearest = {text: one.passage for one, text in zip(found, texts, strict=True)}
 
     def excerpt(text: str, room: int) -> str:
@@ -101,7 +101,7 @@ def _request(db: apsw.Connection, candidate: Candidate, found: list[Candidate]) 
     return None
 
 
-def _heading(hit: Hit, request: str | None) -> str:
+def _heading(hit: Hit, request: str | None, candidate: Candidate) -> str:
     if hit.type == "memory":
         who = f"{hit.name} {hit.id}"
     elif hit.type != "trace":
@@ -112,6 +112,7 @@ def _heading(hit: Hit, request: str | None) -> str:
         who = f"{hit.name or hit.role} {hit.kind}".replace("_", " ")
     facts = [
         f"{hit.created_at.astimezone():%Y-%m-%d %H:%M} {who}{' (failed)' if hit.success is False else ''}",
+        candidate.is_taken_back and "taken back",
         hit.project and f"in {hit.project.rstrip('/').rpartition('/')[2]}",
         hit.session and f"session {short_id(hit.session)}",
         hit.type == "trace" and f"trace {short_trace_id(hit.id)}",

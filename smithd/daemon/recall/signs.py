@@ -88,6 +88,8 @@ def priors(candidate: Candidate, question: Question) -> Signs:
     elif len(text) < _SHORT:
         signs["does not know"] = bool(_DOES_NOT_KNOW.search(text))
         signs["announcement"] = candidate.name is None and bool(_ANNOUNCES.match(text))
+    if candidate.is_taken_back:
+        signs["outdated"] = 1
     if candidate.success == 0:
         signs["failure" if question.asks_of_failure else "failed"] = 1
     if question.role and candidate.role == question.role and candidate.name != PARENT_AGENT:

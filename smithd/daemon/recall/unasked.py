@@ -50,7 +50,7 @@ def _concludes(candidate: Candidate, question: Question) -> bool:
         return candidate.kind != "title"
     signs = priors(candidate, question)
     is_last = candidate.turn is not None and candidate.key == candidate.turn.answer
-    return is_last and not (signs.get("announcement") or signs.get("does not know"))
+    return is_last and not (signs.get("outdated") or signs.get("announcement") or signs.get("does not know"))
 
 
 def _goes_on(question: Question, scope: Scope) -> bool:

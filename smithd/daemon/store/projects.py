@@ -15,6 +15,7 @@ import apsw
 from smithd.checkout import namespace as once_namespace
 from smithd.daemon.store.checkouts import Checkout, checkout_around, from_column
 from smithd.repository import project_namespace, project_of
+from smithd.windows import comparable
 
 # A seek for each group, however many records it has. Without the `+`, SQLite seeks by the project alone.
 _GROUPS = """
@@ -57,6 +58,9 @@ def find_project(db: apsw.Connection, wanted: str) -> Project:
     """`wanted` is a whole path, a label, a remote, or else the end of the path of each project it means."""
     groups = [_group(db, columns) for columns in db.execute(_GROUPS)]
     paths, own = [wanted], set[_Group]()
+    # The same folder as Windows and as WSL spell it.
+    same = comparable(wanted)
+    paths += sorted({x.project for x in groups if x.project != wanted and comparable(x.project) == same})
     if not wanted.startswith("/"):
         paths += _ending_in(db, groups, wanted)
         own = _with_relatives(groups, set(), wanted, None) | {g for g in groups if g.project in paths}
@@ -98,8 +102,8 @@ def _group(db: apsw.Connection, columns: tuple[str, str, str]) -> _Group:
 def _ending_in(db: apsw.Connection, groups: list[_Group], name: str) -> list[str]:
     if not name or db.execute("SELECT 1 FROM sessions WHERE project = ? LIMIT 1", (name,)).get:
         return []
-    ending = f"/{name.strip('/').lower()}"
-    return sorted({group.project for group in groups if group.project.lower().endswith(ending)})
+    ending = "/" + name.replace("\\", "/").strip("/").lower()
+    return sorted({x.project for x in groups if x.project.replace("\\", "/").lower().endswith(ending)})
 
 
 def _at(groups: list[_Group], path: str) -> tuple[set[_Group], str | None]:

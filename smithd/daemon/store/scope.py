@@ -116,7 +116,8 @@ class Scope:
             return [typed.lower()]
         if name not in _SESSION_FIELDS:
             return []
-        query = f"SELECT DISTINCT {name} FROM sessions WHERE instr('/' || lower({name}), '/' || lower(?))"
+        query = rf"""SELECT DISTINCT {name} FROM sessions
+            WHERE instr('/' || lower(replace({name}, '\', '/')), '/' || lower(replace(?, '\', '/')))"""
         return [value for (value,) in self.db.execute(query, (typed.lstrip("/"),))]
 
     def _is_tagged(self, name: str, value: str) -> bool:

@@ -22,3 +22,20 @@ def example():
         trace("t2", role="assistant", metadata={"success": False, "duration_ms": 8}),
         trace("t3", session_id="s2", embedding=None),
     ]
+
+
+LACKS = {
+    "other": "its author chooses the roles",
+    "undone": "it has no branches",
+    "scratch": "it has no place of its own",
+    "stray": "its records have no types",
+    "thought": "it has only messages",
+    "title": "it names no session",
+    "folder": "it names no folder",
+}
+TOKENS = (0, 0, 0, 0)
+
+
+def hard_case():
+    lines = [trace("t1", content="typed1"), trace("t2", role="assistant", content="seen1")]
+    return [{FILE_NAME: lines}, {FILE_NAME: lines + lines, "copy.jsonl": lines}]

@@ -20,3 +20,29 @@ def example():
         {"role": "assistant", "content": "One jar."},
     ]
     return [{"messages": messages, "model": "gpt-4o"}, chat("And toast?", "None left.")]
+
+
+LACKS = {
+    "other": "its author chooses the roles",
+    "undone": "it has no branches",
+    "scratch": "it has no place of its own",
+    "stray": "its records have no types",
+}
+TOKENS = (1200, 30, 100, 0)
+
+
+def hard_case():
+    usage = {
+        "prompt_tokens": 1300.0,
+        "completion_tokens": "30",
+        "prompt_tokens_details": {"cached_tokens": 100},
+    }
+    reply = {"role": "assistant", "reasoning_content": "thought1", "content": "seen1"}
+    talk = {
+        "id": "3f2a9c1e-7b4d-4e8a-9c55-0d1e2f3a4b5c",
+        "created_at": "2026-03-01T10:00:00Z",
+        "usage": usage,
+    }
+    talk["messages"] = [{"role": "user", "content": "typed1"}, reply]
+    first, later = (talk | {"title": f"title{n}", "cwd": f"/src/folder{n}"} for n in (1, 2))
+    return [{FILE_NAME: [first]}, {FILE_NAME: [later], "copy.jsonl": [later]}]
