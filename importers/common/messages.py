@@ -235,7 +235,7 @@ def _text(content: Any) -> str:
         return joined(map(_text, content))
     if content is None or isinstance(content, str):
         return content or ""
-    if as_object(content).get("text") == "":
+    if as_object(content).get("text") == "" or content in ({"type": "text"}, {"type": "text", "text": None}):
         return ""
     return block_text(content) or msgspec.json.encode(without_media(content)).decode()
 

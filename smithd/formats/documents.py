@@ -13,6 +13,7 @@ from smithd.formats.lines import (
     PADDING,
     TOO_DENSE,
     parse_json,
+    past_remarks,
     without_trailing_commas,
 )
 from smithd.formats.streams import CHUNK_BYTES, Damaged
@@ -73,7 +74,7 @@ class _Stretch:
         try:
             if refusal:
                 return [Refused(refusal, line)]
-            if not is_item and not (data := data.strip(PADDING + b",")):
+            if not is_item and not (data := bytearray(past_remarks(bytes(data)).strip(PADDING + b","))):
                 return []
             if not is_item:
                 self._scraps += 1 + data.count(b",")
@@ -143,7 +144,7 @@ def beginning(start: bytes) -> Any:
     builder = ijson.ObjectBuilder()
     event = None
     with suppress(ijson.JSONError, ValueError):  # The bytes end half-way, as expected.
-        data = _cleaned(without_trailing_commas(start.lstrip(PADDING).decode(errors="replace")).encode())
+        data = _cleaned(without_trailing_commas(past_remarks(start).decode(errors="replace")).encode())
         for event, value in islice(
             ijson.basic_parse(data, use_float=True, buf_size=len(data)), _FIRST_EVENTS
         ):

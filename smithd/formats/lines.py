@@ -33,6 +33,7 @@ _BETWEEN_VALUES = re.compile(f"[{_TEXT_PADDING},]*")
 _LENIENT = json.JSONDecoder(strict=False)
 _TRAILING_COMMA = re.compile(r",(?=\s*+[\]}])")
 _STRING_OR_TRAILING_COMMA = re.compile(rf'("(?:[^"\\]++|\\.)*+"?)|{_TRAILING_COMMA.pattern}', re.DOTALL)
+_REMARKS = re.compile(rb"(?:(?:```|//|#)[^\n]*+\s*+)++")
 _ARRAY_START = re.compile(rb"\[\s*[\[{\]]")
 _LINES_JUDGED = 20
 
@@ -124,6 +125,12 @@ def is_blank(line: bytes) -> bool:
     return line.strip(PADDING) in (b"", b"```", b"```json", b"```jsonl")
 
 
+def past_remarks(data: bytes) -> bytes:
+    """From the first value on: past padding, a Markdown fence, and comments on lines of their own."""
+    data = data.lstrip(PADDING)
+    return data[remarks.end() :] if (remarks := _REMARKS.match(data)) else data
+
+
 def as_record(value: Any) -> dict[str, Any] | None:
     """An object as it is, and a list of objects as the messages of one."""
     if isinstance(value, list) and value and all(isinstance(item, dict) for item in value):
@@ -143,7 +150,7 @@ def pass_line(file: IO[bytes], most: int | None = None) -> tuple[int, bool]:
 
 def layout_of(start: bytes) -> Layout:
     """Judge by a file's first bytes. What is not JSON at all counts as lines."""
-    start = start.lstrip(PADDING)
+    start = past_remarks(start)
     first = start[: start.find(b"\n") + 1 or None].rstrip()
     is_array = first == b"[" or bool(_ARRAY_START.match(start))
     if not is_array and (not first.startswith(b"{") or first.endswith(b"}")):

@@ -30,6 +30,7 @@ from smithd.formats.lines import (
     objects_in_a_row,
     parse_json,
     pass_line,
+    past_remarks,
 )
 from smithd.formats.streams import ChunkFile, Damaged
 from smithd.model import JsonObject, Problem
@@ -342,7 +343,7 @@ class Source:
 
     @property
     def _is_array(self) -> bool:
-        return self._start.lstrip(PADDING).startswith(b"[")
+        return past_remarks(self._start).startswith(b"[")
 
     def _line_records(self, exact: bool) -> Iterator[JsonObject]:
         plain = self._is_plain

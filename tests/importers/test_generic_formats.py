@@ -123,3 +123,14 @@ def test_a_token_count_is_read_or_reported(imported, count, read):
     [trace] = history.traces()
     assert (trace.usage.input, trace.usage.output, bool(history.warnings)) == (read, 7, not read)
     assert trace.metadata == (None if read else {"usage": usage})
+
+
+@pytest.mark.parametrize("around", ["```json\n{}\n```\n", "// exported on Monday\n{}", "# my chats\n\n{}\n"])
+@pytest.mark.parametrize("value", [openai_chat.example(), openai_chat.example()[0]], ids=["array", "object"])
+def test_a_fence_or_a_comment_around_a_document_changes_nothing(around, value, tmp_path):
+    clean, pasted = tmp_path / "clean.json", tmp_path / "pasted.json"
+    clean.write_text(json.dumps(value, indent=2))
+    pasted.write_text(around.format(clean.read_text()))
+    assert format_of(Source(pasted)) is openai_chat.FORMAT
+    first, second = (History().read(openai_chat.FORMAT, path) for path in (clean, pasted))
+    assert (second.errors, second.texts()) == ([], first.texts())

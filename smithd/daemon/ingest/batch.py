@@ -76,9 +76,8 @@ class LogFile(Struct):
     def again(self, format: Format) -> Again | None:
         if self.kept and self.is_outdated and (self.from_kept or self.is_whole):
             return Again(self.kept.key, self.from_kept)
-        if not (self.is_outdated and self.before) or self.before.version:
-            return None
-        return Again(None) if format.version > 1 or format.name != self.before.format else None
+        is_unknown = self.is_outdated and self.before and not self.before.version and format.version > 1
+        return Again(None) if is_unknown else None
 
     @property
     def has_shrunk(self) -> bool:
@@ -183,6 +182,8 @@ class FileDone(Struct):
     unreadable: bool = True
     # Whether only its new part was read.
     resumed: bool = False
+    # Whether it was read only to learn which traces an earlier reading made, before its own format has it.
+    is_interim: bool = False
     # Whether the reading ended early.
     broke: bool = False
     sessions: int = 0

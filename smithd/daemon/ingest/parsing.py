@@ -112,7 +112,7 @@ class Parser:
             format, state = found
         else:
             return
-        done.progress.format, done.progress.version = format.name, format.version
+        done.progress.format, done.progress.version = format.name, format.version - done.is_interim
         # A pipe's copy, an archive and smith's own export are no agent's log.
         is_kept = not (self._job.dry_run or file.transient or format.complete or source.name != file.path)
         keeper = Keeper(self._job, file, format, source, state, done.resumed) if is_kept else None
@@ -151,7 +151,9 @@ class Parser:
         format = detected = installed_formats()[named] if named else format_of(source)
         if format and named and file.is_whole:
             detected = format_of(source)
-            format = format if self._job.format else _own_format(format, detected)
+            own = format if self._job.format else _own_format(format, detected)
+            done.is_interim = own is not format and file.before is not None and not file.before.version
+            format = format if done.is_interim else own
         if headless := _without_its_head(file, detected):
             return headless
         return (format, self._resume(done, format, source)) if format else None

@@ -259,7 +259,10 @@ class _Storing:
             done.progress.start_over()
             outcome.again.append(done.file)
         else:
-            outcome.files.append(done)
+            if done.is_interim and not done.broke:
+                outcome.again.append(done.file)
+            else:
+                outcome.files.append(done)
             if done.file.transient:
                 tx.db.executemany("DELETE FROM log_sessions WHERE log = ? AND guess = ?", list(places))
             if kept and kept.again:
