@@ -1,12 +1,14 @@
 import json
+from datetime import UTC, datetime
 from hashlib import sha256
 
 import pytest
 
 from smithd.formats import PARENT_AGENT, Source, installed_formats
+from smithd.model import Session
 
 from .logs import gemini_cli as gemini
-from .reading import History, write
+from .reading import History, jsonl, read_in_pieces, write
 
 CHATS = ".gemini/tmp/kiln/chats"
 
@@ -88,3 +90,32 @@ def test_the_files_around_the_chats_give_nothing(name, tmp_path):
     assert next(each for each in installed_formats().values() if each.detect(Source(path))) is gemini.FORMAT
     history = History().read(gemini.FORMAT, path)
     assert (history.sessions, history.errors) == ({}, [])
+
+
+def test_a_compression_repeats_nothing_and_the_same_words_may_be_typed_again(tmp_path):
+    def exchange(number):
+        return [gemini.message(f"u{number}", "user", "go on"), gemini.reply(f"g{number}", f"Jar {number}.")]
+
+    lines = [gemini.header(), *exchange(1), *exchange(2), *gemini.compression("c", "go on", "Jar 2.")]
+    lines += [{"$patch": {"removeIds": ["u1", "g1", "u2", "g2"]}}, *exchange(3), {"$rewindTo": "c2"}]
+    for pieces in ([jsonl(lines)], [jsonl([line]) for line in lines]):
+        history = read_in_pieces(gemini.FORMAT, tmp_path / gemini.FILE_NAME, pieces)
+        assert [t.id for t in history.traces()] == ["u1", "g1", "u2", "g2", "c0", "u3", "g3"]
+        assert [t.id for t in history.traces(metadata={"other_branch": True})] == ["u2", "g2", "u3", "g3"]
+
+
+def test_a_new_list_of_messages_does_not_cut_tool_output(imported):
+    whole, cut = (
+        gemini.reply("g", "", toolCalls=[gemini.shell("c", "success", output=x)]) for x in ("jam", "…")
+    )
+    assert imported(gemini, gemini.header(), whole, {"$set": {"messages": [cut]}}).texts(role="tool") == [
+        "jam"
+    ]
+
+
+def test_a_session_of_the_sandbox_resumes_in_it():
+    now = datetime.now(UTC)
+    session = Session(
+        id="g", log="/Users/ada/.cache/.gemini/tmp/a/chats/s.jsonl", created_at=now, updated_at=now
+    )
+    assert gemini.FORMAT.resume(session) == ["gemini", "--sandbox", "--resume", "g"]
