@@ -53,3 +53,9 @@ def test_resumes_by_the_file_while_that_exists(tmp_path):
     assert pi.FORMAT.resume(session) == ["pi", "--session", "pi-1"]
     log.touch()
     assert pi.FORMAT.resume(session) == ["pi", "--session", str(log)]
+
+
+def test_a_subagent_has_the_parent_that_its_folder_names(imported):
+    name = f"{pi.FILE_NAME.removesuffix('.jsonl')}/a1/run-0/session.jsonl"
+    history = imported(pi, pi.header("child"), pi.message(1, "user", content="look"), name=name)
+    assert (history.sessions["child"].parent, history.texts(name="parent agent")) == ("pi-1", ["look"])
