@@ -8,17 +8,17 @@ from pathlib import Path
 from smithd.formats import Format, NewSession, Record, Source, State
 from smithd.model import Session
 
+from .common.branches import read_branching
 from .common.logs import resume_command
-from .common.pi_entries import EntryReader, has_header, tree_keys
+from .common.pi_entries import EntryReader, has_header, link
 from .common.places import moved
-from .common.rooted import read_rooted
 
 # The extension pi-subagents keeps their logs in a folder that is named like the parent's log.
 _BELOW_PARENT = re.compile(r"/\d{4}-[\d-]+T[\d-]+Z_([^_/]+)/(?:forks|.+/run-\d+)/[^/]+$")
 
 
 def read(source: Source, state: State) -> Iterator[Record]:
-    return read_rooted(source, state, lambda *its: _Reader(*its).convert, tree_keys)
+    return read_branching(source, state, lambda *its: _Reader(*its).convert, link)
 
 
 class _Reader(EntryReader):

@@ -11,11 +11,11 @@ from smithd.formats.actions import action_of
 from smithd.model import JsonObject
 
 from .common.blocks import joined
+from .common.branches import link_by, read_branching
 from .common.fields import BadRecord, as_count, as_list, as_object, as_text, digest
 from .common.gemini_parts import add_prompt, outcome, part_texts, result_text, typed_text
 from .common.logs import resume_command
 from .common.places import moved
-from .common.rooted import read_rooted
 from .common.times import parse_time
 from .common.tools import OpenCalls
 from .common.turns import Turn
@@ -48,7 +48,9 @@ def detect(source: Source) -> bool:
 
 
 def read(source: Source, state: State) -> Iterator[Record]:
-    return read_rooted(source, state, lambda *its: _Reader(*its).convert, lambda _: ("uuid", "parentUuid"))
+    return read_branching(
+        source, state, lambda *its: _Reader(*its).convert, lambda line: link_by(line, "uuid", "parentUuid")
+    )
 
 
 class _Reader:

@@ -6,9 +6,9 @@ from pathlib import Path
 from smithd.formats import Format, Record, Source, State
 from smithd.model import JsonObject
 
-from ..common.branches import read_branching
+from ..common.branches import Convert, read_branching
 from ..common.fields import as_text
-from ..common.logs import resume_command
+from ..common.logs import convert_each, resume_command
 from ..common.places import app_folders, moved
 from .reader import Reader
 from .sessions import TITLE_KEYS
@@ -36,7 +36,10 @@ def detect(source: Source) -> bool:
 
 
 def read(source: Source, state: State) -> Iterator[Record]:
-    return read_branching(source, state, lambda *its: Reader(*its).convert, _link)
+    def each(source: Source, state: State, convert: Convert) -> Iterator[Record]:
+        return convert_each(source, convert)
+
+    return read_branching(source, state, lambda *its: Reader(*its).convert, _link, each, by_prompts=True)
 
 
 def _link(line: JsonObject) -> tuple[str | None, str | None] | None:

@@ -11,6 +11,7 @@ from smithd.formats.actions import action_of
 from smithd.model import Action, JsonObject
 
 from .blocks import block_text, content_text
+from .branches import link_by
 from .fields import (
     BadRecord,
     as_count,
@@ -40,9 +41,9 @@ def has_header(source: Source) -> bool:
     return any(line.get("type") == "session" and "id" in line and "cwd" in line for line in source.head[:1])
 
 
-def tree_keys(entry: JsonObject) -> tuple[str, str]:
+def link(entry: JsonObject) -> tuple[str | None, str | None]:
     """A `leaf` moves the end of the conversation to its target."""
-    return "id", "targetId" if entry.get("type") == "leaf" else "parentId"
+    return link_by(entry, "id", "targetId" if entry.get("type") == "leaf" else "parentId")
 
 
 class EntryReader:

@@ -8,12 +8,11 @@ from smithd.formats import Format, Record, Source, State, Update
 from smithd.formats.lines import parse_json
 from smithd.model import JsonObject, Session
 
-from ..common.branches import Convert
+from ..common.branches import Convert, read_branching
 from ..common.fields import as_object, as_text, required_text
 from ..common.logs import from_first_message, object_beside, resume_command
-from ..common.pi_entries import has_header, tree_keys
+from ..common.pi_entries import has_header, link
 from ..common.places import moved
-from ..common.rooted import read_rooted
 from .database import is_database, read_database
 from .reader import Chat, Reader
 
@@ -56,7 +55,7 @@ def read(source: Source, state: State) -> Iterator[Record]:
         chats = (each for index in source.records() for each in _chats(index).items())
         return (Update(id=id, title=chat.title) for id, chat in chats if chat.title)
     each = _unwrapped if _is_cold_archive(source) else from_first_message
-    return read_rooted(source, state, _converter, tree_keys, each)
+    return read_branching(source, state, _converter, link, each)
 
 
 def _converter(source: Source, state: State) -> Convert:

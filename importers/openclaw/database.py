@@ -5,14 +5,13 @@ from collections.abc import Iterator
 import apsw
 import zstandard
 
-from smithd.formats import NewTrace, Record, Source, State, Update
+from smithd.formats import NewTrace, Record, Source, State
 from smithd.formats.lines import parse_json
 from smithd.model import JsonObject
 
-from ..common.branches import Convert
+from ..common.branches import Convert, read_branching
 from ..common.fields import as_text, digest
-from ..common.pi_entries import tree_keys
-from ..common.rooted import read_rooted
+from ..common.pi_entries import link
 from ..common.tables import TableReader
 from .reader import Chat, Reader
 
@@ -27,8 +26,7 @@ def is_database(source: Source) -> bool:
 
 def read_database(source: Source, state: State) -> Iterator[Record]:
     """The sessions that have changed. The state holds a mark for each."""
-    # This is so that smith keeps no copy, in which packed entries could be neither masked nor read.
-    yield Update(id="openclaw")
+    source.decline_copy()  # Its packed entries could be neither masked nor read.
     with source.database() as db:
         known, marks = state.pop("sessions", {}), {}
         for window, chat, progress in _sessions(db):
@@ -95,7 +93,7 @@ def _read_session(source: Source, db: apsw.Connection, window: str, chat: Chat) 
     def converter(source: Source, state: State) -> Convert:
         return Reader(source, state, lambda _: chat).convert
 
-    records = list(read_rooted(source, {}, converter, tree_keys, each))
+    records = list(read_branching(source, {}, converter, link, each))
     return records if any(isinstance(record, NewTrace) for record in records) else []
 
 

@@ -229,6 +229,11 @@ class Source:
         is_listed = name in self.unknown_types or len(self.unknown_types) < MAX_PROBLEMS
         self.unknown_types[name if is_listed else "other"] += 1
 
+    def decline_copy(self) -> None:
+        """Have smith keep no copy, as of a database whose packed rows it could not mask."""
+        if self._tap:
+            self._tap.is_whole = False
+
     def warn(self, message: str, of_record: bool = False) -> None:
         """Report something that cost no text, about the file or about the record read last."""
         if len(self.warnings) < MAX_PROBLEMS:
