@@ -65,7 +65,8 @@ def _extract(source: Source, db: apsw.Connection) -> Extract:
     id, parent = as_text(id) or source.path.parent.name, as_text(top or parent)
     session = f"{parent}/{id}" if parent else id
     folders = [folder_of(each.decode(errors="replace")) for each in root.get(_WORKSPACES, ())]
-    cwd = object_beside(source, source.path.with_name("meta.json"), "folder").get("cwd")
+    beside = object_beside(source, source.path.with_name("meta.json"), "folder")
+    cwd, title = beside.get("cwd"), beside.get("title") or title
     about = {"parentId": parent, "title": None if title == _UNNAMED else title, "createdAt": created}
     yield session, {"chat": about | {"cwd": cwd or (folders[-1] if folders else None)}}
     for blob in (blob for holder in (*archives, root) for blob in holder.get(_MESSAGES, ())):
