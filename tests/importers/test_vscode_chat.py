@@ -163,7 +163,6 @@ def test_a_withheld_output_is_not_in_the_copy(client, home):
     assert "medlar" not in kept_text(client) + json.dumps(list(client.export()))
 
 
-@pytest.mark.xfail(reason="the copy is searched for a secret only whole, not line by line", strict=True)
 def test_a_key_whose_lines_lie_apart_is_not_in_the_copy(client, home):
     body = "a1B2c3D4" * 8
     key = f"-----BEGIN RSA PRIVATE KEY-----\n{body}\n{body[::-1]}\n-----END RSA PRIVATE KEY-----"

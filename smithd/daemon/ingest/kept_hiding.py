@@ -49,8 +49,10 @@ class Hider:
         self._lines.add(line)
 
     def hide_secrets(self, given: str, masked: str) -> None:
-        """Another record may repeat one without the name that gave it away."""
-        for secret in hidden_in(masked, given) or ():
+        """Another record may repeat one without the name that gave it away, or have a key's lines apart."""
+        for secret in (
+            line.strip() for whole in hidden_in(masked, given) or () for line in whole.splitlines()
+        ):
             if len(secret) >= _SHORTEST_SECRET and not MARKER.search(secret):
                 self._secrets[secret] = max(re.findall(rb"\w+", secret.encode()), key=len, default=b"")
                 if len(self._secrets) > _SECRETS:
