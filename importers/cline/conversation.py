@@ -25,6 +25,8 @@ _EXIT_CODE = re.compile(r"[Ee]xit code:? (-?\d{1,10})")
 _FOLDER = re.compile(r"^# Current Work(?:ing|space) Directory \(((?:/|[a-zA-Z]:).*)\) Files", re.MULTILINE)
 _FAILURES = ("The tool execution failed", "Unable to apply diff", "<error_details>", "Error")
 _REFUSALS = ("The user denied this operation", "Skipping tool")
+# Reminders, notes on resuming and the like, which only the model sees.
+_BOILERPLATE = ("[", "<", "#", "(tool did not return anything)")
 _INTERRUPTED = "Task was interrupted before this tool call"
 
 
@@ -105,7 +107,7 @@ class Conversation:
                 _result(turn, call, rest, block.get("is_error") is True)
             elif text == IMAGE and said:
                 said[-1] += f"\n{IMAGE}"
-            elif not (words or is_native or text.startswith(("[", "<", "#"))):
+            elif not (words or is_native or text.startswith(_BOILERPLATE)):
                 turn.say("system", text, name="cline")
         if awaited:
             turn.result(awaited, "")

@@ -158,17 +158,17 @@ def _commands(given: Any) -> list[str]:
 
 
 def _output(outcome: Any) -> str:
-    """The text of a block, of a `{query, result, error}`, or else of any JSON."""
+    """The text of a block, of Cline's own reports, or else of any JSON."""
+    if outcome is None or isinstance(outcome, str):
+        return outcome or ""
     fields = as_object(outcome)
+    error = as_text(fields.get("error"))
     if "success" in fields and "query" in fields:
-        text, error = content_text(fields.get("result")), as_text(fields.get("error"))
+        text = joined(map(_output, one_or_many(fields.get("result"))))
         return joined([text, error if error and error not in text else None])
-    error = as_text(fields.get("error")) if len(fields) == 1 else None
-    return (
-        error
-        or block_text(outcome)
-        or (msgspec.json.encode(without_media(fields)).decode() if fields else "")
-    )
+    if fields.get("type") in ("text", "image") or "finishReason" in fields:
+        return block_text(fields)
+    return error if error and len(fields) == 1 else msgspec.json.encode(without_media(outcome)).decode()
 
 
 def _usage(metrics: JsonObject) -> Usage:

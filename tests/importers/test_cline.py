@@ -90,6 +90,7 @@ def test_calls_in_xml(task):
         ),
         said("assistant", "<read_file>\n<args><file><path>b.md</path></file></args>\n</read_file>"),
         said("user", "[read_file for 'b.md'] Result:", "<task>\nnot typed\n</task>"),
+        said("user", "[read_file for 'b.md'] Result:\n(tool did not return anything)", "# task_progress"),
         said("assistant", "Nearly\n\n[Response interrupted by user]"),
         said("user", "[TASK RESUMPTION] Go on.", "New instructions:\n<user_message>\nstop\n</user_message>"),
     )
@@ -178,3 +179,17 @@ def test_an_editors_tasks_are_looked_for_once_it_is_there(editor, tmp_path):
     ]
     (tmp_path / editor).mkdir(parents=True)
     assert tasks in cline.FORMAT.locations(environment)
+
+
+@pytest.mark.parametrize(
+    ("content", "kept"),
+    [
+        ('{"text":"Nine.","finishReason":"completed"}', "Nine."),
+        ('{"text":"a","page":2}', '{"text":"a","page":2}'),
+        ([{"query": "q", "success": True, "result": {"rows": 3}}], '{"rows":3}'),
+        ([text("a"), {"type": "image", "data": "AAAA"}], "a\n[image]"),
+    ],
+)
+def test_any_tools_output_is_kept(content, kept, imported):
+    made = cline.log(message(1, "assistant", use("c1", "ask_db")), message(2, "user", result("c1", content)))
+    assert imported(cline, made).texts(role="tool") == [kept]
