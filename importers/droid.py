@@ -39,7 +39,7 @@ def detect(source: Source) -> bool:
 def read(source: Source, state: State) -> Iterator[Record]:
     if source.filename.endswith(_SETTINGS):
         return _read_settings(source)
-    return read_branching(source, state, lambda *its: _Reader(*its).convert, _link, from_first_message)
+    return read_branching(source, state, lambda *its: _Reader(*its).convert, _link, by_prompts=True)
 
 
 def _link(line: JsonObject) -> tuple[str | None, str | None]:

@@ -180,8 +180,9 @@ class FileDone(Struct):
     progress: Progress
     # Whether it could not even be told if this is a log.
     unreadable: bool = True
-    # Whether only its new part was read.
+    # Whether its format had its state back, and whether it was read from its start all the same.
     resumed: bool = False
+    is_whole: bool = False
     # Whether it was read only to learn which traces an earlier reading made, before its own format has it.
     is_interim: bool = False
     # Whether the reading ended early.

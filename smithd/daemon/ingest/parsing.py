@@ -87,9 +87,11 @@ class Parser:
         if done.progress.failed or done.excluded or done.excluded_memories:
             done.progress.stamp = provisional_stamp(file, self._job.config)
             done.progress.offset, done.progress.state = 0, "{}"
-        earlier = from_json(file.before.errors) if file.before and done.resumed else []
+        # A document is read whole, although its format remembers something of it.
+        before = file.before if done.resumed and not done.is_whole else None
+        earlier = from_json(before.errors) if before else []
         done.progress.errors = to_json([*earlier, *done.errors][-_KEPT_PROBLEMS:])
-        unknown = Counter(from_json(file.before.unknown) if file.before and done.resumed else {})
+        unknown = Counter(from_json(before.unknown) if before else {})
         done.progress.unknown = to_json(dict((unknown + Counter(done.unknown)).most_common(_KEPT_PROBLEMS)))
         self._batch.bytes_read += file.size - self._counted
         self._batch.files.append(done)
@@ -116,6 +118,7 @@ class Parser:
         # A pipe's copy, an archive and smith's own export are no agent's log.
         is_kept = not (self._job.dry_run or file.transient or format.complete or source.name != file.path)
         keeper = Keeper(self._job, file, format, source, state, done.resumed) if is_kept else None
+        done.is_whole = not (source.offset or source.tables)
         reading = Reading(self._job, format, source, done, self._project_of, keeper)
         try:
             for chunk in _in_chunks(format.read(source, state), source, keeper.tap if keeper else None):

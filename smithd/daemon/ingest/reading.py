@@ -66,8 +66,7 @@ class Reading:
         self._masker = keeper.masker if keeper else masker_for(job.config.masking)
         # A session's log is the last file that held one of its traces at first hand.
         self._log = None if format.complete or done.file.transient else done.file.path
-        # A document is read whole, although its format remembers something of it.
-        self._is_resumed = done.resumed and bool(source.offset or source.tables)
+        self._is_resumed = done.resumed and not done.is_whole
         self._line = self._kept_line = 0
         self.excluded: set[str] = set()
         # The time of each session's latest trace, for the next one if that has none.
