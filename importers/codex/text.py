@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from smithd.formats.lines import parse_json
 from smithd.model import JsonObject, Stopped
 
-from ..common.blocks import block_texts, content_text, joined
+from ..common.blocks import DOCUMENT, block_texts, content_text, joined
 from ..common.fields import as_flag, as_integer, as_list, as_object
 
 _INJECTED_TAGS = (
@@ -24,6 +24,7 @@ _INJECTED_STARTS = (
     *(f"<{tag}>" for tag in _INJECTED_TAGS),
     "# AGENTS.md instructions",
     "<hook_prompt",
+    "<external_",
     "Warning: apply_patch was requested via",
 )
 # Who has written a user message, by its start.
@@ -32,9 +33,15 @@ _SENDERS = {
     "<codex_delegation>": "peer",
     "<heartbeat>": "scheduled task",
     "Warning: The maximum number of unified exec processes": "notice",
+    "Warning: Your account was flagged for": "notice",
 }
 _IMAGE_FRAME = re.compile(r"</?image(?: name=[^>]*)?>")
 _IDE_REQUEST = "## My request for Codex:"
+_IDE_SECTION = re.compile(
+    r"^# (Context from my IDE setup|Files mentioned by the user|(?:Diff|Browser) comments):$", re.MULTILINE
+)
+_MENTIONED_FILE = re.compile(r"^## .*?: (.+)", re.MULTILINE)
+_GOAL = re.compile(r'<codex_internal_context source="user_goal">\s*User set the goal: (".*")$', re.MULTILINE)
 
 _HEADER = re.compile(
     r"(?:Command: .*?\n(?=Chunk ID: |Wall time: ))?"
@@ -75,6 +82,26 @@ def typed_text(message: JsonObject) -> str:
     if len(kinds) != len(texts):
         kinds = ["unknown"] * len(texts)
     return joined(_typed(text.strip(), kind) for text, kind in zip(texts, kinds, strict=True))
+
+
+def attached_text(message: JsonObject) -> str:
+    """The files and comments that the person has sent along with a request, in an editor or the app."""
+    found: list[str] = []
+    for text in block_texts(message.get("content")):
+        if text.lstrip().startswith("# ") and _IDE_REQUEST in text:
+            _, *sections = _IDE_SECTION.split(text.partition(_IDE_REQUEST)[0])
+            for heading, body in zip(sections[::2], sections[1::2], strict=True):
+                if heading.startswith("Files"):
+                    found += [f"{DOCUMENT} {path}" for path in _MENTIONED_FILE.findall(body)]
+                elif heading.endswith("comments"):
+                    found.append(body.strip())
+    return joined(found)
+
+
+def goal_in(text: str) -> str | None:
+    """The goal that the person has set, if this is Codex's note of it."""
+    found = _GOAL.match(text)
+    return str(parse_json(found[1])) if found else None
 
 
 def sender(text: str) -> str | None:

@@ -1,10 +1,7 @@
 """Codex threads: what a rollout says of its thread, and whose lines a fork holds."""
 
-import functools
 import re
 from datetime import datetime
-from itertools import chain
-from pathlib import Path
 from typing import Any
 
 from smithd.formats import NewSession, Source, State
@@ -12,8 +9,8 @@ from smithd.model import JsonObject
 
 from ..common.blocks import content_text, inside
 from ..common.fields import as_integer, as_object, as_text
-from ..common.logs import UUID
 from ..common.times import parse_time
+from .files import indexed_title, latest_folder
 
 _UUID7 = re.compile(r"([0-9a-f]{8})-([0-9a-f]{4})-7[0-9a-f]{3}-[0-9a-f]{4}-[0-9a-f]{12}")
 # A fork writes its copy in one burst. A pause of this many seconds comes after the end of it.
@@ -29,6 +26,11 @@ def thread_header(line: JsonObject) -> JsonObject | None:
     return None
 
 
+def _parent_of(header: JsonObject) -> str | None:
+    spawn = as_object(as_object(as_object(header.get("source")).get("subagent")).get("thread_spawn"))
+    return as_text(spawn.get("parent_thread_id")) or as_text(header.get("parent_thread_id"))
+
+
 def session_of(header: JsonObject) -> NewSession:
     thread = header["id"]
     git = as_object(header.get("git"))
@@ -42,9 +44,8 @@ def session_of(header: JsonObject) -> NewSession:
     )
     if "cwd" not in header:  # The oldest rollouts, whose lines have no times.
         session.created_at = parse_time(header.get("timestamp"))
-    subagent = as_object(header.get("source")).get("subagent")
+    subagent, parent = as_object(header.get("source")).get("subagent"), _parent_of(header)
     spawn = as_object(as_object(subagent).get("thread_spawn"))
-    parent = as_text(spawn.get("parent_thread_id")) or as_text(header.get("parent_thread_id"))
     if subagent or parent:
         role = header.get("agent_role") or spawn.get("agent_role") or as_object(subagent).get("other")
         session.agent = as_text(role) or as_text(subagent)
@@ -69,42 +70,9 @@ def describe(source: Source, thread: str) -> NewSession:
             session.cwd = inside(context or "", "cwd") or None
         if item.get("type") == "thread_name_updated" and item.get("thread_id") == thread:
             session.title = as_text(item.get("thread_name"))
+    session.title = indexed_title(source, thread) or session.title
+    session.cwd = latest_folder(source, thread) or session.cwd
     return session
-
-
-def rollout_of(source: Source, thread: Any) -> Path | None:
-    """Another thread's file: beside this one, or anywhere among Codex's rollouts."""
-    if not (isinstance(thread, str) and UUID.fullmatch(thread)):
-        return None
-    name, roots = f"rollout-*-{thread}.jsonl*", ("sessions", "archived_sessions")
-    home = next((folder.parent for folder in source.path.parents if folder.name in roots), None)
-    further = (path for root in roots if home for path in (home / root).rglob(name))
-    return next(chain(source.path.parent.glob(name), further), None)
-
-
-def indexed_title(source: Source, thread: str) -> str | None:
-    """The thread's name in `session_index.jsonl`, which lies beside the folder of rollouts."""
-    for folder in source.path.parents:
-        if folder.name in ("sessions", "archived_sessions"):
-            index = folder.with_name("session_index.jsonl")
-            try:
-                status = index.stat()
-                return _titles(index, (status.st_mtime_ns, status.st_size)).get(thread)
-            except FileNotFoundError:
-                return None
-            except OSError as error:
-                source.warn(f"the title is unknown, as {index.name} cannot be read: {error}")
-                return None
-    return None
-
-
-@functools.lru_cache(maxsize=2)
-def _titles(index: Path, _stamp: tuple[int, int]) -> dict[str, str]:
-    """Each thread's latest name. The file's time and size are only the cache's key."""
-    entries = (
-        (as_text(line.get("id")), as_text(line.get("thread_name"))) for line in Source(index).records()
-    )
-    return {thread: name for thread, name in entries if thread and name}
 
 
 def _made_at(identifier: Any) -> float | None:
@@ -118,7 +86,8 @@ class Lineage:
 
     A fork may start with a copy of its parent's lines, under new times and with no mark at the end. The
     copy ends at the ordinal that the header names; failing that, at the first turn that is younger than
-    the fork; and where turns have no such ids, at the first pause.
+    the fork; and where turns have no such ids, at the first pause. A subagent's header may not tell of a copy
+    at all. Then what comes next does: the parent's header, or a line that is older than the subagent.
 
     `threads` holds the file's own thread, then each ancestor whose lines are still being copied, so the
     last one owns the line.
@@ -137,6 +106,8 @@ class Lineage:
         return len(self.threads) > 1
 
     def add_header(self, header: JsonObject, written: datetime | None) -> None:
+        if header["id"] == self.state.get("parent"):
+            self._copy_from(self.state.pop("parent"))
         if self.threads and not (self.copying and header["id"] == self.owner["id"]):
             return  # Only the first header names the file, and only those of its ancestors follow from it.
         begun = parse_time(header.get("timestamp")) or written
@@ -155,15 +126,21 @@ class Lineage:
             self.state["written"] = time.timestamp() if (time := written or begun) else 0
         origin = as_text(header.get("forked_from_id")) or (session.parent if first_own else None)
         if origin and not header.get("history_base"):
-            self.threads.append(
-                {"id": origin, "session": origin, "subagent": False, "begun": _made_at(origin)}
-            )
+            self._copy_from(origin)
+        elif parent := _parent_of(header):
+            self.state["parent"] = parent
+
+    def _copy_from(self, origin: str) -> None:
+        self.threads.append({"id": origin, "session": origin, "subagent": False, "begun": _made_at(origin)})
 
     def follow(self, line: JsonObject, turn: str | None, written: datetime | None) -> None:
         """Move on to a line's owner. `turn` is the id of the turn that the line belongs to, if it says."""
+        state = self.state
+        parent = state.pop("parent", None)
+        if parent and written and written.timestamp() < (self.owner["begun"] or 0) - _PAUSE:
+            self._copy_from(parent)
         if not self.copying:
             return
-        state = self.state
         if _made_at(self.threads[0]["id"]) and (turn_begun := _made_at(turn)):
             state["turn_begun"] = turn_begun
         ordinal = as_integer(line.get("ordinal"))
@@ -174,7 +151,11 @@ class Lineage:
             while self.copying and state["turn_begun"] >= (_made_at(self.threads[-2]["id"]) or 0):
                 self.threads.pop()
         elif written:
-            if written.timestamp() - state["written"] >= _PAUSE:
+            pause = written.timestamp() - state["written"]
+            # A copy that keeps its first times ends where they catch up.
+            if pause <= -_PAUSE:
+                state["keeps_times"] = True
+            if pause >= (0 if state.get("keeps_times") else _PAUSE):
                 del self.threads[1:]
             state["written"] = max(state["written"], written.timestamp())
 

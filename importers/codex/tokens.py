@@ -47,6 +47,10 @@ class Tokens:
             return []
         return [Amendment(session=session, id=state["carrier"], usage=_usage(state["carried"]))]
 
+    def carried_by(self, id: str | None) -> Usage | None:
+        carried = self.state.get("carried")
+        return _usage(carried) if carried and id == self.state.get("carrier") else None
+
     def offer(self, trace: NewTrace) -> list[Amendment]:
         """Make a new trace the carrier, if it is a reply or a prompt."""
         state = self.state

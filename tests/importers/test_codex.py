@@ -1,4 +1,6 @@
+import gzip
 import json
+import os
 from itertools import permutations
 
 import pytest
@@ -10,12 +12,15 @@ from .logs.codex import (
     THREAD,
     call,
     event,
+    exchange,
     item,
     line,
     message,
     meta,
+    numbered,
     output,
     parent_lines,
+    rollout,
     timed,
     tokens,
     turn,
@@ -251,3 +256,100 @@ def test_a_review_is_a_request_and_codexs_own_words_are_none(imported):
         ("system", None, False),
     ]
     assert traces[1].content == "/review current changes"
+
+
+def test_a_rollback_counts_the_persons_turns_and_spares_a_forks_parent(imported):
+    context = message("user", "<codex_internal_context>Go on.</codex_internal_context>")
+    lines = [meta(), *exchange(1, "one", "1", 1000), *exchange(2, "two", "2", 2000), context]
+    history = imported(log, *timed([*lines, event("thread_rolled_back", num_turns=1)]))
+    assert history.texts(metadata=None) == ["one", "1"]
+    fork = [meta(FORK, forked_from_id=THREAD), *lines, *exchange(101, "three", "3", 3000)]
+    history = imported(log, *timed([*fork, event("thread_rolled_back", num_turns=9)], 100, 0.01))
+    assert history.texts(metadata={"other_branch": True}) == ["three", "3"]
+
+
+@pytest.mark.parametrize("order", [1, -1], ids=["as written", "copied with other times"])
+def test_reverts_and_a_fork_of_them_read_the_same_in_any_order(client, home, order):
+    def continued(second, holder, end, *lines, **fields):
+        base = {"thread_id": holder, "end_ordinal_exclusive": end} if holder else None
+        return numbered(timed([meta(history_base=base, **fields), *lines], second), end)
+
+    second, third, fourth = uuid7(20), uuid7(40), uuid7(60)
+    files = {
+        rollout(THREAD): continued(0, None, 0, *exchange(1, "a", "A", 1000)),
+        rollout(THREAD, second): continued(
+            20, None, 0, *exchange(21, "b", "B", 1000), *exchange(26, "c", "C", 2000)
+        ),
+        rollout(THREAD, third): continued(40, second, 6, *exchange(41, "d", "D", 2000)),
+        rollout(THREAD, fourth): continued(60, second, 6, *exchange(61, "e", "E", 2000, "/src/oven")),
+        rollout(FORK): continued(
+            100, fourth, 12, *exchange(101, "f", "F", 3000), thread=FORK, forked_from_id=THREAD
+        ),
+    }
+    for number, (name, lines) in enumerate(files.items()):
+        os.utime(write(home / ".codex" / name, lines), (log.START, log.START + 200 + order * number))
+    assert not client.import_logs(None, env={"HOME": str(home)}, watch=False).errors
+    traces = list(client.traces.list(THREAD))
+    assert "".join(trace.content for trace in traces) == "aAbBcCdDeE"
+    assert "".join(trace.content for trace in traces if not trace.metadata.get("other_branch")) == "bBeE"
+    assert "".join(trace.content for trace in client.traces.list(FORK, inherited=True)) == "bBeEfF"
+    assert client.sessions.get(THREAD).cwd == "/src/oven"
+
+
+def test_a_parent_that_is_packed_meanwhile_is_still_found(tmp_path):
+    parent = write(tmp_path / rollout(THREAD).replace("/01/", "/00/"), numbered(timed(parent_lines())))
+    base = {"thread_id": THREAD, "end_ordinal_exclusive": 4}
+    fork = write(tmp_path / rollout(FORK), [meta(FORK, forked_from_id=THREAD, history_base=base), *OWN_TURN])
+    before = History().read(log.FORMAT, fork).inherited
+    parent.with_suffix(".jsonl.gz").write_bytes(gzip.compress(parent.read_bytes()))
+    parent.unlink()
+    assert History().read(log.FORMAT, fork).inherited == before != {}
+
+
+@pytest.mark.parametrize("start", [0, 1], ids=["with its header", "without"])
+def test_a_subagents_unannounced_copy_is_its_parents(imported, start):
+    header = meta(FORK, source={"subagent": {"thread_spawn": {"parent_thread_id": THREAD}}})
+    copied = timed([parent_lines()[0], *parent_lines()[2:]])[start:]
+    history = imported(log, *timed([header], 100), *copied, *timed(OWN_TURN[1:], 100.1, 0.01))
+    assert history.texts(session=f"{THREAD}/{FORK}") == ["again", "Ok."]
+    assert (sum(history.tokens(THREAD)), sum(history.tokens(f"{THREAD}/{FORK}"))) == (0, 500)
+
+
+def test_a_clock_that_is_set_back_loses_nothing(tmp_path):
+    lines = timed([meta(), message("user", "go")], 100) + timed([message("user", "go")])
+    history = History().read(log.FORMAT, write(tmp_path / "log", lines[:2]))
+    assert history.read_on(log.FORMAT, write(tmp_path / "log", lines)).texts() == ["go", "go"]
+
+
+def test_a_summary_is_not_also_an_answer(imported):
+    compacted = line("compacted", {"message": "Here is a summary:\nSo far."})
+    [trace] = imported(log, meta(), message("assistant", "So far."), tokens(1100, 1100), compacted).traces()
+    assert (trace.kind, trace.usage.input) == ("summary", 1000)
+
+
+def test_goals_and_comments_are_kept_once(imported):
+    note = (
+        '<codex_internal_context source="user_goal">\nUser set the goal: "a\\nb"\n</codex_internal_context>'
+    )
+    history = imported(
+        log,
+        meta(),
+        message("user", "# Diff comments:\n\n## Comment 1\nToo hot\n\n## My request for Codex:\n"),
+        message("user", note),
+        item("function_call_output", name="goal_objective", output="a\nb"),
+        *[event("thread_goal_updated", goal={"objective": "the model's"})] * 2,
+    )
+    assert [(trace.role, trace.name, trace.content) for trace in history.traces()] == [
+        ("user", None, "## Comment 1\nToo hot"),
+        ("user", None, "/goal a\nb"),
+        ("system", "goal", "the model's"),
+    ]
+
+
+def test_xcodes_threads_are_found_with_their_names_through_a_link(client, home):
+    top = home / "Library/Developer/Xcode/CodingAssistant/codex"
+    write(top / "session_index.jsonl", [{"id": id, "thread_name": "Jam"} for id in (THREAD, "gone")])
+    write(home / "disk/rollout.jsonl", timed(parent_lines()))
+    (top / "sessions").symlink_to(home / "disk")
+    client.import_logs(None, env={"HOME": str(home)}, watch=False)
+    assert [session.title for session in client.sessions.list().sessions] == ["Jam"]

@@ -111,3 +111,67 @@ def example():
         message("assistant", "It passes."),
     ]
     return timed([meta(uuid7(100), forked_from_id=THREAD), *parent_lines()], 100, 0) + timed(own, 101)
+
+
+def rollout(thread, own=None):
+    return f"sessions/2026/03/01/rollout-2026-03-01T10-00-00-{thread}{f'_{own}' if own else ''}.jsonl"
+
+
+def numbered(lines, first=0):
+    return [{**each, "ordinal": number} for number, each in enumerate(lines, first)]
+
+
+def exchange(second, prompt, answer, total, cwd="/src/folder1"):
+    context = line("turn_context", {"model": "gpt-test", "cwd": cwd})
+    return [turn(second), context, message("user", prompt), message("assistant", answer), tokens(total, 1000)]
+
+
+LACKS = {"scratch": "only rollouts lie in its folders of rollouts"}
+TOKENS = (8 * 900, 8 * 100, 0, 0)
+
+
+def hard_case():
+    goal = (
+        '<codex_internal_context source="user_goal">\nUser set the goal: "typed2"\n</codex_internal_context>'
+    )
+    files = "# Files mentioned by the user:\n\n## a: /tmp/seen1.pdf\n\n## My request for Codex:\ntyped1"
+    kept = [
+        meta(cwd="/src/folder1"),
+        *exchange(1, files, "Yes.", 1000),
+        item("reasoning", summary=[{"type": "summary_text", "text": "thought1"}]),
+        message("user", goal),
+        event("thread_goal_updated", goal={"objective": "typed2"}),
+        message("user", '<codex_internal_context source="goal">other1</codex_internal_context>'),
+        message("user", "<external_note>other2</external_note>", "<goal_context>other3</goal_context>"),
+        event("task_complete", error={"message": "seen2"}),
+        message("assistant", "seen3"),
+        tokens(2000, 1000),
+        line(
+            "compacted", {"message": "A summary:\nseen3", "replacement_history": [message("user", "typed1")]}
+        ),
+        event("stray1"),
+        *exchange(16, "undone1", "undone2", 3000),
+    ]
+    start = len(kept)
+    kept += [event("thread_rolled_back", num_turns=1), *exchange(22, "typed3", "Well.", 4000)]
+    first = numbered(timed([*kept, *exchange(27, "undone3", "undone4", 5000)]))
+
+    base = {"thread_id": THREAD, "end_ordinal_exclusive": len(kept)}
+    reverted = [meta(cwd="/src/folder1", history_base=base), *exchange(101, "typed4", "Good.", 5000)]
+    settings = event("thread_settings_applied", thread_settings={"cwd": "/src/folder2"})
+    reverted = numbered(timed([*reverted, settings], 100), len(kept))
+
+    spawn = {"subagent": {"thread_spawn": {"parent_thread_id": THREAD}}}
+    task = [meta(uuid7(200), source=spawn), *exchange(201, "other4", "Found.", 2000)]
+    child = [*timed(task[:1], 200), *first[:6], *timed(task[1:], 201)]
+    fork = [meta(uuid7(300), forked_from_id=THREAD), *first[:6], *exchange(301, "typed5", "So.", 2000)]
+
+    names = [{"id": THREAD, "thread_name": name} for name in ("title1", "title2")]
+    steps = [
+        {rollout(THREAD): first[:start], "session_index.jsonl": names[:1]},
+        {rollout(THREAD): first + first[3:6]},
+        {rollout(THREAD, uuid7(100)): reverted[:-1]},
+        {rollout(THREAD, uuid7(100)): reverted, "session_index.jsonl": names},
+        {rollout(uuid7(200)): child, rollout(uuid7(300)): timed(fork, 300, 0.01)},
+    ]
+    return [{f".codex/{name}": lines for name, lines in step.items()} for step in steps]
