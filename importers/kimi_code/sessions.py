@@ -1,0 +1,69 @@
+"""Which session a log is of. Only its path tells that, and `state.json` the rest."""
+
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+
+from smithd.formats import NewSession, Source, Update
+from smithd.model import JsonObject
+
+from ..common.fields import as_object, as_text, digest
+from ..common.logs import object_beside
+from ..common.times import parse_time
+
+_MANIFEST = "state.json"
+_MAIN = "main"
+_UNTITLED = "New Session"
+
+
+def is_header(line: JsonObject) -> bool:
+    return line.get("type") == "metadata" and line.keys() >= {"protocol_version", "created_at"}
+
+
+def is_manifest(source: Source) -> bool:
+    return source.filename == _MANIFEST and any(
+        "createdAt" in each and _MAIN in as_object(each.get("agents")) for each in source.head
+    )
+
+
+def updates(source: Source) -> Iterator[Update]:
+    for manifest in source.records():
+        id = PurePosixPath(source.name).parent.name
+        yield Update(id=id, title=_title(manifest), cwd=_folder(manifest))
+
+
+def _title(manifest: JsonObject) -> str | None:
+    title = as_text(manifest.get("title")) or as_text(manifest.get("customTitle"))
+    return None if title == _UNTITLED else title
+
+
+def _folder(manifest: JsonObject) -> str | None:
+    return as_text(manifest.get("cwd")) or as_text(manifest.get("workDir"))
+
+
+def describe(source: Source) -> NewSession | None:
+    """A log that was taken out of its folder is known by the time in its header, if it has one."""
+    parts = PurePosixPath(source.name).parts
+    own_folder = next((line["cwd"] for line in source.head if as_text(line.get("cwd"))), None)
+    if len(parts) < 5 or parts[-3] != "agents":
+        header = next(filter(is_header, source.head), None)
+        return NewSession(id=f"kimi-{digest(str(header['created_at']))}", cwd=own_folder) if header else None
+    top, agent = parts[-4], parts[-2]
+    is_file = source.path.parent.name == agent  # And no member of a zip.
+    manifest = object_beside(source, source.path.parents[2] / _MANIFEST, "folder") if is_file else {}
+    origin = as_text(manifest.get("forkedFrom"))
+    if agent == _MAIN:
+        return NewSession(
+            id=top,
+            title=_title(manifest),
+            cwd=_folder(manifest) or own_folder,
+            created_at=parse_time(manifest.get("createdAt")),
+            metadata={"forked_from": origin} if origin else None,
+        )
+    profiles = (as_text(line.get("profileName")) for line in source.head)
+    return NewSession(
+        id=f"{top}/{agent}",
+        parent=top,
+        agent=next(filter(None, profiles), None),
+        cwd=own_folder or _folder(manifest),
+        metadata={"forked_from": f"{origin}/{agent}"} if origin else None,
+    )
