@@ -17,6 +17,9 @@ from .common.times import parse_time
 from .common.tools import OpenCalls, tool_call
 
 _ROLES = {"human": "user", "user": "user", "assistant": "assistant"}
+_BLOCK_TYPES = ("text", "thinking", "tool_use", "tool_result", "voice_note", "image", "token_budget", "flag")
+# The parent of a conversation's first message.
+_ROOT = "00000000-0000-4000-8000-000000000000"
 _THINKING = re.compile(r"<antThinking>((?:(?!<antThinking>).)*?)</antThinking>", re.DOTALL)
 _ARTIFACT_TAG = re.compile(r'<antArtifact\b(?:[^<>]*?\btitle="([^"]*)")?[^<>]*>|</antArtifact>')
 
@@ -34,10 +37,14 @@ def _convert(conversation: JsonObject, source: Source) -> list[Record]:
     if not isinstance(messages, list):
         raise BadRecord(f"the conversation {own_id or 'with no id'} has no list of `chat_messages`")
     session = own_id or f"claude-ai-{digest(str(messages[:1]))}"
-    reader = _Reader(session)
-    for number, message in _in_order([as_object(message) for message in messages]):
+    reader, ordered = _Reader(source, session), _in_order([as_object(message) for message in messages])
+    left = _left_behind([message for _, message in ordered], conversation.get("current_leaf_message_uuid"))
+    for place, (number, message) in enumerate(ordered):
         if role := _ROLES.get(str(message.get("sender")).lower()):
+            before = len(reader.traces)
             reader.add(message, as_text(message.get("uuid")) or str(number), role)
+            for trace in reader.traces[before:] if place in left else ():
+                trace.metadata = {"other_branch": True}
         else:
             source.skip(f"message {number} of the conversation {session} has no known `sender`")
     if not reader.traces:
@@ -61,8 +68,27 @@ def _in_order(messages: list[JsonObject]) -> list[tuple[int, JsonObject]]:
     return sorted(numbered, key=lambda each: (times[each[0] - 1], each[1].get("sender") == "assistant"))
 
 
+def _left_behind(messages: list[JsonObject], leaf: Any) -> set[int]:
+    """The places of messages that an edit or a retry has replaced. The last leaf stands, if none is named."""
+    place_of = {as_text(message.get("uuid")) or f"#{place}": place for place, message in enumerate(messages)}
+    named = [str(message.get("parent_message_uuid")) for message in messages]
+    if not any(parent in place_of for parent in named):
+        return set()
+    # A message whose parent is not in the export follows the one before it.
+    parents = [
+        -1 if parent == _ROOT else place_of.get(parent, place - 1) for place, parent in enumerate(named)
+    ]
+    left = set(place_of.values())
+    place = place_of.get(as_text(leaf) or _ROOT, max(left - set(parents), default=len(messages) - 1))
+    while place in left:
+        left.remove(place)
+        place = parents[place]
+    return left
+
+
 class _Reader:
-    def __init__(self, session: str) -> None:
+    def __init__(self, source: Source, session: str) -> None:
+        self._source = source
         self.traces: list[NewTrace] = []
         self._session = session
         self._calls = OpenCalls({})
@@ -73,13 +99,18 @@ class _Reader:
         blocks = [as_object(block) for block in as_list(message.get("content"))]
         # `text` repeats the blocks, where there are any.
         plain = as_text(message.get("text")) or ""
+        strange = [block for block in blocks if block.get("type", "text") not in _BLOCK_TYPES]
+        for block in strange:
+            self._source.unknown(block["type"])
         if role == "user":
-            typed = joined(map(block_text, blocks)) or plain
+            typed = joined(block_text(block) for block in blocks if block not in strange) or plain
             self._say(message_id, time, role, "message", joined([typed, *_attached(message)]))
+            # Nothing says that the person wrote these.
+            self._say(f"{message_id}:other", time, "system", "message", joined(map(block_text, strange)))
             return
         before = len(self.traces)
         for number, block in enumerate(blocks):
-            self._block(block, f"{message_id}:{number}", time)
+            self._block(block, f"{message_id}:{number}", parse_time(block.get("start_timestamp")) or time)
         if len(self.traces) == before:
             self._block({"text": plain}, f"{message_id}:0", time)
 
@@ -115,15 +146,16 @@ class _Reader:
 
 def _attached(message: JsonObject) -> Iterator[str]:
     """The text of pasted documents, and a placeholder for each file that the export only names."""
-    pasted = set()
+    named = set()
     for attachment in map(as_object, as_list(message.get("attachments"))):
         name = as_text(attachment.get("file_name"))
-        pasted.add(name)
+        named.add(name)
         yield joined([f"{DOCUMENT} {name or ''}".rstrip(), as_text(attachment.get("extracted_content"))])
-    for file in map(as_object, as_list(message.get("files"))):
-        if (name := as_text(file.get("file_name"))) not in pasted:
+    for file in map(as_object, [*as_list(message.get("files")), *as_list(message.get("files_v2"))]):
+        if (name := as_text(file.get("file_name"))) not in named:
+            named.add(name)
             is_image = (mimetypes.guess_type(name or "")[0] or "").startswith("image/")
-            yield IMAGE if is_image else f"{DOCUMENT} {name or ''}".rstrip()
+            yield f"{IMAGE if is_image else DOCUMENT} {name or ''}".rstrip()
 
 
 def _result_text(content: Any) -> str:
@@ -135,4 +167,4 @@ def _result_text(content: Any) -> str:
     )
 
 
-FORMAT = Format(name="claude-ai", title="Claude.ai", detect=detect, read=read, forks_repeat=True)
+FORMAT = Format(name="claude-ai", title="Claude.ai", detect=detect, read=read, version=2, forks_repeat=True)

@@ -63,10 +63,52 @@ def test_claude_ai_puts_messages_in_order_and_keeps_what_was_pasted(imported):
         ("message", "a marmalade card\n[document] notes.txt\nSeville oranges"),
         ("thinking", "A card."),
         ("message", "Card\nBoil."),
-        ("message", "it is runny\n[image]"),
+        ("message", "it is runny\n[image] jar.png"),
         ("thinking", "Look it up."),
         ("tool_call", "pectin"),
         ("tool_result", "Timed out"),
         ("message", "Add lemon."),
     ]
     assert history.texts(success=False) == ["Timed out"]
+
+
+def test_chatgpt_names_uploads_and_gives_a_report_once(imported):
+    photo = {"content_type": "image_asset_pointer"}
+    files = [{"name": "jar.png", "mime_type": "image/png"}, {"name": "costs.xlsx"}]
+    nodes = [
+        node("u", None, "user", photo, "compare", metadata={"attachments": files}),
+        node("t1", "u", "tool", "", metadata=chatgpt.research("Pectin sets it.\ue200cite\ue202turn0\ue201")),
+        node("t2", "t1", "tool", "", metadata=chatgpt.research("Pectin sets it.")),
+        node("t3", "t2", "tool", "", metadata={"chatgpt_sdk": {"widget_state": '{"report_message": {'}}),
+    ]
+    history = imported(chatgpt, conversation("c1", *nodes))
+    assert [(trace.role, trace.content) for trace in history.traces()] == [
+        ("user", "[image] jar.png\ncompare\n[document] costs.xlsx"),
+        ("assistant", "Pectin sets it."),
+    ]
+    assert ["a research report is not JSON" in error.message for error in history.errors] == [True]
+
+
+@pytest.mark.parametrize(
+    ("parents", "leaf", "left"),
+    [
+        ([claude_ai.ROOT, "m0", claude_ai.ROOT, "m2"], None, ["0", "1"]),
+        ([claude_ai.ROOT, "m0", claude_ai.ROOT, "m2"], "m1", ["2", "3"]),
+        ([None, None, "m1", "m2"], None, []),
+        ([claude_ai.ROOT, "m0", "missing", "m2"], None, []),
+        ([claude_ai.ROOT] * 4, None, []),
+    ],
+)
+def test_claude_ai_marks_only_what_an_edit_has_replaced(imported, parents, leaf, left):
+    messages = [
+        claude_ai.child(f"m{n}", parent, "assistant" if n % 2 else "human", n, str(n))
+        for n, parent in enumerate(parents)
+    ]
+    history = imported(claude_ai, {"uuid": "c", "chat_messages": messages, "current_leaf_message_uuid": leaf})
+    assert history.texts(metadata={"other_branch": True}) == left
+
+
+@pytest.mark.parametrize("log", [chatgpt, claude_ai], ids=["chatgpt", "claude-ai"])
+def test_content_of_an_unknown_type_is_counted(imported, log):
+    [first] = log.hard_case()[0].values()
+    assert imported(log, *json.loads(first)).unknown == {"hologram": 1}

@@ -35,3 +35,45 @@ def example():
         current_node="a2",
     )
     return json.dumps([chat]).encode()
+
+
+def research(text):
+    report = {"content": {"content_type": "text", "parts": [text]}}
+    widget = json.dumps({"status": "completed", "report_message": report})
+    return {"chatgpt_sdk": {"widget_state": widget}, "is_visually_hidden_from_conversation": True}
+
+
+LACKS = {
+    "scratch": "an export has none",
+    "folder": "chats have no folder",
+    "stray": "`smith sources` lists only what is watched, which an export is not",
+}
+TOKENS = (0, 0, 0, 0)
+
+
+def hard_case():
+    def content(kind, **fields):
+        return {"content": {"content_type": kind, **fields}}
+
+    start = [
+        node("context", None, "user", **content("user_editable_context", text="other1")),
+        node("u1", "context", "user", "typed1", seconds=1),
+        node("a1", "u1", "assistant", seconds=2, **content("thoughts", thoughts=[{"content": "thought1"}])),
+        node("a2", "a1", "tool", "thought2", seconds=3, author={"role": "tool", "name": "a8km123"}),
+        node("u2", "a2", "user", "", seconds=4, metadata={"attachments": [{"name": "seen1.pdf"}]}),
+        node("t1", "u2", "tool", "", seconds=5, metadata=research("seen2")),
+        node("t2", "t1", "tool", seconds=6, **content("system_error", text="seen3")),
+        node("a3", "t2", "assistant", seconds=7, **content("hologram", text="seen4")),
+    ]
+    first = [
+        node("u3", "a3", "user", "undone1", seconds=8),
+        node("a4", "u3", "assistant", "undone2", seconds=9),
+    ]
+    edit = node("u4", "a3", "user", "typed2", seconds=10)
+    fork = conversation("c2", *start, node("u5", "a3", "user", "typed3", seconds=60), create_time=START + 60)
+    exports = [
+        [conversation("c1", *start, *first, current_node="a4", title="title1")],
+        [conversation("c1", *start, *first, edit, current_node="u4", title="title1"), fork],
+        [conversation("c1", *start, *first, edit, current_node="u4", title="title2"), fork],
+    ]
+    return [{FILE_NAME: json.dumps(export).encode()} for export in exports]
