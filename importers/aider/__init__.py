@@ -59,6 +59,7 @@ FORMAT = Format(
     title="aider",
     detect=detect,
     read=read,
+    version=2,
     locations=locations,
     variables=("AIDER_CHAT_HISTORY_FILE",),
     project_files=(_FILE_NAME,),

@@ -12,6 +12,9 @@ Voice = Literal["prompt", "answer", "output"]
 
 _MARK = re.compile(r"(####|>)(?: |$)")
 _LAST_LINE_OF_OUTPUT = re.compile(r"\S  $")
+_THINKING_TAG = r"(?:thinking-content-[0-9a-f]{32}|think)"
+_THINKING_START = re.compile(rf"\s*<{_THINKING_TAG}>")
+_THINKING_END = re.compile(rf"</{_THINKING_TAG}>")
 
 
 @dataclass
@@ -75,3 +78,13 @@ def _spill_end(lines: list[str], start: int) -> int:
         if _LAST_LINE_OF_OUTPUT.search(lines[number]):
             return start if lines[number].startswith("#### ") else number
     return len(lines)  # It is still being written.
+
+
+def split_answer(text: str) -> tuple[str, str]:
+    """The model's thoughts, and the answer after them. Some providers leave out the opening tag."""
+    start, end = _THINKING_START.match(text), _THINKING_END.search(text)
+    if start and not end:  # It was interrupted.
+        return text[start.end() :].strip(), ""
+    if end and (start or (text[: end.start()].endswith("\n") and "<think" not in text[: end.start()])):
+        return text[start.end() if start else 0 : end.start()].strip(), text[end.end() :].strip("\n")
+    return "", text

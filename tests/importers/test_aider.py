@@ -1,6 +1,7 @@
 import codecs
 from datetime import UTC, datetime
 
+import pytest
 from support import eventually
 
 from .logs import aider
@@ -66,3 +67,39 @@ def test_a_known_project_s_history_is_found_and_summarised(home, monkeypatch, sm
     assert [(made.hash, made.subject) for made in summary.commits] == [
         ("abc1234", "feat: Weigh the jar's contents")
     ]
+
+
+def run_of(folder, text):
+    return read(folder, f"# aider chat started at 2026-03-01 10:00:00\n\n{text}".replace("~", "  ").encode())
+
+
+@pytest.mark.parametrize(
+    ("written", "thoughts", "answers"),
+    [
+        (f"<{aider.THINKING}>\n\nHm.\n\n</think>\n\nYes.", ["Hm."], ["Yes."]),
+        ("Hm.\n</think>\nYes.", ["Hm."], ["Yes."]),
+        (f"<{aider.THINKING}>\n\nHm.", ["Hm."], []),
+        ("Strip `</think>` first.", [], ["Strip `</think>` first."]),
+        ("Like so:\n<think>\n</think>", [], ["Like so:\n<think>\n</think>"]),
+    ],
+)
+def test_thoughts_are_no_part_of_the_answer(tmp_path, written, thoughts, answers):
+    history = run_of(tmp_path, f"#### why?~\n\n{written}\n")
+    assert history.texts(kind="thinking") == thoughts
+    assert history.texts(role="assistant", kind="message") == answers
+
+
+def test_undo_takes_back_only_the_work_in_its_commit(tmp_path):
+    text = (
+        "#### weigh~\n\nFirst.\n\n> Commit 0000000 mine~\n> Applied edit to a.py~\n> Commit 1111111 one~\n\n"
+        "Second.\n\n> Applied edit to b.py~\n> Commit 2222222 two~\n\n#### /undo~\n> Removed: 2222222 two~\n"
+    )
+    marked = {"kind": "message", "metadata": {"other_branch": True}}
+    assert run_of(tmp_path, text).texts(**marked) == ["Second."]
+    text += "\n#### /undo~\n> Removed: 1111111 one~\n"
+    assert run_of(tmp_path, text).texts(**marked) == ["weigh", "First.", "Second."]
+
+
+def test_a_request_that_fails_is_a_failure(tmp_path):
+    history = run_of(tmp_path, "#### weigh~\n> litellm.RateLimitError: slow down~\n")
+    assert history.texts(success=False) == ["litellm.RateLimitError: slow down"]

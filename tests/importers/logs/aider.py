@@ -58,3 +58,62 @@ Any time.
 
 def example():
     return _TEXT.replace("~", "  ").encode()
+
+
+THINKING = "thinking-content-" + "0123456789abcdef" * 2
+LACKS = {
+    "scratch": "the history is one file",
+    "title": "runs have no names",
+    "folder": "the folder is the file's own",
+    "stray": "it is Markdown, with no types",
+}
+UNDATED = "only a run's start has a time"
+TOKENS = (1500, 60, 500, 0)
+
+_FIRST = f"""
+# aider chat started at 2026-03-02 10:00:00
+
+> Model: quince-1 with diff edit format~
+
+#### /read-only seen1.md~
+
+#### typed1~
+
+<{THINKING}>
+
+thought1
+
+</{THINKING}>
+
+Yes.
+
+> Tokens: 1k sent, 500 cache hit, 20 received.~
+
+#### # Fix any errors below, if possible.~
+#### other1~
+> litellm.BadRequestError: seen2~
+
+#### undone1~
+
+undone2
+
+> Tokens: 500 sent, 20 received.~
+> Applied edit to undone3.py~
+> Commit abc1234 undone4~
+"""
+_LATER = """
+#### /undo~
+> Removed: abc1234 feat: Weigh~
+
+#### /ask typed2~
+
+#### typed2~
+
+<think>thought2</think>Because.
+
+> Tokens: 500 sent, 20 received.~
+"""
+
+
+def hard_case():
+    return [{FILE_NAME: text.replace("~", "  ").encode()} for text in (_FIRST, _FIRST + _LATER)]
