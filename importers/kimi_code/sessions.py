@@ -1,9 +1,11 @@
 """Which session a log is of. Only its path tells that, and `state.json` the rest."""
 
+import zipfile
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
 from smithd.formats import NewSession, Source, Update
+from smithd.formats.lines import parse_json
 from smithd.model import JsonObject
 
 from ..common.fields import as_object, as_text, digest
@@ -13,6 +15,7 @@ from ..common.times import parse_time
 _MANIFEST = "state.json"
 _MAIN = "main"
 _UNTITLED = "New Session"
+_MAX_MANIFEST_BYTES = 4 << 20
 
 
 def is_header(line: JsonObject) -> bool:
@@ -27,8 +30,30 @@ def is_manifest(source: Source) -> bool:
 
 def updates(source: Source) -> Iterator[Update]:
     for manifest in source.records():
-        id = PurePosixPath(source.name).parent.name
+        id = _id(PurePosixPath(source.name).parent.name, manifest)
         yield Update(id=id, title=_title(manifest), cwd=_folder(manifest))
+
+
+def _id(folder: str, manifest: JsonObject) -> str:
+    """The folder's name, unless that is an export's."""
+    home = as_text(as_object(as_object(manifest.get("agents")).get(_MAIN)).get("homedir")) or ""
+    first = as_text(manifest.get("id")) or PurePosixPath(home.replace("\\", "/")).parent.parent.name
+    return folder if folder.startswith("session_") else first or folder
+
+
+def _manifest(source: Source) -> JsonObject:
+    """The one beside the log's folders, which `kimi export` puts in a zip."""
+    if source.path.parent.parent.name == "agents":
+        return object_beside(source, source.path.parents[2] / _MANIFEST, "folder")
+    if not zipfile.is_zipfile(source.path):
+        return {}
+    member = PurePosixPath(source.name.partition(f"{source.path.name}/")[2]).parent.parent.parent / _MANIFEST
+    try:
+        with zipfile.ZipFile(source.path) as archive, archive.open(str(member)) as file:
+            return as_object(parse_json(file.read(_MAX_MANIFEST_BYTES)))
+    except (KeyError, ValueError, zipfile.BadZipFile) as error:
+        source.warn(f"its folder is unknown, as {_MANIFEST} cannot be read: {error}")
+        return {}
 
 
 def _title(manifest: JsonObject) -> str | None:
@@ -44,19 +69,20 @@ def describe(source: Source) -> NewSession | None:
     """A log that was taken out of its folder is known by the time in its header, if it has one."""
     parts = PurePosixPath(source.name).parts
     own_folder = next((line["cwd"] for line in source.head if as_text(line.get("cwd"))), None)
-    if len(parts) < 5 or parts[-3] != "agents":
-        header = next(filter(is_header, source.head), None)
-        return NewSession(id=f"kimi-{digest(str(header['created_at']))}", cwd=own_folder) if header else None
-    top, agent = parts[-4], parts[-2]
-    is_file = source.path.parent.name == agent  # And no member of a zip.
-    manifest = object_beside(source, source.path.parents[2] / _MANIFEST, "folder") if is_file else {}
+    # Later than the session's own start, so that a stray copy yields its traces to the session.
+    begun = next((parse_time(line["created_at"]) for line in source.head if is_header(line)), None)
+    if len(parts) < 4 or parts[-3] != "agents":
+        id = begun and f"kimi-{digest(begun.isoformat())}"
+        return NewSession(id=id, cwd=own_folder, created_at=begun) if id else None
+    manifest = _manifest(source)
+    top, agent = _id(parts[-4], manifest), parts[-2]
     origin = as_text(manifest.get("forkedFrom"))
     if agent == _MAIN:
         return NewSession(
             id=top,
             title=_title(manifest),
             cwd=_folder(manifest) or own_folder,
-            created_at=parse_time(manifest.get("createdAt")),
+            created_at=parse_time(manifest.get("createdAt")) or begun,
             metadata={"forked_from": origin} if origin else None,
         )
     profiles = (as_text(line.get("profileName")) for line in source.head)

@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import pytest
 
@@ -6,6 +7,7 @@ from smithd.formats import PARENT_AGENT
 
 from .logs import kimi_code as log
 from .logs.kimi_code import HEADER, call, message, prompt, result, step, timed
+from .reading import write
 
 
 def read(imported, *lines, agent="main"):
@@ -89,10 +91,22 @@ def test_migrated_messages_have_no_times_and_may_repeat(imported):
 
 def test_a_stale_draft_of_the_manifest_renames_nothing(client, home):
     top = home / log.folder("session_a")
-    (top / "agents/main").mkdir(parents=True)
-    (top / "agents/main/wire.jsonl").write_text("\n".join(map(json.dumps, log.example())) + "\n")
+    write(top / "agents/main/wire.jsonl", log.example())
     (top / "state.json").write_text(json.dumps(log.manifest(title="New")))
     (top / "state.json.tmp.1.ab").write_text(json.dumps(log.manifest(title="Old")))
     client.import_logs(None, env={"HOME": str(home)}, watch=False)
     [session] = client.sessions.list().sessions
     assert (session.title, log.FORMAT.resume(session)) == ("New", ["kimi", "--session", "session_a"])
+
+
+@pytest.mark.parametrize("saved", ["debug.zip", "debug", "debug/agents/main/wire.jsonl", "wire.jsonl"])
+def test_an_export_or_a_stray_copy_is_the_same_session(client, home, saved):
+    top = home / log.folder("session_a")
+    write(top / "agents/main/wire.jsonl", log.example())
+    agents = {"main": {"homedir": str(top / "agents/main")}}
+    (top / "state.json").write_text(json.dumps(log.manifest(agents=agents, createdAt=log.START - 5)))
+    shutil.make_archive(str(home / "debug"), "zip", shutil.copytree(top, home / "debug"))
+    write(home / "wire.jsonl", log.example())
+    client.import_logs([top])
+    assert not client.import_logs([home / saved]).errors
+    assert [session.id for session in client.sessions.list().sessions] == ["session_a"]
