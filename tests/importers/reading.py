@@ -65,6 +65,8 @@ class History:
             self.hints.append(record)
         elif isinstance(record, Inherits):
             self.inherited.setdefault(record.session, []).extend((record.holder, id) for id in record.traces)
+        elif isinstance(record, Amendment) and (record.session, record.id) not in self.by_id:
+            return
         elif isinstance(record, Amendment):
             key, fields = (record.session, record.id), _set_fields(record)
             if (other_branch := fields.pop("other_branch", None)) is not None:

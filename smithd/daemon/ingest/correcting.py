@@ -183,9 +183,10 @@ def finish(tx: Transaction, done: FileDone, kept: KeptPart) -> set[str]:
         wrong = (
             _misread(db, session, old, new, kept) if not (is_unnamed or session in again.excluded) else set()
         )
-        wrong -= logs.traces_from_logs(db, session, but=again.replaces) if wrong else set()
         made = {id for _, id in new}
         logs.add_origins(db, log.key, session, {x for x in old if x[1] not in made and x[1] not in wrong})
+        # One that another log gave too goes when that one has been read again.
+        wrong -= logs.traces_from_logs(db, session, but=again.replaces) if wrong else set()
         if wrong and (key := sessions.key_of(db, session)):
             known = tombstones.misread_among(tombstones.lives_in(db, session))
             tombstones.bury(tx, session, [*map(tombstones.of_misreading, wrong - known)])

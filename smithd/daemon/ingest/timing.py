@@ -17,7 +17,7 @@ def put_in_order(part: SessionPart, stored: dict[str, Stored], floor: int | None
     for trace, ceiling in zip(part.traces.values(), _ceilings(part, stored), strict=True):
         entry = trace.entry
         given, old = entry.created_at, stored.get(entry.id)
-        if entry.metadata and '"other_branch":true' in entry.metadata:
+        if entry.metadata and '"other_branch":true' in entry.metadata and entry.id not in part.undated:
             continue  # It follows its own parent, and not the trace above it.
         if old and (
             entry.id in part.undated
