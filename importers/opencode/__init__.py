@@ -1,19 +1,17 @@
 """OpenCode: its database, the tree of JSON files that came before it, and `opencode export`."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
-import apsw
-
-from smithd.errors import ValidationError
-from smithd.formats import Format, Record, Source, State
+from smithd.formats import Format, NewSession, Record, Source, State
 from smithd.formats.lines import parse_json
 from smithd.model import JsonObject
 
 from ..common.fields import BadRecord, as_count, as_list, as_object, as_text
 from ..common.logs import resume_command, second_hand
+from ..common.migrations import is_in_database
 from .database import is_database, read_database
-from .messages import Message, from_next_schema, records_of, session_of
+from .messages import Message, from_next_schema, session_of, traces_of
 
 
 def detect(source: Source) -> bool:
@@ -37,11 +35,19 @@ def read(source: Source, state: State) -> Iterator[Record]:
         try:
             if "messages" in document:
                 messages = map(_exported, map(as_object, as_list(document["messages"])))
-                yield from records_of(source, session_of(as_object(document.get("info"))), messages)
+                info = as_object(document.get("info"))
+                yield from _records(source, session_of(info), info, messages)
             else:
                 yield from _read_tree(source, document)
         except BadRecord as error:
             source.skip(str(error))
+
+
+def _records(
+    source: Source, session: NewSession, info: JsonObject, messages: Iterable[Message]
+) -> list[Record]:
+    traces = traces_of(source, session, messages, as_object(info.get("revert")))
+    return [session, *traces] if traces else []
 
 
 def _exported(message: JsonObject) -> Message:
@@ -59,11 +65,13 @@ def _read_tree(source: Source, info: JsonObject) -> Iterator[Record]:
     infos = _files(source, storage / "message", info["id"])
     infos.sort(key=lambda message: as_count(as_object(message.get("time")).get("created")))
     messages = ((message, _files(source, storage / "part", message.get("id"))) for message in infos)
-    if _is_in_database(source, storage.parent / "opencode.db", info["id"]):
+    if is_in_database(
+        source, storage.parent / "opencode.db", "SELECT 1 FROM session WHERE id = ?", info["id"]
+    ):
         session.title = None
-        yield from map(second_hand, records_of(source, session, messages))
+        yield from map(second_hand, _records(source, session, info, messages))
     else:
-        yield from records_of(source, session, messages)
+        yield from _records(source, session, info, messages)
 
 
 def _files(source: Source, folder: Path, id: object) -> list[JsonObject]:
@@ -80,18 +88,6 @@ def _files(source: Source, folder: Path, id: object) -> list[JsonObject]:
     return found
 
 
-def _is_in_database(source: Source, path: Path, id: str) -> bool:
-    """The tree outlives the move to the database, where the session may have gone on."""
-    if not path.is_file():
-        return False
-    try:
-        with Source(path).database() as db:
-            return bool(db.execute("SELECT 1 FROM session WHERE id = ?", (id,)).get)
-    except (apsw.Error, OSError, ValidationError) as error:
-        source.warn(f"{path.name} may hold a newer copy, but cannot be read: {error}")
-        return False
-
-
 def locations(environment: Mapping[str, str]) -> list[Path]:
     """Not the folder itself, which holds credentials."""
     folder = Path(environment.get("XDG_DATA_HOME") or Path(environment["HOME"], ".local/share"), "opencode")
@@ -106,6 +102,7 @@ FORMAT = Format(
     title="OpenCode",
     detect=detect,
     read=read,
+    version=2,
     locations=locations,
     variables=("XDG_DATA_HOME", "OPENCODE_DB"),
     resume=lambda session: resume_command(session, "opencode", "--session"),

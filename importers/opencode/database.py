@@ -4,17 +4,19 @@ from collections.abc import Iterator
 
 import apsw
 
-from smithd.formats import Record, Source, State
+from smithd.formats import Amendment, Record, Source, State
 from smithd.formats.lines import parse_json
 from smithd.model import JsonObject
 
-from ..common.fields import BadRecord, as_text, digest
+from ..common.deletions import deleted_since
+from ..common.fields import BadRecord, as_object, as_text, digest
 from ..common.tables import TableReader
-from .messages import Message, from_next_schema, records_of, session_of
+from ..common.tools import parsed_arguments
+from .messages import Message, from_next_schema, session_of, traces_of
 
 _SESSION_TABLES = ("session", "session_v2")
 _MESSAGE_TABLES = ("message", "part", "session_message")
-_SESSION_COLUMNS = "id parent_id directory title agent time_created"
+_SESSION_COLUMNS = "id parent_id directory title agent revert time_created"
 # A session that is in both schemas has its messages twice, written at most this far apart.
 _TWIN_MILLISECONDS = 1000
 
@@ -45,9 +47,13 @@ def read_database(source: Source, state: State) -> Iterator[Record]:
             except BadRecord as error:
                 source.skip(str(error))
                 continue
-            for record in records_of(source, session, _messages(source, db, id)):
+            if traces := traces_of(source, session, _messages(source, db, id), info["revert"]):
                 marks[id] = mark
-                yield record
+                yield session
+                yield from traces
+            # The next prompt after an undo deletes what was undone.
+            for gone in deleted_since(state, session.id or "", traces) if traces or id in known else ():
+                yield Amendment(session=session.id or "", id=gone, other_branch=True)
         if marks:
             state["sessions"] = marks
 
@@ -64,6 +70,7 @@ def _sessions(db: apsw.Connection) -> dict[str, JsonObject]:
                 "directory": row["directory"] or "",
                 "title": row["title"] or "",
                 "agent": row["agent"] or "",
+                "revert": as_object(parsed_arguments(row["revert"])),
                 "time": {"created": row["time_created"]},
             }
     return sessions

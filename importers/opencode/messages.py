@@ -1,26 +1,30 @@
 """OpenCode's sessions and messages as records. Its database, files and export hold the same objects."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
-from smithd.formats import NewSession, NewTrace, Record, Source, Usage
+from smithd.formats import NewSession, NewTrace, Source, Usage
 from smithd.model import JsonObject, Stopped
 
-from ..common.blocks import content_text, joined, placeholder
+from ..common.blocks import content_text, joined
 from ..common.fields import BadRecord, as_count, as_integer, as_list, as_object, as_text
 from ..common.times import parse_time
 from ..common.turns import Turn
+from ..common.uploads import upload
 
 # A message's own fields, and its parts.
 Message = tuple[JsonObject, list[JsonObject]]
 
-_DEFAULT_TITLE = re.compile(r"(?:New|Child) session - \d{4}-\d\d-\d\dT[\d:.]+Z")
+_DEFAULT_TITLE = re.compile(r"(?:New|Child) session - \d{4}-\d\d-\d\dT[\d:.]+Z(?: \(fork #\d+\))?")
 # `opencode run` puts an argument that has spaces in quotes, and escapes the quotes in it.
 _QUOTED = re.compile(r'"((?:\\"|[^"])*+)"\s*')
 _OWN_COMMAND = "The following tool was executed by the user"
 _REFUSALS = ("The user rejected permission", "The user dismissed", "The user has specified a rule")
 _ABORTS = ("Tool execution aborted", "Tool execution interrupted")
+_PARTS = ("text", "reasoning", "tool", "file", "subtask")
+_EMPTY_PARTS = ("agent", "compaction", "patch", "retry", "snapshot", "step-finish", "step-start")
+_EMPTY_MESSAGES = ("agent-switched", "model-switched", "synthetic", "system")
 
 
 def session_of(info: JsonObject, grandparent: str | None = None) -> NewSession:
@@ -37,21 +41,34 @@ def session_of(info: JsonObject, grandparent: str | None = None) -> NewSession:
     )
 
 
-def records_of(source: Source, session: NewSession, messages: Iterable[Message]) -> Iterator[Record]:
-    """The session and its traces, or nothing if it has none."""
-    announced = own_command = False
+def traces_of(
+    source: Source, session: NewSession, messages: Iterable[Message], revert: JsonObject
+) -> list[NewTrace]:
+    """`revert` names the message, or the part of one, from which on the person has undone the session."""
+    found: list[NewTrace] = []
+    own_command = overflowed = False
+    prompt = undone_from = None
     for info, parts in messages:
         try:
-            traces = _traces(session, info, parts, own_command)
+            traces = _traces(source, session, info, parts, own_command)
         except (BadRecord, RecursionError) as error:
             source.skip(f"a message of the session {session.id}: {error}")
             continue
         # The person's own command is logged as a reply to this notice.
         own_command = any(part.get("synthetic") and part.get("text") == _OWN_COMMAND for part in parts)
-        if traces and not announced:
-            announced = True
-            yield session
-        yield from traces
+        if info["role"] == "user":
+            text = next((_typed(part) for part in parts if part.get("type") == "text"), None)
+            if overflowed and text == prompt:  # OpenCode sends the prompt that did not fit once more.
+                traces = []
+            prompt, overflowed = text or prompt, any(part.get("overflow") is True for part in parts)
+        if info["id"] == revert.get("messageID"):
+            ids = [part.get("id") for part in parts]
+            kept = ids[: ids.index(revert["partID"])] if revert.get("partID", "") in ids else []
+            undone_from = len(found) + sum(str(trace.id).partition(":")[0] in kept for trace in traces)
+        found += traces
+    for trace in found[undone_from:] if undone_from is not None else ():
+        trace.metadata = (trace.metadata or {}) | {"other_branch": True}
+    return found
 
 
 def from_next_schema(message: JsonObject) -> Message:
@@ -70,7 +87,7 @@ def from_next_schema(message: JsonObject) -> Message:
 
 
 def _traces(
-    session: NewSession, info: JsonObject, parts: list[JsonObject], own_command: bool
+    source: Source, session: NewSession, info: JsonObject, parts: list[JsonObject], own_command: bool
 ) -> list[NewTrace]:
     id, role = as_text(info.get("id")), as_text(info.get("role"))
     if not id or not role:
@@ -78,8 +95,15 @@ def _traces(
     chosen = as_object(info.get("model"))
     model = as_text(info.get("modelID") or chosen.get("modelID") or chosen.get("id"))
     turn = Turn(session.id or "", id, parse_time(as_object(info.get("time")).get("created")), model)
+    for part in parts:
+        if part.get("type") not in (*_PARTS, *_EMPTY_PARTS):
+            source.unknown(part.get("type"))
     if role == "user":
-        turn.prompt(joined(map(_typed, parts)), to_subagent=session.parent is not None)
+        words = joined(_typed(part) for part in parts if part.get("type") != "file")
+        turn.prompt(
+            joined([words, *(_file(part, words) for part in parts if part.get("type") == "file")]),
+            to_subagent=session.parent is not None,
+        )
     elif role == "assistant":
         _reply(turn, info, parts, own_command)
     elif role == "shell" and (command := as_text(info.get("command"))):
@@ -87,7 +111,17 @@ def _traces(
         if as_object(info.get("time")).get("completed"):
             text = content_text(as_object(output).get("output", output))
             turn.result(call, text, exit_code=as_integer(info.get("exit")))
+    elif role not in _EMPTY_MESSAGES:
+        source.unknown(role)
     return turn.traces
+
+
+def _file(part: JsonObject, prompt: str = "") -> str | None:
+    mime, name = str(part.get("mime")), as_text(part.get("filename") or part.get("name"))
+    if name and name not in prompt:
+        return upload(mime, name)
+    # A text file or folder that the prompt names needs no placeholder.
+    return upload(mime, None) if mime.startswith("image/") or mime == "application/pdf" else None
 
 
 def _typed(part: JsonObject) -> str | None:
@@ -95,10 +129,6 @@ def _typed(part: JsonObject) -> str | None:
     kind = part.get("type")
     if part.get("synthetic") is True:
         return None
-    if kind == "file":
-        mime = str(part.get("mime"))
-        # A text file or folder is named in the prompt itself.
-        return placeholder(mime) if mime.startswith("image/") or mime == "application/pdf" else None
     if kind == "subtask":
         return as_text(part.get("prompt"))
     text = as_text(part.get("text")) if kind == "text" else None
@@ -144,7 +174,7 @@ def _tool(step: Turn, part: JsonObject, ended: Any, own_command: bool) -> None:
         return
     error = _error_text(state.get("error")) or ""
     text = joined([content_text(state.get("output") or state.get("content")), error])
-    images = [_typed({**as_object(each), "type": "file"}) for each in as_list(state.get("attachments"))]
+    images = [_file(as_object(each)) for each in as_list(state.get("attachments"))]
     details = as_object(state.get("metadata") or state.get("structured"))
     exit_code = as_integer(details.get("exit", details.get("exitCode")))
     stopped: Stopped | None = None

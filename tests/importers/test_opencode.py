@@ -146,3 +146,18 @@ def test_the_folder_with_the_credentials_is_no_location(tmp_path):
     assert found == [
         folder / name for name in ("opencode.db", "opencode-beta.db", "storage/session", "mine.db")
     ]
+
+
+def test_an_undo_is_marked_until_it_is_redone(tmp_path):
+    said = [
+        message("m1", "user", text("jam?")),
+        reply("m2", text("One."), bash("c", "completed", output="Two.")),
+    ]
+    history, path = History(), tmp_path / "opencode.db"
+    for revert, marked in [
+        ({"messageID": "m1"}, ["jam?", "One.", "make", "Two."]),
+        ({"messageID": "m2", "partID": "m2p1"}, ["make", "Two."]),
+        (None, []),
+    ]:
+        path.write_bytes(opencode.database((opencode.session(revert=revert), said)))
+        assert history.read_on(FORMAT, path).texts(metadata={"other_branch": True}) == marked

@@ -2,6 +2,7 @@
 
 import json
 
+import apsw
 from smithd.importers.opencode import FORMAT as FORMAT
 
 FILE_NAME = "export.json"
@@ -46,3 +47,62 @@ def messages():
 
 def example():
     return json.dumps({"info": session(), "messages": messages()}, indent=2).encode()
+
+
+def database(*sessions):
+    db = apsw.Connection(":memory:")
+    db.execute("""
+        CREATE TABLE session (id PRIMARY KEY, directory, title, revert, time_created);
+        CREATE TABLE message (id, session_id, time_created, time_updated, data);
+        CREATE TABLE part (id, message_id, session_id, time_created, time_updated, data)""")
+    for info, said in sessions:
+        id, revert = info["id"], json.dumps(info.get("revert"))
+        values = id, info["directory"], info["title"], revert, info["time"]["created"]
+        db.execute("INSERT INTO session VALUES (?, ?, ?, ?, ?)", values)
+        for each in said:
+            own, time = each["info"]["id"], each["info"]["time"]["created"]
+            db.execute(
+                "INSERT INTO message VALUES (?, ?, ?, ?, ?)", (own, id, time, time, json.dumps(each["info"]))
+            )
+            for part in each["parts"]:
+                values = part["id"], own, id, time, time, json.dumps(part)
+                db.execute("INSERT INTO part VALUES (?, ?, ?, ?, ?, ?)", values)
+    return db.serialize("main")
+
+
+LACKS = {}
+TOKENS = (6 * 3, 6 * 15, 6 * 100, 6 * 7)
+
+
+def hard_case(folder=".local/share/opencode", name="opencode.db"):
+    def kept(x):
+        return [
+            message(
+                f"{x}10",
+                "user",
+                text("typed1"),
+                {"type": "file", "mime": "text/plain", "filename": "seen1.txt"},
+            ),
+            reply(f"{x}11", {"type": "reasoning", "text": "thought1"}, text("Yes."), {"type": "stray1"}),
+            message(f"{x}12", "user", text("typed2"), text("other1", synthetic=True)),
+            message(f"{x}13", "assistant", error={"name": "APIError", "data": {"message": "seen2"}}),
+            message(f"{x}14", "user", {"type": "compaction", "auto": True, "overflow": True}),
+            reply(f"{x}15", text("other2"), summary=True),
+            message(f"{x}16", "user", text("typed2")),
+            reply(f"{x}17", text("Done.")),
+        ]
+
+    deleted = [message("m20", "user", text("undone1")), reply("m21", text("undone2"))]
+    undone = [*kept("m"), message("m30", "user", text("undone3")), reply("m31", text("undone4"))]
+    forked = [*kept("f"), message("f50", "user", text("typed3")), reply("f51", text("Forked."))]
+    fork = session("ses_2", time={"created": START + 40}), forked
+    last = session(title="title2", directory="/src/folder2", revert={"messageID": "m30"})
+    path = f"{folder}/{name}"
+    return [
+        {
+            path: database((session(title="title1", directory="/src/folder1"), kept("m") + deleted)),
+            f"{folder}/tool-output/a.jsonl": [{"role": "user", "content": "scratch1"}],
+        },
+        {path: database((session(), undone), fork)},
+        {path: database((last, undone), fork)},
+    ]
