@@ -43,7 +43,7 @@ def read(source: Source, state: State) -> Iterator[Record]:
                 if conversation.traces:
                     yield conversation
 
-        responses, turns = Responses(tables), Turns(tables)
+        responses, turns = Responses(tables), Turns(source, tables)
         texts = "system prompt reasoning response"
         for each in changed("responses", "conversation_id", texts, responses.add):
             yield NewSession(id=each.id, created_at=each.traces[0].created_at)
@@ -72,6 +72,7 @@ FORMAT = Format(
     title="llm",
     detect=detect,
     read=read,
+    version=2,
     locations=locations,
     variables=("LLM_USER_PATH", "XDG_CONFIG_HOME"),
     resume=lambda session: resume_command(session, "llm", "chat", "--cid"),

@@ -6,11 +6,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
+from smithd.formats import Source
 from smithd.model import JsonObject
 
-from ..common.blocks import AUDIO, DOCUMENT, IMAGE, joined
+from ..common.blocks import joined
 from ..common.fields import BadRecord, as_list, as_object, as_text
 from ..common.tables import TableReader
+from ..common.uploads import upload
 from .conversation import Conversation, json_object
 
 
@@ -55,7 +57,8 @@ class Responses:
 class Turns:
     """In later versions: a row points into a chain of messages, each with its parts."""
 
-    def __init__(self, tables: TableReader) -> None:
+    def __init__(self, source: Source, tables: TableReader) -> None:
+        self._source = source
         self._tables = tables
         self.begun_as_responses = {
             row["conversation_id"] for row in tables.rows("responses", "conversation_id")
@@ -86,6 +89,8 @@ class Turns:
                         conversation.call(payload)
                     elif part["type"] == "tool_result":
                         conversation.result(payload)
+                    else:
+                        self._source.unknown(part["type"])
             conversation.say(role, joined(texts))
 
     def beginning(self, thread: str, columns: str) -> Iterator[Conversation]:
@@ -141,5 +146,6 @@ def _fragment(tables: TableReader, fragment_id: Any) -> str:
 
 def _placeholder(tables: TableReader, attachment_id: Any) -> str:
     row = tables.row("attachments", "type path url", "WHERE id = ?", attachment_id)
-    kind = row.get("type") or mimetypes.guess_type(str(row.get("path") or row.get("url")))[0]
-    return {"image": IMAGE, "audio": AUDIO}.get(str(kind).partition("/")[0], DOCUMENT)
+    name = as_text(row.get("path")) or as_text(row.get("url"))
+    kind = row.get("type") or mimetypes.guess_type(name or "")[0]
+    return upload(kind, None if str(name).startswith("data:") else name)

@@ -42,3 +42,39 @@ def example():
             40, 4, '{"prompt_tokens_details": {"cached_tokens": 15}}');
     """)
     return db.serialize("main")
+
+
+LACKS = {
+    "undone": "llm cannot take a turn back",
+    "scratch": "only its database is looked at",
+    "title": "a conversation's name is only the start of its first prompt",
+    "folder": "llm does not log it",
+}
+TOKENS = (55 + 50 + 60, 7 + 5 + 6, 15, 0)
+
+
+def hard_case():
+    db, steps = apsw.Connection(":memory:"), []
+    db.deserialize("main", example())
+    for change in (
+        """UPDATE responses SET prompt = 'typed1?' WHERE id = 'r1';
+        UPDATE parts SET text = 'typed1?' WHERE message_hash = 'h1';
+        CREATE TABLE attachments (id, type, path);
+        INSERT INTO attachments VALUES ('a1', 'application/pdf', '/src/seen1.pdf');
+        CREATE TABLE prompt_attachments (response_id, attachment_id);
+        INSERT INTO prompt_attachments VALUES ('r1', 'a1');
+        INSERT INTO messages VALUES ('h5', NULL, 'system'), ('h6', 'h5', 'user'), ('h7', 'h6', 'assistant');
+        INSERT INTO parts VALUES
+            ('h5', 0, 'text', 'other1', NULL), ('h6', 0, 'text', 'typed2', NULL),
+            ('h7', 0, 'reasoning', 'thought1', NULL), ('h7', 1, 'stray1', NULL, NULL),
+            ('h7', 2, 'text', 'Yes.', NULL);
+        INSERT INTO turns VALUES ('t2', 'c2', 'h6', 'h7', 'new', '2026-03-03T10:00:00', 50, 5, NULL)""",
+        """CREATE TABLE threads (id, forked_from);
+        INSERT INTO threads VALUES ('c3', 'c2');
+        INSERT INTO messages VALUES ('h8', 'h7', 'user'), ('h9', 'h8', 'assistant');
+        INSERT INTO parts VALUES ('h8', 0, 'text', 'typed3', NULL), ('h9', 0, 'text', 'Forked.', NULL);
+        INSERT INTO turns VALUES ('t3', 'c3', 'h8', 'h9', 'new', '2026-03-04T10:00:00', 60, 6, NULL)""",
+    ):
+        db.execute(change)
+        steps.append({".config/io.datasette.llm/logs.db": db.serialize("main")})
+    return steps
