@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from smithd.formats import Amendment, NewSession, Record, Source, State, Usage
+from smithd.formats import NewSession, Record, Source, State
 from smithd.model import JsonObject, Stopped
 
 from ..common.blocks import IMAGE, joined, without_elements
@@ -11,11 +11,16 @@ from ..common.fields import BadRecord, as_count, as_flag, as_list, as_object, as
 from ..common.times import parse_time
 from ..common.tools import OpenCalls
 from ..common.turns import Turn
-from .workspace import workspace_of
+from ..common.uploads import upload
+from .events import Events, is_empty
+from .tokens import Tokens
+from .workspace import title_in, workspace_of
 
 _INJECTED = ("reminder", "system_reminder", "system_notification", "current_datetime")
 _EXIT_CODE = re.compile(r"<[^<>\n]*with exit code (-?\d{1,10})>\s*$")
 _STOPPED: dict[str | None, Stopped] = {"denied": "refused", "rejected": "refused", "aborted": "interrupted"}
+# By the start of a prompt's `source`.
+_SPEAKERS = {"autopilot": "auto continuation", "agent-": "peer", "system": "copilot"}
 _RECENT_SUBAGENTS = 64
 
 
@@ -23,14 +28,15 @@ class Reader:
     """Turns events into records. All that it remembers is in the state:
 
     - `session`: its id, `subagents`: those yielded lately, `model`: the one chosen, `calls`: the open ones
+    - `agents`: for a subagent's own id, the call that started it
     - `thought`: the digest of the last reasoning, which can come both in a reply and by itself
-    - `carrier`: the id and tokens of the last reply, which takes what only the totals tell
-    - `written`: the output tokens counted since the last `totals`
     """
 
     def __init__(self, source: Source, state: State) -> None:
         self.source = source
         self.state = state
+        self.events = Events(state)
+        self.tokens = Tokens(state)
         self.workspace = workspace_of(source)
         self.titled = False
 
@@ -39,26 +45,25 @@ class Reader:
         return OpenCalls(self.state.setdefault("calls", {}))
 
     def convert(self, event: JsonObject) -> Sequence[Record]:
-        kind, data = event.get("type"), as_object(event.get("data"))
+        kind, id = as_text(event.get("type")) or "", as_text(event.get("id"))
+        if is_empty(kind) or self.events.has(id):
+            return []
+        records = self.records(event, kind, as_object(event.get("data")))
+        self.events.add(id, records)
+        return records
+
+    def records(self, event: JsonObject, kind: str, data: JsonObject) -> list[Record]:
         records: list[Record] = []
         if kind == "session.start":
             records.append(self.start(data))
         elif "session" not in self.state:
             raise BadRecord("no `session.start` with the session's id comes before it")
         session = self.state["session"]
-        if not self.titled and (title := self.workspace.get("name") or self.workspace.get("summary")):
+        if not self.titled and (title := title_in(self.workspace)):
             records.append(NewSession(id=session, title=title))
             self.titled = True
 
-        if kind in ("session.resume", "session.context_changed"):
-            context = as_object(data.get("context")) or data
-            return [*records, NewSession(id=session, branch=as_text(context.get("branch")))]
-        if kind == "session.shutdown":
-            return [*records, *self.shutdown(data)]
-        if kind == "session.model_change":
-            self.state["model"] = as_text(data.get("newModel"))
-
-        agent = as_text(data.get("parentToolCallId")) or as_text(event.get("agentId"))
+        agent = self.agent_of(event, data)
         model = as_text(data.get("model")) or self.state.get("model")
         turn = Turn(
             f"{session}/{agent}" if agent else session,
@@ -66,11 +71,35 @@ class Reader:
             parse_time(event.get("timestamp")),
             None if model == "auto" else model,
         )
-        delegated = self.reply(turn, data) if kind == "assistant.message" else []
-        self.other_event(turn, as_text(kind), data)
+        after: Sequence[Record] = []
+        if kind in ("session.resume", "session.context_changed"):
+            context = as_object(data.get("context")) or data
+            cwd, branch = as_text(context.get("cwd")), as_text(context.get("branch"))
+            after = [] if agent else [NewSession(id=session, cwd=cwd, branch=branch)]
+        elif kind == "session.model_change":
+            if not agent:
+                self.state["model"] = as_text(data.get("newModel"))
+        elif kind == "session.usage_record":
+            self.tokens.record(turn.session, as_object(data.get("usage")))
+        elif kind == "session.shutdown":
+            after = self.tokens.shutdown(data)
+        elif kind == "session.snapshot_rewind":
+            after = self.events.rewind(data)
+        elif kind == "assistant.message":
+            after = self.reply(turn, data)
+        elif kind not in ("session.start", "subagent.started"):
+            self.other_event(turn, kind, data)
         if agent and turn.traces:
             records += self.subagent(agent)
-        return [*records, *turn.traces, *delegated]
+        return [*records, *turn.traces, *after]
+
+    def agent_of(self, event: JsonObject, data: JsonObject) -> str | None:
+        """Some of a subagent's events name the call that started it, and others only its own id."""
+        agents, own_id = self.state.setdefault("agents", {}), as_text(event.get("agentId"))
+        if own_id and event["type"] == "subagent.started":
+            agents[own_id] = as_text(data.get("toolCallId"))
+            keep_newest(agents, _RECENT_SUBAGENTS)
+        return as_text(data.get("parentToolCallId")) or agents.get(own_id) or own_id
 
     def start(self, data: JsonObject) -> NewSession:
         if not (id := as_text(data.get("sessionId"))):
@@ -109,11 +138,7 @@ class Reader:
                 opening = Turn(f"{self.state['session']}/{call_id}", digest(prompt), turn.time)
                 opening.prompt(prompt, to_subagent=True)
                 delegated += [*self.subagent(call_id, as_text(arguments.get("agent_type"))), *opening.traces]
-        written = as_count(data.get("outputTokens"))
-        turn.spend(Usage(output=written))
-        self.state["written"] = self.state.get("written", 0) + written
-        if turn.traces and turn.session == self.state["session"]:
-            self.state["carrier"] = [turn.id, [0, written, 0, 0]]
+        self.tokens.spend(turn, as_count(data.get("outputTokens")))
         return delegated
 
     def think(self, turn: Turn, text: object) -> None:
@@ -121,7 +146,7 @@ class Reader:
             self.state["thought"] = digest(text)
             turn.say("assistant", text, "thinking")
 
-    def other_event(self, turn: Turn, kind: str | None, data: JsonObject) -> None:
+    def other_event(self, turn: Turn, kind: str, data: JsonObject) -> None:
         if kind == "user.message":
             self.prompt(turn, data)
         elif kind == "assistant.reasoning":
@@ -134,24 +159,30 @@ class Reader:
             call.role, call.model = "user", None
         elif kind == "session.compaction_complete":
             turn.say("system", data.get("summaryContent"), "summary")
+        elif kind == "session.task_complete":
+            turn.say("assistant", data.get("summary"))
         elif kind == "session.error":
             turn.failure(as_text(data.get("message")))
         elif kind == "abort":
             turn.interruption()
+        else:
+            self.source.unknown(kind)
 
     def prompt(self, turn: Turn, data: JsonObject) -> None:
-        text = as_text(data.get("content")) or ""
-        if text.startswith("<skill-context"):
+        text, origin = as_text(data.get("content")) or "", as_text(data.get("source")) or ""
+        if text.startswith("<skill-context") or origin.startswith("skill-"):
             return
         to_subagent = turn.session != self.state["session"]
-        if data.get("isAutopilotContinuation") is True and not to_subagent:
-            turn.say("system", without_elements(text, _INJECTED), name="auto continuation")
+        speaker = next((name for start, name in _SPEAKERS.items() if origin.startswith(start)), None)
+        if data.get("isAutopilotContinuation") is True:
+            speaker = _SPEAKERS["autopilot"]
+        if speaker and not to_subagent:
+            turn.say("system", without_elements(text, _INJECTED), name=speaker)
             return
         if to_subagent:
             turn.id = digest(text)  # The call that started it has given this prompt already.
-        kinds = [str(as_object(each).get("mimeType")) for each in as_list(data.get("attachments"))]
-        images = [IMAGE for kind in kinds if kind.startswith("image/")]
-        turn.prompt(joined([without_elements(text, _INJECTED), *images]), to_subagent=to_subagent)
+        files = [_attachment(as_object(each), text) for each in as_list(data.get("attachments"))]
+        turn.prompt(joined([without_elements(text, _INJECTED), *files]), to_subagent=to_subagent)
 
     def result(self, turn: Turn, data: JsonObject) -> None:
         result, error = as_object(data.get("result")), as_object(data.get("error"))
@@ -175,34 +206,12 @@ class Reader:
             trace.success = trace.success and int(exited[1]) == 0
         turn.traces.append(trace)
 
-    def shutdown(self, data: JsonObject) -> list[Amendment]:
-        """Replies tell only their output. The rest comes as totals, with the subagents' share in them."""
-        totals = _totals(data)
-        if not any(totals) or "carrier" not in self.state:
-            return []
-        written, before = self.state.pop("written", 0), self.state.get("totals", [0, 0, 0, 0])
-        self.state["totals"] = totals
-        # After a resume the totals may start anew or run on. If they run on, they cover both runs' output.
-        increase = [now - then for now, then in zip(totals, before, strict=True)]
-        ran_on = min(increase) >= 0 and (increase[1] >= written > 0 or not any(increase))
-        owed = increase if ran_on else list(totals)
-        owed[1] = max(owed[1] - written, 0)
-        id, carried = self.state["carrier"]
-        carried[:] = map(sum, zip(carried, owed, strict=True))
-        return [Amendment(session=self.state["session"], id=id, usage=Usage(*carried))]
 
-
-def _totals(shutdown: JsonObject) -> list[int]:
-    """Input, output, cache reads and cache writes. Each model's input includes its cache counts."""
-    usages = [
-        as_object(as_object(each).get("usage")) for each in as_object(shutdown.get("modelMetrics")).values()
-    ]
-    if not any(usages):
-        details = as_object(shutdown.get("tokenDetails"))
-        keys = ("input", "output", "cache_read", "cache_write")
-        return [as_count(as_object(details.get(key)).get("tokenCount")) for key in keys]
-    sent, written, cache_read, cache_write = (
-        sum(as_count(usage.get(key)) for usage in usages)
-        for key in ("inputTokens", "outputTokens", "cacheReadTokens", "cacheWriteTokens")
+def _attachment(attachment: JsonObject, prompt: str) -> str | None:
+    mime, name = (
+        str(attachment.get("mimeType")),
+        as_text(attachment.get("displayName") or attachment.get("path")),
     )
-    return [max(sent - cache_read - cache_write, 0), written, cache_read, cache_write]
+    if name and name not in prompt:
+        return upload(mime, name)
+    return IMAGE if mime.startswith("image/") else None

@@ -2,18 +2,35 @@
 
 import re
 
-from smithd.formats import Source
+from smithd.formats import Source, Update
 
 from ..common.logs import text_beside
 
 # A field's value runs on over the indented lines below it.
-_FIELD = re.compile(r"^(cwd|branch|name|summary):[ \t]*(?:[|>][-+\d]*$)?(.*(?:\n+[ \t].*)*)", re.MULTILINE)
+_FIELD = re.compile(r"^(id|cwd|branch|name|summary):[ \t]*(?:[|>][-+\d]*$)?(.*(?:\n+[ \t].*)*)", re.MULTILINE)
 _ESCAPE = re.compile(r'\\([\\"nt])')
 
 
+def is_workspace(source: Source) -> bool:
+    return source.filename == "workspace.yaml" and {"id", "cwd"} <= _fields(source.text_head).keys()
+
+
+def renaming(source: Source) -> Update:
+    """A rename changes only this file."""
+    fields = _fields(source.text_head)
+    return Update(id=fields["id"], title=title_in(fields))
+
+
 def workspace_of(source: Source) -> dict[str, str]:
-    """Those of `cwd`, `branch`, `name` and `summary` that are set, each as one line."""
-    text = text_beside(source, source.path.with_name("workspace.yaml"), "title")
+    return _fields(text_beside(source, source.path.with_name("workspace.yaml"), "title"))
+
+
+def title_in(workspace: dict[str, str]) -> str | None:
+    return workspace.get("name") or workspace.get("summary")
+
+
+def _fields(text: str) -> dict[str, str]:
+    """Those that are set, each as one line."""
     return {key: value for key, written in _FIELD.findall(text) if (value := _scalar(written))}
 
 

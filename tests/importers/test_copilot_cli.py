@@ -49,3 +49,37 @@ def test_autopilot_is_not_the_person(imported):
     line = {"type": "user.message", "id": "u", "data": {"content": "Go on.", "isAutopilotContinuation": True}}
     [trace] = imported(copilot, *copilot.example()[:2], line).traces()
     assert (trace.id, trace.role, trace.name) == ("u", "system", "auto continuation")
+
+
+def test_a_subagent_with_an_id_of_its_own_is_one_session_with_its_own_tokens(imported):
+    own = [
+        copilot.event("s1", "subagent.started", toolCallId="c1"),
+        copilot.event("s2", "session.model_change", newModel="small"),
+        copilot.event("s3", "user.message", content="look", source="agent-cop-1"),
+        copilot.used("s4"),
+        copilot.reply("s5", "Found.", parentToolCallId="c1"),
+    ]
+    history = imported(
+        copilot,
+        *copilot.example()[:2],
+        copilot.used("a"),
+        copilot.reply("b", "", copilot.request("c1", "task", prompt="look")),
+        *(each | {"agentId": "helper"} for each in own),
+        copilot.used("c"),
+        copilot.reply("d", "Done."),
+    )
+    assert {id: history.tokens(id) for id in history.sessions} == {
+        "cop-1": (120, 20, 80, 0),
+        "cop-1/c1": (60, 10, 40, 0),
+    }
+    assert history.texts(session="cop-1/c1") == ["look", "Found."]
+    assert history.traces(content="Done.")[0].model == "m-1"
+
+
+@pytest.mark.parametrize(("listed", "marked"), [({}, ["Two.", "Three."]), ({"eventIds": ["b"]}, ["Two."])])
+def test_a_rewind_that_is_logged(imported, listed, marked):
+    replies = map(copilot.reply, "abc", ["One.", "Two.", "Three."])
+    rewind = copilot.event("r", "session.snapshot_rewind", upToEventId="b", **listed)
+    assert (
+        imported(copilot, copilot.start(), *replies, rewind).texts(metadata={"other_branch": True}) == marked
+    )

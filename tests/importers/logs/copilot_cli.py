@@ -43,3 +43,47 @@ def example():
         shutdown("e9", 500, 30, 400),
         reply("e10", "Mended."),
     ]
+
+
+def used(id):
+    usage = {"inputTokens": 100, "outputTokens": 10, "cacheReadTokens": 40}
+    return event(id, "session.usage_record", usage=usage)
+
+
+LACKS = {}
+TOKENS = (4 * 60, 4 * 10, 4 * 40, 0)
+
+
+def hard_case():
+    first = [
+        event("e0", "session.start", sessionId="cop-1", context={"cwd": "/src/folder1"}),
+        event(
+            "e1", "user.message", content="typed1", attachments=[{"type": "file", "displayName": "seen1.txt"}]
+        ),
+        used("e2"),
+        reply("e3", "Yes.", reasoningText="thought1"),
+        event("e4", "user.message", content="other1", isAutopilotContinuation=True),
+        event("e5", "user.message", content="other2", source="agent-7"),
+        event("e6", "session.task_complete", summary="seen2"),
+        event("e7", "session.error", message="seen3"),
+        event("e8", "stray1"),
+    ]
+    undone = [event("u1", "user.message", content="undone1"), used("u2"), reply("u3", "undone2")]
+    later = [event("l1", "user.message", content="typed2"), used("l2"), reply("l3", "Done."), used("l4")]
+    later += [
+        event("l5", "session.compaction_complete", summaryContent="other3"),
+        shutdown("l6", 400, 40, 160),
+    ]
+    moved = [event("r1", "session.resume", context={"cwd": "/src/folder2"})]
+    folder = ".copilot/session-state/cop-1"
+    log, workspace = f"{folder}/events.jsonl", f"{folder}/workspace.yaml"
+    return [
+        {
+            log: first + undone,
+            workspace: b"id: cop-1\ncwd: /src/folder1\nname: title1\n",
+            f"{folder}/files/train.jsonl": [{"role": "user", "content": "scratch1"}],
+        },
+        {log: first + later},
+        {log: first + later + later + moved},
+        {workspace: b"id: cop-1\ncwd: /src/folder2\nname: title2\n"},
+    ]
