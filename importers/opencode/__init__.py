@@ -10,7 +10,7 @@ from smithd.model import JsonObject
 from ..common.fields import BadRecord, as_count, as_list, as_object, as_text
 from ..common.logs import resume_command, second_hand
 from ..common.migrations import is_in_database
-from .database import is_database, read_database
+from .database import databases, is_database, read_database
 from .messages import Message, from_next_schema, session_of, traces_of
 
 
@@ -89,12 +89,8 @@ def _files(source: Source, folder: Path, id: object) -> list[JsonObject]:
 
 
 def locations(environment: Mapping[str, str]) -> list[Path]:
-    """Not the folder itself, which holds credentials."""
-    folder = Path(environment.get("XDG_DATA_HOME") or Path(environment["HOME"], ".local/share"), "opencode")
-    found = [folder / "opencode.db", *sorted(folder.glob("opencode-*.db")), folder / "storage" / "session"]
-    if named := environment.get("OPENCODE_DB"):
-        found.append(folder / named)
-    return found
+    found = databases(environment, "opencode")
+    return [*found, found[0].parent / "storage" / "session"]
 
 
 FORMAT = Format(

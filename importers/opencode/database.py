@@ -1,6 +1,7 @@
 """OpenCode's database, whose rows change in place. It holds credentials too, in tables that are not read."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from pathlib import Path
 
 import apsw
 
@@ -10,6 +11,7 @@ from smithd.model import JsonObject
 
 from ..common.deletions import deleted_since
 from ..common.fields import BadRecord, as_object, as_text, digest
+from ..common.places import moved
 from ..common.tables import TableReader
 from ..common.tools import parsed_arguments
 from .messages import Message, from_next_schema, session_of, traces_of
@@ -19,6 +21,17 @@ _MESSAGE_TABLES = ("message", "part", "session_message")
 _SESSION_COLUMNS = "id parent_id directory title agent revert time_created"
 # A session that is in both schemas has its messages twice, written at most this far apart.
 _TWIN_MILLISECONDS = 1000
+
+
+def databases(environment: Mapping[str, str], program: str) -> list[Path]:
+    """Not their folder, which holds credentials."""
+    folder = moved(environment, "XDG_DATA_HOME", ".local/share") / program
+    named = environment.get(f"{program.upper()}_DB")
+    return [
+        folder / f"{program}.db",
+        *sorted(folder.glob(f"{program}-*.db")),
+        *([folder / named] if named else []),
+    ]
 
 
 def is_database(source: Source) -> bool:

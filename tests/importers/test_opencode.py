@@ -144,7 +144,7 @@ def test_the_folder_with_the_credentials_is_no_location(tmp_path):
     write(folder / "opencode-beta.db", [])
     found = FORMAT.locations({"HOME": "/home/ada", "XDG_DATA_HOME": str(tmp_path), "OPENCODE_DB": "mine.db"})
     assert found == [
-        folder / name for name in ("opencode.db", "opencode-beta.db", "storage/session", "mine.db")
+        folder / name for name in ("opencode.db", "opencode-beta.db", "mine.db", "storage/session")
     ]
 
 
