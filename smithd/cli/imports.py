@@ -199,3 +199,10 @@ def _outcome(report: dict[str, Any], dry_run: bool) -> Iterator[str]:
     ):
         if report[field]:
             yield sentence.format(counted(report[field], noun))
+    if report["unknown"]:
+        yield f"Passed over {unknown_records(report['unknown'])}."
+
+
+def unknown_records(counts: dict[str, int]) -> str:
+    listed = [f"{kind} ({counts[kind]:,})" for kind in sorted(counts, key=lambda kind: -counts[kind])[:10]]
+    return f"records of unknown types: {', '.join(listed)}"

@@ -8,7 +8,7 @@ import click
 
 from smithd.cli import output
 from smithd.cli.daemon_link import call
-from smithd.cli.imports import import_logs, problem_line
+from smithd.cli.imports import import_logs, problem_line, unknown_records
 from smithd.cli.options import log_format_option, run_or_pass_on
 from smithd.cli.output import paint
 from smithd.errors import NotFoundError
@@ -73,8 +73,8 @@ def _lines(source: dict[str, Any]) -> Iterator[str]:
     )
     facts += f", {counted(source['ignored'], 'other file')}" if source["ignored"] else ""
     yield f"{paint(source['path'], bold=True)}  {paint(facts + kept)}"
-    if unknown := [f"{kind} ({count:,})" for kind, count in source["unknown"].items()]:
-        yield paint(f"    passed over records of unknown types: {', '.join(unknown[:10])}", fg="yellow")
+    if source["unknown"]:
+        yield paint(f"    passed over {unknown_records(source['unknown'])}", fg="yellow")
     for problem in source["problems"][:_SHOWN_PROBLEMS]:
         yield paint(f"    {problem_line(problem)}", fg="red")
     if source["problems"][_SHOWN_PROBLEMS:]:

@@ -16,7 +16,8 @@ class ImportReport(Struct, kw_only=True):
     runs, memories and tasks, changed what was stored. `skipped` lines were broken. `left_out` sessions and
     `left_out_memories` had been deleted. `excluded` sessions and `excluded_memories` belong to a project
     that config.toml excludes. `errors` are lines and files that were not imported; `warnings` cost no text.
-    `masked` counts secrets, and a dry run lists the first of them, masked, in `secrets`.
+    `masked` counts secrets, and a dry run lists the first of them, masked, in `secrets`. `unknown` counts the
+    records of each type that smith does not know.
     """
 
     id: str
@@ -38,6 +39,7 @@ class ImportReport(Struct, kw_only=True):
     excluded_memories: int = 0
     masked: int = 0
     formats: dict[str, int] = {}
+    unknown: dict[str, int] = {}
     errors: list[Problem] = []
     warnings: list[Problem] = []
     secrets: list[Problem] = []

@@ -11,7 +11,12 @@ import json
 import re
 from collections import defaultdict
 
+import pytest
 from msgspec.structs import astuple
+from support import restart
+
+from smithd import Client
+from smithd.formats import Source, installed_formats
 
 from .reading import History, jsonl
 from .test_every_format import LOGS, example_bytes, over, saved
@@ -49,7 +54,7 @@ def put(path, data):
 
 @over(log for log in LOGS if not log.FORMAT.complete)
 def test_a_hard_case_reads_as_its_user_saw_it(log, client, home):
-    marks = defaultdict(set)
+    marks, unknown = defaultdict(set), set()
     for step in log.hard_case():
         for name, content in step.items():
             put(home / name, data := as_bytes(content))
@@ -59,6 +64,7 @@ def test_a_hard_case_reads_as_its_user_saw_it(log, client, home):
         paths = None if log.FORMAT.locations else [home / name for name in step]
         report = client.import_logs(paths, env={"HOME": str(home)}, watch=False)
         assert not report.errors
+        unknown |= report.unknown.keys()
     assert marks.keys() == RULES.keys() - log.LACKS.keys()
     sessions = client.sessions.list().sessions
     traces = [trace for session in sessions for trace in client.traces.list(session.id)]
@@ -89,14 +95,37 @@ def test_a_hard_case_reads_as_its_user_saw_it(log, client, home):
         assert max(marks["title"]) in [session.title for session in sessions]
     if marks["folder"]:
         assert (f"/src/{max(marks['folder'])}",) * 2 in [(each.cwd, each.project) for each in sessions]
-    if marks["stray"]:
-        assert {kind for source in client.sources.list() for kind in source.unknown} == marks["stray"]
+    assert unknown == marks["stray"]
+    if log.FORMAT.locations:
+        assert {kind for source in client.sources.list() for kind in source.unknown} == unknown
     assert {session.source for session in sessions} <= set(getattr(log, "SOURCES", [log.FORMAT.name]))
     used = [astuple(trace.usage) for trace in traces if trace.usage]
     assert tuple(map(sum, zip((0, 0, 0, 0), *used, strict=True))) == log.TOKENS
     # Every made-up log is of 2026-03, unless its format has no times.
     dated = {f"{trace.created_at:%Y-%m}" for trace in traces} == {"2026-03"}
     assert dated != hasattr(log, "UNDATED")
+
+
+@pytest.mark.parametrize("kept", [True, False], ids=["with a copy", "as by 0.1.0"])
+@over(log for log in LOGS if log.FORMAT.passed_for)
+def test_a_log_that_passed_for_another_format_is_stored_once(log, kept, client, home):
+    def stored(client):
+        return sorted(
+            (each.source, each.id, [(trace.role, trace.content) for trace in client.traces.list(each.id)])
+            for each in client.sessions.list()
+        )
+
+    path = saved(log, home / "logs")
+    with Client.temporary() as fresh:
+        fresh.import_logs([path])
+        expected = stored(fresh)
+    formats = [each for each in installed_formats().values() if each.name in log.FORMAT.passed_for]
+    earlier = next((each for each in formats if each.detect(Source(path))), formats[0])
+    client.import_logs([path], format=earlier.name)
+    first_release = "DELETE FROM kept_logs; UPDATE log_files SET version = 0"
+    restart(client, "UPDATE kept_logs SET version = 1" if kept else first_release)
+    client.import_logs([path])
+    assert stored(client) == expected
 
 
 @over(LOGS)

@@ -17,6 +17,22 @@ EXPECTED = json.loads((SAMPLES / "EXPECT.json").read_text(encoding="utf-8"))
 NAMES = [name for name in EXPECTED if name.partition("/")[0] in installed_formats()]
 
 
+MORE = SAMPLES.with_name("more-logs")
+MORE_EXPECTED = json.loads((MORE / "EXPECT.json").read_text(encoding="utf-8"))
+
+
+@pytest.mark.parametrize("tool", sorted({name.partition("/")[0] for name in MORE_EXPECTED}))
+def test_more_logs_give_their_phrases_under_their_role_and_source(tool, client):
+    report = client.import_logs([MORE / tool])
+    assert (report.errors, report.unknown, report.formats.keys()) == ([], {}, {tool})
+    sessions = client.sessions.list()
+    assert {session.source for session in sessions} == {tool}
+    said = [trace for each in sessions for trace in client.traces.list(each.id) if trace.kind == "message"]
+    for name, phrases in MORE_EXPECTED.items():
+        for expected in phrases if name.startswith(f"{tool}/") else ():
+            assert any(expected["phrase"] in x.content for x in said if x.role == expected["role"]), expected
+
+
 def format_of(name):
     return installed_formats()[name.partition("/")[0]]
 

@@ -127,6 +127,8 @@ class SessionPart(Struct):
     is_trimmed: bool = False
     # Whether it corrects what an earlier version of the format has read.
     corrects: bool = False
+    # The formats that may have stored the session as theirs.
+    passed_for: tuple[str, ...] = ()
     # Whether it only changes a session that is stored.
     updates: bool = False
     # Columns that the log gives, and those that only fill gaps.

@@ -207,6 +207,9 @@ class _Comparison:
         role, text = self._db.execute("SELECT role, content FROM entries WHERE key = ?", (old.key,)).get
         if role != entry.role:
             return False
+        # An earlier importer has left the model's thoughts in front of its answer.
+        if text.lstrip().startswith("<think") and text.rstrip().endswith(entry.content.rstrip()):
+            return True
         if old.id != new.id:
             return text != BLANK and hidden_in(text, entry.content) is not None
         was_rewritten = old.is_edited and BLANK not in text

@@ -87,12 +87,12 @@ def _is_a_mere_date(micros: int) -> bool:
 
 
 class Unordered:
-    """Traces that match wherever the log has them: deleted ones, and dated ones that are out of place."""
+    """Traces that match wherever the log has them: deleted ones, system prompts, and dated ones out of place."""
 
     def __init__(self, deleted: list[Said], unmatched: list[Said]) -> None:
         self._by_id = {old.id: old for old in deleted if old.mark is None}
         self._by_text: dict[tuple[int | None, int | None], list[Said]] = {}
-        for old in deleted:
+        for old in (*deleted, *(each for each in unmatched if each.is_system)):
             self._by_text.setdefault((old.mark, None), []).append(old)
         for old in (*deleted, *unmatched):
             self._by_text.setdefault((old.mark, old.time), []).append(old)

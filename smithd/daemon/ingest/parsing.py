@@ -148,16 +148,17 @@ class Parser:
         done.warnings += source.warnings
 
     def _format_and_state(self, source: Source, done: FileDone) -> tuple[Format, State] | None:
-        file = done.file
-        # It may have been imported with `--format`.
-        named = self._job.format or (file.before.format if file.before and file.is_whole else None)
-        format = detected = installed_formats()[named] if named else format_of(source)
-        if format and named and file.is_whole:
-            detected = format_of(source)
-            own = format if self._job.format else _own_format(format, detected)
-            done.is_interim = own is not format and file.before is not None and not file.before.version
-            format = format if done.is_interim else own
-        if headless := _without_its_head(file, detected):
+        file, before = done.file, done.file.before
+        earlier = installed_formats().get(before.format or "") if before else None
+        detected = format_of(source) if file.is_whole or not self._job.format else None
+        format = installed_formats()[self._job.format] if self._job.format else detected
+        if before and earlier and not self._job.format:
+            own = _own_format(earlier, detected)
+            # A store from before logs were kept does not know which traces the earlier format made.
+            done.is_interim = own is not earlier and not (before.version or before.failed)
+            if file.is_whole or done.is_interim:  # It may have been imported with `--format`.
+                format = earlier if done.is_interim else own
+        if headless := _without_its_head(file, detected if file.is_whole else format):
             return headless
         return (format, self._resume(done, format, source)) if format else None
 

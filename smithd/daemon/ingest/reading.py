@@ -136,6 +136,7 @@ class Reading:
                 file.has_shrunk,
             )
             part.kept = self._keeper.log.key if self._keeper else None
+            part.passed_for = format.passed_for
             batch.parts.append(part)
             if not self._format.complete:
                 part.defaults = {

@@ -302,15 +302,17 @@ def _floor(db: apsw.Connection, key: int | None, part: SessionPart) -> int | Non
 
 def _news(db: apsw.Connection, key: int, part: SessionPart) -> sessions.Columns:
     """The columns to set. Between a session and its export, the later edit stands."""
-    query = "SELECT touched_at, blanked_at, cwd, log FROM sessions WHERE key = ?"
-    touched, blanked, cwd, log = db.execute(query, (key,)).get
+    query = "SELECT touched_at, blanked_at, cwd, source FROM sessions WHERE key = ?"
+    touched, blanked, cwd, source = db.execute(query, (key,)).get
     if not part.is_whole():
         # The log still has the words that were forgotten.
         part.defaults = {} if blanked else part.defaults
         # A session that has moved belongs to its new folder's project.
         followed = ["project", "remote"] if cwd and part.given.get("cwd", cwd) != cwd else []
-        followed += ["source"] if part.corrects and log == part.path else []
         defaults = {name: part.defaults[name] for name in followed if name in part.defaults}
+        if source in part.passed_for and "source" in part.defaults:
+            # The title too may be that format's misreading.
+            defaults |= {"source": part.defaults["source"]} | ({} if touched else {"title": None})
         return {} if blanked else defaults | part.given
     here = max(touched or 0, blanked or 0)
     there = max(part.given.get("touched_at", 0), part.given.get("blanked_at", 0))

@@ -66,6 +66,8 @@ class Tally:
         report.excluded += done.excluded
         report.excluded_memories += done.excluded_memories
         report.masked += done.masked
+        for kind, count in done.unknown.items():
+            report.unknown[kind] = report.unknown.get(kind, 0) + count
         _extend(report.errors, done.errors)
         _extend(report.warnings, done.warnings)
         _extend(report.secrets, done.secrets)

@@ -46,7 +46,6 @@ def research(text):
 LACKS = {
     "scratch": "an export has none",
     "folder": "chats have no folder",
-    "stray": "`smith sources` lists only what is watched, which an export is not",
 }
 TOKENS = (0, 0, 0, 0)
 
@@ -63,7 +62,7 @@ def hard_case():
         node("u2", "a2", "user", "", seconds=4, metadata={"attachments": [{"name": "seen1.pdf"}]}),
         node("t1", "u2", "tool", "", seconds=5, metadata=research("seen2")),
         node("t2", "t1", "tool", seconds=6, **content("system_error", text="seen3")),
-        node("a3", "t2", "assistant", seconds=7, **content("hologram", text="seen4")),
+        node("a3", "t2", "assistant", seconds=7, **content("stray1", text="seen4")),
     ]
     first = [
         node("u3", "a3", "user", "undone1", seconds=8),

@@ -39,7 +39,6 @@ ROOT = "00000000-0000-4000-8000-000000000000"
 LACKS = {
     "scratch": "an export has none",
     "folder": "chats have no folder",
-    "stray": "`smith sources` lists only what is watched, which an export is not",
 }
 TOKENS = (0, 0, 0, 0)
 
@@ -61,7 +60,7 @@ def hard_case():
         use("artifacts", command="update", old_str="Boil", new_str="seen5"),
     ]
     first = [
-        child("m1", ROOT, "human", 1, "typed1", {"type": "hologram", "text": "other1"}, **uploads),
+        child("m1", ROOT, "human", 1, "typed1", {"type": "stray1", "text": "other1"}, **uploads),
         child("m2", "m1", "assistant", 2, *research, "<antThinking>thought2</antThinking>Done."),
         child("m3", "m2", "human", 3, "undone1"),
         child("m4", "m3", "assistant", 4, "undone2"),
