@@ -47,7 +47,7 @@ def test_a_broken_line_is_reported_and_the_rest_is_imported(home, smith, client)
 def test_importing_nothing_never_looks_like_success(home, smith):
     notes = write(home / "folder/notes.txt", "no log\n")
     for _ in range(2):
-        assert "claude-code, codex" in smith("import", notes, status=1).stderr
+        assert "claude-code, cline" in smith("import", notes, status=1).stderr
         assert "No logs among 1 file" in smith("import", notes.parent, status=1).stderr
     assert "empty" in smith("import", write(home / "empty.jsonl"), status=1).stderr
     assert smith("import", "absent", "--json", status=1).json["errors"][0]["path"] == str(home / "absent")

@@ -122,8 +122,8 @@ def test_a_log_that_passed_for_another_format_is_stored_once(log, kept, client, 
     formats = [each for each in installed_formats().values() if each.name in log.FORMAT.passed_for]
     earlier = next((each for each in formats if each.detect(Source(path))), formats[0])
     client.import_logs([path], format=earlier.name)
-    first_release = "DELETE FROM kept_logs; UPDATE log_files SET version = 0"
-    restart(client, "UPDATE kept_logs SET version = 1" if kept else first_release)
+    copies = "UPDATE kept_logs SET version = 1" if kept else "DELETE FROM kept_logs"
+    restart(client, copies, f"UPDATE log_files SET version = {int(kept)}")
     client.import_logs([path])
     assert stored(client) == expected
 

@@ -111,4 +111,4 @@ def test_claude_ai_marks_only_what_an_edit_has_replaced(imported, parents, leaf,
 @pytest.mark.parametrize("log", [chatgpt, claude_ai], ids=["chatgpt", "claude-ai"])
 def test_content_of_an_unknown_type_is_counted(imported, log):
     [first] = log.hard_case()[0].values()
-    assert imported(log, *json.loads(first)).unknown == {"hologram": 1}
+    assert imported(log, *json.loads(first)).unknown == {"stray1": 1}

@@ -87,7 +87,7 @@ def _is_a_mere_date(micros: int) -> bool:
 
 
 class Unordered:
-    """Traces that match wherever the log has them: deleted ones, system prompts, and dated ones out of place."""
+    """Traces that match wherever the log has them: deleted ones, system prompts, misplaced dated ones."""
 
     def __init__(self, deleted: list[Said], unmatched: list[Said]) -> None:
         self._by_id = {old.id: old for old in deleted if old.mark is None}

@@ -21,10 +21,12 @@ def remove_sessions(tx: Transaction, ids: Collection[str]) -> None:
 
 
 def remove_misread(tx: Transaction, key: int, ids: Collection[str]) -> bool:
-    """Remove traces that an importer made wrongly. Tell whether the session went too, having nothing else."""
-    stored = list(traces.stored_among(tx.db, key, ids).values())
-    entries.remove(tx, stored)
-    sessions.refresh(tx, key, -len(stored))
+    """Remove stored traces that an importer made wrongly. Tell whether the session went too, being empty."""
+    id, count = tx.db.execute("SELECT id, trace_count FROM sessions WHERE key = ?", (key,)).get
+    if count == len(ids):  # The session itself was a misreading, and the true one may look like its fork.
+        forks.hand_over(tx, [id])
+    entries.remove(tx, list(traces.stored_among(tx.db, key, ids).values()))
+    sessions.refresh(tx, key, -len(ids))
     query = """SELECT trace_count = 0 AND summary IS NULL AND touched_at IS NULL
         AND NOT EXISTS (SELECT 1 FROM runs WHERE session = ?1) FROM sessions WHERE key = ?1"""
     if is_empty := bool(tx.db.execute(query, (key,)).get):
