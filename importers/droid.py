@@ -48,10 +48,10 @@ def _link(line: JsonObject) -> tuple[str | None, str | None]:
 
 def _read_settings(source: Source) -> Iterator[Record]:
     """New totals, for the trace that bears them. The log is read only as far as that."""
-    path = source.path.with_name(source.filename.removesuffix(_SETTINGS) + ".jsonl")
-    if not path.is_file():
+    log = source.beside(source.path.with_name(source.filename.removesuffix(_SETTINGS) + ".jsonl"))
+    if not log:
         return
-    log, state = Source(path), State()
+    state = State()
     for _ in from_first_message(log, state, _Reader(log, state).convert):
         if "bearer" in state:
             break

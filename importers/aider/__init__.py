@@ -24,7 +24,8 @@ def detect(source: Source) -> bool:
 
 
 def read(source: Source, state: State) -> Iterator[Record]:
-    cwd = str(source.path.parent) if source.path.name.startswith(_FILE_NAME) else None
+    is_in_place = source.path.name.startswith(_FILE_NAME) and not source.is_member
+    cwd = str(source.path.parent) if is_in_place else None
     same_second: Counter[str] = Counter()
     for started, lines in runs(source.text_lines()):
         same_second[started] += 1

@@ -6,7 +6,7 @@ from pathlib import Path
 from smithd.formats import Format, Record, Source, State
 from smithd.model import JsonObject
 
-from ..common.branches import Convert, read_branching
+from ..common.branches import Convert, link_by, read_branching
 from ..common.fields import as_text
 from ..common.logs import convert_each, resume_command
 from ..common.places import app_folders, moved
@@ -45,6 +45,8 @@ def read(source: Source, state: State) -> Iterator[Record]:
 def _link(line: JsonObject) -> tuple[str | None, str | None] | None:
     if line.get("isSidechain") is True:
         return None
+    if line.get("type") == "user":
+        return link_by(line, "uuid", "parentUuid")
     return as_text(line.get("uuid")), as_text(line.get("parentUuid"))
 
 

@@ -26,7 +26,7 @@ def detect(source: Source) -> bool:
 
 
 def read(source: Source, state: State) -> Iterator[Record]:
-    return tasks.read(source, state) if tasks.detect(source) else store.read(source)
+    return tasks.read(source, state) if tasks.detect(source) else store.read(source, state)
 
 
 def locations(environment: Mapping[str, str]) -> list[Path]:

@@ -19,6 +19,8 @@ _WORDS = re.compile(_TAGGED, re.DOTALL | re.MULTILINE)
 _WORDS_IN_OUTPUT = re.compile(
     rf"(?:^The user [^\n]*|\ACommand is still running.*?)\n{_TAGGED}", re.DOTALL | re.MULTILINE
 )
+# What is added to a file, a folder or a page that the person mentions.
+_MENTION = re.compile(r" \(see below for [a-z ]{1,30}\)")
 _RESULT = re.compile(r"\[(\w+)\b.*?\] Result:\s*", re.DOTALL)
 _CUT_OFF = re.compile(r"\[Response interrupted by ([^\]\n]*)\]\s*\Z")
 _EXIT_CODE = re.compile(r"[Ee]xit code:? (-?\d{1,10})")
@@ -138,7 +140,9 @@ def _split(text: str, pattern: re.Pattern[str]) -> tuple[list[str], str]:
     if feedback := as_text(_verdict(text).get("feedback")):
         return [feedback], text
     if found := pattern.search(text):
-        return [found["words"]], text[: found.start("tag") - 1] + text[found.end() :].lstrip("\n")
+        return [_MENTION.sub("", found["words"])], text[: found.start("tag") - 1] + text[
+            found.end() :
+        ].lstrip("\n")
     return [], text
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from smithd.formats import NewTrace, Usage
+from smithd.formats import NewTrace, Source, Usage
 from smithd.model import JsonObject
 
 from ..common.fields import as_count, as_integer, as_object, as_text
@@ -14,6 +14,17 @@ from ..common.turns import Turn
 _COUNTS = ("tokensIn", "tokensOut", "cacheReads", "cacheWrites")
 # These sum up the requests that a restored checkpoint removed, and those of Cline's subagents.
 _SUMS = ("api_req_deleted", "deleted_api_reqs", "subagent_usage")
+# Most of these repeat the conversation, or only tell of the screen's state.
+_KINDS = """act_mode_respond api_req_failed api_req_finished api_req_rate_limit_wait api_req_retried
+    api_req_retry_delayed api_req_started auto_approval_max_req_reached browser_action browser_action_launch
+    browser_action_result checkpoint_created checkpoint_saved clineignore_error codebase_search_result command
+    command_output completion_result condense condense_context condense_context_error diff_error error
+    error_retry followup hook_output_stream hook_status info load_mcp_documentation mcp_notification
+    mcp_server_request_started mcp_server_response mistake_limit_reached new_task plan_mode_respond reasoning
+    report_bug resume_completed_task resume_task rooignore_error shell_integration_warning
+    sliding_window_truncation subagent subtask_result summarize_task task task_progress text tool
+    use_mcp_server use_subagents user_edit_todos user_feedback user_feedback_diff"""
+_KNOWN = (*_SUMS, *_KINDS.split())
 
 
 @dataclass
@@ -25,12 +36,14 @@ class Request:
 
 
 class Screen:
-    def __init__(self, session: str, entries: list[JsonObject]) -> None:
+    def __init__(self, source: Source, session: str, entries: list[JsonObject]) -> None:
         self.requests: list[Request] = []
         # Thoughts and failures.
         self.traces: list[NewTrace] = []
         self._spent: list[tuple[datetime, list[int]]] = []
         for entry in entries:
+            if (kind := entry.get("say") or entry.get("ask")) not in _KNOWN:
+                source.unknown(kind)
             if time := parse_time(entry.get("ts")):
                 turn = Turn(session, f"screen-{entry['ts']}", time)
                 self._add(turn, time, entry)

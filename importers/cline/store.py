@@ -6,11 +6,12 @@ from typing import Any
 
 import msgspec
 
-from smithd.formats import NewSession, NewTrace, Record, Source, Update, Usage
+from smithd.formats import NewSession, NewTrace, Record, Source, State, Update, Usage
 from smithd.model import JsonObject, Stopped
 
 from ..common.anthropic_blocks import add_reply, blocks_of
 from ..common.blocks import block_text, content_text, joined, without_elements, without_media
+from ..common.deletions import dropped
 from ..common.fields import as_count, as_list, as_object, as_text, one_or_many, required_text
 from ..common.logs import convert_each, object_beside
 from ..common.shell import typed_command
@@ -43,11 +44,11 @@ def _is_manifest(record: JsonObject) -> bool:
     return {"session_id", "workspace_root", "enable_tools"} <= record.keys()
 
 
-def read(source: Source) -> Iterator[Record]:
-    return convert_each(source, lambda record: _convert(source, record))
+def read(source: Source, state: State) -> Iterator[Record]:
+    return convert_each(source, lambda record: _convert(source, state, record))
 
 
-def _convert(source: Source, record: JsonObject) -> list[Record]:
+def _convert(source: Source, state: State, record: JsonObject) -> list[Record]:
     if _is_manifest(record):
         title = as_text(as_object(record.get("metadata")).get("title"))
         return [Update(id=required_text(record, "session_id"), title=title, cwd=as_text(record.get("cwd")))]
@@ -65,7 +66,7 @@ def _convert(source: Source, record: JsonObject) -> list[Record]:
     reader = _Reader(source, session)
     messages = enumerate(as_list(record.get("messages")))
     traces = [trace for number, message in messages for trace in reader.traces(number, as_object(message))]
-    return [session, *traces] if traces else []
+    return [session, *traces, *dropped(state, id, traces, recounted=False)] if traces else []
 
 
 class _Reader:
@@ -85,6 +86,10 @@ class _Reader:
             turn.say("system", content_text(blocks), "summary")
         elif message.get("role") == "assistant":
             add_reply(turn, blocks, lambda block: self._call(turn, block))
+        elif (role := message.get("role")) not in ("user", "tool"):
+            if role != "system":
+                self._source.unknown(role)
+            turn.say("system", content_text(blocks), name=as_text(role))
         else:
             for block in blocks:
                 if block.get("type") == "tool_result":

@@ -9,9 +9,9 @@ from smithd.formats import Amendment, NewSession, NewTrace, Record, Source, Stat
 from smithd.model import JsonObject
 
 from ..common.blocks import content_text
+from ..common.deletions import dropped
 from ..common.fields import as_text, digest
 from ..common.logs import UUID, object_beside, second_hand
-from ..common.rewrites import dropped
 from ..common.times import parse_time
 from .conversation import Conversation
 from .screen import Screen
@@ -56,8 +56,8 @@ def read(source: Source, state: State) -> Iterator[Record]:
 
 def _read_screen(source: Source) -> Iterator[Record]:
     """A request's tokens and its failure come after the conversation was last written."""
-    log = Source(source.path.with_name(_CONVERSATION))
-    if not (messages := _beside(source, log.path)):
+    log = source.beside(source.path.with_name(_CONVERSATION))
+    if not (log and (messages := _beside(source, log.path))):
         return
     session, traces = _task(log, messages, list(source.records()))
     yield Update(id=session.id)
@@ -69,9 +69,9 @@ def _read_screen(source: Source) -> Iterator[Record]:
 
 
 def _beside(source: Source, path: Path) -> list[JsonObject]:
-    if not path.is_file():
+    if not (file := source.beside(path)):
         return []
-    records = list((file := Source(path)).records())
+    records = list(file.records())
     for error in file.errors:
         source.warn(f"{path.name} is read only in part: {error.message}")
     return records
@@ -87,7 +87,7 @@ def _task(
     about = object_beside(source, source.path.with_name("history_item.json"), "parent task")
     parent = as_text(about.get("parentTaskId"))
 
-    screen, conversation = Screen(id, entries), Conversation(source, id, is_subtask=bool(parent))
+    screen, conversation = Screen(source, id, entries), Conversation(source, id, is_subtask=bool(parent))
     times = {request.place + 1: request.answered_at for request in screen.requests}
     times |= {request.place: request.started_at for request in screen.requests}
     time = None

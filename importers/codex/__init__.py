@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from smithd.formats import Format, Record, Source, State, Update
+from smithd.model import Session
 
 from ..common.logs import convert_each, resume_command
 from ..common.places import moved
@@ -40,6 +41,13 @@ def locations(environment: Mapping[str, str]) -> list[Path]:
     return [home / name for home in homes for name in (*ROOTS, INDEX)]
 
 
+def resume(session: Session) -> list[str] | None:
+    """Codex refuses a thread that is archived."""
+    if "archived_sessions" in Path(session.log or "").parts:
+        return resume_command(session, "sh", "-c", 'codex unarchive "$0" && exec codex resume "$0"')
+    return resume_command(session, "codex", "resume")
+
+
 FORMAT = Format(
     name="codex",
     title="Codex CLI",
@@ -47,7 +55,7 @@ FORMAT = Format(
     read=read,
     locations=locations,
     variables=("CODEX_HOME",),
-    resume=lambda session: resume_command(session, "codex", "resume"),
+    resume=resume,
     appends=True,
     version=3,
 )

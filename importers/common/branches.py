@@ -64,7 +64,7 @@ class _Tree:
     def __init__(self, link: Link, by_prompts: bool, tip: list[str] | None) -> None:
         self._link, self._by_prompts = link, by_prompts
         self.is_partial = tip is not None
-        self.has_forked = False
+        self.has_forked = self._is_chained = False
         self._tip = tip or []
         self._latest = self._first = _Turn(None)
         # Where a line of an earlier reading lies, unless it is one of the `tip`.
@@ -87,6 +87,11 @@ class _Tree:
         turn = self._turn_of.get(parent or "")
         if turn is None and parent and self.is_partial:
             turn = self._first if digest(parent) in self._tip else self._unknown
+        if parent == _START and self._by_prompts and not self.is_partial:
+            # A log in which no line names a parent, or two logs in one file, take nothing back.
+            sessions = {session for session, _ in self._latest.traces[:1]}
+            turn = turn if self._is_chained and sessions == {x.session for x in traces} else None
+        self._is_chained |= parent != _START and turn is not None
         # A line with no parent, as after a compaction, takes nothing back.
         turn = turn or self._latest
         if any(not self._by_prompts or (x.role, x.kind) == ("user", "message") for x in traces):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 
 from msgspec.structs import asdict
@@ -13,6 +14,8 @@ from smithd.model import JsonObject, Session
 from .fields import BadRecord, as_object
 
 UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+# Of a file beside a log in a zip, whose size on disk tells little.
+_MAX_LINES = 100_000
 
 
 def convert_each(source: Source, convert: Callable[[JsonObject], Sequence[Record]]) -> Iterator[Record]:
@@ -55,6 +58,9 @@ def second_hand(record: Record) -> Record:
 
 def text_beside(source: Source, path: Path, tells: str) -> str:
     """The text of a file that goes with a log, or nothing. If it cannot be read, a warning says so."""
+    if source.is_member:
+        member = source.beside(path)
+        return "\n".join(islice(member.text_lines(), _MAX_LINES)) if member else ""
     try:
         return path.read_text(encoding="utf-8-sig", errors="replace")
     except FileNotFoundError:

@@ -1,6 +1,7 @@
 """Files that a program leaves behind when it moves its sessions to a database."""
 
 from pathlib import Path
+from typing import Any
 
 import apsw
 
@@ -8,13 +9,13 @@ from smithd.errors import ValidationError
 from smithd.formats import Source
 
 
-def is_in_database(source: Source, path: Path, query: str, session: str) -> bool:
-    """Whether `query` finds the session there, where it may have gone on."""
+def in_database(source: Source, path: Path, query: str, session: str) -> tuple[Any, ...] | None:
+    """The row that `query` finds for the session there, where it may have gone on."""
     if not path.is_file():
-        return False
+        return None
     try:
         with Source(path).database() as db:
-            return bool(db.execute(f"{query} LIMIT 1", (session,)).get)
+            return next(db.execute(f"{query} LIMIT 1", (session,)), None)
     except (apsw.Error, OSError, ValidationError) as error:
         source.warn(f"{path.name} may hold a newer copy, but cannot be read: {error}")
-        return False
+        return None

@@ -20,7 +20,7 @@ _SETTINGS = frozenset(
     ("activeForm", "cwd", "output_mode", "response_length", "sandbox_permissions", "shell", "type", "workdir")
 )
 # A call's command or path comes first in its content, and not again.
-_NOT_TEXT_OF_SHELL_CALL = _SETTINGS | {"command", "cmd"}
+_NOT_TEXT_OF_SHELL_CALL = _SETTINGS | {"command", "cmd", "requires_approval", "riskLevel"}
 _NOT_TEXT_OF_FILE_CALL = _SETTINGS | set(_PATH_KEYS)
 _PATCH_START = "*** Begin Patch"
 _PATCHED_FILE = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.*\S)", re.MULTILINE)

@@ -1,14 +1,21 @@
 """The folder of a workspace of VS Code, or of an editor that is built on it."""
 
 import posixpath
+import re
 from pathlib import Path
 from typing import Any
 
 from smithd.formats import Source
+from smithd.formats.lines import parse_json
+from smithd.windows import reachable
 
-from .fields import as_list, as_object, as_text
-from .logs import object_beside
+from .fields import as_text
+from .logs import object_beside, text_beside
 from .places import folder_of
+
+_FIRST_FOLDER = re.compile(
+    r'^(?:[^/\n]|/(?!/))*?"path"\s*:\s*("(?:[^"\\]|\\["\\/]|\\u[0-9a-fA-F]{4})*")', re.MULTILINE
+)
 
 
 def path_of(uri: Any) -> str | None:
@@ -28,9 +35,10 @@ def workspace_folder(source: Source, storage: Path) -> str | None:
     file = folder_of(about.get("workspace"))
     if file is None:
         return folder_of(about.get("folder"))
-    if file.endswith(".code-workspace"):
-        return file[: max(file.rfind("/"), file.rfind("\\"), 0)] or None
-    # One that was never saved lies among the editor's own files, so its first folder stands for it.
-    folders = as_list(object_beside(source, Path(file), "folder").get("folders"))
-    first = as_text(as_object(folders[0]).get("path")) if folders else None
-    return first and posixpath.normpath(posixpath.join(posixpath.dirname(file), first))
+    # Its first folder stands for it. The file may have comments, so it is not parsed whole.
+    first = _FIRST_FOLDER.search(text_beside(source, Path(reachable(file)), "folder"))
+    above = file[: max(file.rfind("/"), file.rfind("\\"), 0)]
+    if not first:  # One that was never saved lies among the editor's own files.
+        return above or None if file.endswith(".code-workspace") else None
+    folder = parse_json(first[1])
+    return str(folder if folder[1:2] == ":" else posixpath.normpath(posixpath.join(above, folder)))

@@ -6,10 +6,10 @@ from pathlib import Path
 from smithd.formats import Format, Inherits, NewSession, NewTrace, Record, Source, State, Update
 from smithd.model import JsonObject
 
+from ..common.deletions import dropped
 from ..common.fields import as_object, as_text, required_text
 from ..common.logs import UUID, convert_each, object_beside, resume_command
 from ..common.places import folder_of, moved
-from ..common.rewrites import dropped
 from ..common.times import parse_time
 from .history import turns_of
 from .tokens import spend
@@ -33,8 +33,8 @@ def _convert(source: Source, state: State, record: JsonObject) -> list[Record]:
     id = required_text(record, "sessionId")
     if "history" not in record:
         return [Update(id=id, created_at=parse_time(record.get("dateCreated")))]
-    index = source.path.with_name("sessions.json")
-    listed = list(Source(index).records()) if index.is_file() else []
+    index = source.beside(source.path.with_name("sessions.json"))
+    listed = list(index.records()) if index else []
     place = next((number for number, each in enumerate(listed) if each.get("sessionId") == id), len(listed))
 
     turns = turns_of(source, record)

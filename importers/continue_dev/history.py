@@ -1,6 +1,7 @@
 """The items of a session's history as traces."""
 
 import re
+from collections import Counter
 from typing import Any
 
 from smithd.formats import NewTrace, Source
@@ -29,8 +30,8 @@ _DENIED = ("Permission denied by user", "Command blocked by security policy")
 
 
 def turns_of(source: Source, session: JsonObject) -> list[tuple[Turn, JsonObject]]:
-    """Each item's traces and its `usage`. Items have no ids, so one is made of all that was said so far."""
-    turns, id = [], ""
+    """Each item's traces and its `usage`. Items have no ids, so one is made of the words, and numbered."""
+    turns, id, said = [], "", Counter[str]()
     calls: dict[str | None, NewTrace] = {}
     for item in as_list(session.get("history")):
         item = as_object(item)
@@ -39,7 +40,8 @@ def turns_of(source: Source, session: JsonObject) -> list[tuple[Turn, JsonObject
         text = joined(map(_part_text, one_or_many(message.get("content"))))
         asked = [as_object(call) for call in as_list(message.get("toolCalls"))]
         if role not in ("system", "tool"):
-            id = digest(f"{id} {role} {text} {[call.get('id') for call in asked]}")
+            said[key := digest(f"{role} {text} {[call.get('id') for call in asked]}")] += 1
+            id = f"{key}.{said[key]}"
         model = as_text(usage.get("model")) or as_text(session.get("chatModelTitle"))
         turn, summary = Turn(session["sessionId"], id, None, model), item.get("conversationSummary")
         if role == "user":

@@ -51,7 +51,7 @@ def read_transcript(source: Source) -> Iterator[Record]:
         environment = {**os.environ, "HOME": str(project.parents[2])}
         try:
             if any(has_chat(path, name) for path in cursor_editor.locations(environment) if path.is_file()):
-                yield Update(id=_session(source, name, project, None).id, source=cursor_editor.FORMAT.name)
+                yield Update(id=_session(source, name, project, None).id)
                 return
             stores = (path for top in chat_folders(environment) for path in top.glob(f"*/{name}/store.db"))
             fuller = next(filter(None, (list(read_store(Source(path))) for path in stores)), [])

@@ -70,4 +70,5 @@ FORMAT = Format(
     variables=("XDG_CONFIG_HOME",),
     remembers=True,
     forks_repeat=True,
+    passed_for=("cursor",),
 )

@@ -7,7 +7,7 @@ from smithd.formats import Format, NewSession, Record, Source, State
 from smithd.model import Session
 
 from ..common.logs import resume_command, second_hand
-from ..common.migrations import is_in_database
+from ..common.migrations import in_database
 from ..common.places import moved
 from .database import is_database, read_database
 from .messages import traces_of
@@ -34,12 +34,11 @@ def _read_file(source: Source) -> Iterator[Record]:
     session = session_of(header, messages[0].get("created") if messages else None)
     if not (traces := traces_of(source, session, header, messages)):
         return
-    if is_in_database(
-        source, source.path.with_name("sessions.db"), "SELECT 1 FROM sessions WHERE id = ?", name
-    ):
+    query = "SELECT CAST(working_dir AS BLOB) FROM sessions WHERE id = ?"
+    if row := in_database(source, source.path.with_name("sessions.db"), query, name):
         for trace in traces:
             trace.usage = None
-        yield NewSession(id=session.id)
+        yield NewSession(id=session.id, cwd=row[0].decode(errors="replace") if row[0] else session.cwd)
         yield from map(second_hand, traces)
     else:
         yield session

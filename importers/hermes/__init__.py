@@ -8,7 +8,7 @@ from smithd.model import JsonObject, Session
 
 from ..common.fields import as_list, as_object, as_text
 from ..common.logs import resume_command
-from ..common.migrations import is_in_database
+from ..common.migrations import in_database
 from ..common.places import moved
 from .conversation import Conversation
 from .database import is_database, read_database
@@ -42,7 +42,7 @@ def read(source: Source, state: State) -> Iterator[Record]:
 def _read_file(source: Source, info: JsonObject, messages: list[JsonObject]) -> Iterator[Record]:
     id = as_text(info.get("session_id")) or source.filename.removesuffix(".jsonl")
     database = source.path.parent.parent / "state.db"
-    if is_in_database(source, database, "SELECT 1 FROM messages WHERE session_id = ?", id):
+    if in_database(source, database, "SELECT 1 FROM messages WHERE session_id = ?", id):
         yield Update(id=id)  # The file has only what the model still sees, and cannot tell a fork.
         return
     conversation = Conversation(id, as_text(info.get("model")), info.get("platform") == "subagent")

@@ -5,12 +5,15 @@ from collections.abc import Iterator
 from smithd.formats import NewSession, Record, Source, State, Usage
 from smithd.model import JsonObject
 
+from ..common.deletions import dropped
 from ..common.fields import as_count, as_object, as_text, digest
 from ..common.tables import TableReader
 from ..common.times import parse_time
 from ..common.tools import parsed_arguments
 from .conversation import Conversation, Original
 
+# Of a session's last traces, to tell those that a retry deletes.
+_REMEMBERED = 500
 _TOKENS = "input_tokens output_tokens cache_read_tokens cache_write_tokens"
 _SESSION = "id source title model model_config parent_session_id started_at end_reason cwd git_branch"
 _MESSAGE = (
@@ -45,7 +48,7 @@ def read_database(source: Source, state: State) -> Iterator[Record]:
         for id, row in reader.sessions.items():
             mark = digest(repr((row, changes.get(id), tasks.get(id))))
             if known.get(id) != mark:
-                yield from reader.records(row, [row, *tasks.get(id, [])])
+                yield from reader.records(row, [row, *tasks.get(id, [])], state)
             state["sessions"][id] = mark
 
 
@@ -59,7 +62,7 @@ class _Reader:
         # What each parent has said, for its children to compare with.
         self._originals: dict[str, list[Original]] = {}
 
-    def records(self, row: JsonObject, costs: list[JsonObject]) -> Iterator[Record]:
+    def records(self, row: JsonObject, costs: list[JsonObject], state: State) -> Iterator[Record]:
         lineage = self._lineage(row)
         for earlier in reversed(lineage[1:]):
             if earlier["id"] not in self._originals and self._copies_parent(row):
@@ -73,7 +76,7 @@ class _Reader:
         delegator = self._delegator(row)
         yield NewSession(
             id=conversation.session,
-            parent=self._id(delegator) if delegator else None,
+            parent=delegator["id"] if delegator else None,
             title=as_text(row["title"]),
             cwd=next(filter(as_text, (each["cwd"] for each in lineage)), None),
             branch=as_text(row["git_branch"]),
@@ -81,10 +84,11 @@ class _Reader:
         )
         yield from conversation.inherited.values()
         yield from traces
+        yield from dropped(state, row["id"], traces, recounted=True, most=_REMEMBERED)
 
     def _conversation(self, row: JsonObject) -> Conversation:
         is_subagent = bool(self._delegator(row)) or row["source"] == "subagent"
-        conversation = Conversation(self._id(row), as_text(row["model"]), is_subagent)
+        conversation = Conversation(row["id"], as_text(row["model"]), is_subagent)
         if self._copies_parent(row):
             conversation.follow(self._originals.get(row["parent_session_id"], []))
         messages = self._tables.rows("messages", _MESSAGE, "WHERE session_id = ? ORDER BY id", row["id"])
@@ -109,10 +113,6 @@ class _Reader:
         if parent is None or parent is self._delegator(row):
             return False
         return "_branched_from" in _settings(row) or parent["end_reason"] in ("branched", "compression")
-
-    def _id(self, row: JsonObject) -> str:
-        delegator = self._delegator(row)
-        return f"{delegator['id']}/{row['id']}" if delegator else str(row["id"])
 
 
 def _settings(row: JsonObject) -> JsonObject:

@@ -1,11 +1,9 @@
 """Which session a log is of. Only its path tells that, and `state.json` the rest."""
 
-import zipfile
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
 from smithd.formats import NewSession, Source, Update
-from smithd.formats.lines import parse_json
 from smithd.model import JsonObject
 
 from ..common.fields import as_object, as_text, digest
@@ -15,7 +13,6 @@ from ..common.times import parse_time
 _MANIFEST = "state.json"
 _MAIN = "main"
 _UNTITLED = "New Session"
-_MAX_MANIFEST_BYTES = 4 << 20
 
 
 def is_header(line: JsonObject) -> bool:
@@ -42,18 +39,8 @@ def _id(folder: str, manifest: JsonObject) -> str:
 
 
 def _manifest(source: Source) -> JsonObject:
-    """The one beside the log's folders, which `kimi export` puts in a zip."""
-    if source.path.parent.parent.name == "agents":
-        return object_beside(source, source.path.parents[2] / _MANIFEST, "folder")
-    if not zipfile.is_zipfile(source.path):
-        return {}
-    member = PurePosixPath(source.name.partition(f"{source.path.name}/")[2]).parent.parent.parent / _MANIFEST
-    try:
-        with zipfile.ZipFile(source.path) as archive, archive.open(str(member)) as file:
-            return as_object(parse_json(file.read(_MAX_MANIFEST_BYTES)))
-    except (KeyError, ValueError, zipfile.BadZipFile) as error:
-        source.warn(f"its folder is unknown, as {_MANIFEST} cannot be read: {error}")
-        return {}
+    is_in_place = source.path.parent.parent.name == "agents"
+    return object_beside(source, source.path.parents[2] / _MANIFEST, "folder") if is_in_place else {}
 
 
 def _title(manifest: JsonObject) -> str | None:

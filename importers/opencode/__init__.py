@@ -9,7 +9,7 @@ from smithd.model import JsonObject
 
 from ..common.fields import BadRecord, as_count, as_list, as_object, as_text
 from ..common.logs import resume_command, second_hand
-from ..common.migrations import is_in_database
+from ..common.migrations import in_database
 from .database import databases, is_database, read_database
 from .messages import Message, from_next_schema, session_of, traces_of
 
@@ -65,9 +65,7 @@ def _read_tree(source: Source, info: JsonObject) -> Iterator[Record]:
     infos = _files(source, storage / "message", info["id"])
     infos.sort(key=lambda message: as_count(as_object(message.get("time")).get("created")))
     messages = ((message, _files(source, storage / "part", message.get("id"))) for message in infos)
-    if is_in_database(
-        source, storage.parent / "opencode.db", "SELECT 1 FROM session WHERE id = ?", info["id"]
-    ):
+    if in_database(source, storage.parent / "opencode.db", "SELECT 1 FROM session WHERE id = ?", info["id"]):
         session.title = None
         yield from map(second_hand, _records(source, session, info, messages))
     else:

@@ -9,6 +9,7 @@ from typing import IO
 
 from smithd.errors import ValidationError
 from smithd.formats.allowance import spend
+from smithd.formats.source import Source
 from smithd.formats.streams import CHUNK_BYTES, Damaged
 
 _ENCRYPTED = 1
@@ -33,11 +34,33 @@ class Member:
         except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
             raise Damaged(f"it cannot be unpacked ({error})") from None
 
+    def beside(self, name: str) -> "Member | None":
+        """The member of this name in the same zip."""
+        inner = name.removeprefix(f"{self._outer.name}/") if self._outer else name
+        info = self._archive.NameToInfo.get(inner)
+        return Member(self._archive, info, self._outer) if info and not info.flag_bits & _ENCRYPTED else None
+
     def offset_after(self, size: int) -> int:
         """About where in the outermost archive the member's first `size` bytes end."""
         info = self._info
         offset = info.header_offset + size * info.compress_size // max(info.file_size, 1)
         return self._outer.offset_after(offset) if self._outer else offset
+
+
+class MemberSource(Source):
+    """Its `path` goes on below the zip's, as if that were a folder."""
+
+    def __init__(self, archive: Path, member: Member) -> None:
+        super().__init__(Path(f"{archive}/{member.name}"))
+        self.name = f"{archive}/{member.name}"
+        self.is_member = True
+        self._archive = archive
+        self._member = self._own = member
+
+    def beside(self, path: Path) -> Source | None:
+        """Only within the zip: what lies around that has nothing to do with the log."""
+        member = self._own.beside(str(path).removeprefix(f"{self._archive}/"))
+        return MemberSource(self._archive, member) if member else None
 
 
 def members_of(path: Path) -> Iterator[Member]:

@@ -23,12 +23,10 @@ def sources_in(path: Path, found_at: Path | None = None) -> Iterator[Source]:
             )
         yield whole
         return
-    from smithd.formats.archives import members_of
+    from smithd.formats.archives import MemberSource, members_of
 
     for member in members_of(path):
-        source = Source(path)
-        source.name, source._member = f"{path}/{member.name}", member
-        yield source
+        yield MemberSource(path, member)
 
 
 def format_of(source: Source) -> Format | None:

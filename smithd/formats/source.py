@@ -74,6 +74,7 @@ class Source:
         self.path = path
         # The same through the links by which it was found. Files that go with it may lie beside those.
         self.found_at = path
+        self.is_member = False
         # For messages.
         self.name = str(path)
         self.offset = offset
@@ -213,6 +214,10 @@ class Source:
                 yield db
         except (apsw.CorruptError, apsw.NotADBError) as error:
             raise ValidationError(f"the database is damaged ({error})") from None
+
+    def beside(self, path: Path) -> "Source | None":
+        """A file that goes with this one, if it is there."""
+        return Source(path) if path.is_file() else None
 
     def skip(self, reason: str, line: int | None = None) -> None:
         """Report that a record is left out: by default the one read last."""

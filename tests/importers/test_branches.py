@@ -32,9 +32,19 @@ HOOK = line("attachment", "hook", attachment={}, parentUuid="a")
         ([*turn("a", None), *turn("b", "a"), *turn("c", "a"), *turn("d", "b")], "c"),
         ([*turn("a", None), *turn("b", "a"), HOOK, *turn("c", "hook")], "b"),
         ([*turn("a", None), COMPACTED, *turn("b", "cut"), *turn("c", "gone")], ""),
+        ([*turn("a", None), *turn("b", None)], "a"),
+        ([each | {"parentUuid": None} for each in (*turn("a", None), *turn("b", None))], ""),
         ([*PARALLEL, *turn("a", "r1")], ""),
     ],
-    ids=["a rewind", "and back", "behind a hook", "lost parents", "parallel calls"],
+    ids=[
+        "a rewind",
+        "and back",
+        "behind a hook",
+        "lost parents",
+        "to the start",
+        "no parents",
+        "parallel calls",
+    ],
 )
 def test_only_a_prompt_that_skips_turns_takes_them_back(lines, taken_back, tmp_path):
     path = write(tmp_path / log.FILE_NAME, lines)

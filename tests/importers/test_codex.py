@@ -1,11 +1,14 @@
 import gzip
 import json
 import os
+import subprocess
+from datetime import UTC, datetime
 from itertools import permutations
 
 import pytest
 
 from smithd.formats import PARENT_AGENT
+from smithd.model import Session
 
 from .logs import codex as log
 from .logs.codex import (
@@ -353,3 +356,15 @@ def test_xcodes_threads_are_found_with_their_names_through_a_link(client, home):
     (top / "sessions").symlink_to(home / "disk")
     client.import_logs(None, env={"HOME": str(home)}, watch=False)
     assert [session.title for session in client.sessions.list().sessions] == ["Jam"]
+
+
+@pytest.mark.parametrize(
+    ("folder", "calls"), [("sessions", ["resume"]), ("archived_sessions", ["unarchive", "resume"])]
+)
+def test_an_archived_thread_is_unarchived_before_it_resumes(folder, calls, tmp_path):
+    (program := tmp_path / "codex").write_text('#!/bin/sh\necho "$@"\n')
+    program.chmod(0o755)
+    now = datetime.now(UTC)
+    argv = log.FORMAT.resume(Session(id="a $b", log=f"/x/{folder}/r.jsonl", created_at=now, updated_at=now))
+    told = subprocess.run(argv, env={"PATH": f"{tmp_path}:/bin"}, capture_output=True, text=True, check=True)
+    assert told.stdout.splitlines() == [f"{call} a $b" for call in calls]

@@ -191,6 +191,15 @@ def test_what_an_earlier_version_took_from_the_transcript_makes_way(client, home
     assert [trace.id for trace in client.traces.list(SESSION)] == ["b1", "b2", "b3", "b3:result", "b4"]
 
 
+def test_the_database_replaces_a_transcript_that_came_first_but_for_what_was_forgotten(client, home):
+    client.import_logs([write(home / TRANSCRIPT, LINES)])
+    client.traces.delete(SESSION, client.traces.list(SESSION)[0].id)
+    put(home / PLACE, cursor_editor.example())
+    client.import_logs([home / PLACE])
+    assert [trace.id for trace in client.traces.list(SESSION)] == ["b2", "b3", "b3:result", "b4"]
+    assert client.sessions.get(SESSION).source == "cursor-editor"
+
+
 def test_a_transcript_is_read_if_the_database_has_lost_its_messages(editor, home):
     editor.execute("DELETE FROM cursorDiskKV WHERE key LIKE 'bubbleId:%'")
     history = History().read(cursor.FORMAT, write(home / TRANSCRIPT, LINES))

@@ -2,10 +2,12 @@ from datetime import UTC, datetime
 
 import pytest
 from smithd.importers.common.blocks import content_text, without_elements
+from smithd.importers.common.deletions import dropped
 from smithd.importers.common.shell import printed_files, typed_command
 from smithd.importers.common.times import parse_time
 from smithd.importers.common.tools import OpenCalls, tool_call
 
+from smithd.formats import NewTrace
 from smithd.formats.actions import action_of
 
 PATCH = "*** Begin Patch\n*** Update File: a.py\n*** Move to: b.py\n+y\n*** Add File: c d.py\n*** End Patch"
@@ -131,3 +133,20 @@ def test_calls_that_are_never_answered_do_not_pile_up():
         calls.add(tool_call("s", "t", None, "Read", str(number), {}))
     assert len(state) < 300
     assert calls.result("s", "r", None, "999", "").name == "Read"
+
+
+@pytest.mark.parametrize(
+    ("later", "taken_back"),
+    [("abd", "c"), ("ac", ""), ("S", ""), ("abc", "")],
+    ids=["end", "middle", "summary", "same"],
+)
+def test_only_what_a_rewritten_log_loses_at_its_end_was_taken_back(later, taken_back):
+    def traces(ids):
+        return [
+            NewTrace(session="s", id=id, role="user", content=id, kind="summary" if id == "S" else None)
+            for id in ids
+        ]
+
+    state = {}
+    dropped(state, "s", traces("abc"), recounted=False)
+    assert [each.id for each in dropped(state, "s", traces(later), recounted=False)] == list(taken_back)

@@ -23,7 +23,7 @@ def test_a_session_and_its_subagent(read):
     history = read(hermes.example())
     assert [(x.id, x.parent, x.cwd) for x in history.sessions.values()] == [
         ("s1", None, "/src/kiln"),
-        ("s1/s2", "s1", "/src/kiln"),
+        ("s2", "s1", "/src/kiln"),
     ]
     assert history.texts(name=PARENT_AGENT) == ["look around"]
     assert [(t.command, t.paths) for t in history.traces(kind="tool_call")][:2] == [
@@ -36,7 +36,7 @@ def test_a_session_and_its_subagent(read):
         (None, "refused"),
     ]
     assert history.texts(metadata={"exit_code": 2}) == ["no rule"]
-    assert (history.tokens("s1"), history.tokens("s1/s2")) == ((180, 30, 120, 0), (60, 10, 40, 0))
+    assert (history.tokens("s1"), history.tokens("s2")) == ((180, 30, 120, 0), (60, 10, 40, 0))
 
 
 def test_what_the_person_says_again_is_no_copy(read):

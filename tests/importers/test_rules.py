@@ -9,6 +9,7 @@ and `REPEATS_ARE_NEWS` give the reason why a format has no times, or cannot tell
 
 import json
 import re
+import zipfile
 from collections import defaultdict
 
 import pytest
@@ -104,6 +105,31 @@ def test_a_hard_case_reads_as_its_user_saw_it(log, client, home):
     # Every made-up log is of 2026-03, unless its format has no times.
     dated = {f"{trace.created_at:%Y-%m}" for trace in traces} == {"2026-03"}
     assert dated != hasattr(log, "UNDATED")
+
+
+def last_files(log):
+    return {name: as_bytes(content) for step in log.hard_case() for name, content in step.items()}
+
+
+def with_folders(logs):
+    return over(log for log in logs if not log.FORMAT.complete and "folder" not in log.LACKS)
+
+
+@with_folders(LOGS)
+@pytest.mark.slow
+def test_an_excluded_folder_stays_out_of_a_folder_and_a_zip(log, client, home):
+    put(home / ".smith/config.toml", b'[import]\nexclude = ["folder?"]\n')
+    with zipfile.ZipFile(home / "logs.zip", "w") as archive:
+        for name, data in last_files(log).items():
+            put(home / "logs" / name, data)
+            if not data.startswith(b"SQLite"):
+                archive.writestr(name, data)
+    assert client.import_logs([home / "logs"]).excluded
+    before = {session.id for session in client.sessions.list()}
+    client.import_logs([home / "logs.zip"])
+    after = client.sessions.list()
+    assert {session.id for session in after} == before
+    assert not any("folder" in str(session.cwd) for session in after)
 
 
 @pytest.mark.parametrize("kept", [True, False], ids=["with a copy", "as by 0.1.0"])

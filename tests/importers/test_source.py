@@ -143,7 +143,8 @@ def test_members_of_a_zip(tmp_path, source_of):
         archive.writestr("in/a.json", json.dumps(RECORDS))
         archive.writestr("b.jsonl.gz", gzip.compress(jsonl(RECORDS)))
     first, second = sources_in(path)
-    assert (first.filename, second.filename, first.path) == ("a.json", "b.jsonl", path)
+    assert (first.filename, second.filename, first.path) == ("a.json", "b.jsonl", path / "in/a.json")
+    assert list(first.beside(path / "b.jsonl.gz").records()) == RECORDS and not first.beside(path / "c")
     assert list(first.records()) == list(second.records()) == RECORDS
     assert 0 < first.offset < second.offset < path.stat().st_size
     with pytest.raises(ValidationError, match="cut off"):

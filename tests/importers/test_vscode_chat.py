@@ -189,3 +189,11 @@ def test_only_the_chats_are_looked_at(tmp_path, app):
         user / "globalStorage/emptyWindowChatSessions",
         chats,
     ]
+
+
+def test_a_saved_workspace_has_its_first_folder(tmp_path):
+    file = tmp_path / "all.code-workspace"
+    file.write_text('{\n// "path": "old",\n"folders": [{"name": "a", "path": "kiln"}, {"path": "b"},]}')
+    write(tmp_path / STORAGE / "1a/workspace.json", [{"workspace": file.as_uri()}])
+    log = write(tmp_path / STORAGE / "1a/chatSessions" / FILE_NAME, vscode_chat.example())
+    assert History().read(FORMAT, log).sessions[SESSION].cwd == str(tmp_path / "kiln")

@@ -9,7 +9,7 @@ import msgspec
 
 from smithd.crashes import report_crash
 from smithd.daemon.ingest.batch import Batch, FileDone, LogFile, ParseJob, Progress
-from smithd.daemon.ingest.discovery import fingerprint, provisional_stamp
+from smithd.daemon.ingest.discovery import fingerprint, is_scratch, provisional_stamp
 from smithd.daemon.ingest.keeping import Keeper
 from smithd.daemon.ingest.reading import Reading
 from smithd.daemon.store import entries
@@ -98,7 +98,8 @@ class Parser:
 
     def _sources_in(self, file: LogFile) -> Iterable[Source]:
         if not (file.from_kept and file.kept):
-            return sources_in(Path(file.path), Path(file.found_at or file.path))
+            found = sources_in(Path(file.path), Path(file.found_at or file.path))
+            return (source for source in found if not is_scratch(source.name, file.path))
         tables = msgspec.json.decode(file.kept.tables, type=Tables)
         return [KeptSource(Path(file.path), self._job.frames[file.kept.key], file.kept.layout, tables)]
 

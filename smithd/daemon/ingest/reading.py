@@ -154,7 +154,7 @@ class Reading:
         if session.cwd and not self._format.complete:
             defaults["project"], defaults["remote"] = self._project_of(session.cwd)
         if self._is_excluded(session, defaults.get("project")):
-            self._done.excluded += session.id not in self.excluded
+            self._done.excluded += session.id not in self.excluded and not isinstance(session, Update)
             self.excluded.add(session.id)
             self.sessions.add(session.id)
             if part := self._parts.pop(session.id, None):
@@ -195,6 +195,12 @@ class Reading:
 
     def _is_excluded(self, session: NewSession, project: str | None) -> bool:
         if session.id in self.excluded or session.parent in self.excluded:
+            return True
+        is_new = session.id not in self.sessions and not isinstance(session, Update)
+        # Some tools note the folder only in a database, which cannot be read in a zip.
+        is_unplaced = is_new and not session.cwd and self._source.is_member and self._format.locations
+        if is_unplaced and self._job.config.importing.exclude:
+            self._source.warn("its folder is unknown in a zip, and may be excluded; import it unpacked")
             return True
         return self._excludes(session.cwd, session.project, project)
 

@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from smithd.daemon.ingest import correcting, echoes, forgotten, identity, storing_kept, timing
+from smithd.daemon.ingest import correcting, echoes, forgotten, identity, storing_kept, takeover, timing
 from smithd.daemon.ingest.batch import Batch, FileDone, KeptPart, LogFile, Progress, SessionPart
 from smithd.daemon.ingest.discovery import PROGRESS_COLUMNS
 from smithd.daemon.ingest.forks import drop_copies_of_deleted, settle_forks
@@ -162,6 +162,8 @@ class _Storing:
         if kept and kept.again:
             self.flush()  # A fork may begin with what this reading has just added.
             correcting.prepare(tx, part, key, kept)
+        if part.passed_for and part.traces:
+            takeover.prepare(tx, part, key)
         if part.links:
             self._link(part)
         came = [trace.entry for trace in part.traces.values()]
