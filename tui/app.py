@@ -74,6 +74,11 @@ class SmithApp(App[Choice], inherit_bindings=False):
 
         self.push_screen(HandOverPage(session, way))
 
+    def open_agents(self, session: str, trace: str | None, agents: dict[str, str]) -> None:
+        from .agents import AgentsPage
+
+        self.push_screen(AgentsPage(session, trace, agents))
+
     def open_forgetting(self, target: Target) -> None:
         from .forgetting import ForgetPage
 

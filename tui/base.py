@@ -13,7 +13,7 @@ from smithd.client.asynchronous import AsyncClient
 from smithd.errors import SmithError
 
 from .bar import Bar, hint_line
-from .choosing import Choice, HandOver, Target, resumption, text_of
+from .choosing import Choice, HandOver, Target, installed_agents, resumption, text_of
 from .keys import CHOOSING, MOVING, Action, Keymap
 from .look import flat
 
@@ -92,6 +92,9 @@ class BaseScreen(Screen[None], inherit_bindings=False):
 
         return self.run_worker(guarded, group=group, exclusive=True)
 
+    # Whether another agent goes on from the trace in sight, and not from the session's end.
+    FORKS: ClassVar = False
+
     async def selection(self) -> tuple[str, str | None] | None:
         """The session, and the trace if any, that keys act on."""
         return None
@@ -112,6 +115,13 @@ class BaseScreen(Screen[None], inherit_bindings=False):
             self.app.exit(way)
         else:
             self.smith.open_hand_over(session, way)
+
+    def action_continue_in(self) -> None:
+        async def offer(session: str, trace: str | None) -> None:
+            agents = await asyncio.to_thread(installed_agents)
+            self.smith.open_agents(session, trace if self.FORKS else None, agents)
+
+        self.choose(offer)
 
     def action_insert(self) -> None:
         async def insert(session: str, trace: str | None) -> None:

@@ -15,6 +15,9 @@ class Choice:
 
     action: Literal["text", "resume", "handoff"]
     value: str
+    # For `resume`: another agent, and a trace to fork at.
+    agent: str | None = None
+    at: str | None = None
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,7 @@ class Target(NamedTuple):
 async def text_of(client: AsyncClient, session: str, trace: str | None) -> str:
     """A trace's command or text. For a command's output that is the command; for a session, how to resume."""
     if trace is None:
-        from smithd.client.resuming import smith_command
+        from smithd.resuming.ways import smith_command
 
         return printable(smith_command("resume", session))
     found = await client.traces.get(session, trace)
@@ -48,11 +51,19 @@ async def text_of(client: AsyncClient, session: str, trace: str | None) -> str:
 
 def resumption(places: Places, id: str) -> Choice | HandOver:
     """It blocks, and loads the importers, so it belongs in a thread."""
-    from smithd.client.resuming import Impossible, hand_over_note, way_back
+    from smithd.resuming.ways import Impossible, hand_over_note, way_back
 
     with Client(places.home, socket=places.socket if places.external else None) as client:
-        session = client.sessions.get(id)
+        session = client.sessions.find(id, latest=True)
         way = way_back(client, session)
-        if isinstance(way, Impossible):
+        # `smith resume` asks for a folder, or prints the way to the other machine.
+        if isinstance(way, Impossible) and not (way.needs_folder or way.elsewhere):
             return HandOver(way.reason, hand_over_note(client, session))
     return Choice("resume", id)
+
+
+def installed_agents() -> dict[str, str]:
+    """It loads the importers too."""
+    from smithd.resuming.ways import writers
+
+    return {format.name: format.title for format in writers()}

@@ -13,6 +13,7 @@ class Action(NamedTuple):
 # Each is a method `action_NAME` of the screens or the box.
 CHOOSING = (
     Action("resume", "enter", "resume the session in its own agent"),
+    Action("continue_in", "f3", "continue in another agent; in a transcript, fork after the turn"),
     Action("insert", "tab", "put the command or text on the shell's line"),
     Action("copy", "ctrl+y", "copy the command or text"),
     Action("transcript", "ctrl+o", "open or close the whole transcript"),

@@ -119,7 +119,12 @@ class SummaryPage(Page):
 
 
 class HandOverPage(Page):
-    HINTS: ClassVar = {"copy": "copy the note", "resume": "print it and leave", "back": "back"}
+    HINTS: ClassVar = {
+        "continue_in": "other agent",
+        "copy": "copy the note",
+        "resume": "print it and leave",
+        "back": "back",
+    }
 
     def __init__(self, session: str, hand_over: HandOver) -> None:
         super().__init__()
@@ -130,6 +135,9 @@ class HandOverPage(Page):
         offer = Text("To carry on, paste this note into any agent.\n", "bold")
         self.heading.show(Text(" Hand-over note", "bold"))
         self.reader.show([text_block(why), text_block(offer), *_paragraphs(self._hand_over.note)])
+
+    async def selection(self) -> tuple[str, None]:
+        return self._session, None
 
     def action_resume(self) -> None:
         self.app.exit(Choice("handoff", self._session))

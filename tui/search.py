@@ -45,6 +45,7 @@ class SearchScreen(BaseScreen):
         "view": "sessions",
         "mode": "mode",
         "copy": "copy",
+        "continue_in": "other agent",
         "back": "leave",
         "help": "keys",
     }

@@ -22,6 +22,7 @@ _MAX_MATCHES = 1000
 
 class Transcript(Page):
     ACTIONS: ClassVar = (CHOOSING, MOVING, READING)
+    FORKS: ClassVar = True
     HINTS: ClassVar = {
         "next_match": "next",
         "previous_match": "previous",
@@ -29,6 +30,7 @@ class Transcript(Page):
         "summary": "summary",
         "subagent": "subagents",
         "resume": "resume",
+        "continue_in": "fork",
         "back": "back",
     }
 

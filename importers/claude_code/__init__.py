@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from smithd.formats import Format, Record, Source, State
+from smithd.formats import Format, Record, Source, State, Writer
 from smithd.model import JsonObject
 
 from ..common.branches import Convert, link_by, read_branching
@@ -12,6 +12,7 @@ from ..common.logs import convert_each, resume_command
 from ..common.places import app_folders, moved
 from .reader import Reader
 from .sessions import TITLE_KEYS
+from .writer import write
 
 # Files that hold no message yet, or never will, start with one of these types, each known by a key.
 _BOOKKEEPING_KEYS = {
@@ -71,6 +72,7 @@ FORMAT = Format(
     variables=("CLAUDE_CONFIG_DIR",),
     scratch=("projects/*/*/tool-results", ".claude/projects/*/memory"),
     resume=lambda session: resume_command(session, "claude", "--resume"),
+    writer=Writer(program="claude", write=write),
     appends=True,
     version=3,
     forks_repeat=True,

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from smithd.formats import Format, Record, Source, State, Update
+from smithd.formats import Format, Record, Source, State, Update, Writer
 from smithd.model import Session
 
 from ..common.logs import convert_each, resume_command
@@ -12,6 +12,7 @@ from ..common.undo import UndoStack, read_undoing
 from .files import INDEX, ROOTS, names_in
 from .reader import Reader
 from .threads import thread_header
+from .writer import write
 
 
 def detect(source: Source) -> bool:
@@ -56,6 +57,7 @@ FORMAT = Format(
     locations=locations,
     variables=("CODEX_HOME",),
     resume=resume,
+    writer=Writer(program="codex", write=write),
     appends=True,
     version=3,
 )

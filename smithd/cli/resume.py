@@ -8,28 +8,33 @@ import click
 
 from smithd.cli import output
 from smithd.client.blocking import Client
-from smithd.client.resuming import Elsewhere, Here, Impossible, hand_over_note, smith_command, way_back
 from smithd.errors import UnavailableError
+from smithd.resuming.rewriting import write
+from smithd.resuming.ways import Elsewhere, Here, Impossible, Rewrite, hand_over_note, smith_command, way_back
 from smithd.text import printable
 
 
 @click.command()
 @click.argument("session")
+@click.option("--in", "agent", metavar="AGENT", help="Go on in claude, codex, gemini, opencode or pi.")
+@click.option("--at", metavar="TRACE", help="Fork after the turn that holds this trace.")
+@click.option("--here", is_flag=True, help="Go on in the current folder.")
 @output.json_option
-def resume(session: str, as_json: bool) -> None:
-    """Reopen a session in its own agent and folder.
+def resume(session: str, agent: str | None, at: str | None, here: bool, as_json: bool) -> None:
+    """Carry on from a session, in its own agent or another.
 
-    SESSION is an id, or a unique start of one. For another machine's session, this prints the ssh command.
-    With --json it starts nothing, and prints what it would.
+    SESSION is an id, or a unique start of one. If the agent has no log of it, smith writes one from its
+    history. With --json it starts nothing, and prints what it would.
 
     \b
-    Example:
+    Examples:
       smith resume 3f2a
+      smith resume 3f2a --in codex --at 7be01c4a
     """
     if as_json:
-        output.print_json(asdict(_way_back(session)))
+        output.print_json(asdict(_way_back(session, agent, at, here, may_ask=False)))
     else:
-        reopen(session)
+        reopen(session, agent, at, here)
 
 
 @click.command()
@@ -47,22 +52,33 @@ def handoff(session: str, as_json: bool) -> None:
     print_note(session, as_json)
 
 
-def _way_back(id: str) -> Here | Elsewhere:
+def _way_back(id: str, agent: str | None, at: str | None, here: bool, may_ask: bool) -> Here | Elsewhere:
     with Client() as client:
-        session = client.sessions.find(id)
-        way = way_back(client, session)
-    if isinstance(way, Impossible):
-        raise UnavailableError(
-            printable(
-                f"this session cannot be resumed: {way.reason}. "
-                f"`{smith_command('handoff', session.id)}` prints a note to paste into any agent."
-            )
+        session = client.sessions.find(id, latest=True)
+        way = way_back(client, session, agent, at, os.getcwd() if here else None)
+        if isinstance(way, Impossible) and way.needs_folder and may_ask and sys.stdin.isatty():
+            asked = printable(f"{way.reason[0].upper()}{way.reason[1:]}. Go on in {os.getcwd()}?")
+            if click.confirm(asked, err=True):
+                way = way_back(client, session, agent, at, os.getcwd())
+        if isinstance(way, Rewrite):
+            way, told = write(client, way)
+            output.tell(printable(told))
+    if isinstance(way, Impossible) and way.elsewhere:
+        output.tell(
+            printable(f"It cannot go on here: {way.reason}.{' --here takes this folder.' * way.needs_folder}")
         )
+        return way.elsewhere
+    if isinstance(way, Impossible):
+        note = f"`{smith_command('handoff', session.id)}` prints a note to paste into any agent."
+        cure = "--here resumes it in this folder." if way.needs_folder else note
+        if way.needs_agent:
+            cure = f"--in AGENT continues it in another agent, and {cure}"
+        raise UnavailableError(printable(f"this session cannot be resumed: {way.reason}. {cure}"))
     return way
 
 
-def reopen(id: str) -> None:
-    way = _way_back(id)
+def reopen(id: str, agent: str | None = None, at: str | None = None, here: bool = False) -> None:
+    way = _way_back(id, agent, at, here, may_ask=True)
     if isinstance(way, Elsewhere):
         click.echo(f"This session ran on {way.host}. To resume it there:", err=True)
         click.echo(way.command)

@@ -29,13 +29,17 @@ def open_screen(
     if choice.action == "text":
         print(f"edit\n{choice.value}" if widget else choice.value)
     elif widget:
-        from smithd.client.resuming import smith_command
+        from smithd.resuming.ways import smith_command
 
-        print(f"run\n{smith_command(choice.action, choice.value)}")
+        options = [f"--{name}={value}" for name, value in (("in", choice.agent), ("at", choice.at)) if value]
+        print(f"run\n{smith_command(choice.action, choice.value, *options)}")
     else:
         from smithd.cli.resume import print_note, reopen
 
-        {"resume": reopen, "handoff": print_note}[choice.action](choice.value)
+        if choice.action == "resume":
+            reopen(choice.value, choice.agent, choice.at)
+        else:
+            print_note(choice.value)
 
 
 @contextmanager

@@ -86,7 +86,7 @@ def show(session: str, brief: bool, format: str, as_json: bool) -> None:
     Example:
       smith show 3f2a --brief --format markdown
     """
-    found = call("sessions.find", id=session)
+    found = call("sessions.find", id=session, latest=True)
     traces = each("traces.list", "traces", session=found["id"], limit=500, inherited=True)
     if brief:
         traces = (trace for trace in traces if trace["kind"] == "message")

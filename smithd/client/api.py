@@ -80,6 +80,7 @@ class SessionMethods(Methods[Style]):
     create = Remote(sessions.CreateSession)
     get = Remote(sessions.GetSession)
     find = Remote(sessions.FindSession)
+    expect = Remote(sessions.ExpectSession)
     list = Remote(sessions.ListSessions)
     update = Remote(sessions.UpdateSession)
     delete = Remote(sessions.DeleteSession)

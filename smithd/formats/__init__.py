@@ -18,11 +18,14 @@ from smithd.formats.interface import (
     installed_formats,
 )
 from smithd.formats.source import Source
+from smithd.formats.writing import Called, Conversation, Said, Step, Writer, Written
 from smithd.model import PARENT_AGENT, NewSession, NewTrace, Usage
 
 __all__ = [
     "PARENT_AGENT",
     "Amendment",
+    "Called",
+    "Conversation",
     "Copy",
     "Format",
     "Guess",
@@ -31,10 +34,14 @@ __all__ = [
     "NewSession",
     "NewTrace",
     "Record",
+    "Said",
     "Source",
     "State",
+    "Step",
     "TitleHint",
     "Update",
     "Usage",
+    "Writer",
+    "Written",
     "installed_formats",
 ]

@@ -9,6 +9,7 @@ from typing import Any
 from msgspec import Struct
 
 from smithd.formats.source import Source
+from smithd.formats.writing import Writer
 from smithd.model import NewSession, NewTrace, Session, Stopped, Usage
 from smithd.protocol.imports import Buried, Namespace
 from smithd.protocol.memory import Memory
@@ -106,6 +107,8 @@ class Format(Struct, kw_only=True, frozen=True):
     resume: Callable[[Session], list[str] | None] | None = None
     # Whether that works in any folder.
     resumes_anywhere: bool = False
+    # With it, the program can go on from any stored session.
+    writer: Writer | None = None
     # Whether the program only appends. Then a later reading gets just the new records, and the state.
     appends: bool = False
     # Whether it gets its state back although the file was changed in place, as a database is.

@@ -103,12 +103,31 @@ class FindSession(Request[Session]):
 
     A subagent, `PARENT/AGENT`, is also found by the start of `AGENT`, or by the starts of both.
 
-    With `user` or `project`, as in `sessions.list`, other sessions count as absent.
+    With `user` or `project`, as in `sessions.list`, other sessions count as absent. With `latest`, the
+    result is the session that has continued it last, if any has.
     """
 
     id: Id
     user: str | None = None
     project: str | None = None
+    latest: bool = False
+
+
+@method("sessions.expect")
+class ExpectSession(Request[Session]):
+    """Tell that an agent is given a log with this `id`, which repeats `origin` up to its trace `through`.
+
+    What that log dates before `written_at` is never imported. What follows becomes a session in `cwd` that
+    inherits the beginning, and whose metadata names `origin` as `continues`, or with `fork` as
+    `forked_from`. The result is `origin`.
+    """
+
+    id: Id
+    origin: Id
+    through: Id
+    cwd: str
+    written_at: Instant
+    fork: bool = False
 
 
 @method("sessions.list")

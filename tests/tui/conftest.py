@@ -29,8 +29,13 @@ def history(home, client):
 @pytest.fixture
 def resumable(home, client, monkeypatch):
     """A session with an awkward id and folder, and a `claude` that notes where and how it was started."""
-    folder, log, program = home / "it's a \\' $(folder)", home / "log.jsonl", home / "bin" / "claude"
+    folder, log, program = (
+        home / "it's a \\' $(folder)",
+        home / ".claude/projects/log.jsonl",
+        home / "bin/claude",
+    )
     folder.mkdir()
+    log.parent.mkdir(parents=True)
     log.touch()
     program.parent.mkdir()
     program.write_text('#!/bin/sh\nprintf "%s\\n" "$(pwd -P)" "$@" > "$HOME/started"\necho agent started\n')

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from smithd.client.resuming import command_line
+from smithd.resuming.ways import command_line
 
 
 def test_a_subagent_resumes_its_parent_in_its_folder(home, client, resumable, smith):
@@ -18,7 +18,8 @@ def test_another_machines_session_gives_an_ssh_command(client, smith):
     assert smith("resume", "far").stdout == "ssh -t -- desk.invalid 'cd -- /src/app && codex resume far'\n"
 
 
-def test_a_session_without_its_log_gets_a_note(resumable, smith):
+def test_a_session_without_its_log_or_a_writer_gets_a_note(client, resumable, smith):
+    client.sessions.update(resumable.id, source="goose")
     os.remove(resumable.log)
     refusal = smith("resume", resumable.id, status=1).stderr
     assert "log.jsonl is gone" in refusal
@@ -39,7 +40,7 @@ def test_json_tells_the_way_back_and_starts_nothing(home, client, resumable, smi
         "host": "desk.invalid",
         "command": smith("resume", "far").stdout.strip(),
     }
-    os.remove(resumable.log)
+    os.rmdir(resumable.cwd)
     assert smith("resume", "--json", resumable.id, status=1).json["error"]["type"] == "unavailable"
     assert smith("handoff", "--json", resumable.id[:2]).json == {
         "session": resumable.id,

@@ -123,6 +123,21 @@ async def test_enter_resumes_or_offers_a_note(client, resumable, screen):
         assert await s.choice() == Choice("resume", resumable.id)
 
 
+@pytest.mark.parametrize("in_transcript", [False, True])
+async def test_a_key_offers_the_installed_agents_and_forks_in_a_transcript(
+    client, resumable, screen, in_transcript
+):
+    async with screen("zebras kind:message") as s:
+        if in_transcript:
+            await s.press("ctrl+o")
+            await s.sees("count the zebras", "fork")
+        await s.press("f3")
+        await s.sees("Fork after this turn in" if in_transcript else "Continue in", "1  Claude Code")
+        await s.press("1")
+        at = client.traces.list(resumable.id)[0].id if in_transcript else None
+        assert await s.choice() == Choice("resume", resumable.id, "claude-code", at)
+
+
 async def test_keys_can_be_changed_and_the_help_shows_them(screen):
     async with screen(keys={"scope": "ctrl+s f2"}, theme="light") as s:
         await s.press("ctrl+s")

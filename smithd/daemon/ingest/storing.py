@@ -15,7 +15,17 @@ from smithd.daemon.ingest.placing import Placements, Placing
 from smithd.daemon.ingest.reading import amended
 from smithd.daemon.ingest.renaming import rematch_traces
 from smithd.daemon.ingest.storing_items import Merged, preview_items, store_items
-from smithd.daemon.store import entries, fingerprints, forks, graves, sessions, tombstones, traces, worktrees
+from smithd.daemon.store import (
+    continuations,
+    entries,
+    fingerprints,
+    forks,
+    graves,
+    sessions,
+    tombstones,
+    traces,
+    worktrees,
+)
 from smithd.daemon.store.entries import Entry, Prepared, Stored
 from smithd.daemon.store.kept import forgetting
 from smithd.daemon.store.kept.logs import Origins
@@ -79,6 +89,8 @@ def preview_batch(db: apsw.Connection, encoded: bytes, restore: bool, places: Pl
             continue
         key = sessions.key_of(db, part.id)
         _drop_buried(db, part)
+        if written := continuations.expected(db, part.id):
+            part.traces = {id: x for id, x in part.traces.items() if x.entry.created_at >= written.written_at}
         new = {
             (part.id, id)
             for id in part.traces.keys() - (traces.stored_among(db, key, part.traces) if key else ())
@@ -132,6 +144,12 @@ class _Storing:
     def _take(self, part: SessionPart, kept: KeptPart | None) -> None:
         tx, db, guess = self._tx, self._tx.db, part.id
         if part.updates and sessions.key_of(db, part.id) is None:
+            return
+        if (
+            not part.complete
+            and (written := continuations.expected(db, part.id))
+            and not self._goes_on(part, written)
+        ):
             return
         if part.name is not None and part.log != self._last_log:
             self.flush()
@@ -190,6 +208,24 @@ class _Storing:
         if key is not None and part.traces:
             self._waiting[key] = list(part.traces.values())
             self.outcome.traces += len(part.traces)
+
+    def _goes_on(self, part: SessionPart, written: continuations.Expected) -> bool:
+        """Take out of a log what smith wrote itself. Tell whether there is a session to store."""
+        db = self._tx.db
+        old = {id: x.entry for id, x in part.traces.items() if x.entry.created_at < written.written_at}
+        # Forgetting that text in its own session would not reach this log's copy.
+        self._bar(part, list(old.values()))
+        part.traces = {id: trace for id, trace in part.traces.items() if id not in old}
+        part.origins = [pair for pair in part.origins if pair[1] not in old]
+        part.given.pop("created_at", None)
+        if sessions.key_of(db, part.id) is not None:
+            return True
+        if part.traces:
+            columns = continuations.columns(db, written)
+            part.given["metadata"] = columns["metadata"]
+            part.defaults = columns | part.defaults
+            part.links += continuations.beginning(db, written)
+        return bool(part.traces)
 
     def _link(self, part: SessionPart) -> None:
         if part.complete:

@@ -4,7 +4,7 @@ import re
 
 import apsw
 
-from smithd.daemon.store import entries, forks, sessions, traces, users
+from smithd.daemon.store import continuations, entries, forks, sessions, traces, users
 from smithd.daemon.store.handlers import reads
 from smithd.daemon.store.projects import find_project
 from smithd.daemon.store.values import (
@@ -60,7 +60,8 @@ def find_session(db: apsw.Connection, request: FindSession) -> Session:
     if rivals and ids[0] != request.id:
         listed = ", ".join([ids[0], *rivals[:4]]) + (", ..." if rivals[4:] else "")
         raise ConflictError(f"several sessions start with {request.id!r}: {listed}")
-    return sessions.get(db, ids[0])
+    latest = continuations.latest(db, ids[0]) if request.latest else ids[0]
+    return sessions.get(db, latest if _ids(db, request, "id = ?", latest) else ids[0])
 
 
 @reads(FindTrace)

@@ -1,0 +1,1 @@
+"""Getting back into a session: in its own agent or another, from its log or from what smith has stored."""

@@ -1,0 +1,167 @@
+"""Writing a stored session for an agent, and reading what is said after it."""
+
+import json
+from datetime import UTC, datetime
+
+import pytest
+from repositories import repository
+from support import claude_line, kept_text, write
+
+from smithd.formats import NewTrace, Source, installed_formats
+from smithd.formats.detection import format_of
+
+every_writer = pytest.mark.parametrize("name", [x.name for x in installed_formats().values() if x.writer])
+
+
+def written(done, home):
+    """The log that `smith resume` tells of."""
+    told = done.stderr.partition(" to /")[2].partition(". ")[0].rstrip(".\n")
+    return home / "loaded.json" if not told else type(home)(f"/{told}")
+
+
+def read(path):
+    source = Source(path)
+    traces = [each for each in format_of(source).read(source, {}) if isinstance(each, NewTrace)]
+    assert (source.errors, source.unknown_types) == ([], {})
+    return traces
+
+
+def go_on(log, *texts):
+    """As Claude Code would."""
+    last = [each for each in map(json.loads, log.read_text().splitlines()) if "uuid" in each][-1]
+    for n, text in enumerate(texts):
+        now, role = datetime.now(UTC).isoformat(), ("user", "assistant")[n % 2]
+        line = claude_line(log.stem, f"{text}-id", text, role=role, cwd=last["cwd"], timestamp=now)
+        write(log, json.dumps(last := json.loads(line) | {"parentUuid": last["uuid"]}) + "\n", mode="a")
+
+
+@every_writer
+def test_a_written_log_reads_as_the_conversation(name, stored, smith, home):
+    log = written(smith("resume", "old", "--in", name, process=True), home)
+    assert format_of(Source(log)).name == name
+    asked, call, failed, edit, edited, answer, again, last = traces = read(log)
+    assert asked.role == again.role == "user" and asked.content.startswith("why is the jam runny?")
+    assert (call.command, failed.call_id, failed.success) == ("make jam", call.call_id, False)
+    assert "no pectin" in failed.content and "edited" in edited.content and edited.success is not False
+    assert (edit.action, edit.paths) == ("edit", ["a.py"])
+    assert [x.content for x in (answer, again, last)] == ["It lacks pectin.", "add apples", "Apples are in."]
+    assert not any(trace.usage for trace in traces)
+    assert (home / "started").read_text().splitlines()[-1].startswith(f"{stored} ")
+
+
+@every_writer
+def test_a_written_log_is_no_new_history(name, stored, smith, client, home):
+    before = list(client.export())
+    log = written(smith("resume", "old", "--in", name, "--json"), home)
+    for dry_run in (True, False):
+        report = client.import_logs([log], dry_run=dry_run)
+        assert (report.errors, report.sessions, report.traces) == ([], 0, 0)
+    assert list(client.export())[1:] == before[1:] and "pectin" not in kept_text(client)
+
+
+def test_what_is_said_afterwards_continues_the_conversation(stored, smith, client, home):
+    log = written(smith("resume", "old", "--json"), home)
+    client.import_logs([log])
+    go_on(log, "now the jars", "Filled.")
+    assert client.import_logs([log]).traces == 2
+    later = client.sessions.get(log.stem)
+    assert (later.metadata, later.title, later.cwd) == ({"continues": "old"}, "Jam", str(stored))
+    for id in ("old", log.stem):
+        shown = smith("show", id).stdout
+        assert shown.count("why is the jam") == 1 and shown.index("Apples are in") < shown.index(
+            "now the jars"
+        )
+    assert len(client.search("runny").hits) == 1 and "pectin" not in kept_text(client)
+    # Its log is there, so the same id now leads to that.
+    assert smith("resume", "old", "--json").json["argv"][1:] == ["--resume", log.stem]
+    again = written(smith("resume", "old", "--in", "codex", "--json"), home).read_text()
+    assert again.count('"no pectin') + again.count("\\nno pectin") == 1 and "now the jars" in again
+    fork = written(smith("resume", "old", "--at", "t0", "--json"), home).read_text()
+    assert "It lacks pectin" in fork and "apples" not in fork
+
+
+def test_a_fork_has_the_turns_up_to_its_own_and_leaves_the_origin_alone(stored, smith, client, home):
+    log = written(smith("resume", "old", "--at", "t5", "--json"), home)
+    go_on(log, "add quince", "Quince is in.")
+    client.import_logs([log])
+    assert client.sessions.get(log.stem).metadata == {"forked_from": "old"}
+    shown = smith("show", log.stem).stdout
+    assert "It lacks pectin" in shown and "add quince" in shown and "apples" not in shown
+    assert "quince" not in smith("show", "old").stdout
+
+
+def test_what_was_masked_forgotten_thought_or_taken_back_is_not_written(stored, smith, client, home):
+    secret = "ghp_" + "a1B2c3" * 6
+    client.traces.add(session="old", role="user", content=f"use {secret} for medlar", mask=False)
+    client.forget(text="medlar")
+    client.traces.delete("old", "t9")
+    text = written(smith("resume", "old", "--json"), home).read_text()
+    assert "[masked:" in text
+    assert not any(x in text for x in (secret, "medlar", "Apples are in", "private thought", "taken back"))
+
+
+def test_a_long_history_is_cut_to_fit_and_smith_says_so(stored, smith, client, home):
+    traces = []
+    for n in range(400):
+        call = {
+            "role": "assistant",
+            "kind": "tool_call",
+            "call_id": f"c{n}",
+            "command": f"stir {n}",
+            "content": "",
+        }
+        result = {
+            "role": "tool",
+            "kind": "tool_result",
+            "call_id": f"c{n}",
+            "content": f"<{n} {'bubble ' * 500}>",
+        }
+        traces += [
+            {"role": "user", "content": f"batch {n}"},
+            call,
+            result,
+            {"role": "assistant", "content": f"Set {n}."},
+        ]
+    client.traces.add_many([each | {"session": "old"} for each in traces])
+    done = smith("resume", "old", "--json")
+    assert "early turns given as a summary and" in done.stderr
+    texts = [trace.content for trace in read(written(done, home))]
+    assert sum(map(len, texts)) < 300_000
+    assert texts[0] == "why is the jam runny?" and "batch 7\n   → Set 7." in texts[1]
+    assert texts[-2:] == [f"<399 {'bubble ' * 500}>", "Set 399."]
+    assert "smith cut" in next(text for text in texts if text.startswith("<300 "))
+
+
+def test_an_existing_log_is_resumed_as_it_is_unless_it_is_a_stray_copy(stored, smith, client, home):
+    id = "7c1d2e3f-4a5b-4c6d-8e7f-0123456789ab"
+    line = claude_line(id, "u1", "press the apples", cwd=str(stored))
+    client.import_logs([copy := write(home / f"Downloads/{id}.jsonl", line)])
+    assert smith("resume", id, "--json").json["argv"][-1] != id and copy.read_text() == line
+    client.import_logs([write(home / f".claude/projects/-kiln/{id}.jsonl", line)])
+    done = smith("resume", id, "--json")
+    assert (done.json["argv"][-1], done.stderr) == (id, "")
+
+
+def test_the_folder_is_its_repository_a_clone_of_its_remote_or_here(agents, smith, client, home):
+    clone = repository(home / "clone", "shop")
+    (home / "clone/api").mkdir()
+    there = {"host": "desk.invalid", "project": "/far/shop", "remote": "example.com/team/shop"}
+    sessions = {
+        "worktree": {"cwd": f"{clone}/.worktrees/gone", "project": str(clone)},
+        "far": there | {"cwd": "/far/shop/api"},
+        "lost": there | {"cwd": "/far/blog", "remote": "example.com/team/blog"},
+        "web": {"source": "chatgpt"},
+    }
+    for id, fields in sessions.items():
+        client.sessions.create(id=id, **{"source": "codex", "log": "/gone"} | fields)
+        client.traces.add(session=id, role="assistant", content="Hello.")
+    assert smith("resume", "worktree", "--json").json["folder"] == str(clone)
+    assert smith("resume", "far", "--json", cwd=clone).json["folder"] == f"{clone}/api"
+    assert (
+        "no clone of example.com/team/blog here. --here"
+        in smith("resume", "lost", "--in", "codex", status=1).stderr
+    )
+    assert smith("resume", "lost").stdout.startswith("ssh -t -- desk.invalid ")
+    assert "--in AGENT" in smith("resume", "web", status=1).stderr
+    assert smith("resume", "web", "--in", "claude", "--here", "--json").json["folder"] == str(home)
+    assert "it can for claude-code, codex" in smith("resume", "web", "--in", "aider", status=2).stderr
