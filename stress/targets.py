@@ -3,9 +3,9 @@
 A target returns if the parser gave a result or one of its documented errors.
 """
 
+import importlib
 import json
 import re
-import runpy
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
@@ -130,10 +130,10 @@ def _log(name: str, data: bytes) -> None:
 def _importers() -> dict[str, Target]:
     targets = {}
     for path in sorted(_EXAMPLE_LOGS.glob("*.py")):
-        log = runpy.run_path(str(path))
-        if isinstance(example := log["example"](), list):
+        log = importlib.import_module(f"tests.importers.logs.{path.stem}")
+        if isinstance(example := log.example(), list):
             example = "".join(json.dumps(line) + "\n" for line in example).encode()
-        targets[f"import {log['FORMAT'].name}"] = Target(partial(_log, log["FILE_NAME"]), [example])
+        targets[f"import {log.FORMAT.name}"] = Target(partial(_log, log.FILE_NAME), [example])
     return targets
 
 
