@@ -7,5 +7,6 @@ CREATE TABLE written_logs (
     through_position INTEGER NOT NULL,
     cwd TEXT NOT NULL,
     written_at INTEGER NOT NULL,
-    is_fork INTEGER NOT NULL
+    is_fork INTEGER NOT NULL,
+    path TEXT  -- null if the agent has loaded it into its database
 ) STRICT;

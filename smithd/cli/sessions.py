@@ -66,6 +66,8 @@ def _table(found: list[dict[str, Any]], reviews: dict[str, int]) -> Iterator[str
     for session, row in zip(found, rows, strict=True):
         cells = [cell.ljust(width) for cell, width in zip(row, widths, strict=True)]
         folded = f"  +{counted(session['subagent_count'], 'subagent')}" if session["subagent_count"] else ""
+        if isinstance(origin := session["metadata"].get("continues"), str):
+            folded += f"  continues {one_line(short_id(origin), 24)}"
         if earlier := reviews.get(session["id"]):
             folded += f"  +{counted(earlier, 'earlier review')}"
         room = max(size.columns - len("  ".join(cells)) - len(folded) - 2, 20) if size else 200
@@ -137,7 +139,13 @@ def _with_origins(
     for trace in traces:
         before, holder = holder, trace["session"]
         is_own = holder == session["id"]
-        notice = "The fork goes on here." if is_own else f"Shared with the session {one_line(holder, 200)}:"
+        if session["metadata"].get("continues"):
+            lead = "It began" if before == session["id"] else "It goes on"
+            notice = f"{lead} in the session {one_line(holder, 200)}:"
+        else:
+            notice = (
+                "The fork goes on here." if is_own else f"Shared with the session {one_line(holder, 200)}:"
+            )
         yield "" if holder == before else notice, trace
 
 

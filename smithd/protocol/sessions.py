@@ -119,7 +119,7 @@ class ExpectSession(Request[Session]):
 
     What that log dates before `written_at` is never imported. What follows becomes a session in `cwd` that
     inherits the beginning, and whose metadata names `origin` as `continues`, or with `fork` as
-    `forked_from`. The result is `origin`.
+    `forked_from`. The result is `origin`. `forget` names the log's `path` as a copy.
     """
 
     id: Id
@@ -128,6 +128,7 @@ class ExpectSession(Request[Session]):
     cwd: str
     written_at: Instant
     fork: bool = False
+    path: str | None = None
 
 
 @method("sessions.list")

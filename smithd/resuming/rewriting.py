@@ -53,6 +53,7 @@ def write(client: Client, way: Rewrite) -> tuple[Here, str]:
         cwd=way.folder,
         written_at=now,
         fork=bool(way.at),
+        path=str(written.path) if written.path else None,
     )
     place = _save(written) if written.path else _load(written, way, environment)
     calls = sum(isinstance(step, Called) for step in conversation.steps)

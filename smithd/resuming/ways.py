@@ -124,7 +124,7 @@ def _starter(client: Client, session: Session) -> Session:
 def _finds_its_log(format: Format, session: Session, known: list[str]) -> bool:
     """A copy that lies elsewhere is of no use to the agent, and a database may have lost the session."""
     environment = {**os.environ, "HOME": os.path.expanduser("~")}
-    places = [*known, *(format.locations(environment) if format.locations else ())]
+    places = [*known, *map(str, format.locations(environment) if format.locations else ())]
     log = Path(os.path.realpath(session.log or ""))
     is_in_place = not format.locations or any(log.is_relative_to(os.path.realpath(x)) for x in places)
     return is_in_place and bool(format.writer and format.writer.is_logged(session))

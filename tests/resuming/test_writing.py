@@ -100,6 +100,12 @@ def test_what_was_masked_forgotten_thought_or_taken_back_is_not_written(stored, 
     assert not any(x in text for x in (secret, "medlar", "Apples are in", "private thought", "taken back"))
 
 
+@pytest.mark.parametrize("what", [{"text": "pectin"}, {"session": "old"}])
+def test_forget_names_the_written_logs(what, stored, smith, client, home):
+    log = written(smith("resume", "old", "--json"), home)
+    assert client.forget(**what).elsewhere == [str(log)]
+
+
 def test_a_long_history_is_cut_to_fit_and_smith_says_so(stored, smith, client, home):
     traces = []
     for n in range(400):
@@ -164,4 +170,4 @@ def test_the_folder_is_its_repository_a_clone_of_its_remote_or_here(agents, smit
     assert smith("resume", "lost").stdout.startswith("ssh -t -- desk.invalid ")
     assert "--in AGENT" in smith("resume", "web", status=1).stderr
     assert smith("resume", "web", "--in", "claude", "--here", "--json").json["folder"] == str(home)
-    assert "it can for claude-code, codex" in smith("resume", "web", "--in", "aider", status=2).stderr
+    assert "it can for claude-code, codex" in smith("resume", "web", "--in", "aider", status=1).stderr

@@ -11,7 +11,7 @@ import apsw
 
 from smithd.daemon.maintenance import backups, erasing, kept, removing, rewriting
 from smithd.daemon.maintenance.rewriting import KINDS, LOCKS, TASKS, Kind
-from smithd.daemon.store import entries, state
+from smithd.daemon.store import continuations, entries, state
 from smithd.daemon.store.blanking import Blanker
 from smithd.daemon.store.handlers import Handlers
 from smithd.daemon.store.store import Store
@@ -211,7 +211,8 @@ def _find(masker: Masker, db: apsw.Connection) -> tuple[list[list[Any]], Forgott
         CROSS JOIN entries e ON e.key = value LEFT JOIN sessions s ON s.key = e.session"""
     rows = list(db.execute(query, (to_json(found[-1]),)))
     told.traces, told.lessons = (sum(row[0] == type for row in rows) for type in ("trace", "diary"))
-    told.elsewhere = [log for _, _, log, _ in rows if log]
+    logs = {session: log for _, session, log, _ in rows if session}
+    told.elsewhere = [*filter(None, logs.values()), *continuations.logs_written_of(db, logs)]
     for type, session, _, key in rows[: removing.EXAMPLES]:
         (stored,) = entries.select(db, "key = ?", (key,))
         new = rewriting.rewritten(db, masker, stored)

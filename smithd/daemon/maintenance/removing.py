@@ -8,7 +8,7 @@ import apsw
 from smithd.daemon.memory import facts
 from smithd.daemon.memory import rows as memory_rows
 from smithd.daemon.search.tiers import TEXT
-from smithd.daemon.store import deleting, entries, forks, graves, sessions, tombstones, traces
+from smithd.daemon.store import continuations, deleting, entries, forks, graves, sessions, tombstones, traces
 from smithd.daemon.store.kept import forgetting
 from smithd.daemon.store.kept.records import Copies, texts_of
 from smithd.daemon.store.projects import find_project
@@ -118,12 +118,12 @@ def _sessions(db: apsw.Connection, request: Forget) -> list[int]:
 def report(db: apsw.Connection, doomed: Doomed) -> Forgotten:
     told = Forgotten(0, 0, len(doomed.runs), len(doomed.memories), len(doomed.tasks), len(doomed.lessons))
     query = f"SELECT key, id, coalesce(title, opening, ''), trace_count, log FROM sessions WHERE key {AMONG}"
-    logs = []
+    logs = {}
     for key, id, title, count, log in db.execute(query, (to_json([*doomed.buried, *doomed.traces]),)):
         lost = len(doomed.traces[key]) if key in doomed.traces else count
         told.sessions += lost == count
         told.traces += lost
-        logs.append(log)
+        logs[id] = log
         if len(told.examples) < EXAMPLES:
             if lost < count:
                 title = db.execute(f"SELECT {TEXT} FROM entries e WHERE key = ?", doomed.traces[key][:1]).get
@@ -133,7 +133,7 @@ def report(db: apsw.Connection, doomed: Doomed) -> Forgotten:
     query = f"SELECT DISTINCT project FROM sessions WHERE key {AMONG} AND project NOT NULL ORDER BY 1"
     told.projects = [name for (name,) in db.execute(query, (to_json([*doomed.buried, *doomed.traces]),))]
     told.forks = forks.heirs(db, {_id_of(db, key) for key in doomed.buried})
-    told.elsewhere = [log for log in dict.fromkeys(logs) if log]
+    told.elsewhere = [*filter(None, logs.values()), *continuations.logs_written_of(db, logs)]
     return told
 
 

@@ -1,6 +1,7 @@
 """Sessions that go on from a log which smith wrote. Like forks, they inherit their beginning."""
 
 import zlib
+from collections.abc import Collection
 from typing import NamedTuple
 
 import apsw
@@ -24,6 +25,7 @@ class Expected(NamedTuple):
     cwd: str
     written_at: int
     is_fork: int
+    path: str | None
 
 
 @writes(ExpectSession)
@@ -33,13 +35,22 @@ def expect_session(tx: Transaction, request: ExpectSession) -> Session:
     last = traces.get(tx.db, request.origin, request.through)
     place = to_micros(last.created_at), last.position
     row = request.id, request.origin, *place, request.cwd, to_micros(request.written_at), request.fork
-    tx.db.execute("INSERT INTO written_logs VALUES (?, ?, ?, ?, ?, ?, ?)", row)
+    tx.db.execute("INSERT INTO written_logs VALUES (?, ?, ?, ?, ?, ?, ?, ?)", (*row, request.path))
     return sessions.get(tx.db, request.origin)
 
 
 def expected(db: apsw.Connection, session: str) -> Expected | None:
     row = db.execute("SELECT * FROM written_logs WHERE session = ?", (session,)).get
     return Expected(*row) if row else None
+
+
+def logs_written_of(db: apsw.Connection, ids: Collection[str]) -> list[str]:
+    """The files that repeat these sessions, or a conversation that began with them."""
+    query = """WITH RECURSIVE chain (id, path) AS (
+            SELECT value, NULL FROM json_each(?)
+            UNION SELECT session, w.path FROM chain CROSS JOIN written_logs w ON origin = id)
+        SELECT path FROM chain WHERE path NOT NULL"""
+    return [path for (path,) in db.execute(query, (to_json(list(ids)),))]
 
 
 def beginning(db: apsw.Connection, written: Expected) -> list[Link]:
