@@ -51,6 +51,7 @@ class ForgetPage(Page):
         return [
             *_listed(f"This will forget {_amounts(told)}:", told.examples),
             *_listed("These forks stay whole, with the messages that they began with:", told.forks),
+            *_listed("It began in these sessions, which stay:", told.beginnings),
             *_listed("It also deletes smith's own safety copies:", told.safety_copies),
         ]
 

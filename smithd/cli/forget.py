@@ -87,7 +87,7 @@ def _erase(method: str, params: dict[str, Any], verb: str, yes: bool, dry_run: b
     if as_json:
         output.print_json(told)
     elif erasing and not dry_run:
-        whole = method == "forget" and not (told["ids"] or told["forks"] or told["warning"])
+        whole = method == "forget" and not any(told[x] for x in ("ids", "forks", "beginnings", "warning"))
         click.echo("Done. None of smith's files has it any more." if whole else "Done.")
     if erasing:
         _list("These may still have it. smith leaves them alone:", told["elsewhere"])
@@ -116,6 +116,9 @@ def _plan(told: dict[str, Any], verb: str) -> Iterator[str]:
     if told["forks"]:
         yield "These forks stay whole, with the messages that they began with:"
         yield from (f"  {one_line(id, 200)}" for id in told["forks"])
+    if told["beginnings"]:
+        yield "It began in these sessions, which stay:"
+        yield from (f"  {one_line(id, 200)}" for id in told["beginnings"])
     if told["safety_copies"]:
         yield "It also deletes smith's own safety copies:"
         yield from (f"  {path}" for path in told["safety_copies"])

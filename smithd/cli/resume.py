@@ -94,7 +94,7 @@ def reopen(id: str, agent: str | None = None, at: str | None = None, here: bool 
 
 def print_note(id: str, as_json: bool = False) -> None:
     with Client() as client:
-        session = client.sessions.find(id)
+        session = client.sessions.find(id, latest=True)
         note = hand_over_note(client, session)
     if as_json:
         output.print_json({"session": session.id, "note": note})

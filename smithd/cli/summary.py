@@ -18,7 +18,7 @@ from smithd.cli.options import limit_option, markdown_option
 from smithd.cli.output import paint
 from smithd.errors import NotFoundError, SmithError
 from smithd.repository import project_of
-from smithd.text import counted
+from smithd.text import counted, one_line
 
 
 @click.command()
@@ -69,6 +69,8 @@ def summary(
         click.echo((markdown.contained if "model" in note else markdown.note)(note["summary"]))
     else:
         output.print_lines(note_lines(note["summary"], titled="model" not in note))
+    if (later := call("sessions.find", id=id, latest=True)["id"]) != id:
+        output.tell(f"The conversation goes on in the session {one_line(later, 200)}.")
     if "error" in note:
         output.tell(f"smith: {note['error']['message']}\nThis is the plain summary instead.")
         sys.exit(1)

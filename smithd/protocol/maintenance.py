@@ -15,7 +15,8 @@ class Forgotten(Struct):
     `projects` are those of the sessions, and `examples` show a few. `safety_copies` are smith's own files
     that go too. `elsewhere` are files that smith leaves alone and that may still have it: source logs,
     diaries and backups. `ids` hold the text itself, and stay. `forks` are the sessions that began with
-    traces of a forgotten one, and keep them. `warning` tells of a hub out of reach.
+    traces of a forgotten one, and keep them. `beginnings` are the sessions in which a forgotten fork or
+    continuation began, and stay. `warning` tells of a hub out of reach.
     """
 
     sessions: int = 0
@@ -31,6 +32,7 @@ class Forgotten(Struct):
     elsewhere: list[str] = []
     ids: list[str] = []
     forks: list[str] = []
+    beginnings: list[str] = []
     warning: str | None = None
 
 

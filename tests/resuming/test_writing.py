@@ -80,6 +80,32 @@ def test_what_is_said_afterwards_continues_the_conversation(stored, smith, clien
     assert "It lacks pectin" in fork and "apples" not in fork
 
 
+@pytest.fixture
+def later(stored, smith, client, home):
+    log = written(smith("resume", "old", "--json"), home)
+    go_on(log, "now the jars", "Filled.")
+    client.import_logs([log])
+    return log
+
+
+def test_a_note_and_a_summary_tell_of_the_whole_conversation(later, smith):
+    note = smith("handoff", "old").stdout
+    assert note == smith("handoff", later.stem).stdout and note.index("add apples") < note.index("the jars")
+    assert f"goes on in the session {later.stem}" in smith("summary", "old").stderr
+
+
+def test_a_forgotten_beginning_does_not_live_on_in_its_continuation(later, smith, client):
+    assert client.forget(session=later.stem, dry_run=True).beginnings == ["old"]
+    assert "It began in these sessions" in smith("forget", "--session", later.stem, "--dry-run").stderr
+    assert client.forget(session="old").forks == []
+    go_on(later, "and the lids", "Screwed on.")
+    client.import_logs([later])
+    shown = smith("show", later.stem).stdout + smith("handoff", later.stem).stdout
+    assert "the jars" in shown and "the lids" in shown and "pectin" not in shown + kept_text(client)
+    assert not client.search("pectin").hits
+    smith("doctor")
+
+
 def test_a_fork_has_the_turns_up_to_its_own_and_leaves_the_origin_alone(stored, smith, client, home):
     log = written(smith("resume", "old", "--at", "t5", "--json"), home)
     go_on(log, "add quince", "Quince is in.")

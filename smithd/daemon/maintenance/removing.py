@@ -132,7 +132,8 @@ def report(db: apsw.Connection, doomed: Doomed) -> Forgotten:
         told.examples.append(f"memory {memory.id}: {one_line(memory.text, 80)}")
     query = f"SELECT DISTINCT project FROM sessions WHERE key {AMONG} AND project NOT NULL ORDER BY 1"
     told.projects = [name for (name,) in db.execute(query, (to_json([*doomed.buried, *doomed.traces]),))]
-    told.forks = forks.heirs(db, {_id_of(db, key) for key in doomed.buried})
+    whole = {_id_of(db, key) for key in doomed.buried}
+    told.forks, told.beginnings = forks.heirs(db, whole), forks.beginnings(db, whole)
     told.elsewhere = [*filter(None, logs.values()), *continuations.logs_written_of(db, logs)]
     return told
 

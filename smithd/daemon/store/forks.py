@@ -72,14 +72,27 @@ def _redirect(tx: Transaction, holder: str, links: list[Link]) -> None:
 
 
 def heirs(db: apsw.Connection, holders: Collection[str]) -> list[str]:
-    """The other stored sessions that begin with traces of these, the earliest first."""
+    """The other stored forks that begin with traces of these, the earliest first."""
     query = f"""SELECT id FROM sessions WHERE id IN (SELECT session FROM inherited WHERE holder {AMONG})
-        ORDER BY created_at, id"""
+        AND metadata ->> 'continues' IS NULL ORDER BY created_at, id"""
     return [id for (id,) in db.execute(query, (to_json(list(holders)),)) if id not in holders]
 
 
+def beginnings(db: apsw.Connection, ids: Collection[str]) -> list[str]:
+    """The other stored sessions that hold what these begin with, the earliest first."""
+    query = f"""SELECT id FROM sessions WHERE id IN (SELECT holder FROM inherited WHERE session {AMONG})
+        ORDER BY created_at, id"""
+    return [id for (id,) in db.execute(query, (to_json(list(ids)),)) if id not in ids]
+
+
 def hand_over(tx: Transaction, holders: Collection[str]) -> None:
-    """Before these sessions go, move what their forks begin with into those forks."""
+    """Before these sessions go, move what their forks begin with into those forks.
+
+    A continuation is the same conversation, and so loses its beginning.
+    """
+    query = f"""DELETE FROM inherited WHERE holder {AMONG}
+        AND (SELECT metadata ->> 'continues' FROM sessions WHERE id = session) NOT NULL"""
+    tx.db.execute(query, (to_json(list(holders)),))
     for heir in heirs(tx.db, holders):
         moving = originals(tx.db, [link for link in links_of(tx.db, heir) if link.holder in holders])
         key = sessions.existing_key(tx.db, heir)
