@@ -39,7 +39,10 @@ class Connection:
 
     def __init__(self, places: Places) -> None:
         self.places = places
-        self.socket = socket.socket(socket.AF_UNIX)
+        try:
+            self.socket = socket.socket(socket.AF_UNIX)
+        except PermissionError as error:  # Some sandboxes refuse this, and others the connection.
+            raise _forbidden(places, error) from None
         self._lines = Lines()
         _open.add(self)
         try:
@@ -51,7 +54,7 @@ class Connection:
             if isinstance(error, TimeoutError | BlockingIOError):
                 raise hung(places) from None
             if isinstance(error, PermissionError):
-                raise UnavailableError(f"you may not use {places.socket}: {error.strerror}") from None
+                raise _forbidden(places, error) from None
             if isinstance(error, OSError):
                 raise Disconnected(f"no daemon listens on {places.socket}") from None
             raise
@@ -131,6 +134,12 @@ def check_alive(places: Places) -> None:
         Connection(places).close()
     except Disconnected:
         return  # It is stopping, or has lost its socket's file. The open connection will tell.
+
+
+def _forbidden(places: Places, error: PermissionError) -> UnavailableError:
+    from smithd.client import launch
+
+    return launch.forbidden(places, error)
 
 
 def hung(places: Places) -> UnavailableError:

@@ -1,9 +1,11 @@
 """Starting and stopping the daemon's process."""
 
+import errno
 import fcntl
 import os
 import select
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -16,6 +18,28 @@ from smithd.paths import Places
 # Long enough for a migration of a large store.
 START_SECONDS = 120.0
 STOP_SECONDS = 8.0
+
+_SANDBOX_CURE = (
+    "An agent's sandbox is the usual cause. Use smith's MCP tools, which `smith setup` adds, "
+    "or have the user exempt this one command from the sandbox"
+)
+
+
+def forbidden(places: Places, error: PermissionError) -> UnavailableError:
+    """A sandbox answers EPERM. A file's mode gives EACCES."""
+    cure = f". {_SANDBOX_CURE}" if error.errno == errno.EPERM else ""
+    return UnavailableError(f"you may not use {places.socket}: {error.strerror}{cure}")
+
+
+def _refuse_in_sandbox(places: Places) -> None:
+    """There the daemon's pid may name another process, and no new daemon could listen."""
+    try:
+        with socket.socket(socket.AF_UNIX) as probe:
+            probe.setblocking(False)
+            probe.connect(places.socket)
+    except OSError as error:  # Other errors only tell that the daemon is gone or hangs.
+        if isinstance(error, PermissionError) and error.errno == errno.EPERM:
+            raise forbidden(places, error) from None
 
 
 def running_pid(places: Places) -> int | None:
@@ -37,12 +61,24 @@ def running_pid(places: Places) -> int | None:
     return None
 
 
+def _open_start_lock(places: Places) -> int:
+    """A sandbox may tell that there is no socket, and refuse only this first write."""
+    try:
+        places.create()
+        return os.open(places.start_lock, os.O_RDWR | os.O_CREAT, 0o600)
+    except (OSError, UnavailableError) as error:
+        cause = error.__cause__ or error
+        if isinstance(cause, OSError) and cause.errno in (errno.EPERM, errno.EROFS):
+            problem = f"cannot start the daemon in {places.home}: {cause.strerror}"
+            raise UnavailableError(f"{problem}. {_SANDBOX_CURE}") from None
+        raise
+
+
 @contextmanager
 def turn_to_start(places: Places) -> Iterator[None]:
     """Wait until no other client is starting or replacing the daemon."""
-    places.create()
     deadline = time.monotonic() + START_SECONDS
-    with open(os.open(places.start_lock, os.O_RDWR | os.O_CREAT, 0o600), "rb") as lock:
+    with open(_open_start_lock(places), "rb") as lock:
         while True:
             try:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -78,7 +114,8 @@ def start(places: Places) -> str:
         poll.register(process.stderr, select.POLLIN)
         while poll.poll(START_SECONDS * 1000):
             if not (more := os.read(process.stderr.fileno(), 65536)):
-                return said.decode(errors="replace").strip().rpartition("\n")[2].removeprefix("smithd: ")
+                last = said.decode(errors="replace").strip().rpartition("\n")[2].removeprefix("smithd: ")
+                return f"{last}. {_SANDBOX_CURE}" if os.strerror(errno.EPERM) in last else last
             said += more
     return f"it is still not listening after {START_SECONDS:.0f} s; see {places.log}"
 
@@ -88,6 +125,7 @@ def stop(places: Places) -> int | None:
     pid = running_pid(places)
     if pid is None:
         return None
+    _refuse_in_sandbox(places)
     for signals in ((signal.SIGTERM, signal.SIGCONT), (signal.SIGKILL,)):
         with suppress(ProcessLookupError):  # It has ended by itself.
             for number in signals:
