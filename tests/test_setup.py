@@ -70,6 +70,10 @@ def hook_commands(home):
         ("codex", "CODEX_HOME", "moved/config.toml", "mcp_servers"),
         ("gemini", None, ".gemini/settings.json", "mcpServers"),
         ("gemini-cli", "GEMINI_CLI_HOME", "moved/.gemini/settings.json", "mcpServers"),
+        ("copilot", None, ".copilot/mcp-config.json", "mcpServers"),
+        ("copilot-cli", "COPILOT_HOME", "moved/mcp-config.json", "mcpServers"),
+        ("pi", None, ".pi/agent/mcp.json", "mcpServers"),
+        ("pi", "PI_CODING_AGENT_DIR", "moved/mcp.json", "mcpServers"),
         ("cursor", None, CURSOR, "mcpServers"),
         ("opencode", None, ".config/opencode/opencode.json", "mcp"),
         ("opencode", "XDG_CONFIG_HOME", "moved/opencode/opencode.json", "mcp"),
@@ -83,14 +87,17 @@ def test_each_host_is_registered_once_and_removed(setup, home, monkeypatch, tool
     expected = server(home)
     if tool == "opencode":
         expected = {"type": "local", "command": [SMITH, "mcp"], "environment": expected["env"]}
-    assert load(home / file) == {table: {"smith": expected}}
+    if tool == "pi":
+        expected["exposure"] = "direct"
+    assert load(home / file)[table] == {"smith": expected}
     assert (report["changed"], report["state"]) == (True, "registered")
 
     before = snapshot(home)
     assert "registered already" in setup(tool).stdout
     assert snapshot(home) == before
     setup(tool, "--remove")
-    assert (load(home / file), state(report["tool"])) == ({}, "absent")
+    assert all(load(Path(written["path"])) == {} for written in report["files"])
+    assert state(report["tool"]) == "absent"
 
 
 JSON_FILES = [
@@ -198,6 +205,43 @@ def test_hooks_join_the_users_own_and_recall_stays_as_chosen(setup, home):
     assert load(home / HOOKS) == {"hooks": {"SessionStart": [{"hooks": theirs}]}}
 
 
+@pytest.mark.parametrize(
+    ("tool", "file", "after_tool", "on_prompt", "timeout"),
+    [
+        ("codex", ".codex/hooks.json", "PostToolUse", "UserPromptSubmit", 5),
+        ("gemini-cli", ".gemini/settings.json", "AfterTool", "BeforeAgent", 5000),
+        ("copilot-cli", ".copilot/settings.json", "PostToolUse", "UserPromptSubmit", 5),
+    ],
+)
+def test_other_hosts_get_hooks_after_the_users_own(setup, home, tool, file, after_tool, on_prompt, timeout):
+    theirs = {"hooks": [{"type": "command", "command": "echo hush"}]}
+    path = write(home / file, text := json.dumps({"hooks": {after_tool: [theirs]}}, indent=2))
+    assert "hush" not in setup(tool, "--recall").output
+    hooks, command = load(path)["hooks"], f"SMITH_HOME={home}/.smith {SMITH} hook --host {tool}"
+    ours = [{"type": "command", "command": command, "timeout": timeout}]
+    assert [group["hooks"] for group in hooks[after_tool]] == [theirs["hooks"], ours]
+    assert hooks[on_prompt][0]["hooks"][0]["command"] == f"{command} --recall"
+    assert "registered already" in setup(tool).stdout
+    setup(tool, "--no-recall")
+    on_start = on_prompt if tool == "gemini-cli" else "SessionStart"
+    assert load(path)["hooks"] == {on_start: [{"hooks": ours}], after_tool: hooks[after_tool]}
+    setup(tool, "--remove")
+    assert path.read_text() == text
+
+
+def test_trusting_codexs_hooks_is_left_to_the_user(setup, home):
+    assert "/hooks" in setup("codex").stdout
+    assert "/hooks" in json.loads(setup("codex", "--json").stdout)["tools"][0]["notice"]
+    assert list(load(home / CODEX)) == ["mcp_servers"]
+    assert "trust" not in setup("codex", "--remove").stdout
+
+
+def test_the_exposure_that_a_user_chose_in_pi_stays(setup, home):
+    entry = server(home) | {"exposure": "deferred"}
+    write(home / ".pi/agent/mcp.json", json.dumps({"mcpServers": {"smith": entry}}))
+    assert "registered already" in setup("pi").stdout
+
+
 def test_the_hook_runs_in_a_bare_shell_whatever_is_in_its_paths(setup, home, monkeypatch):
     monkeypatch.chdir(home)
     monkeypatch.setenv("SMITH_SOCKET", "it's $(a) é.sock")
@@ -256,7 +300,7 @@ def test_a_dry_run_wrong_usage_and_a_needless_removal_write_nothing(setup, home)
     assert "+ hooks.SessionStart[0]" in setup("claude", "--dry-run").stdout
     assert "nothing to remove" in setup("codex", "--remove").stdout
     assert "opencode" in setup("emacs", status=2).stderr
-    setup("codex", "--recall", status=2)
+    assert "codex" in setup("cursor", "--recall", status=2).stderr
     assert list(home.iterdir()) == []
 
 

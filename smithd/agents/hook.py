@@ -1,4 +1,4 @@
-"""A hook for Claude Code. It always exits 0, soon, and says nothing unless it has something good."""
+"""The hook that agents run. It always exits 0, soon, and says nothing unless it has something good."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ import signal
 import socket
 import sys
 
+from smithd.agents.hook_hosts import answer, translated
 from smithd.errors import SmithError
 from smithd.paths import Places
 from smithd.repository import project_of
@@ -26,11 +27,11 @@ def run(arguments: list[str]) -> None:
     signal.signal(signal.SIGALRM, _give_up)
     signal.setitimer(signal.ITIMER_REAL, DEADLINE_SECONDS)
     try:
-        event = json.loads(read_stdin(_MAX_EVENT_MIB).decode("utf-8-sig", "replace"))
-        if (request := request_for(event, "--recall" in arguments)) and (text := _ask(*request)):
-            added = {"hookEventName": event["hook_event_name"], "additionalContext": text}
+        host, event = _host(arguments), _read_event()
+        requests = [request_for(each, "--recall" in arguments) for each in translated(host, event)]
+        if text := "\n".join(filter(None, [_ask(*request) for request in requests if request])):
             signal.setitimer(signal.ITIMER_REAL, 0)
-            print(json.dumps({"hookSpecificOutput": added}), flush=True)
+            print(json.dumps(answer(host, event, text)), flush=True)
     except BaseException as error:  # Whatever it is, the agent must go on.
         signal.setitimer(signal.ITIMER_REAL, 0)
         if not isinstance(error, OSError | ValueError | RecursionError | SmithError | KeyboardInterrupt):
@@ -46,10 +47,20 @@ def _give_up(number: int, frame: object) -> None:
     raise TimeoutError(f"gave up after {DEADLINE_SECONDS:g} s")
 
 
-def request_for(event: object, recalling: bool) -> tuple[str, dict[str, Any]] | None:
-    """The method that answers an event, with its parameters."""
+def _host(arguments: list[str]) -> str:
+    words = [word for argument in arguments for word in argument.split("=", 1)]
+    return [*words, ""][words.index("--host") + 1] if "--host" in words else "claude-code"
+
+
+def _read_event() -> dict[str, Any]:
+    event = json.loads(read_stdin(_MAX_EVENT_MIB).decode("utf-8-sig", "replace"))
     if not isinstance(event, dict) or "hook_event_name" not in event:
         raise ValueError("an event is a JSON object with a `hook_event_name`")
+    return event
+
+
+def request_for(event: dict[str, Any], recalling: bool) -> tuple[str, dict[str, Any]] | None:
+    """The method that answers an event in Claude Code's form, with its parameters."""
     name, session, source = event["hook_event_name"], event.get("session_id"), event.get("source")
     # The agent's `cd` changes `cwd`, but not whose project this is.
     folder = os.environ.get("CLAUDE_PROJECT_DIR") or event.get("cwd") or os.getcwd()

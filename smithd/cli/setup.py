@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("tool", required=False)
-@click.option("--recall/--no-recall", default=None, help="Claude Code: recall on each prompt, or stop that.")
+@click.option("--recall/--no-recall", default=None, help="Have the hook recall on each prompt, or stop that.")
 @click.option("--remove", is_flag=True, help="Take smith out of the settings again.")
 @click.option("--dry-run", is_flag=True, help="Only show the change.")
 @output.yes_option
@@ -25,7 +25,8 @@ def setup(
 ) -> None:
     """Register smith's MCP server and hooks with your agents.
 
-    TOOL is claude-code, codex, gemini-cli, cursor or opencode. Without it, all that are installed.
+    TOOL is claude-code, codex, gemini-cli, copilot-cli, cursor, opencode or pi.
+    Without it, all that are installed.
 
     \b
     Examples:
@@ -33,11 +34,12 @@ def setup(
       smith setup claude-code --recall
       smith setup codex --remove
     """
-    from smithd.setup import plan, status_of, this_smith
+    from smithd.setup import known_hosts, plan, status_of, this_smith
 
     hosts = _chosen(tool)
-    if recall and (remove or "claude-code" not in [host.name for host in hosts]):
-        raise click.UsageError("--recall is only for registering with claude-code")
+    if recall and (remove or not any(host.has_hooks for host in hosts)):
+        hooked = ", ".join(name for name, host in known_hosts().items() if host.has_hooks)
+        raise click.UsageError(f"--recall is only for registering with {hooked}")
     launcher = None if remove else this_smith()
     reports = []
     for host in hosts:
@@ -60,6 +62,7 @@ def setup(
         except SmithError as error:
             report["error"] = str(error)
             output.tell(f"smith: {host.name}: {error}")
+        report["notice"] = None if remove or dry_run or report["error"] else host.notice
         reports.append(report | {"state": status_of(host).state})
         if not as_json:
             _print_outcome(report, remove)
@@ -102,3 +105,5 @@ def _print_outcome(report: dict[str, Any], remove: bool) -> None:
     else:
         outcome = "nothing to remove" if remove else "registered already"
     click.echo(f"{report['tool']}: {outcome}")
+    if report["notice"]:
+        click.echo(f"{report['tool']}: {report['notice']}")

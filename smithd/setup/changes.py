@@ -7,6 +7,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from difflib import ndiff
+from itertools import groupby
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -41,7 +42,8 @@ def plan(host: Host, launcher: Launcher | None, recall: bool | None = None) -> l
     """The changes that register smith or, with no launcher, remove it. A `recall` of None stays as it is."""
     holding = [entry for entry in host.alternatives if _programs(entry)]
     entries = [*holding, *filter(_programs, host.entries)] if holding else host.entries
-    return [change for entry in entries if (change := _change(entry, launcher, recall))]
+    by_file = [list(group) for _, group in groupby(entries, key=lambda entry: entry.path)]
+    return [change for group in by_file if (change := _change(group, launcher, recall))]
 
 
 def status_of(host: Host) -> Status:
@@ -64,23 +66,26 @@ def _programs(entry: Entry) -> list[str]:
         return entry.programs(document)
 
 
-def _change(entry: Entry, launcher: Launcher | None, recall: bool | None) -> Change | None:
-    with _opened(entry.path) as (old, document):
-        text, before = document.text, _lines(entry, document)
-        if launcher:
-            entry.register(document, launcher, recall)
-        else:
-            entry.remove(document)
+def _change(entries: list[Entry], launcher: Launcher | None, recall: bool | None) -> Change | None:
+    """The entries share a file, which is written once."""
+    path = entries[0].path
+    with _opened(path) as (old, document):
+        text, before = document.text, _lines(entries, document)
+        for entry in entries:
+            if launcher:
+                entry.register(document, launcher, recall)
+            else:
+                entry.remove(document)
         if document.text == text:
             return None
         new = document.text.encode("utf-8-sig" if old and old.startswith(codecs.BOM_UTF8) else "utf-8")
-        lines = [line for line in ndiff(before, _lines(entry, document)) if not line.startswith("?")]
-    heads = [f"--- {os.devnull if old is None else entry.path}", f"+++ {entry.path}"]
-    return Change(entry.path, old, new, "\n".join(heads + lines))
+        lines = [line for line in ndiff(before, _lines(entries, document)) if not line.startswith("?")]
+    heads = [f"--- {os.devnull if old is None else path}", f"+++ {path}"]
+    return Change(path, old, new, "\n".join(heads + lines))
 
 
-def _lines(entry: Entry, document: Document) -> list[str]:
-    own = entry.own_settings(document)
+def _lines(entries: list[Entry], document: Document) -> list[str]:
+    own = {keys: value for entry in entries for keys, value in entry.own_settings(document).items()}
     return [f"{dotted(keys)} = {json.dumps(own[keys], ensure_ascii=False, default=str)}" for keys in own]
 
 

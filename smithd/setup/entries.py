@@ -4,32 +4,32 @@ import os
 import re
 import shlex
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from smithd.setup.document import Document, Keys, dotted
 from smithd.setup.launcher import VARIABLES, Launcher
 
-_ON_PROMPT = "UserPromptSubmit"
-_EVENTS = ("SessionStart", "PostToolUseFailure", _ON_PROMPT)
 # The hook gives up by itself much sooner. This also covers a Python that is slow to start.
-_HOOK_TIMEOUT_SECONDS = 5
+HOOK_TIMEOUT_SECONDS = 5
 # A command that does more than this is the user's own.
-_HOOK = re.compile(r"(?:smith|python[\d.]*(?: -P)? -m smithd) hook(?: --recall)?")
+_HOOK = re.compile(r"(?:smith|python[\d.]*(?: -P)? -m smithd) hook(?: --recall| --host[ =][\w-]+)*")
 
 
 @dataclass(frozen=True)
 class Server:
     path: Path
     table: str
+    # Written only into a new entry, so that the user may change them.
+    defaults: dict[str, object] = field(default_factory=dict)
     environment = "env"
 
     def register(self, document: Document, launcher: Launcher, recall: bool | None) -> None:
         keys, fields = self._keys(document), self._fields([*launcher.command, "mcp"])
         if document.get(keys) is None:
             passed_on = {self.environment: launcher.environment} if launcher.environment else {}
-            document.put(keys, fields | passed_on)
+            document.put(keys, fields | self.defaults | passed_on)
             return
         if not self.programs(document):
             raise ValueError(f"`{dotted(keys)}` is another program's server; rename it first")
@@ -54,7 +54,7 @@ class Server:
     def own_settings(self, document: Document) -> dict[Keys, object]:
         """Only what smith writes: anything else may be a secret."""
         keys = self._keys(document)
-        own = [(*keys, name) for name in self._fields([""])]
+        own = [(*keys, name) for name in self._fields([""]) | self.defaults]
         own += [(*keys, self.environment, name) for name in VARIABLES]
         return {each: value for each in own if (value := document.get(each)) is not None}
 
@@ -81,34 +81,46 @@ class OpenCodeServer(Server):
 
 @dataclass(frozen=True)
 class Hooks:
-    """Claude Code's. Each event has a list of groups, and each group a list of hooks."""
+    """Each event has a list of groups, and each group a list of hooks. The defaults are Claude Code's."""
 
     path: Path
+    host: str | None = None
+    on_start: str = "SessionStart"
+    after_tool: str = "PostToolUseFailure"
+    # Where that event follows every call, the hook runs only for this tool.
+    shell_tool: str | None = None
+    on_prompt: str = "UserPromptSubmit"
+    timeout: int = HOOK_TIMEOUT_SECONDS
+
+    @property
+    def _events(self) -> list[str]:
+        return list(dict.fromkeys([self.on_start, self.after_tool, self.on_prompt]))
 
     def register(self, document: Document, launcher: Launcher, recall: bool | None) -> None:
         if recall is None:
-            recall = any("--recall" in words for _, words in self._own(document, _ON_PROMPT))
+            recall = any("--recall" in words for _, words in self._own(document, self.on_prompt))
         settings = [f"{name}={shlex.quote(value)}" for name, value in launcher.environment.items()]
-        command = " ".join([*settings, shlex.join([*launcher.command, "hook"])])
-        for event in _EVENTS:
-            if event != _ON_PROMPT:
-                self._put(document, event, command)
-            elif recall:
+        options = ["--host", self.host] if self.host else []
+        command = " ".join([*settings, shlex.join([*launcher.command, "hook", *options])])
+        for event in self._events:
+            if recall and event == self.on_prompt:
                 self._put(document, event, f"{command} --recall")
+            elif event in (self.on_start, self.after_tool):
+                self._put(document, event, command)
             else:
                 self._delete(document, event)
 
     def remove(self, document: Document) -> None:
-        for event in _EVENTS:
+        for event in self._events:
             self._delete(document, event)
 
     def programs(self, document: Document) -> list[str]:
-        return [words[0] for event in _EVENTS for _, words in self._own(document, event)]
+        return [words[0] for event in self._events for _, words in self._own(document, event)]
 
     def own_settings(self, document: Document) -> dict[Keys, object]:
         return {
             (*keys, name): value
-            for event in _EVENTS
+            for event in self._events
             for keys, _ in self._own(document, event)
             for name in ("type", "command", "args", "timeout")
             if (value := document.get((*keys, name))) is not None
@@ -120,8 +132,10 @@ class Hooks:
             document.put((*keys, "command"), command)
             document.delete((*keys, "args"))
         if not own:
-            hook = {"type": "command", "command": command, "timeout": _HOOK_TIMEOUT_SECONDS}
-            document.put(("hooks", event, len(document.get(("hooks", event)) or [])), {"hooks": [hook]})
+            hook = {"type": "command", "command": command, "timeout": self.timeout}
+            matcher = {"matcher": self.shell_tool} if self.shell_tool and event == self.after_tool else {}
+            end = len(document.get(("hooks", event)) or [])
+            document.put(("hooks", event, end), {**matcher, "hooks": [hook]})
 
     def _delete(self, document: Document, event: str) -> None:
         for keys, _ in reversed(list(self._own(document, event))):
