@@ -48,7 +48,7 @@ def names_the_cure(message):
 @pytest.mark.parametrize("call", ["socket", "connect"])
 def test_a_forbidden_socket_is_explained_and_the_daemon_left_running(client, call):
     pid = client.daemon.status().pid
-    for command in (["search", "walrus"], ["daemon", "stop"], ["daemon", "restart"]):
+    for command in (["search", "walrus"], ["daemon", "stop"], ["daemon", "restart"], ["doctor"]):
         assert names_the_cure(refusal(call, *command))
     assert client.daemon.status().pid == pid
 

@@ -187,6 +187,13 @@ def test_a_stale_path_is_updated_and_the_users_additions_stay(setup, home, text)
     assert load(path) == {"b": {}} and "# about b" in path.read_text()
 
 
+def test_the_doctor_tells_of_a_host_that_has_the_server_but_no_hooks(setup, smith, home):
+    setup("codex")
+    assert "codex is connected" in smith("doctor").stdout
+    (home / ".codex/hooks.json").unlink()
+    assert "codex: it lacks smith's hooks" in smith("doctor").stdout
+
+
 def test_hooks_join_the_users_own_and_recall_stays_as_chosen(setup, home):
     theirs = [{"type": "command", "command": text} for text in ("smith hook | tee log", "echo it's hush")]
     stale = {"type": "command", "command": "'/gone for good/smith' hook"}

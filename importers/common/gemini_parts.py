@@ -19,6 +19,8 @@ _OWN_COMMAND = re.compile(
 _EXIT_CODE = re.compile(
     r"\nExit Code: (-?\d{1,10})(?:\n(?:Signal: |Background PIDs: |Process Group PGID: |</).*)*\s*$"
 )
+# What hooks add comes after a result, with its `<` escaped.
+_HOOK_CONTEXT = re.compile(r"\n\n<hook_context>[^<]*</hook_context>\Z")
 _REFUSAL = re.compile(r"User (?:did not allow|denied)|denied by policy")
 
 
@@ -53,17 +55,22 @@ def result_text(parts: Any) -> str:
     for part in one_or_many(parts):
         response = as_object(as_object(as_object(part).get("functionResponse")).get("response"))
         texts += [as_text(response.get("output")), as_text(response.get("error")), *part_texts(part)]
-    return joined(texts).removeprefix("<untrusted_context>\n").removesuffix("\n</untrusted_context>")
+    return (
+        _HOOK_CONTEXT.sub("", joined(texts))
+        .removeprefix("<untrusted_context>\n")
+        .removesuffix("\n</untrusted_context>")
+    )
 
 
-def outcome(status: Any, text: str, *, is_command: bool) -> dict[str, Any]:
-    """A result's `failed`, `exit_code` and `stopped`."""
+def outcome(status: Any, text: str, *, is_command: bool, shown: str = "") -> dict[str, Any]:
+    """A result's `failed`, `exit_code` and `stopped`. `shown` is the output as the user saw it."""
     stopped: Stopped | None = None
     if status != "success" and _REFUSAL.search(text[:100]):
         stopped = "refused"
     elif status == "cancelled" or text.startswith("Command was cancelled by user"):
         stopped = "interrupted"
     exited = _EXIT_CODE.search(text[-500:]) if is_command else None
-    exit_code = int(exited[1]) if exited else None
+    # A success gets no such line. If the user saw it too, the command printed it.
+    exit_code = int(exited[1]) if exited and not shown.rstrip().endswith(f"Exit Code: {exited[1]}") else None
     # A command that fails may still have the status `success`.
     return {"failed": status == "error" or bool(exit_code), "exit_code": exit_code, "stopped": stopped}

@@ -18,6 +18,8 @@ from .workspace import title_in, workspace_of
 
 _INJECTED = ("reminder", "system_reminder", "system_notification", "current_datetime")
 _EXIT_CODE = re.compile(r"<[^<>\n]*with exit code (-?\d{1,10})>\s*$")
+# What hooks add comes after a result, and would hide its exit code.
+_HOOK_CONTEXT = re.compile(r'\n\nTool "[^"\n]*" succeeded\. Additional guidance from postToolUse hooks:\n')
 _STOPPED: dict[str | None, Stopped] = {"denied": "refused", "rejected": "refused", "aborted": "interrupted"}
 # By the start of a prompt's `source`.
 _SPEAKERS = {"autopilot": "auto continuation", "agent-": "peer", "system": "copilot"}
@@ -187,6 +189,8 @@ class Reader:
     def result(self, turn: Turn, data: JsonObject) -> None:
         result, error = as_object(data.get("result")), as_object(data.get("error"))
         output = as_text(result.get("content")) or as_text(result.get("text_result_for_llm"))
+        if output and (added := [*_HOOK_CONTEXT.finditer(output)]):
+            output = output[: added[-1].start()]
         text = joined([output, as_text(error.get("message")) or as_text(data.get("error"))])
         succeeded = as_flag(data.get("success"))
         if succeeded is None and "result_type" in result:

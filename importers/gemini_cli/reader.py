@@ -189,6 +189,9 @@ def _reply(turn: Turn, message: JsonObject, text: str) -> None:
 def _call(turn: Turn, call: JsonObject) -> None:
     trace = turn.call(as_text(call.get("name")), as_text(call.get("id")), call.get("args"))
     if (status := call.get("status")) in ("success", "error", "cancelled"):
-        text = result_text(call.get("result")) or as_text(call.get("resultDisplay")) or ""
+        sent, shown = result_text(call.get("result")), as_text(call.get("resultDisplay")) or ""
+        text = sent or shown
         turn.time = parse_time(call.get("timestamp")) or turn.time
-        turn.result(trace, text, **outcome(status, text, is_command=bool(trace.command)))
+        turn.result(
+            trace, text, **outcome(status, text, is_command=bool(trace.command), shown=sent and shown)
+        )

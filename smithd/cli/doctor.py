@@ -15,6 +15,7 @@ import click
 from smithd.cli import output
 from smithd.cli.daemon_link import call
 from smithd.cli.store_file import holdings, on_the_file, with_no_daemon
+from smithd.client.launch import refuse_in_sandbox
 from smithd.config import load_config
 from smithd.errors import SmithError
 from smithd.paths import Places
@@ -45,6 +46,7 @@ def doctor(repair: bool, as_json: bool) -> None:
       smith doctor --repair
     """
     places, findings = Places(), list[tuple[str, Finding]]()
+    refuse_in_sandbox(places)  # Every check would blame something else.
     checks: dict[str, Callable[[Places], Findings]] = {"repair": _repair} if repair else {}
     checks |= {"settings": _settings, "modes": _modes, "store": _store, "disk": _disk, "daemon": _daemon}
     checks |= {"sources": _sources, "meaning": _meaning, "hub": _hub, "agents": _agents}
@@ -196,7 +198,7 @@ def _agents(places: Places) -> Findings:
 
     for name, host in known_hosts().items():
         state, problem = status_of(host)
-        if state == "registered":
+        if state == "registered" and not problem:
             yield Finding("ok", f"{name} is connected")
         elif problem:
             yield Finding("warning", f"{name}: {problem}", f"run `smith setup {name}`")

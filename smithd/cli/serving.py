@@ -21,8 +21,11 @@ def mcp(user: str | None) -> None:
 
 @click.command()
 @click.option("--recall", is_flag=True, help="Also answer each prompt with what bears on it.")
-def hook(recall: bool) -> None:
-    """Answer a Claude Code hook's event on stdin. It always exits 0.
+@click.option(
+    "--host", default="claude-code", help="Who asks: claude-code, codex, gemini-cli or copilot-cli."
+)
+def hook(recall: bool, host: str) -> None:
+    """Answer an agent's hook event on stdin. It always exits 0.
 
     \b
     Example:
@@ -30,4 +33,4 @@ def hook(recall: bool) -> None:
     """
     from smithd.agents.hook import run
 
-    run(["--recall"] if recall else [])
+    run(["--host", host, *(["--recall"] if recall else [])])

@@ -31,7 +31,7 @@ def forbidden(places: Places, error: PermissionError) -> UnavailableError:
     return UnavailableError(f"you may not use {places.socket}: {error.strerror}{cure}")
 
 
-def _refuse_in_sandbox(places: Places) -> None:
+def refuse_in_sandbox(places: Places) -> None:
     """There the daemon's pid may name another process, and no new daemon could listen."""
     try:
         with socket.socket(socket.AF_UNIX) as probe:
@@ -125,7 +125,7 @@ def stop(places: Places) -> int | None:
     pid = running_pid(places)
     if pid is None:
         return None
-    _refuse_in_sandbox(places)
+    refuse_in_sandbox(places)
     for signals in ((signal.SIGTERM, signal.SIGCONT), (signal.SIGKILL,)):
         with suppress(ProcessLookupError):  # It has ended by itself.
             for number in signals:

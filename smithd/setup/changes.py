@@ -58,6 +58,8 @@ def status_of(host: Host) -> Status:
         if not found or os.path.realpath(found) != this:
             why = "is not this smith" if found else "is gone"
             return Status("stale", f"{program} {why}; run `smith setup {host.name}`")
+    if programs and not any(map(_programs, host.alternatives)) and not all(map(_programs, host.entries)):
+        return Status("registered", "it lacks smith's hooks or its server")
     return Status("registered" if programs else "absent")
 
 

@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+from html import escape
 
 import pytest
 from support import write
@@ -109,3 +110,39 @@ def test_copilot_fails_by_its_own_last_line(hook):
 def test_an_unknown_host_is_named_as_the_cause(smith, options):
     done = smith("hook", *options, input='{"hook_event_name": "SessionStart"}')
     assert not done.stdout and "--host takes one of claude-code, codex" in done.stderr
+
+
+def gemini_log(added):
+    added = f"<hook_context>{escape(added, quote=False)}</hook_context>"
+    output = f"<untrusted_context>\nOutput: {ERROR}\nExit Code: 128\n</untrusted_context>\n\n{added}"
+    call = {"id": "c", "name": "run_shell_command", "args": {"command": "git push"}, "status": "success"}
+    call["result"] = [{"functionResponse": {"response": {"output": output}}}]
+    return [
+        {"sessionId": "now", "projectHash": "0"},
+        {"id": "1", "type": "user", "content": [{"text": "go on"}, {"text": added}]},
+        {"id": "2", "type": "gemini", "content": "", "toolCalls": [call]},
+    ]
+
+
+def copilot_log(added):
+    output = f"{ERROR}\n<shellId: 0 completed with exit code 128>\n\n"
+    output += f'Tool "bash" succeeded. Additional guidance from postToolUse hooks:\n{added}'
+    call = {"toolCallId": "c", "name": "bash", "arguments": {"command": "git push"}}
+    events = {
+        "session.start": {"sessionId": "now", "producer": "copilot-agent", "copilotVersion": "1.0.102"},
+        "hook.end": {"hookType": "sessionStart", "output": {"additionalContext": added}},
+        "user.message": {"content": "go on", "transformedContent": f"go on\n\n{added}"},
+        "assistant.message": {"content": "", "toolRequests": [call]},
+        "tool.execution_complete": {"toolCallId": "c", "success": True, "result": {"content": output}},
+    }
+    return [{"type": kind, "id": kind, "data": data} for kind, data in events.items()]
+
+
+@pytest.mark.parametrize("lines", [gemini_log, copilot_log])
+def test_what_the_hook_added_is_no_history_and_hides_no_failure(hook, client, smith, home, lines):
+    added = hook("codex", "SessionStart")
+    client.import_logs(paths=[write(home / "log.jsonl", "".join(f"{json.dumps(x)}\n" for x in lines(added)))])
+    records = [json.loads(line) for line in smith("export").stdout.splitlines()]
+    traces = [each for each in records if each.get("session") == "now"]
+    assert "walrus" in added and "walrus" not in json.dumps(traces)
+    assert (traces[-1]["success"], traces[-1]["metadata"]["exit_code"]) == (False, 128)

@@ -37,6 +37,15 @@ def test_no_session_without_a_message(imported):
     [
         (gemini.shell("c", "executing"), []),
         (gemini.shell("c", "success", output="Output: a\nExit Code: 3\nmore output"), [(True, None)]),
+        (
+            gemini.shell("c", "success", output="Output: a\nExit Code: 3")
+            | {"resultDisplay": "a\nExit Code: 3"},
+            [(True, None)],
+        ),
+        (
+            gemini.shell("c", "success", output="Output: a\nExit Code: 3") | {"resultDisplay": "a"},
+            [(False, None)],
+        ),
         (gemini.shell("c", "cancelled", error="Reason: User denied execution."), [(None, "refused")]),
         (gemini.shell("c", "cancelled", error="Operation cancelled"), [(None, "interrupted")]),
     ],
