@@ -5,13 +5,14 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from smithd.formats import Format, NewSession, Record, Source, State
+from smithd.formats import Format, NewSession, Record, Source, State, Writer
 from smithd.model import Session
 
-from .common.branches import read_branching
-from .common.logs import resume_command
-from .common.pi_entries import EntryReader, has_header, link
-from .common.places import moved
+from ..common.branches import read_branching
+from ..common.logs import resume_command
+from ..common.pi_entries import EntryReader, has_header, link
+from ..common.places import moved
+from .writer import write
 
 # The extension pi-subagents keeps their logs in a folder that is named like the parent's log.
 _BELOW_PARENT = re.compile(r"/\d{4}-[\d-]+T[\d-]+Z_([^_/]+)/(?:forks|.+/run-\d+)/[^/]+$")
@@ -52,6 +53,7 @@ FORMAT = Format(
     # Debug copies of the subagents' logs, in another shape.
     scratch=("subagent-artifacts",),
     resume=resume,
+    writer=Writer(program="pi", write=write),
     appends=True,
     version=2,
     forks_repeat=True,
