@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from smithd.formats import Format, Record, Source, State
+from smithd.formats import Format, Record, Source, State, Writer
 from smithd.model import JsonObject, Session
 
 from ..common.logs import from_first_message, resume_command, second_hand
 from .reader import Reader
+from .writer import write
 
 _LEFTOVER = re.compile(r"\.jsonl?\.(?:tmp|unreadable)-")
 _SCRATCH_FOLDERS = ("checkpoints", "logs", "memory", "tool-outputs", "*/plans")
@@ -67,6 +68,7 @@ FORMAT = Format(
     variables=("GEMINI_CLI_HOME",),
     scratch=tuple(f".gemini/tmp/*/{folder}" for folder in _SCRATCH_FOLDERS),
     resume=resume,
+    writer=Writer(program="gemini", write=write),
     appends=True,
     version=3,
     # It is asked first, so that no other format takes its side files for logs.

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +15,7 @@ from ..common.logs import convert_each, object_beside, text_beside
 from ..common.times import parse_time
 from ..common.turns import Turn
 from .history import History, Said
+from .projects import project_hash
 
 _INJECTED = ("session_context", "hook_context")
 _CONTINUATIONS = ("System: Please continue.", "System: Potential loop detected.")
@@ -24,7 +24,7 @@ _SUMMARY = re.compile(
 )
 # The program puts these in the model's mouth.
 _AFTER_SUMMARY = "Got it. Thanks for the additional context!"
-_INTERRUPTED = "[The previous response was interrupted before it completed.]"
+INTERRUPTED = "[The previous response was interrupted before it completed.]"
 
 
 class Reader:
@@ -85,13 +85,13 @@ class Reader:
         self.state["session"] = session.id
         return session
 
-    def project_root(self, project: Path, project_hash: Any) -> str | None:
+    def project_root(self, project: Path, hashed: Any) -> str | None:
         """A project's folder is named by the hash of its root, or by a short name."""
         if root := text_beside(self.source, project / ".project_root", "project").strip():
             return root
         listing = object_beside(self.source, project.parent.parent / "projects.json", "project")
         names = as_object(listing.get("projects"))
-        by_hash = (root for root in names if sha256(root.encode()).hexdigest() == project_hash)
+        by_hash = (root for root in names if project_hash(root) == hashed)
         by_name = (root for root, name in names.items() if name == project.name)
         return next(by_hash, None) or next(by_name, None)
 
@@ -129,7 +129,7 @@ class Reader:
             return []
         if kind == "user":
             self.prompt(turn, message, bare)
-        elif (kind, text) == ("gemini", _INTERRUPTED) or (
+        elif (kind, text) == ("gemini", INTERRUPTED) or (
             kind == "info" and text.startswith("Request cancelled")
         ):
             turn.interruption(text)
