@@ -3,15 +3,16 @@
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
-from smithd.formats import Format, NewSession, Record, Source, State
+from smithd.formats import Format, NewSession, Record, Source, State, Writer
 from smithd.formats.lines import parse_json
-from smithd.model import JsonObject
+from smithd.model import JsonObject, Session
 
 from ..common.fields import BadRecord, as_count, as_list, as_object, as_text
 from ..common.logs import resume_command, second_hand
 from ..common.migrations import in_database
-from .database import databases, is_database, read_database
+from .database import databases, has_session, is_database, read_database
 from .messages import Message, from_next_schema, session_of, traces_of
+from .writer import write
 
 
 def detect(source: Source) -> bool:
@@ -91,6 +92,13 @@ def locations(environment: Mapping[str, str]) -> list[Path]:
     return [*found, found[0].parent / "storage" / "session"]
 
 
+def is_logged(session: Session) -> bool:
+    """Once it has a database, it no longer looks at the files in storage/session/PROJECT/."""
+    log = Path(session.log or "")
+    database = log.parent.parent.parent.parent / "opencode.db" if log.suffix == ".json" else log
+    return not database.is_file() or has_session(database, session.id)
+
+
 FORMAT = Format(
     name="opencode",
     title="OpenCode",
@@ -100,6 +108,7 @@ FORMAT = Format(
     locations=locations,
     variables=("XDG_DATA_HOME", "OPENCODE_DB"),
     resume=lambda session: resume_command(session, "opencode", "--session"),
+    writer=Writer(program="opencode", write=write, is_logged=is_logged),
     remembers=True,
     forks_repeat=True,
 )

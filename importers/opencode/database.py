@@ -5,6 +5,7 @@ from pathlib import Path
 
 import apsw
 
+from smithd.errors import UnavailableError
 from smithd.formats import Amendment, Record, Source, State
 from smithd.formats.lines import parse_json
 from smithd.model import JsonObject
@@ -39,6 +40,14 @@ def is_database(source: Source) -> bool:
     return bool(tables & set(_SESSION_TABLES)) and (
         {"message", "part"} <= tables or "session_message" in tables
     )
+
+
+def has_session(path: Path, id: str) -> bool:
+    try:
+        with Source(path).database() as db:
+            return id in _sessions(db)
+    except (apsw.Error, OSError) as error:
+        raise UnavailableError(f"cannot read {path}: {error}") from error
 
 
 def read_database(source: Source, state: State) -> Iterator[Record]:
