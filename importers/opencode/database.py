@@ -5,7 +5,7 @@ from pathlib import Path
 
 import apsw
 
-from smithd.errors import UnavailableError
+from smithd.errors import UnavailableError, ValidationError
 from smithd.formats import Amendment, Record, Source, State
 from smithd.formats.lines import parse_json
 from smithd.model import JsonObject
@@ -46,7 +46,7 @@ def has_session(path: Path, id: str) -> bool:
     try:
         with Source(path).database() as db:
             return id in _sessions(db)
-    except (apsw.Error, OSError) as error:
+    except (apsw.Error, OSError, ValidationError) as error:
         raise UnavailableError(f"cannot read {path}: {error}") from error
 
 
