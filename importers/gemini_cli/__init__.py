@@ -49,8 +49,7 @@ def read(source: Source, state: State) -> Iterator[Record]:
 def locations(environment: Mapping[str, str]) -> list[Path]:
     """The credentials lie one folder further up. In the Mac's sandbox it writes to the cache."""
     home = Path(environment.get("GEMINI_CLI_HOME") or environment["HOME"])
-    sandboxed = home / ".cache/.gemini"
-    return [home / ".gemini/tmp", *([sandboxed / "tmp"] if sandboxed.is_dir() else [])]
+    return [home / ".gemini/tmp", home / ".cache/.gemini/tmp"]
 
 
 def resume(session: Session) -> list[str] | None:
