@@ -101,7 +101,7 @@ class _Reader:
         elif required_text(message, "role") == "assistant":
             add_reply(turn, blocks, lambda block: _call(turn, block, calls))
             if turn.traces and not state.get("copied_to") and state.setdefault("bearer", turn.id) == turn.id:
-                turn.spend(_usage(self._settings))
+                turn.spend(_usage(self._settings), summed=True)
         else:
             for block in blocks:
                 if block.get("type") == "tool_result":

@@ -96,6 +96,19 @@ class HubConfig(Struct, forbid_unknown_fields=True):
     sync_seconds: Annotated[float, Meta(ge=0.1, le=10**7)] = 10
 
 
+Rate = Annotated[float, Meta(ge=0, le=10**6)]
+
+
+class Price(Struct, forbid_unknown_fields=True):
+    """Dollars for a million tokens."""
+
+    input: Rate
+    output: Rate
+    cache_read: Rate | None = None
+    cache_write: Rate | None = None
+    cache_write_1h: Rate | None = None
+
+
 def is_among(patterns: list[str], *folders: str | None) -> bool:
     """A pattern names a folder or its last parts, and takes in all below it, however either is spelled."""
     return bool(patterns) and any(lies_in(patterns, folder) for folder in folders if folder)
@@ -110,6 +123,8 @@ class Config(Struct, forbid_unknown_fields=True):
     retention: RetentionConfig = field(default_factory=RetentionConfig)
     hub: HubConfig = field(default_factory=HubConfig)
     mcp: McpConfig = field(default_factory=McpConfig)
+    # By the model's name.
+    prices: dict[str, Price] = {}
     # The screen checks its own section.
     screen: dict[str, Any] = {}
 

@@ -56,6 +56,16 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun if count == 1 else plural}"
 
 
+def dollars(usd: float) -> str:
+    return "<$0.01" if 0 < usd < 0.005 else f"${usd:,.2f}"
+
+
+def list_price(usd: float | None, unpriced: list[str]) -> str:
+    """A sum, with the models that it lacks."""
+    lacking = f"no price for {one_line(', '.join(unpriced), 200)}" if unpriced else ""
+    return lacking if usd is None else f"{dollars(usd)}{lacking and ', and '}{lacking}"
+
+
 def last_name(path: str | None) -> str:
     """Of a project's folder, on any system."""
     return (path or "").replace("\\", "/").rstrip("/").rpartition("/")[2] or path or ""

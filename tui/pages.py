@@ -10,7 +10,7 @@ from textual.app import ComposeResult
 
 from smithd.model import Session
 from smithd.protocol.sessions import Summary
-from smithd.text import printable
+from smithd.text import list_price, printable
 
 from .bar import Bar
 from .base import BaseScreen
@@ -103,6 +103,7 @@ class SummaryPage(Page):
             "Tokens": usage
             and f"{usage.input:,} in, {usage.output:,} out; "
             f"cache: {usage.cache_read:,} read, {usage.cache_write:,} written",
+            "List price": list_price(self._summary.cost_usd, self._summary.unpriced),
         }
         table = Table.grid(padding=(0, 2))
         for name, value in figures.items():

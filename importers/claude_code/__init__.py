@@ -74,6 +74,6 @@ FORMAT = Format(
     resume=lambda session: resume_command(session, "claude", "--resume"),
     writer=Writer(program="claude", write=write),
     appends=True,
-    version=3,
+    version=4,
     forks_repeat=True,
 )

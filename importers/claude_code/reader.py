@@ -83,7 +83,7 @@ class Reader:
             if self.tokens.is_repeat(reply, trace_id):
                 return list(map(second_hand, traces))
             advice = next(filter(is_advice, traces), None)
-            amendments = self.tokens.count(session, reply, line["message"].get("usage"), advice)
+            amendments = self.tokens.count(session, reply, line["message"], advice)
         if not traces:
             return amendments
         self.tokens.pay(session, traces)

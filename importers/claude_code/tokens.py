@@ -1,11 +1,12 @@
 """Counting each reply's tokens once, though its lines repeat them and a log may repeat its lines."""
 
+from functools import reduce
 from typing import Any
 
 from smithd.formats import Amendment, NewTrace, State, Usage
 from smithd.model import JsonObject
 
-from ..common.fields import as_count, as_list, as_object, digest, keep_newest
+from ..common.fields import as_count, as_list, as_object, as_text, digest, keep_newest
 
 # The lines of one reply are close together, but those of parallel subagents can come between them.
 _RECENT_REPLIES = 16
@@ -14,7 +15,8 @@ _KEYS = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_crea
 
 class Tokens:
     """The state has, for each recent reply, the tokens counted (`replies`) and digests of its `lines`. `owed`
-    are those on no trace yet, by session, and `advice` is the latest reply with an advisor's answer.
+    are those on no trace yet, by session, and `owed_for` their model and terms. `advice` is the latest
+    reply with an advisor's answer.
     """
 
     def __init__(self, state: State) -> None:
@@ -22,6 +24,7 @@ class Tokens:
         self._replies: dict[str, list[int]] = state.setdefault("replies", {})
         self._lines: dict[str, list[str]] = state.setdefault("lines", {})
         self._owed: dict[str, list[int]] = state.setdefault("owed", {})
+        self._owed_for: dict[str, list[Any]] = state.setdefault("owed_for", {})
 
     def is_repeat(self, reply: str, trace_id: str) -> bool:
         """An older line needs no telling: it counts as it did the first time."""
@@ -32,13 +35,15 @@ class Tokens:
         keep_newest(self._lines, _RECENT_REPLIES)
         return False
 
-    def count(self, session: str, reply: str, usage: Any, advice: NewTrace | None) -> list[Amendment]:
+    def count(
+        self, session: str, reply: str, message: JsonObject, advice: NewTrace | None
+    ) -> list[Amendment]:
         """Every line of a reply repeats its usage, early ones in part, so a line owes only the increase."""
         if advice and self._state.get("advice", [None])[0] != reply:
             self._state["advice"] = [reply, advice.id]
-        if not isinstance(usage, dict):
+        if not isinstance(usage := message.get("usage"), dict):
             return []
-        counts, amendments = [as_count(usage.get(key)) for key in _KEYS], []
+        counts, amendments = _counts(usage), []
         if steps := as_list(usage.get("iterations")):
             # The totals lack these. An advisor is another model, so its tokens go on its answer.
             advised = _spent(steps, "advisor_message")
@@ -47,7 +52,8 @@ class Tokens:
             if advised_reply != reply:
                 counts = _sum(counts, advised)
             elif any(advised):
-                amendments.append(Amendment(session=session, id=answer, usage=Usage(*advised)))
+                spent, about = Usage(*advised[:4]), _pricing(advised)
+                amendments.append(Amendment(session=session, id=answer, usage=spent, metadata=about))
         counted = self._replies.get(reply)
         if counted is None:
             self._replies[reply] = counts
@@ -57,11 +63,19 @@ class Tokens:
             counts = [now - before for now, before in zip(highest, counted, strict=True)]
         if any(counts):
             self._owed[session] = _sum(self._owed[session], counts) if session in self._owed else counts
+            # The totals of a reply with an advisor or a search are those of several requests.
+            self._owed_for[session] = [
+                as_text(message.get("model")),
+                as_text(usage.get("speed")),
+                len(steps) > 1,
+            ]
         return amendments
 
     def pay(self, session: str, traces: list[NewTrace]) -> None:
         if session in self._owed and (trace := next((x for x in traces if not is_advice(x)), None)):
-            trace.usage = Usage(*self._owed.pop(session))
+            counts, (model, *terms) = self._owed.pop(session), self._owed_for.pop(session)
+            trace.usage, trace.model = Usage(*counts[:4]), trace.model or model
+            trace.metadata = (trace.metadata or {}) | _pricing(counts, *terms) or None
 
 
 def is_advice(trace: NewTrace) -> bool:
@@ -69,8 +83,20 @@ def is_advice(trace: NewTrace) -> bool:
 
 
 def _spent(steps: list[Any], kind: str) -> list[int]:
-    own: list[JsonObject] = [step for step in map(as_object, steps) if step.get("type") == kind]
-    return [sum(as_count(step.get(key)) for step in own) for key in _KEYS]
+    own = [_counts(step) for step in map(as_object, steps) if step.get("type") == kind]
+    return reduce(_sum, own, _counts({}))
+
+
+def _counts(usage: JsonObject) -> list[int]:
+    """Those of a `Usage`, and then the cache writes that last for an hour."""
+    for_an_hour = as_object(usage.get("cache_creation")).get("ephemeral_1h_input_tokens")
+    return [*(as_count(usage.get(key)) for key in _KEYS), as_count(for_an_hour)]
+
+
+def _pricing(counts: list[int], speed: str | None = None, summed: bool = False) -> JsonObject:
+    """What the price depends on, where that is not the usual."""
+    found = {"cache_write_1h": counts[4], "speed": speed != "standard" and speed, "summed": summed}
+    return {key: value for key, value in found.items() if value}
 
 
 def _sum(one: list[int], other: list[int]) -> list[int]:

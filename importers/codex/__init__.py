@@ -59,5 +59,5 @@ FORMAT = Format(
     resume=resume,
     writer=Writer(program="codex", write=write),
     appends=True,
-    version=3,
+    version=4,
 )

@@ -289,6 +289,8 @@ class Reader:
             return self.tokens.count(
                 self.at.session, as_object(event.get("info")), inherited=self.lineage.copying
             )
+        if kind == "thread_settings_applied":
+            self.tokens.state["tier"] = as_text(as_object(event.get("thread_settings")).get("service_tier"))
         if kind in END_EVENTS:
             return self.tools.ended(as_text(event.get("call_id")), event)
         if kind == "item_completed" and item.get("type") in END_ITEMS:

@@ -15,7 +15,7 @@ class Tokens:
 
     The state holds the running `total`, the id of the `carrier` trace, whether that `is_reply`, and the
     counts that it has `carried` so far. Counts that come before a turn's first reply rest on the prompt,
-    in case none follows.
+    in case none follows. `tier` is the service tier that the thread asks for.
     """
 
     def __init__(self, state: State) -> None:
@@ -42,10 +42,13 @@ class Tokens:
             spent = total
         if not any(spent):
             return []
+        summed = {"summed": True} if state.get("carried") else None
         state["carried"] = [a + b for a, b in zip(state.get("carried") or [0] * 4, spent, strict=True)]
         if "carrier" not in state:
             return []
-        return [Amendment(session=session, id=state["carrier"], usage=_usage(state["carried"]))]
+        return [
+            Amendment(session=session, id=state["carrier"], usage=_usage(state["carried"]), metadata=summed)
+        ]
 
     def carried_by(self, id: str | None) -> Usage | None:
         carried = self.state.get("carried")
@@ -57,6 +60,8 @@ class Tokens:
         if trace.role not in ("assistant", "user"):
             return []
         amendments = []
+        if trace.role == "assistant" and state.get("tier") not in (None, "default"):
+            trace.metadata = {**(trace.metadata or {}), "service_tier": state["tier"]}
         carried, is_reply = state.pop("carried", None), trace.role == "assistant"
         if carried and ("carrier" not in state or (is_reply and not state["is_reply"])):
             if "carrier" in state:

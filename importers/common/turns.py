@@ -91,9 +91,16 @@ class Turn:
             )
         )
 
-    def spend(self, usage: Usage) -> None:
+    def spend(self, usage: Usage, *, summed: bool = False) -> None:
         """Put the turn's tokens on its first trace. A reply that says nothing has cost them all the same."""
         if usage != Usage():
             if not self.traces:
                 self.say("assistant", _EMPTY_REPLY)
             self.traces[0].usage, self.traces[0].model = usage, self.model
+            if summed:
+                mark_summed(self.traces[0])
+
+
+def mark_summed(trace: NewTrace) -> None:
+    """Its tokens are those of several requests, and must not get the price of one very long request."""
+    trace.metadata = {**(trace.metadata or {}), "summed": True}

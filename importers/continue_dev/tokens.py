@@ -32,7 +32,7 @@ def spend(turns: list[tuple[Turn, JsonObject]], totals: JsonObject) -> int:
     if last := last or next((turn for turn in spent if turn.traces), None):
         spent[last] = [own + rest for own, rest in zip(spent[last], left, strict=True)]
     for turn, counts in spent.items():
-        turn.spend(Usage(*counts))
+        turn.spend(Usage(*counts), summed=turn is last and any(left))
     return start
 
 

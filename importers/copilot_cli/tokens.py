@@ -50,7 +50,9 @@ class Tokens:
             return []
         id, carried = self._state["carrier"]
         carried[:] = _sum(carried, owed)
-        return [Amendment(session=self._state["session"], id=id, usage=Usage(*carried))]
+        return [
+            Amendment(session=self._state["session"], id=id, usage=Usage(*carried), metadata={"summed": True})
+        ]
 
     def _beyond_replies(self, totals: list[int]) -> list[int]:
         """Replies tell only their output. The totals have the subagents' share in them."""

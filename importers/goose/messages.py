@@ -14,7 +14,7 @@ from ..common.blocks import block_text, joined
 from ..common.fields import as_count, as_flag, as_integer, as_list, as_object, as_text
 from ..common.times import parse_time
 from ..common.tools import OpenCalls, parsed_arguments
-from ..common.turns import Turn
+from ..common.turns import Turn, mark_summed
 from ..common.uploads import upload
 
 TOTALS = [f"accumulated_{kind}_tokens" for kind in ("input", "output", "cache_read", "cache_write")]
@@ -173,3 +173,4 @@ def _spend_the_rest(session: NewSession, traces: list[NewTrace], totals: Usage) 
     if any(rest) and traces:
         last = next((trace for trace in reversed(traces) if trace.role == "assistant"), traces[-1])
         last.usage = Usage(*map(sum, zip(rest, astuple(last.usage or Usage()), strict=True)))
+        mark_summed(last)

@@ -10,6 +10,7 @@ from ..common.fields import as_count, as_object, as_text, digest
 from ..common.tables import TableReader
 from ..common.times import parse_time
 from ..common.tools import parsed_arguments
+from ..common.turns import mark_summed
 from .conversation import Conversation, Original
 
 # Of a session's last traces, to tell those that a retry deletes.
@@ -72,7 +73,9 @@ class _Reader:
             return
         usage = Usage(*(sum(as_count(cost[key]) for cost in costs) for key in _TOKENS.split()))
         if usage != Usage():  # Messages have no counts of their own.
-            next((trace for trace in traces if trace.role == "assistant"), traces[0]).usage = usage
+            bearer = next((trace for trace in traces if trace.role == "assistant"), traces[0])
+            bearer.usage = usage
+            mark_summed(bearer)
         delegator = self._delegator(row)
         yield NewSession(
             id=conversation.session,

@@ -14,7 +14,7 @@ from smithd.cli import output
 from smithd.cli.columns import project_labels
 from smithd.cli.output import paint
 from smithd.ids import short_id
-from smithd.text import counted, one_line
+from smithd.text import counted, list_price, one_line
 from smithd.turns.gist import shortened
 
 FIRST_REQUESTS = 2
@@ -89,7 +89,9 @@ def _totals(projects: list[Json]) -> str:
         commits and counted(commits, "commit"),
         failing and f"{counted(failing, 'command')} left failing",
     ]
-    return ", ".join(fact for fact in facts if fact) + "."
+    priced = [one["cost_usd"] for one in work if one["cost_usd"] is not None]
+    price = list_price(sum(priced) if priced else None, sorted({x for one in work for x in one["unpriced"]}))
+    return ", ".join(fact for fact in facts if fact) + (f". List price: {price}." if price else ".")
 
 
 def _stand_up(project: Json) -> Iterator[Line]:
@@ -145,7 +147,8 @@ def _news(days: list[Json]) -> str:
 def _session(work: Json) -> Iterator[Line]:
     minutes = round(work["active_ms"] / 60_000)
     time = f"{minutes // 60} h {minutes % 60} min" if minutes >= 60 else f"{minutes} min" if minutes else ""
-    facts = ", ".join(fact for fact in (work["source"], time, short_id(work["session"])) if fact)
+    price = list_price(work["cost_usd"], work["unpriced"])
+    facts = ", ".join(fact for fact in (work["source"], time, price, short_id(work["session"])) if fact)
     yield Line("session", f"({facts})", _title(work["title"]))
     exchanges = work["exchanges"]
     between = len(exchanges) - FIRST_REQUESTS - LAST_REQUESTS

@@ -2,7 +2,7 @@
 
 import sys
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import date, datetime, timedelta
 from typing import Any
 
@@ -16,7 +16,8 @@ from smithd.cli.filters import filter_options, given
 from smithd.cli.options import limit_option
 from smithd.cli.output import paint
 from smithd.cli.zone import local_zone
-from smithd.text import counted
+from smithd.ids import short_id
+from smithd.text import counted, dollars, list_price
 
 SHADES = "░▒▓█"
 MIN_WEEKS, MAX_WEEKS = 12, 53
@@ -24,19 +25,21 @@ MAX_WIDTH = 110
 
 Json = dict[str, Any]
 # A name, a value, and a remark.
-Bar = tuple[str, int, str]
+Bar = tuple[str, float, str]
 
 
 @click.command()
+@click.option("--cost", is_flag=True, help="Chart the list price by day, project, session and model.")
 @limit_option("At most N bars a chart (8).", default=8)
 @filter_options(without=("type",))
 @output.json_option
-def stats(limit: int, as_json: bool, **filters: Any) -> None:
+def stats(cost: bool, limit: int, as_json: bool, **filters: Any) -> None:
     """Chart the work by day, source, project, model and tool.
 
     \b
-    Example:
+    Examples:
       smith stats --project . --since 'last month'
+      smith stats --cost --since 30d --limit 30
     """
     result = call("stats", zone=local_zone(), **given(filters))
     if as_json:
@@ -44,7 +47,7 @@ def stats(limit: int, as_json: bool, **filters: Any) -> None:
     elif result["days"]:
         size = output.terminal_size()
         width = min(size.columns, MAX_WIDTH) if size else 80
-        output.print_lines(_lines(result, width, limit))
+        output.print_lines((_cost_lines if cost else _lines)(result, width, limit))
     if not result["days"]:
         narrowed = any(filters.values())
         output.tell("Nothing found." if narrowed else "Nothing is stored yet. `smith import` reads the logs.")
@@ -59,6 +62,8 @@ def _lines(result: Json, width: int, top: int) -> Iterator[str]:
     busiest = max(days, key=days.__getitem__)
     span = f"{counted(len(days), 'active day')} from {min(days)} to {max(days)}"
     yield f"{span}; the busiest was {busiest}" if len(days) > 1 else f"All on {busiest}"
+    if price := list_price(total["cost_usd"], total["unpriced"]):
+        yield paint(f"List price: {price}")
     yield ""
     yield from heat_map(days, width)
     labels = project_labels(each["name"] for each in result["projects"])
@@ -82,7 +87,36 @@ def _lines(result: Json, width: int, top: int) -> Iterator[str]:
         if bars:
             yield ""
             yield paint(heading, bold=True)
-            yield from _chart(_ranked(bars), len(kinds) if heading == "Tokens" else top, name_width, width)
+            yield from _chart(
+                _ranked(bars), len(kinds) if heading == "Tokens" else top, name_width, width, _short, 6
+            )
+
+
+def _cost_lines(result: Json, width: int, top: int) -> Iterator[str]:
+    total = result["total"]
+    yield paint(
+        f"List price: {list_price(total['cost_usd'], total['unpriced']) or 'no tokens are logged'}", bold=True
+    )
+    labels = project_labels(each["name"] for each in result["projects"])
+    charts = {
+        "Latest days": [_by_cost(each["name"], each) for each in reversed(result["days"])],
+        "Projects": _ranked([_by_cost(labels[each["name"]], each) for each in result["projects"]]),
+        "Sessions": [
+            _by_cost(f"{short_id(each['name'])} {each['title'] or ''}", each)
+            for each in result["sessions"][:top]
+        ],
+        "Models": _ranked([_by_cost(each["name"], each) for each in result["models"]]),
+    }
+    for heading, bars in charts.items():
+        if bars := [bar for bar in bars if bar[1] or bar[2]]:
+            yield ""
+            yield paint(heading, bold=True)
+            yield from _chart(bars, top, width * 2 // 5, width, dollars, 10)
+
+
+def _by_cost(name: str | None, tally: Json) -> Bar:
+    remark = "" if not tally["unpriced"] else "no price" if tally["cost_usd"] is None else "in part"
+    return name or "(unknown)", tally["cost_usd"] or 0, remark
 
 
 def _tokens(tally: Json) -> int:
@@ -102,20 +136,24 @@ def _ranked(bars: list[Bar]) -> list[Bar]:
     return sorted(bars, key=lambda bar: -bar[1])
 
 
-def _chart(bars: list[Bar], top: int, name_width: int, width: int) -> Iterator[str]:
+def _chart(
+    bars: list[Bar], top: int, name_width: int, width: int, worded: Callable[[Any], str], digits: int
+) -> Iterator[str]:
     remark_width = 16 if width >= 60 else 0
-    room = max(width - name_width - remark_width - 12, 1)
+    room = max(width - name_width - remark_width - digits - 6, 1)
+    most = max(bar[1] for bar in bars[:top])
     for name, value, remark in bars[:top]:
-        eighths = max(round(value / bars[0][1] * room * 8), 1) if value else 0
+        eighths = max(round(value / most * room * 8), 1) if value else 0
         bar = "█" * (eighths // 8) + " ▏▎▍▌▋▊▉"[eighths % 8].strip()
-        line = f"  {padded(name, name_width)} {_short(value):>6} {paint(bar.ljust(room), fg='cyan')}"
+        amount = "" if remark == "no price" else worded(value)
+        line = f"  {padded(name, name_width)} {amount:>{digits}} {paint(bar.ljust(room), fg='cyan')}"
         yield (
             f"{line}  {paint(clipped(remark, remark_width), dim=True)}"
             if remark and remark_width
             else line.rstrip()
         )
     if rest := bars[top:]:
-        yield paint(f"  … {len(rest):,} more, with {_short(sum(bar[1] for bar in rest))} in all", dim=True)
+        yield paint(f"  … {len(rest):,} more, with {worded(sum(bar[1] for bar in rest))} in all", dim=True)
 
 
 def _short(number: int) -> str:
@@ -123,7 +161,7 @@ def _short(number: int) -> str:
     if number < 100_000:
         return f"{number:,}"
     size = float(number)
-    for unit in "kMGTP":
+    for unit in "kMBT":
         size /= 1000
         if size < 999.5:
             return f"{size:.{1 if size < 99.95 else 0}f}{unit}"

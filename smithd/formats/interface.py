@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from smithd.formats.source import Source
 from smithd.formats.writing import Writer
-from smithd.model import NewSession, NewTrace, Session, Stopped, Usage
+from smithd.model import JsonObject, NewSession, NewTrace, Session, Stopped, Usage
 from smithd.protocol.imports import Buried, Namespace
 from smithd.protocol.memory import Memory
 from smithd.protocol.runs import Run
@@ -58,6 +58,8 @@ class Amendment(Struct, kw_only=True):
     usage: Usage | None = None
     # Whether the person has taken its turn back, by a rewind or an edit.
     other_branch: bool | None = None
+    # Keys to set.
+    metadata: JsonObject | None = None
 
 
 class TitleHint(Struct, kw_only=True):

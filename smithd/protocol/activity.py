@@ -19,7 +19,7 @@ class SessionDay(Struct, kw_only=True):
 
     `failing` are the commands that last failed here, and passed in none of the project's sessions later
     in the period. An exchange without a `request` goes on with an earlier one. `question` is what the
-    day's last answer asks.
+    day's last answer asks. `cost_usd` and `unpriced` are as in a `Tally`.
     """
 
     session: str
@@ -33,6 +33,8 @@ class SessionDay(Struct, kw_only=True):
     pull_requests: list[str] = []
     failing: list[Failure] = []
     question: str | None = None
+    cost_usd: float | None = None
+    unpriced: list[str] = []
 
 
 class ProjectDay(Struct):
@@ -62,7 +64,11 @@ class Digest(Struct, kw_only=True):
 
 
 class Tally(Struct):
-    """The counts under one name. `prompts` are a person's requests, and `failed` the `calls` that did."""
+    """The counts under one name. `prompts` are a person's requests, and `failed` the `calls` that did.
+
+    `cost_usd` is the list price of the tokens, without those of the `unpriced` models. It is null if none
+    has a price.
+    """
 
     name: str | None = None
     sessions: int = 0
@@ -71,10 +77,21 @@ class Tally(Struct):
     calls: int = 0
     failed: int = 0
     usage: Usage = field(default_factory=Usage)
+    cost_usd: float | None = None
+    unpriced: list[str] = []
+
+
+class SessionTally(Tally):
+    """Its `name` is the session's id."""
+
+    title: str | None = None
 
 
 class Stats(Struct, kw_only=True):
-    """`days` are the active ones, oldest first, named as 2026-03-31. An agent is a session's `source`."""
+    """`days` are the active ones, oldest first, named as 2026-03-31. An agent is a session's `source`.
+
+    `sessions` are the 200 that cost most, each with its subagents.
+    """
 
     zone: str
     total: Tally
@@ -83,6 +100,7 @@ class Stats(Struct, kw_only=True):
     projects: list[Tally]
     models: list[Tally]
     tools: list[Tally]
+    sessions: list[SessionTally]
 
 
 class LiveTrace(Trace, kw_only=True):
@@ -124,7 +142,7 @@ class GetDigest(Request[Digest], kw_only=True):
 
 @method("stats")
 class GetStats(Filtered[Stats], kw_only=True):
-    """Count traces and tokens by day, agent, project, model and tool. `zone` is as in `digest`."""
+    """Count traces, tokens and cost by day, agent, project, model and tool. `zone` is as in `digest`."""
 
     zone: str = "UTC"
 

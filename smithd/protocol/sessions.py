@@ -45,7 +45,8 @@ class Summary(Struct, kw_only=True):
 
     `question` is one that the last answer left for the user, and `pending` the step that a session was
     cut off in. `branches` are those that it made, and `recap` is from the agent's own latest summary of its
-    context. The text shortens long lists; the fields hold them whole.
+    context. The text shortens long lists; the fields hold them whole. `cost_usd` is the list price, without
+    the `unpriced` models.
     """
 
     summary: str
@@ -65,6 +66,8 @@ class Summary(Struct, kw_only=True):
     pending: str | None = None
     active_ms: int = 0
     usage: Usage | None = None
+    cost_usd: float | None = None
+    unpriced: list[str] = []
     models: list[str] = []
 
 

@@ -69,6 +69,8 @@ class History:
             return
         elif isinstance(record, Amendment):
             key, fields = (record.session, record.id), _set_fields(record)
+            if "metadata" in fields:
+                fields["metadata"] = (self.by_id[key].metadata or {}) | fields["metadata"]
             if (other_branch := fields.pop("other_branch", None)) is not None:
                 metadata = (self.by_id[key].metadata or {}) | {"other_branch": other_branch}
                 fields["metadata"] = {name: x for name, x in metadata.items() if x is not False} or None

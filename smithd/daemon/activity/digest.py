@@ -4,14 +4,17 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from functools import partial
 
 import apsw
 
 from smithd.daemon.activity.days import day_of, zone_named
+from smithd.daemon.activity.prices import Cost, Prices
 from smithd.daemon.activity.roots import Root, roots
 from smithd.daemon.store import sessions
-from smithd.daemon.store.handlers import reads
+from smithd.daemon.store.handlers import serves
 from smithd.daemon.store.scope import Scope
+from smithd.daemon.store.store import Store
 from smithd.daemon.store.values import AMONG, checked_limit, to_json, to_micros
 from smithd.daemon.turns.stored import turns_of
 from smithd.errors import ValidationError
@@ -29,8 +32,12 @@ _FILTERS = ("session", "project", "cwd", "source", "user", "agent", "host")
 Span = tuple[datetime, datetime]
 
 
-@reads(GetDigest)
-def digest(db: apsw.Connection, request: GetDigest) -> Digest:
+@serves(GetDigest, "read")
+async def digest(store: Store, request: GetDigest) -> Digest:
+    return await store.read(partial(_digest, request, Prices(store.settings.current().prices)))
+
+
+def _digest(request: GetDigest, prices: Prices, db: apsw.Connection) -> Digest:
     zone, until = zone_named(request.zone), request.until or datetime.now(UTC)
     if request.since >= until:
         raise ValidationError(f"`since` must be before {'`until`' if request.until else 'now'}")
@@ -53,6 +60,8 @@ def digest(db: apsw.Connection, request: GetDigest) -> Digest:
         project = _Project(period, zone)
         for id, members in families:
             project.add(sessions.get(db, id), {member: turns_of(db, key) for key, member in members})
+            for time_spent, model, usd in prices.in_sessions(db, (key for key, _ in members)):
+                project.day(id, time_spent).cost.add(model, usd)
         if days := project.days():
             result.projects.append(ProjectDigest(name, days))
     result.projects.sort(key=lambda each: -sum(one.active_ms for day in each.days for one in day.sessions))
@@ -86,6 +95,7 @@ class _Day:
     pull_requests: list[str] = field(default_factory=list)
     failing: list[Failure] = field(default_factory=list)
     question: str | None = None
+    cost: Cost = field(default_factory=Cost)
 
     def told(self, session: Session) -> SessionDay:
         files = totals.files(self.edits, session.cwd or session.project or "")
@@ -101,6 +111,7 @@ class _Day:
             pull_requests=list(dict.fromkeys(self.pull_requests)),
             failing=self.failing,
             question=self.question,
+            **self.cost.fields,
         )
 
 
@@ -125,7 +136,7 @@ class _Project:
                 if member == session.id:
                     self._add_words(session.id, turn)
 
-    def _day(self, session: str, instant: datetime) -> _Day:
+    def day(self, session: str, instant: datetime) -> _Day:
         """What lies outside the period goes to a day that is thrown away."""
         if not self._since <= instant < self._until:
             return _Day()
@@ -133,18 +144,18 @@ class _Project:
 
     def _add_work(self, session: str, turn: BuiltTurn) -> None:
         for span in self._by_day(turn.spans):
-            self._day(session, span[0]).spans.append(span)
+            self.day(session, span[0]).spans.append(span)
         for edit in turn.edits:
-            self._day(session, edit.created_at).edits.append(edit)
+            self.day(session, edit.created_at).edits.append(edit)
         for commit in turn.commits:
-            self._day(session, commit.created_at).commits.append(commit)
-        last = self._day(session, turn.worked_until)
+            self.day(session, commit.created_at).commits.append(commit)
+        last = self.day(session, turn.worked_until)
         last.branches += turn.branches
         last.pull_requests += turn.pull_requests
 
     def _add_words(self, session: str, turn: BuiltTurn) -> None:
         """A request stands on its own day, and the answer on that of the work's end."""
-        first, last = self._day(session, turn.started_at), self._day(session, turn.worked_until)
+        first, last = self.day(session, turn.started_at), self.day(session, turn.worked_until)
         whole = totals.exchange(turn)
         if first is not last and turn.answer:
             first.exchanges.append(Exchange(whole.request, None, whole.trace, whole.created_at))
@@ -170,11 +181,11 @@ class _Project:
         courses = (course for course in follow(attempts) if course.failed.session in self._sessions)
         for course, failure in failures_of(courses):
             if failure.is_open:
-                self._day(course.failed.session, course.failed.call.created_at).failing.append(failure)
+                self.day(course.failed.session, course.failed.call.created_at).failing.append(failure)
         days: dict[date, list[SessionDay]] = defaultdict(list)
         in_order = sorted(self._days.items(), key=lambda item: (item[0][0], sorted(item[1].spans)[:1]))
         for (day, id), work in in_order:
             told = work.told(self._sessions[id])
-            if told.exchanges or told.files or told.commits or told.failing:
+            if told.exchanges or told.files or told.commits or told.failing or told.cost_usd or told.unpriced:
                 days[day].append(told)
         return [ProjectDay(day, told) for day, told in days.items()]

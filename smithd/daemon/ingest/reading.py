@@ -356,6 +356,8 @@ def amended(entry: entries.Entry, amendment: Amendment) -> entries.Entry:
         metadata.pop("other_branch", None)
         metadata |= {"other_branch": True} if amendment.other_branch else {}
         entry.metadata = to_json(metadata) if metadata else None
+    if amendment.metadata:
+        entry.metadata = to_json(from_json(entry.metadata, {}) | amendment.metadata)
     if usage := amendment.usage:
         entry.input_tokens, entry.output_tokens = usage.input, usage.output
         entry.cache_read_tokens, entry.cache_write_tokens = usage.cache_read, usage.cache_write

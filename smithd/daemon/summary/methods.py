@@ -2,6 +2,7 @@
 
 import apsw
 
+from smithd.daemon.activity.prices import Cost, Prices
 from smithd.daemon.store import sessions
 from smithd.daemon.store.handlers import serves
 from smithd.daemon.store.store import Store
@@ -16,7 +17,11 @@ from smithd.protocol.sessions import Summarize, Summary
 async def summarize_session(store: Store, request: Summarize) -> Summary:
     def write_note(db: apsw.Connection) -> tuple[Summary, str | None, bool]:
         session = sessions.get(db, request.id)
-        note = summarize(session, turns_of_family(db, request.id))
+        family, cost = turns_of_family(db, request.id), Cost()
+        keys = (sessions.existing_key(db, id) for id in family)
+        for _, model, usd in Prices(store.settings.current().prices).in_sessions(db, keys):
+            cost.add(model, usd)
+        note = summarize(session, family, cost)
         # Traces that were written with `mask: false` must not spread their secrets.
         note.summary = masker_for(store.settings.current().masking).text(note.summary)
         # A model's summary is also a trace. It was paid for, and the note can be made again at any time.

@@ -2,6 +2,7 @@
 
 from itertools import takewhile
 
+from smithd.daemon.activity.prices import Cost
 from smithd.daemon.summary.note_text import note_text
 from smithd.model import Session
 from smithd.protocol.sessions import Summary
@@ -13,7 +14,7 @@ from smithd.turns.failures import attempts_in, failures_of, follow
 _SHORT = 80
 
 
-def summarize(session: Session, family: dict[str, list[BuiltTurn]]) -> Summary:
+def summarize(session: Session, family: dict[str, list[BuiltTurn]], cost: Cost | None = None) -> Summary:
     """`family` has the turns of the session and of its subagents."""
     folder, own = session.cwd or session.project or "", family[session.id]
     everything = sorted(
@@ -42,6 +43,7 @@ def summarize(session: Session, family: dict[str, list[BuiltTurn]]) -> Summary:
         active_ms=totals.active_ms(span for turn in everything for span in turn.spans),
         usage=total_usage(turn.usage for turn in everything),
         models=list(dict.fromkeys(model for turn in everything for model in turn.models)),
+        **(cost or Cost()).fields,
     )
     if own:
         summary.question, summary.cut_off = own[-1].question, own[-1].answer is None

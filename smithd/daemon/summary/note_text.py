@@ -6,7 +6,7 @@ from smithd.markdown import code_span
 from smithd.model import Session, Usage
 from smithd.protocol.sessions import Exchange, Summary
 from smithd.protocol.turns import Failure
-from smithd.text import one_line
+from smithd.text import list_price, one_line
 
 # A session with more requests is long. Its note has the first, a recap if there is one, and the last few.
 ALL_REQUESTS = 8
@@ -91,6 +91,8 @@ def _setting(session: Session, summary: Summary) -> str:
         sentences.append(f"{label}: {one_line(', '.join(summary.models), NAME_WIDTH)}.")
     if summary.usage:
         sentences.append(_tokens(summary.usage))
+    if price := list_price(summary.cost_usd, summary.unpriced):
+        sentences.append(f"List price: {price}.")
     return " ".join(sentences)
 
 
@@ -103,7 +105,9 @@ def _tokens(usage: Usage) -> str:
 def _count(number: int) -> str:
     if number < 10_000:
         return f"{number:,}"
-    return f"{number / 1000:.0f}k" if number < 999_500 else f"{number / 1_000_000:,.1f}M"
+    if number < 999_500:
+        return f"{number / 1000:.0f}k"
+    return f"{number / 10**6:.1f}M" if number < 999_950_000 else f"{number / 10**9:,.1f}B"
 
 
 def _requests(summary: Summary, told: list[int]) -> str:
