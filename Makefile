@@ -4,6 +4,10 @@ PREFIX ?= $(HOME)/.local
 EXTRAS ?=
 # Not in the checkout, since PostgreSQL runs as another user when the tests run as root.
 SERVERS ?= /tmp/smith-servers
+AGENTS ?= /tmp/smith-agents
+AGENT_PACKAGES := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @google/gemini-cli@0.72.0 \
+	opencode-ai@1.19.5 @earendil-works/pi-coding-agent@1.11.0
+AGENTS_PATH = $(AGENTS)/node_modules/.bin:$(AGENTS)/node/bin:$$PATH
 BIN := .venv/bin
 # Tests often wait for a daemon, so even two cores keep several of them busy.
 PYTEST := $(BIN)/pytest
@@ -14,7 +18,7 @@ PREPARE = $(PYTHON) $(ENVIRONMENT) prepare "$(1)" $(if $(filter file,$(origin PY
 # The tests start thousands of processes, and each would compile smith anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test test-slow test-hub test-package bench-hub bench-replay bench-history servers lint format docs bench stress picture install uninstall clean FORCE
+.PHONY: run test test-slow test-hub test-agents test-package bench-hub bench-replay bench-history servers agents lint format docs bench stress picture install uninstall clean FORCE
 
 run: .venv/.ready
 	@$(BIN)/python examples/demo.py
@@ -29,6 +33,10 @@ test-slow: .venv/.ready-dev
 test-hub: .venv/.ready-dev servers
 	SMITH_TEST_HUB=1 PATH="$(SERVERS)/bin:$$PATH" $(PYTEST) -n 3 --dist loadgroup tests/hub
 
+# ARGS goes to pytest, such as -k codex.
+test-agents: .venv/.ready-dev agents
+	SMITH_TEST_AGENTS=1 PATH="$(AGENTS_PATH)" $(PYTEST) -n 2 --dist worksteal tests/agents $(ARGS)
+
 # ARGS names other Pythons to try it on.
 test-package: .venv/.ready-dev
 	$(BIN)/pip install --quiet build
@@ -41,6 +49,15 @@ servers:
 	@export PATH="$(SERVERS)/bin:$$PATH"; \
 	for program in initdb postgres redis-server mongod; do command -v $$program >/dev/null || missing=1; done; \
 	[ -z "$$missing" ] || micromamba create -y -q -p "$(SERVERS)" -c conda-forge postgresql redis-server mongodb
+
+# pi needs Node 22.19 or later, from the PATH or else from conda-forge.
+agents:
+	@export PATH="$(AGENTS_PATH)"; mkdir -p "$(AGENTS)"; \
+	node -e 'const [a, b] = process.versions.node.split("."); process.exit(a * 1000 + +b < 22019 ? 1 : 0)' 2>/dev/null || \
+	micromamba create -y -q -p "$(AGENTS)/node" -c conda-forge nodejs=24
+	@export PATH="$(AGENTS_PATH)"; [ "$$(cat "$(AGENTS)/installed" 2>/dev/null)" = "$(AGENT_PACKAGES)" ] || { \
+	npm install --prefix "$(AGENTS)" --save-exact --no-package-lock --no-audit --no-fund $(AGENT_PACKAGES) && \
+	echo "$(AGENT_PACKAGES)" > "$(AGENTS)/installed"; }
 
 lint: .venv/.ready-dev
 	$(BIN)/ruff check .
