@@ -124,7 +124,8 @@ class OpenCode(Agent):
         return {f"OPENCODE_DISABLE_{each}": "1" for each in unwanted}
 
     def unattended(self, argv, prompt):
-        return [argv[0], "run", *argv[1:], *prompt.split()]  # It would quote an argument with spaces.
+        """Unlike its screen, `run` insists on the log's model. It would quote an argument with spaces."""
+        return [argv[0], "run", "--model", "mock/gpt-4.1", *argv[1:], *prompt.split()]
 
     def delete(self, session):
         self.run(["opencode", "session", "delete", session.id], session.cwd)

@@ -34,6 +34,7 @@ def test_every_session_resumes(kind, samples, home, model, project, client, resu
             # Unless it is forked, a subagent resumes as the session that started it.
             fork = ["--at", traces[-1].id] if session.parent else []
             request = resume(agent, session.id, "--in", kind.program, "--here", *fork, cwd=project)
-            assert (expected := list(landmarks(traces)))
+            expected = list(landmarks(traces))
+            assert expected
             for role, text in expected:
                 assert any(text in sent for sender, sent in request if sender == role), (role, text)
