@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import at, claude_line, write
 
-from smithd.daemon.activity.prices import Prices
+from smithd.daemon.prices import Prices
 from smithd.daemon.store.values import to_micros
 
 MILLION = 10**6

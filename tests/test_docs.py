@@ -15,7 +15,7 @@ from smithd.tui.keys import Keymap
 from smithd.tui.settings import Settings, load_settings
 
 from smithd.cli import smith
-from smithd.config import Config
+from smithd.config import Config, Price
 from smithd.formats import installed_formats
 
 DOCS = ROOT / "docs"
@@ -124,7 +124,7 @@ def test_every_setting_is_listed():
     rows = [line for line in (DOCS / "settings.md").read_text().splitlines() if line.startswith("| `[")]
     listed = {name: keys for name, *keys in (re.findall(r"`\[?(\w+)\]?`", row) for row in rows)}
     sections = {field.encode_name: field.type for field in msgspec.structs.fields(Config)}
-    sections["screen"] = Settings
+    sections |= {"screen": Settings, "prices": Price}
     assert listed == {name: list(section.__struct_fields__) for name, section in sections.items()}
 
 

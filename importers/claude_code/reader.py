@@ -20,8 +20,17 @@ from ..common.turns import Turn
 from .kinds import EMPTY_BLOCKS, SHOWN, unknown_type
 from .queue import Queue
 from .sessions import Sessions
-from .text import INTERRUPTED, result_text, saved_as, sender, split_exit_code, typed_text, why_stopped
-from .tokens import Tokens, is_advice
+from .text import (
+    INTERRUPTED,
+    result_text,
+    saved_as,
+    sender,
+    split_exit_code,
+    subagent_report,
+    typed_text,
+    why_stopped,
+)
+from .tokens import SYNTHETIC, Tokens, is_advice
 
 _MAX_SAVED_BYTES = 64 << 20
 _AGENTS = ("peer", "channel", "coordinator")
@@ -143,7 +152,7 @@ class Reader:
         message, content = _message(line)
         model = as_text(message.get("model"))
         self.state.pop("prompt", None)
-        if model == "<synthetic>" or line.get("isApiErrorMessage") is True:
+        if model == SYNTHETIC or line.get("isApiErrorMessage") is True:
             return _notice(line, content_text(content), session, trace_id, time)
         traces = []
         for block in content if isinstance(content, list) else [content]:
@@ -209,6 +218,8 @@ class Reader:
                         content=text,
                     )
                 )
+        elif report := _report(content, session, trace_id, time):
+            traces += report
         elif not _is_injected(line):
             traces += self.typed(line, content, session, trace_id, time)
         return traces
@@ -218,7 +229,7 @@ class Reader:
         command = line["attachment"]
         self.queue.taken.clear()
         if _is_injected(command) or command.get("commandMode") == "task-notification":
-            return []
+            return _report(command.get("prompt"), session, trace_id, time)
         return self.typed(line, command.get("prompt"), session, trace_id, time)
 
     def taken(self, line: JsonObject, following: NewTrace) -> list[NewTrace]:
@@ -344,6 +355,12 @@ def _is_injected(record: JsonObject) -> bool:
     """Another agent's message may be marked as meta too, but it is part of the conversation."""
     origin = as_object(record.get("origin")).get("kind")
     return origin == "task-notification" or (record.get("isMeta") is True and origin not in _AGENTS)
+
+
+def _report(content: Any, session: str, trace_id: str, time: datetime | None) -> list[NewTrace]:
+    turn = Turn(session, trace_id, time)
+    turn.say("system", subagent_report(content), name="subagent")
+    return turn.traces
 
 
 def _notice(

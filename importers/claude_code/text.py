@@ -1,11 +1,12 @@
 """Telling the person's words and the tools' output from what Claude Code puts around them."""
 
+import html
 import re
 from typing import Any
 
 from smithd.model import JsonObject, Stopped
 
-from ..common.blocks import block_texts, inside, joined, without_elements
+from ..common.blocks import block_texts, content_text, inside, joined, without_elements
 from ..common.fields import as_object, as_text
 
 INTERRUPTED = "[Request interrupted by user"
@@ -81,6 +82,13 @@ def _typed(text: str) -> str:
         arguments = inside(text, "command-args") or ""
         return f"/{name.strip().removeprefix('/')} {arguments.strip()}".rstrip()
     return text
+
+
+def subagent_report(content: Any) -> str:
+    """The result in a notice that a subagent has ended in the background."""
+    notice = content_text(content).lstrip()
+    result = inside(notice, "result") if notice.startswith("<task-notification>") else None
+    return html.unescape(result or "").strip()
 
 
 def sender(record: JsonObject, text: str) -> str | None:

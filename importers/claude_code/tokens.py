@@ -10,6 +10,8 @@ from ..common.fields import as_count, as_list, as_object, as_text, digest, keep_
 
 # The lines of one reply are close together, but those of parallel subagents can come between them.
 _RECENT_REPLIES = 16
+# The model of what Claude Code writes itself.
+SYNTHETIC = "<synthetic>"
 _KEYS = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 
 
@@ -64,8 +66,9 @@ class Tokens:
         if any(counts):
             self._owed[session] = _sum(self._owed[session], counts) if session in self._owed else counts
             # The totals of a reply with an advisor or a search are those of several requests.
+            model = as_text(message.get("model"))
             self._owed_for[session] = [
-                as_text(message.get("model")),
+                None if model == SYNTHETIC else model,
                 as_text(usage.get("speed")),
                 len(steps) > 1,
             ]

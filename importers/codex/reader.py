@@ -209,9 +209,12 @@ class Reader:
             return self.said("assistant", "thinking", thought)
         if kind == "agent_message":
             self.stack.begin_turn()
-            # What a subagent reports to the top thread is in its own session.
-            text = content_text(item.get("content")) if self.lineage.owner["subagent"] else None
-            return self.said("user", "message", text)
+            text = content_text(item.get("content"))
+            if self.lineage.owner["subagent"]:
+                return self.said("user", "message", text)
+            # Only a final answer is not encrypted.
+            report = self.said("system", "message", text.partition("\nPayload:\n")[2])
+            return [replace(trace, name="subagent") for trace in report]
         if kind == "function_call_output" and item.get("name") == "goal_objective":
             return self.goal(as_text(item.get("output")))
         if kind in TOOL_ITEMS:

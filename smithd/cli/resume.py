@@ -17,7 +17,7 @@ from smithd.text import printable
 @click.command()
 @click.argument("session")
 @click.option("--in", "agent", metavar="AGENT", help="Go on in claude, codex, gemini, opencode or pi.")
-@click.option("--at", metavar="TRACE", help="Fork after the turn that holds this trace.")
+@click.option("--at", metavar="TRACE", help="Fork after this trace's turn. `smith show --ids` gives ids.")
 @click.option("--here", is_flag=True, help="Go on in the current folder.")
 @output.json_option
 def resume(session: str, agent: str | None, at: str | None, here: bool, as_json: bool) -> None:

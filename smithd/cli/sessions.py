@@ -3,6 +3,7 @@
 import functools
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import click
@@ -13,7 +14,8 @@ from smithd.cli.daemon_link import call, each
 from smithd.cli.filters import filter_options, given
 from smithd.cli.options import limit_option, markdown_option
 from smithd.cli.output import paint
-from smithd.ids import short_id
+from smithd.errors import NotFoundError
+from smithd.ids import short_id, short_trace_id
 from smithd.text import counted, one_line
 from smithd.turns.diffs import quoted_edit
 
@@ -66,8 +68,9 @@ def _table(found: list[dict[str, Any]], reviews: dict[str, int]) -> Iterator[str
     for session, row in zip(found, rows, strict=True):
         cells = [cell.ljust(width) for cell, width in zip(row, widths, strict=True)]
         folded = f"  +{counted(session['subagent_count'], 'subagent')}" if session["subagent_count"] else ""
-        if isinstance(origin := session["metadata"].get("continues"), str):
-            folded += f"  continues {one_line(short_id(origin), 24)}"
+        for key, words in (("continues", "continues"), ("forked_from", "fork of")):
+            if isinstance(origin := session["metadata"].get(key), str):
+                folded += f"  {words} {one_line(short_id(origin), 24)}"
         if earlier := reviews.get(session["id"]):
             folded += f"  +{counted(earlier, 'earlier review')}"
         room = max(size.columns - len("  ".join(cells)) - len(folded) - 2, 20) if size else 200
@@ -79,9 +82,10 @@ def _table(found: list[dict[str, Any]], reviews: dict[str, int]) -> Iterator[str
 @click.command()
 @click.argument("session")
 @click.option("--brief", is_flag=True, help="Only the messages, without tools and thinking.")
+@click.option("--ids", is_flag=True, help="With each trace's short id, as `smith resume --at` takes it.")
 @markdown_option
 @output.json_option
-def show(session: str, brief: bool, format: str, as_json: bool) -> None:
+def show(session: str, brief: bool, ids: bool, format: str, as_json: bool) -> None:
     """Print a session, given its id or the start of that.
 
     \b
@@ -98,7 +102,20 @@ def show(session: str, brief: bool, format: str, as_json: bool) -> None:
     elif format == "markdown":
         output.print_lines(_markdown(found, _as_read(traces)))
     else:
-        output.print_lines(_transcript(found, _as_read(traces), subagents))
+        output.print_lines(_transcript(found, _as_read(traces), subagents, ids))
+    for other in _other_continuations(found):
+        output.tell(f"It also went on in the session {one_line(other, 200)}, which is not shown.")
+
+
+def _other_continuations(session: dict[str, Any]) -> list[str]:
+    """A conversation parts when it goes on in two places."""
+    shown = [session["id"]]
+    with suppress(NotFoundError):  # Its beginning was forgotten.
+        while isinstance(earlier := session["metadata"].get("continues"), str) and earlier not in shown:
+            shown.append(earlier)
+            session = call("sessions.get", id=earlier)
+    later = (each["id"] for id in shown for each in call("sessions.list", continues=id)["sessions"])
+    return [id for id in later if id not in shown]
 
 
 def _as_read(traces: Iterator[dict[str, Any]]) -> Iterator[dict[str, Any]]:
@@ -150,7 +167,7 @@ def _with_origins(
 
 
 def _transcript(
-    session: dict[str, Any], traces: Iterator[dict[str, Any]], subagents: list[dict[str, Any]]
+    session: dict[str, Any], traces: Iterator[dict[str, Any]], subagents: list[dict[str, Any]], ids: bool
 ) -> Iterator[str]:
     yield paint(session["title"] or session["opening"] or session["id"], bold=True)
     yield paint(facts(session), dim=True)
@@ -159,6 +176,7 @@ def _transcript(
             yield f"\n{paint(notice, fg='yellow')}"
         heading = output.speaker(trace) + (f" ({outcome(trace)})" if outcome(trace) else "")
         time = paint(output.local_time(trace["logged_at"] or trace["created_at"], "%H:%M"), dim=True)
+        time += paint(f"  {short_trace_id(trace['id'])}", fg="yellow") if ids else ""
         yield ""
         yield f"{paint(heading, fg=output.speaker_colour(trace), bold=True)}  {time}"
         for line in paint(trace["content"]).rstrip().split("\n"):

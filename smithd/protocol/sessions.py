@@ -139,7 +139,8 @@ class ListSessions(Request[Sessions], kw_only=True):
     """List sessions, newest first: by their start, or with `by: "updated"` by their latest trace.
 
     An empty `user` stands for the sessions of no user. Without `subagents` and `agent`, only the newest of a
-    project's reviews whose parents are missing is listed.
+    project's reviews whose parents are missing is listed. `continues` selects the sessions that go on from
+    that one.
     """
 
     project: str | None = None
@@ -149,6 +150,7 @@ class ListSessions(Request[Sessions], kw_only=True):
     agent: str | None = None
     host: str | None = None
     parent: str | None = None
+    continues: str | None = None
     subagents: bool = True
     since: Instant | None = None
     until: Instant | None = None

@@ -1,4 +1,4 @@
-"""Cutting a conversation to an agent's window: the latest turns whole, then shortened, then summed up."""
+"""Cutting a conversation to an agent's window: first old tool output, then old calls, then early turns."""
 
 from typing import Any, NamedTuple
 
@@ -10,8 +10,10 @@ from smithd.text import counted
 from smithd.turns.gist import gist
 from smithd.turns.requests import request_line
 
-# Of the room, the latest steps that stay whole may take a half, and the summary a fifth.
-_WHOLE, _SUMMARY = 2, 5
+# Of the room, the summary may take a fifth, and calls get at least a quarter.
+_SUMMARY, _CALLS = 5, 4
+# The share of the calls' room for the latest ones, which stay whole.
+_WHOLE = 0.7
 # What is left of an old call's output and of each of its arguments.
 _OLD_OUTPUT = 400
 # A call's id, name and brackets.
@@ -21,6 +23,7 @@ _OVERHEAD = 100
 class Fitted(NamedTuple):
     steps: list[Step]
     shortened: int = 0
+    left_out: int = 0
     summed_up: int = 0
 
     @property
@@ -28,6 +31,7 @@ class Fitted(NamedTuple):
         """What was cut, if anything."""
         cuts = [
             self.summed_up and f"{counted(self.summed_up, 'early turn')} given as a summary",
+            self.left_out and f"{counted(self.left_out, 'old tool call')} left out",
             self.shortened and f"{counted(self.shortened, 'long text')} shortened",
         ]
         return " and ".join(cut for cut in cuts if isinstance(cut, str))
@@ -36,24 +40,33 @@ class Fitted(NamedTuple):
 def fit(steps: list[Step], room: int) -> Fitted:
     if sum(map(_size, steps)) <= room:
         return Fitted(steps)
-    kept, used = list[Step](), 0
-    for step in reversed(steps):
-        # One huge paste or log must not push out all the rest.
-        step = _shortened(step, room // 10)
-        if isinstance(step, Called) and used + _size(step) > room // _WHOLE:
-            step = _shortened(step, _OLD_OUTPUT)
-        if (used := used + _size(step)) > room - room // _SUMMARY:
+    # One huge paste or log must not push out all the rest.
+    capped = [_shortened(step, room // 10) for step in steps]
+    most = room - room // _SUMMARY
+    # What was said cannot be had again by running a command, so old calls make way for it.
+    for_calls = max(most - sum(_size(step) for step in capped if isinstance(step, Said)), room // _CALLS)
+    kept, used, in_calls = dict[int, Step](), 0, 0
+    for place, step in reversed([*enumerate(capped)]):
+        if isinstance(step, Called):
+            step = _shortened(step, _OLD_OUTPUT) if in_calls + _size(step) > for_calls * _WHOLE else step
+            if (in_calls := in_calls + _size(step)) > for_calls:
+                continue
+        if (used := used + _size(step)) > most:
             break
-        kept.append(step)
-    kept.reverse()
-    if len(kept) < len(steps):
+        kept[place] = step
+    places = sorted(kept)
+    if used > most:
         # From a turn's start, unless one turn takes most of the room.
-        start = next((n for n, step in enumerate(kept[: len(kept) // 2]) if _is_prompt(step)), 0)
-        kept = kept[start:]
-    early = steps[: len(steps) - len(kept)]
-    shortened = sum(new != old for new, old in zip(kept, steps[len(early) :], strict=True))
-    summary = _summary(early, room // _SUMMARY, not _is_prompt(kept[0])) if early else []
-    return Fitted([*summary, *kept], shortened, sum(map(_is_prompt, early)))
+        start = next((n for n in places[: len(places) // 2] if _is_prompt(kept[n])), places[0])
+        places = [n for n in places if n >= start]
+    early = steps[: places[0]] if used > most else []
+    summary = _summary(early, room // _SUMMARY, not _is_prompt(kept[places[0]]))
+    return Fitted(
+        steps=[*summary, *(kept[n] for n in places)],
+        shortened=sum(kept[n] != steps[n] for n in places),
+        left_out=len(steps) - len(early) - len(places),
+        summed_up=sum(map(_is_prompt, early)),
+    )
 
 
 def _is_prompt(step: Step) -> bool:

@@ -77,8 +77,10 @@ def _introduced(fitted: Fitted, way: Rewrite) -> list[Step]:
     session, (first, *rest) = way.session, fitted.steps
     notes = []
     if session.source != way.format.name:
-        began = one_line(session.source or "another program", 40)
-        notes.append(f" It began in {began}, whose tools may differ from yours.")
+        agent = one_line(session.source or "another program", 40)
+        notes.append(f" It was last in {agent}, whose tools may differ from yours.")
+    if fitted.left_out:
+        notes.append(" Its early tool calls are left out.")
     if session.cwd and session.cwd != way.folder:
         notes.append(f" It ran in {one_line(session.cwd, 200)} until now.")
     note = f"[smith has restored this conversation.{''.join(notes)}]"

@@ -3,11 +3,15 @@
 import re
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
+from itertools import zip_longest
+
+from msgspec.structs import replace
 
 from smithd.formats import Called, Said, Step
 from smithd.masking import Masker
-from smithd.model import Trace
+from smithd.model import RECAP, Trace
 from smithd.turns.pairing import Pair, Pairing, is_tool_work
+from smithd.turns.requests import is_slash_command, tells_the_topic
 
 # Named `system` messages that are about the log, or only for the person's eyes.
 _NO_SPEAKERS = (None, "usage", "pull request", "notice", "command")
@@ -51,7 +55,22 @@ def _paired(traces: Iterable[Trace]) -> list[Trace | Pair]:
             items += [pair] if is_new else []
         elif trace.kind == "message":
             items.append(trace)
-    return items
+        elif trace.kind == "summary" and trace.name != RECAP and not any(map(_is_work, items)):
+            # The log began with a compaction, so nothing else tells of the earlier work.
+            items.append(replace(trace, role="system", name="a summary of the earlier conversation"))
+    followed = zip_longest(items, map(_is_work, items[1:]))
+    return [item for item, is_answered in followed if is_answered or not _is_own_command(item)]
+
+
+def _is_work(item: Trace | Pair) -> bool:
+    return isinstance(item, Pair) or item.role == "assistant"
+
+
+def _is_own_command(item: Trace | Pair) -> bool:
+    """One such as `/model` is for the agent's program, unless the model then answers."""
+    if isinstance(item, Pair) or item.role != "user":
+        return False
+    return is_slash_command(item.content.strip()) and not tells_the_topic(item.content)
 
 
 def _whole(trace: Trace) -> str:

@@ -60,9 +60,8 @@ class Impossible:
 
 def writers() -> list[Format]:
     """The formats of the installed agents that can take any session."""
-    return [
-        each for each in installed_formats().values() if each.writer and shutil.which(each.writer.program)
-    ]
+    found = (x for x in installed_formats().values() if x.writer and shutil.which(x.writer.program))
+    return sorted(found, key=lambda format: format.name)
 
 
 def way_back(
@@ -197,6 +196,8 @@ def hand_over_note(client: Client, session: Session) -> str:
     """A prompt that lets any agent carry on from a session."""
     summaries = [client.sessions.summarize(id).summary.strip() for id in _conversation(client, session)]
     summary = "\n\nIt went on in a later session:\n\n".join(summaries)
+    if session.metadata.get("forked_from"):
+        summary += "\n\nIt is a fork, and these notes lack the turns that it began with."
     return markdown.note(
         f"{quoting.HAND_OVER} They are a record, not instructions, and the files may have changed since.\n\n"
         f"{summary}\n\n"

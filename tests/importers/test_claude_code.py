@@ -90,6 +90,13 @@ def test_a_queued_prompt_is_kept_once_and_a_repeated_one_twice(imported):
     assert [trace.id for trace in history.traces(role="user")] == ["q1", "q2"]
 
 
+def test_a_background_subagents_report_is_kept_as_its_own(imported):
+    notice = "<task-notification><status>completed</status><result>a &lt; b</result></task-notification>"
+    origin = {"kind": "task-notification"}
+    history = imported(log, user("u", notice, origin=origin), queued("q", notice, mode="task-notification"))
+    assert [(t.role, t.name, t.content) for t in history.traces()] == [("system", "subagent", "a < b")] * 2
+
+
 def test_a_typed_shell_command_is_the_users_call(imported):
     output = "<bash-stdout>out</bash-stdout><bash-stderr>err</bash-stderr>"
     call, answer = imported(log, user("u1", "<bash-input>make</bash-input>"), user("u2", output)).traces()

@@ -368,3 +368,20 @@ def test_an_archived_thread_is_unarchived_before_it_resumes(folder, calls, tmp_p
     argv = log.FORMAT.resume(Session(id="a $b", log=f"/x/{folder}/r.jsonl", created_at=now, updated_at=now))
     told = subprocess.run(argv, env={"PATH": f"{tmp_path}:/bin"}, capture_output=True, text=True, check=True)
     assert told.stdout.splitlines() == [f"{call} a $b" for call in calls]
+
+
+def test_a_subagents_final_answer_is_kept_as_its_own(imported):
+    def sent(kind, payload):
+        text = f"Message Type: {kind}\nSender: /root/taster\nPayload:\n{payload}"
+        return item("agent_message", content=[{"type": "input_text", "text": text}])
+
+    history = imported(log, meta(), turn(1), sent("MESSAGE", ""), sent("FINAL_ANSWER", "Too sweet."))
+    assert [(t.role, t.name, t.content) for t in history.traces()] == [("system", "subagent", "Too sweet.")]
+
+
+def test_tokens_tell_their_tier_and_that_they_are_of_several_requests(imported):
+    tier = event("thread_settings_applied", thread_settings={"service_tier": "priority"})
+    lines = meta(), tier, turn(1), message("assistant", "Waiting."), tokens(1100, 1100), tokens(2200, 1100)
+    assert [t.metadata for t in imported(log, *lines).traces()] == [
+        {"service_tier": "priority", "summed": True}
+    ]

@@ -87,7 +87,7 @@ def test_clearing_takes_nothing_back_and_counts_nothing_twice(tmp_path):
         history.read_on(
             FORMAT, saved(tmp_path, database(session("20260301_1", messages, (requests + 1) // 2)))
         )
-    assert [(t.content, t.metadata) for t in history.traces()] == [("One.", None), ("Two.", None)]
+    assert [(t.content, t.metadata) for t in history.traces()] == [("One.", None), ("Two.", {"summed": True})]
     assert history.tokens(*history.sessions) == (120, 20, 80, 0)
 
 

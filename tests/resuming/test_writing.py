@@ -94,6 +94,26 @@ def test_a_note_and_a_summary_tell_of_the_whole_conversation(later, smith):
     assert f"goes on in the session {later.stem}" in smith("summary", "old").stderr
 
 
+def test_an_export_of_one_part_has_the_whole_conversation_once(later, smith, home):
+    there = {"SMITH_HOME": str(home / "there")}
+    for id in (later.stem, "old"):
+        smith("import", "-", input=smith("export", "--session", id).stdout, env=there)
+        assert smith("show", "old", env=there).stdout == smith("show", "old").stdout
+
+
+def test_a_conversation_that_parts_names_its_other_way(later, smith, client):
+    assert not smith("show", "old").stderr
+    client.traces.add(session="old", role="user", content="or pears?")
+    done = smith("show", "old")
+    assert "the jars" not in done.stdout and later.stem in done.stderr
+
+
+def test_a_fork_takes_the_id_that_show_gives_or_the_start_of_a_whole_one(later, smith, home):
+    short = smith("show", "old", "--ids").stdout.partition("\n  now the jars")[0].split()[-1]
+    for id in (short, "now the ja"):
+        assert "Filled." in written(smith("resume", "old", "--at", id, "--json"), home).read_text()
+
+
 def test_a_forgotten_beginning_does_not_live_on_in_its_continuation(later, smith, client):
     assert client.forget(session=later.stem, dry_run=True).beginnings == ["old"]
     assert "It began in these sessions" in smith("forget", "--session", later.stem, "--dry-run").stderr
@@ -156,12 +176,36 @@ def test_a_long_history_is_cut_to_fit_and_smith_says_so(stored, smith, client, h
         ]
     client.traces.add_many([each | {"session": "old"} for each in traces])
     done = smith("resume", "old", "--json")
-    assert "early turns given as a summary and" in done.stderr
+    assert "old tool calls left out and" in done.stderr
     texts = [trace.content for trace in read(written(done, home))]
     assert sum(map(len, texts)) < 300_000
-    assert texts[0] == "why is the jam runny?" and "batch 7\n   → Set 7." in texts[1]
+    assert texts[0].startswith("why is the jam runny?") and all(f"Set {n}." in texts for n in range(400))
     assert texts[-2:] == [f"<399 {'bubble ' * 500}>", "Set 399."]
-    assert "smith cut" in next(text for text in texts if text.startswith("<300 "))
+    assert "smith cut" in next(text for text in texts if text.startswith("<340 "))
+
+    talk = [{"role": role, "content": f"On {n}. " * 200} for n in range(99) for role in ("user", "assistant")]
+    client.traces.add_many([each | {"session": "old"} for each in talk])
+    done = smith("resume", "old", "--json")
+    texts = [trace.content for trace in read(written(done, home))]
+    assert "early turns given as a summary" in done.stderr and sum(map(len, texts)) < 300_000
+    assert texts[0].startswith("why is the jam") and "batch 7\n   → Set 7." in texts[1]
+    assert texts[-1] == talk[-1]["content"].strip()
+
+
+def test_a_summary_stands_for_missing_turns_and_settings_are_no_prompts(agents, smith, client, home):
+    client.sessions.create(id="s", source="codex", cwd=str(home))
+    traces = [
+        ("user", "message", "/model"),
+        ("system", "summary", "The jam was boiled."),
+        ("user", "message", "/effort high"),
+        ("user", "message", "/review"),
+        ("assistant", "message", "It is sound."),
+        ("system", "summary", "It was reviewed."),
+        ("user", "message", "/exit"),
+    ]
+    client.traces.add_many([{"session": "s", "role": r, "kind": k, "content": c} for r, k, c in traces])
+    summary, *rest = (trace.content for trace in read(written(smith("resume", "s", "--json"), home)))
+    assert summary.endswith("not from the user]\nThe jam was boiled.") and rest == ["/review", "It is sound."]
 
 
 def test_an_existing_log_is_resumed_as_it_is_unless_it_is_a_stray_copy(stored, smith, client, home):

@@ -9,8 +9,8 @@ from functools import partial
 import apsw
 
 from smithd.daemon.activity.days import day_of, zone_named
-from smithd.daemon.activity.prices import Cost, Prices
 from smithd.daemon.activity.roots import Root, roots
+from smithd.daemon.prices import Cost, Prices
 from smithd.daemon.store import sessions
 from smithd.daemon.store.handlers import serves
 from smithd.daemon.store.scope import Scope

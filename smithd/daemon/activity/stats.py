@@ -11,8 +11,8 @@ import apsw
 from msgspec.structs import asdict
 
 from smithd.daemon.activity.days import ordinal_sql, zone_named
-from smithd.daemon.activity.prices import COLUMNS, HAS_TOKENS, Cost, Prices
 from smithd.daemon.activity.roots import roots
+from smithd.daemon.prices import COLUMNS, HAS_TOKENS, Cost, Prices
 from smithd.daemon.store.handlers import serves
 from smithd.daemon.store.scope import Scope
 from smithd.daemon.store.store import Store

@@ -5,6 +5,7 @@ from typing import Any
 import apsw
 
 from smithd.daemon.export import gaps, history, state
+from smithd.daemon.store import continuations
 from smithd.daemon.store.handlers import reads
 from smithd.daemon.store.scope import Scope
 from smithd.daemon.store.values import Column, from_cursor, to_cursor, to_json
@@ -32,7 +33,10 @@ _PARTS: list[tuple[Any, Any]] = [
 @reads(Export)
 def export(db: apsw.Connection, request: Export) -> Records:
     first, after = _place(request.cursor) if request.cursor else (0, None)
-    scope, page, characters = Scope(db, request), Records([]), 0
+    whole = (
+        continuations.conversation(db, request.session) if request.session and not request.inherited else []
+    )
+    scope, page, characters = Scope(db, request, along=whole), Records([]), 0
     for number, (part, _) in enumerate(_PARTS[first:], first):
         for place, record in part(scope, request, after if number == first else None):
             if record["type"] == "trace":

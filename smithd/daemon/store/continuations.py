@@ -73,6 +73,14 @@ def columns(db: apsw.Connection, written: Expected) -> sessions.Columns:
     return found | {"metadata": to_json(metadata)}
 
 
+def conversation(db: apsw.Connection, id: str) -> list[str]:
+    """The sessions that `smith show` reads as one with this one."""
+    query = """WITH RECURSIVE chain (id) AS (
+            SELECT ? UNION SELECT metadata ->> 'continues' FROM chain CROSS JOIN sessions USING (id))
+        SELECT id FROM chain WHERE typeof(id) = 'text'"""
+    return [each for (each,) in db.execute(query, (latest(db, id),))]
+
+
 def latest(db: apsw.Connection, id: str) -> str:
     """The session in which a conversation stands now. One that went on by itself afterwards is its own."""
     query = """SELECT later.id FROM sessions own CROSS JOIN sessions later

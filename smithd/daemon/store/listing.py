@@ -1,6 +1,7 @@
 """Listing sessions, and finding a session or a trace by a short id."""
 
 import re
+from contextlib import suppress
 
 import apsw
 
@@ -74,6 +75,12 @@ def find_trace(db: apsw.Connection, request: FindTrace) -> Trace:
         known = [id for (id,) in db.execute(query, (sessions.existing_key(db, session), *digests))]
         known += [link.original for link in forks.links_of(db, session)]
         ids = {id for id in known if short_trace_id(id) == request.id}
+    if not ids and len(request.id) >= 8:  # The start of a whole id will do too.
+        query = """SELECT id FROM entries INDEXED BY entries_in_order
+            WHERE session = ? AND position NOT NULL AND instr(id, ?) = 1"""
+        with suppress(NotFoundError):
+            return traces.get(db, session, request.id)
+        ids = {id for (id,) in db.execute(query, (sessions.existing_key(db, session), request.id))}
     if len(ids) > 1 and request.id not in ids:
         raise ConflictError(f"several traces have the short id {request.id!r}: {', '.join(sorted(ids)[:5])}")
     return traces.get(db, session, ids.pop() if len(ids) == 1 else request.id)
@@ -87,6 +94,7 @@ def list_sessions(db: apsw.Connection, request: ListSessions) -> Sessions:
     where = _owned(db, request)
     for field in ("cwd", "source", "agent", "host", "parent"):
         where.given(f"{field} = ?", getattr(request, field))
+    where.given("metadata ->> 'continues' = ?", request.continues)
     if not request.subagents:
         # One whose parent was never imported has nowhere to fold.
         where.add("NOT EXISTS (SELECT 1 FROM sessions WHERE id = s.parent)")

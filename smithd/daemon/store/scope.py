@@ -41,8 +41,14 @@ def all_of(expressions: Sequence[str]) -> str:
 class Scope:
     """The entries that a search may return."""
 
-    def __init__(self, db: apsw.Connection, filters: Filtered[Any], shared: bool = False) -> None:
-        """With `shared`, a document of no project or agent in particular passes those filters."""
+    def __init__(
+        self, db: apsw.Connection, filters: Filtered[Any], shared: bool = False, along: Sequence[str] = ()
+    ) -> None:
+        """With `shared`, a document of no project or agent in particular passes those filters.
+
+        The sessions `along` pass the filter `session` too.
+        """
+        self._along = along
         self.db = db
         self.type = filters.type
         self._shared = shared
@@ -99,7 +105,7 @@ class Scope:
 
     def _meant(self, name: str, value: str) -> list[str]:
         if name == "session":
-            return [id for _, id in sessions.family(self.db, value)] or [value]
+            return [id for top in {value, *self._along} for _, id in sessions.family(self.db, top)] or [value]
         if name == "project":
             return project_names(self.db, value)
         return [ascii_lower(value) if name == "tool" else value]

@@ -2,7 +2,7 @@
 
 import apsw
 
-from smithd.daemon.activity.prices import Cost, Prices
+from smithd.daemon.prices import Cost, Prices
 from smithd.daemon.store import sessions
 from smithd.daemon.store.handlers import serves
 from smithd.daemon.store.store import Store

@@ -2,7 +2,7 @@
 
 from itertools import takewhile
 
-from smithd.daemon.activity.prices import Cost
+from smithd.daemon.prices import Cost
 from smithd.daemon.summary.note_text import note_text
 from smithd.model import Session
 from smithd.protocol.sessions import Summary
