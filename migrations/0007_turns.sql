@@ -1,4 +1,4 @@
--- Turns follow from the traces (see daemon/turns/stored.py). They are never synced or exported.
+-- Turns follow from the traces (see daemon/store/turns.py). They are never synced or exported.
 CREATE TABLE turns (
     session INTEGER NOT NULL,
     number INTEGER NOT NULL,

@@ -1,6 +1,6 @@
 """The records that smith stores and returns."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
@@ -13,6 +13,7 @@ JsonObject = dict[str, Any]
 Kind = Literal["message", "tool_call", "tool_result", "thinking", "summary"]
 HitType = Literal["trace", "summary", "task", "memory", "diary"]
 # What a tool does, whatever its agent calls it.
+SessionState = Literal["waiting", "running", "done", "stopped"]
 Action = Literal["read", "search", "edit", "run", "plan", "delegate", "fetch"]
 # Why a step has no outcome. Neither is a failure.
 Stopped = Literal["refused", "interrupted"]
@@ -21,6 +22,8 @@ Stopped = Literal["refused", "interrupted"]
 PARENT_AGENT = "parent agent"
 # The `name` of a summary that was written for the person, and not to shorten the context.
 RECAP = "recap"
+# A session that has waited longer has been passed over.
+STILL_WAITING = timedelta(days=3)
 
 
 class Usage(Struct, gc=False):
@@ -53,6 +56,10 @@ class NewSession(Struct, kw_only=True, forbid_unknown_fields=True, omit_defaults
     # Its `updated_at` is never before this.
     touched_at: Instant | None = None
     blanked_at: Instant | None = None
+    # What `sessions.mark` has set, and when.
+    given_title: str | None = None
+    starred: bool | None = None
+    marked_at: Instant | None = None
     mask: bool = True
 
 
@@ -63,7 +70,10 @@ class Session(Struct, kw_only=True):
     `remote` that repository's origin. `log` is the file that the session was imported from, and
     `opening` the start of the first prompt that tells its topic. `updated_at` is the time of its latest
     trace, or else `touched_at`, that of its last edit. `blanked_at` is when words were last forgotten from
-    its fields.
+    its fields. `given_title` and `starred` were set by `sessions.mark`, last at `marked_at`.
+
+    `sessions.get`, `find` and `list` also give its `state`, the number of `prompts` and its latest
+    `pull_request`.
     """
 
     id: str
@@ -85,8 +95,14 @@ class Session(Struct, kw_only=True):
     updated_at: datetime
     touched_at: datetime | None = None
     blanked_at: datetime | None = None
+    given_title: str | None = None
+    starred: bool = False
+    marked_at: datetime | None = None
     trace_count: int = 0
     subagent_count: int = 0
+    state: SessionState | None = None
+    prompts: int | None = None
+    pull_request: str | None = None
 
 
 class NewTrace(Struct, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):

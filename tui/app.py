@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from collections.abc import Callable
 from concurrent.futures import Future
 from enum import Enum
 
@@ -74,10 +75,15 @@ class SmithApp(App[Choice], inherit_bindings=False):
 
         self.push_screen(HandOverPage(session, way))
 
-    def open_agents(self, session: str, trace: str | None, agents: dict[str, str]) -> None:
-        from .agents import AgentsPage
+    def open_menu(self, heading: str, verb: str, options: list[tuple[str, Choice]]) -> None:
+        from .menu import MenuPage
 
-        self.push_screen(AgentsPage(session, trace, agents))
+        self.push_screen(MenuPage(heading, verb, options))
+
+    def ask(self, label: str, text: str, then: Callable[[str], object]) -> None:
+        from .asking import Asking
+
+        self.push_screen(Asking(label, text, self.keymap, then))
 
     def open_forgetting(self, target: Target) -> None:
         from .forgetting import ForgetPage

@@ -2,7 +2,8 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from typing import ClassVar, Protocol, cast
+from functools import partial
+from typing import Any, ClassVar, Protocol, cast
 
 from rich.text import Text
 from textual import events
@@ -13,7 +14,7 @@ from smithd.client.asynchronous import AsyncClient
 from smithd.errors import SmithError
 
 from .bar import Bar, hint_line
-from .choosing import Choice, HandOver, Target, installed_agents, resumption, text_of
+from .choosing import Choice, HandOver, Target, insertions, installed_agents, resumption, text_of
 from .keys import CHOOSING, MOVING, Action, Keymap
 from .look import flat
 
@@ -31,7 +32,8 @@ class Application(Protocol):
 
     def open_help(self) -> None: ...
     def open_hand_over(self, session: str, way: HandOver) -> None: ...
-    def open_agents(self, session: str, trace: str | None, agents: dict[str, str]) -> None: ...
+    def open_menu(self, heading: str, verb: str, options: list[tuple[str, Choice]]) -> None: ...
+    def ask(self, label: str, text: str, then: Callable[[str], object]) -> None: ...
     def open_forgetting(self, target: Target) -> None: ...
     def refetch(self) -> None: ...
 
@@ -54,7 +56,10 @@ class BaseScreen(Screen[None], inherit_bindings=False):
         self.draw_footer()
 
     def on_key(self, event: events.Key) -> None:
-        if self.take_key(event.key):
+        if not self.is_active and self.app.screen.is_modal:  # It was typed ahead, for the line that opened.
+            self.app.screen.post_message(events.Key(event.key, event.character))
+            event.stop()
+        elif self.take_key(event.key):
             event.stop()
 
     def take_key(self, key: str) -> bool:
@@ -120,21 +125,53 @@ class BaseScreen(Screen[None], inherit_bindings=False):
     def action_continue_in(self) -> None:
         async def offer(session: str, trace: str | None) -> None:
             agents = await asyncio.to_thread(installed_agents)
-            self.smith.open_agents(session, trace if self.FORKS else None, agents)
+            at = trace if self.FORKS else None
+            if options := [(title, Choice("resume", session, name, at)) for name, title in agents.items()]:
+                self.smith.open_menu("Fork after this turn in" if at else "Continue in", "start it", options)
+            else:
+                self.say("None of claude, codex, gemini, opencode and pi is on your PATH.", "yellow")
 
         self.choose(offer)
 
     def action_insert(self) -> None:
         async def insert(session: str, trace: str | None) -> None:
-            text = await text_of(self.smith.client, session, trace)
-            if len(text) > MAX_INSERTED:
+            found = await insertions(self.smith.client, session, trace)
+            if not (texts := [text for text in found if len(text) <= MAX_INSERTED]):
                 self.say(
                     f"Too long for the shell's line. {self.smith.keymap.label('copy')} copies it.", "red"
                 )
+            elif len(texts) == 1:
+                self.app.exit(Choice("text", texts[0]))
             else:
-                self.app.exit(Choice("text", text))
+                options = [(text, Choice("text", text)) for text in texts]
+                self.smith.open_menu("Put on the shell's line", "take it", options)
 
         self.choose(insert)
+
+    def action_rename(self) -> None:
+        async def ask(id: str, trace: str | None) -> None:
+            session = await self.smith.client.sessions.get(id)
+            self.smith.ask("title", session.title or "", partial(rename, id))
+
+        def rename(id: str, title: str) -> None:
+            self.attempt(partial(self._mark, id, "Renamed.", title=title), "choice")
+
+        self.choose(ask)
+
+    def action_star(self) -> None:
+        async def star(id: str, trace: str | None) -> None:
+            starred = not (await self.smith.client.sessions.get(id)).starred
+            await self._mark(id, "Starred." if starred else "Its star is gone.", starred=starred)
+
+        self.choose(star)
+
+    async def _mark(self, id: str, notice: str, **marks: Any) -> None:
+        await self.smith.client.sessions.mark(id, **marks)
+        self.say(notice)
+        await self.after_marking()
+
+    async def after_marking(self) -> None:
+        self.smith.refetch()
 
     def action_copy(self) -> None:
         async def copy(session: str, trace: str | None) -> None:

@@ -13,9 +13,14 @@ class Box(Input, inherit_bindings=False):
     """It takes every key itself. Bindings run later than typing does, which would reorder quick keys."""
 
     def __init__(
-        self, query: str, keymap: Keymap, take_key: Callable[[str], bool], typed: Callable[[], None]
+        self,
+        query: str,
+        keymap: Keymap,
+        take_key: Callable[[str], bool],
+        typed: Callable[[], None],
+        hint: str = "type to search",
     ) -> None:
-        super().__init__(flat(query), "type to search", select_on_focus=False, compact=True)
+        super().__init__(flat(query), hint, select_on_focus=False, compact=True)
         self.cursor_blink = False
         self._keymap = keymap
         self._take_key = take_key

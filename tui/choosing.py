@@ -49,6 +49,17 @@ async def text_of(client: AsyncClient, session: str, trace: str | None) -> str:
     return printable(found.command or found.content).strip()
 
 
+async def insertions(client: AsyncClient, session: str, trace: str | None) -> list[str]:
+    """What Tab may put on the shell's line. Of an answer that is its code, if it has any."""
+    found = await client.traces.get(session, trace) if trace else None
+    if found and (found.role, found.kind) == ("assistant", "message"):
+        from .code import code_in
+
+        if code := code_in(printable(found.content[:200_000])):
+            return code
+    return [await text_of(client, session, trace)]
+
+
 def resumption(places: Places, id: str) -> Choice | HandOver:
     """It blocks, and loads the importers, so it belongs in a thread."""
     from smithd.resuming.ways import Impossible, hand_over_note, way_back

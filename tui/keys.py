@@ -14,9 +14,11 @@ class Action(NamedTuple):
 CHOOSING = (
     Action("resume", "enter", "resume the session in its own agent"),
     Action("continue_in", "f3", "continue in another agent; in a transcript, fork after the turn"),
-    Action("insert", "tab", "put the command or text on the shell's line"),
+    Action("insert", "tab", "put the command or code on the shell's line"),
     Action("copy", "ctrl+y", "copy the command or text"),
     Action("transcript", "ctrl+o", "open or close the whole transcript"),
+    Action("rename", "f4", "rename the session"),
+    Action("star", "f5", "star the session, or take its star away"),
     Action("forget", "ctrl+x", "forget the trace, session or memory; it asks first"),
     Action("help", "f1", "show these keys"),
     Action("back", "escape ctrl+g", "go back, or leave all as it was"),
@@ -52,6 +54,7 @@ EDITING = (
     Action("delete_right_all", "ctrl+k", "delete to the end"),
 )
 READING = (
+    Action("find", "slash", "search in this session"),
     Action("next_match", "n", "next match"),
     Action("previous_match", "p N", "previous match"),
     Action("fold", "o", "unfold or fold tool output"),
@@ -94,5 +97,5 @@ class Keymap:
 
 
 def written(key: str) -> str:
-    names = {"escape": "Esc", "pageup": "PgUp", "pagedown": "PgDn"}
+    names = {"slash": "/", "escape": "Esc", "pageup": "PgUp", "pagedown": "PgDn"}
     return key if len(key) == 1 else "-".join(names.get(part, part.capitalize()) for part in key.split("+"))

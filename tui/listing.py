@@ -1,15 +1,16 @@
 """What the screen asks the daemon, and the rows that come back. It can start before Textual loads."""
 
 import os
+import re
 import socket
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any, get_args
 
 import msgspec
 
 from smithd.client.asynchronous import AsyncClient
-from smithd.model import PARENT_AGENT, Hit, Session
+from smithd.model import PARENT_AGENT, STILL_WAITING, Hit, Session
 from smithd.protocol.recall import Recalled
 from smithd.protocol.request import MAX_LIMIT
 from smithd.protocol.search import Hits, Mode
@@ -18,6 +19,7 @@ from smithd.repository import project_of
 from smithd.text import counted, last_name
 
 PAGE = 60
+_OF_SESSIONS = re.compile(r'(branch|pr|file|model):([^"]+)|is:(waiting|starred)')
 MODES: tuple[str, ...] = (*get_args(Mode), "recall")
 # Each scope's name, and the filter that it sets.
 SCOPES = {
@@ -45,7 +47,14 @@ class Question:
     def by_session(self) -> bool:
         if self.sessions_chosen is not None:
             return self.sessions_chosen
-        return not self.query.strip() and "session" not in self.all_filters()
+        return self.typed_filters() is not None and "session" not in self.all_filters()
+
+    def typed_filters(self) -> dict[str, Any] | None:
+        """The filters on whole sessions, if the box has nothing else."""
+        found = [_OF_SESSIONS.fullmatch(word) for word in self.query.split()]
+        if not all(found) or (found and self.mode != "fuzzy"):
+            return None
+        return {each[1] or each[3]: each[2] or True for each in found if each}
 
     @property
     def recalls(self) -> bool:
@@ -92,6 +101,9 @@ class Row:
     lesson: bool = False
     # What a tool call does, for where its name is too long.
     action: str | None = None
+    # Of a session: its star, and its branch, pull request and size.
+    starred: bool = False
+    facts: tuple[str, ...] = ()
 
 
 @dataclass
@@ -116,21 +128,31 @@ async def fetch(
     filters = question.all_filters()
     params = {**filters, "limit": limit, "cursor": cursor}
     query = question.query if question.query.strip() else ""
-    if question.by_session and not query and filters.keys() <= set(ListSessions.__struct_fields__):
-        found = await client.call("sessions.list", by="updated", subagents=False, **params)
-        sessions = msgspec.convert(found, Sessions)
-        rows = [_session_row(session, sessions.folded.get(session.id, 0)) for session in sessions]
-        return Listing(question, rows, sessions.cursor, narrowed=_named(filters))
+    typed = question.typed_filters()
+    if question.by_session and typed is not None and filters.keys() <= set(ListSessions.__struct_fields__):
+        sessions, waiting = await _sessions(client, params | typed), list[Session]()
+        if not cursor and "since" not in filters:
+            since = (datetime.now(UTC) - STILL_WAITING).isoformat()
+            waiting += await _sessions(client, params | typed | {"waiting": True, "since": since})
+        ordered = {session.id: session for session in (*waiting, *sessions)}.values()
+        rows = [_session_row(session, sessions.folded.get(session.id, 0)) for session in ordered]
+        return Listing(question, rows, sessions.cursor, narrowed=_named(filters | typed))
     found = await client.call(
         "search", query=query, mode=question.search_mode, per_session=question.by_session, **params
     )
     hits = msgspec.convert(found, Hits)
-    rows = [_hit_row(hit, question.by_session) for hit in hits]
+    rows = [_hit_row(hit) for hit in hits]
     # Below true matches, a near miss is no news.
     corrections = hits.corrections if hits and hits[0].match == "typo" else {}
     listing = Listing(question, rows, hits.cursor, hits.words, corrections, hits.narrowed)
     listing.dropped, listing.suggestion = hits.dropped, hits.suggestion
     return listing
+
+
+async def _sessions(client: AsyncClient, params: dict[str, Any]) -> Sessions:
+    return msgspec.convert(
+        await client.call("sessions.list", by="updated", subagents=False, **params), Sessions
+    )
 
 
 async def has_other_hosts(client: AsyncClient) -> bool:
@@ -159,7 +181,7 @@ async def _recalled_listing(client: AsyncClient, question: Question, wanted: int
     limit = min(wanted, MAX_LIMIT)
     while True:
         hits = await recall(client, question.query, limit, **filters)
-        rows = [_hit_row(hit, question.by_session) for hit in hits]
+        rows = [_hit_row(hit) for hit in hits]
         if question.by_session:
             rows = _best_of_each_session(rows)
         more = len(hits) == limit < MAX_LIMIT
@@ -181,7 +203,7 @@ def _best_of_each_session(rows: list[Row]) -> list[Row]:
 
 
 def _named(filters: dict[str, Any]) -> list[str]:
-    return [f"{name}:{value}" for name, value in filters.items()]
+    return [f"is:{name}" if value is True else f"{name}:{value}" for name, value in filters.items()]
 
 
 def speaker(role: str | None, kind: str | None, name: str | None) -> str:
@@ -195,6 +217,13 @@ def speaker(role: str | None, kind: str | None, name: str | None) -> str:
     return {"tool_result": "output", "thinking": "thought"}.get(kind or "", kind or "")
 
 
+def facts_of(session: Session) -> tuple[str, ...]:
+    branch = session.branch if session.branch != "HEAD" else None
+    number = session.pull_request and f"#{session.pull_request.rpartition('/')[2]}"
+    size = counted(session.prompts, "prompt") if session.prompts else None
+    return tuple(filter(None, (size, branch, number)))
+
+
 def _session_row(session: Session, reviews: int) -> Row:
     folded = f"  +{counted(reviews, 'earlier review')}" if reviews else ""
     return Row(
@@ -204,7 +233,9 @@ def _session_row(session: Session, reviews: int) -> Row:
         time=session.updated_at,
         source=session.source or "",
         project=last_name(session.project),
-        role=f"{session.trace_count:,}",
+        role=session.state or "",
+        starred=session.starred,
+        facts=facts_of(session),
         text=(session.title or session.opening or session.id) + folded,
     )
 
@@ -214,7 +245,7 @@ def _kind_of_memory(hit: Hit) -> str | None:
     return hit.name.split()[0] if hit.type == "memory" and hit.name else None
 
 
-def _hit_row(hit: Hit, by_session: bool) -> Row:
+def _hit_row(hit: Hit) -> Row:
     return Row(
         key=(hit.type, hit.session, hit.id),
         session=hit.session,
@@ -225,7 +256,7 @@ def _hit_row(hit: Hit, by_session: bool) -> Row:
         role=speaker(hit.role, hit.kind, hit.name) or _kind_of_memory(hit) or hit.type,
         text=hit.snippet,
         highlights=hit.highlights,
-        title=hit.title if by_session and hit.kind != "title" else None,
+        title=hit.title if hit.kind != "title" else None,
         failed=hit.success is False,
         task=(hit.name or "", hit.id.partition("/")[2]) if hit.type == "task" else None,
         memory=hit.id if hit.type == "memory" else None,

@@ -19,6 +19,7 @@ from smithd.text import printable
 
 MATCH = Style.parse("not dim bold underline yellow")
 FAINT = "dim"
+STATES = {"waiting": "bold yellow", "running": "green", "stopped": "red"}
 SPEAKERS = {"you": "green", "agent": "blue", "parent": "magenta", "output": FAINT, "thought": FAINT}
 
 

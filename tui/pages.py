@@ -24,6 +24,8 @@ _QUERIES = {
     "this | that": "either word",
     "!word": "without this word",
     "is:failed": "only what failed",
+    "is:waiting": "sessions that wait for you; likewise is:starred",
+    "branch:NAME": "sessions on that branch; likewise pr: file: model:",
     "project:NAME": "likewise source: role: tool: kind: host: session:",
     "since:3d": "likewise until:, with yesterday, monday or 2026-03-31",
 }

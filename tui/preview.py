@@ -16,7 +16,7 @@ from smithd.text import counted, last_name, printable
 from smithd.turns import marks
 
 from .bar import Bar
-from .listing import Row
+from .listing import Row, facts_of
 from .look import FAINT, flat, pattern_of
 from .memories import memory_page
 from .reader import Block, Reader, text_block
@@ -91,7 +91,8 @@ class Preview(Widget):
         await asyncio.sleep(pause)
         try:
             session = await self._client.sessions.get(row.session)
-            traces = await traces_near(self._client, row.session, row.trace, 8, MAX_CHARS)
+            traces = [] if row.trace else await _last_exchange(self._client, row.session)
+            traces = traces or await traces_near(self._client, row.session, row.trace, 8, MAX_CHARS)
         except SmithError as error:
             self._shown = None
             self.heading.show(Text())
@@ -102,6 +103,20 @@ class Preview(Widget):
         )
         self.heading.show(*heading_of(session))
         self.reader.show(blocks, row.trace, at_end=row.trace is None)
+
+
+async def _last_exchange(client: AsyncClient, session: str) -> list[Trace]:
+    """The last request with its answer, or else with what the agent was last doing."""
+    if not (total := (await client.turns.list(session, 1)).total):
+        return []
+    (turn,) = await client.turns.list(session, 1, offset=total - 1)
+    ids = filter(None, (turn.request_trace, turn.answer_trace))
+    traces = [one for id in ids for one in await client.traces.around(session, id, 0, 0, MAX_CHARS)]
+    if not turn.answer_trace:
+        last = await traces_near(client, session, None, 2, MAX_CHARS)
+        own = (one for one in last if one.created_at >= turn.started_at and one.id != turn.request_trace)
+        traces += [one for one in own if one.kind in ("message", "tool_call")]
+    return traces
 
 
 async def traces_near(
@@ -131,10 +146,11 @@ def _is_cut(trace: Trace) -> bool:
 def heading_of(session: Session) -> tuple[Text, Text]:
     title = Text.assemble(
         " ",
+        ("★ " if session.starred else "", "yellow"),
         ("subagent " if session.parent else "", "magenta"),
         (flat(session.title or session.opening or session.id), "bold"),
     )
-    facts = [last_name(session.project), session.branch, counted(session.trace_count, "trace")]
+    facts = [last_name(session.project), *facts_of(session)]
     if session.subagent_count:
         facts.append(counted(session.subagent_count, "subagent"))
     return title, Text(flat(" · ".join(filter(None, facts))) + " ", FAINT)

@@ -7,12 +7,14 @@ from textual.message import Message
 from textual.strip import Strip
 from textual.widget import Widget
 
+from smithd.text import one_line
 from smithd.times import age
 
 from .listing import Row
-from .look import FAINT, MATCH, SPEAKERS, fitted, flat, strip_of
+from .look import FAINT, MATCH, SPEAKERS, STATES, fitted, flat, strip_of
 
 ROLE_WIDTH = 8
+_TITLE_WIDTH = 24
 
 
 class Rows(Widget):
@@ -75,23 +77,32 @@ class Rows(Widget):
         line = Text.assemble(
             (f"{above} " if 1 <= above <= 9 else "  ", FAINT) if above else "▶ ",
             (f"{age(row.time):>{5 if wide else 4}} ", FAINT),
-            fitted(row.source.partition("-")[0], 6, "magenta"),
-            " ",
-            fitted(row.project, 16 if wide else 11, "cyan"),
-            " ",
         )
+        # Where there is little room, a hit's session tells more than its agent.
         if wide or not row.title:
-            line.append(
-                fitted(
-                    role, ROLE_WIDTH, "red" if row.failed else SPEAKERS.get(role, "") if row.trace else FAINT
-                )
-            )
+            line.append(fitted(row.source.partition("-")[0], 6, "magenta")).append(" ")
+        line.append(fitted(row.project, 16 if wide else 11, "cyan")).append(" ")
+        if row.title:
+            line.append(fitted(row.title, max(self.size.width // 6, 14), "italic")).append(" ")
+        style = SPEAKERS.get(role, "") if row.trace else STATES.get(role, FAINT)
+        line.append(fitted(role, ROLE_WIDTH, "red" if row.failed else style))
         if not above:
             line = Text.assemble((line.plain, "reverse blue"), style="bold")
-        line.append(" ")
-        if row.title:
-            line.append(fitted(row.title, (self.size.width - line.cell_len) * 2 // 5, "italic")).append(" ")
-        return line.append(_snippet(row, self.size.width - line.cell_len))
+        line.append(" ").append("★ " if row.starred else "", "yellow")
+        room = self.size.width - line.cell_len
+        if facts := _facts(row, room):
+            return line.append(fitted(row.text, room - cell_len(facts))).append(facts, FAINT)
+        return line.append(_snippet(row, room))
+
+
+def _facts(row: Row, room: int) -> str:
+    """As many as leave the title room, the last ones first."""
+    needed = min(cell_len(row.text), _TITLE_WIDTH)
+    for start in range(len(row.facts)):
+        facts = f"  {' · '.join(one_line(fact, 24 if room > 70 else 12) for fact in row.facts[start:])} "
+        if cell_len(facts) <= room - needed:
+            return facts
+    return ""
 
 
 def _snippet(row: Row, width: int) -> Text:

@@ -31,6 +31,8 @@ from .rows import Rows
 POLL_SECONDS = 0.5
 # Searching again takes time from an import.
 IMPORT_REFRESH_SECONDS = 2
+# A session's state also changes by its silence.
+STATE_SECONDS = 10
 
 
 class SearchScreen(BaseScreen):
@@ -170,8 +172,9 @@ class SearchScreen(BaseScreen):
                 self._trouble, shown = f"Reconnecting: {error}", None
             else:
                 due = not status.imports or time.monotonic() - refreshed > IMPORT_REFRESH_SECONDS
+                has_aged = self.question.by_session and time.monotonic() - refreshed > STATE_SECONDS
                 if (
-                    (status.change != shown or self._trouble)
+                    (status.change != shown or self._trouble or has_aged)
                     and due
                     and self.is_active
                     and not self._fetching

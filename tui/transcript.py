@@ -24,6 +24,7 @@ class Transcript(Page):
     ACTIONS: ClassVar = (CHOOSING, MOVING, READING)
     FORKS: ClassVar = True
     HINTS: ClassVar = {
+        "find": "search",
         "next_match": "next",
         "previous_match": "previous",
         "fold": "unfold",
@@ -150,6 +151,30 @@ class Transcript(Page):
 
     async def selection(self) -> tuple[str, str | None]:
         return self.session.id, self._trace_in_sight()
+
+    async def after_marking(self) -> None:
+        self.session = await self.smith.client.sessions.get(self.session.id)
+        self._draw_heading()
+
+    def action_find(self) -> None:
+        self.smith.ask("search", "", lambda query: self.attempt(partial(self._find, query), "finding"))
+
+    async def _find(self, query: str) -> None:
+        """Go to the first match from what is in sight on, or else to the session's first."""
+        if not query.strip():
+            return
+        whole = self._family[0] if self._family else self.session.id
+        found = await self.smith.client.search(
+            query, mode="exact", limit=_MAX_MATCHES, session=whole, type="trace"
+        )
+        if not found.hits:
+            self.say(f"Nothing here has “{query}”.", "yellow")
+            return
+        self._matches, self._words = sorted(found.hits, key=lambda hit: hit.created_at), [query]
+        in_sight = [trace.created_at for trace in self._traces if trace.id == self._trace_in_sight()]
+        later = (hit for hit in self._matches if in_sight and hit.created_at >= in_sight[0])
+        hit = next(later, self._matches[0])
+        self._open(hit.session or self.session.id, hit.id)
 
     def action_next_match(self) -> None:
         self.run_worker(self._step(1))

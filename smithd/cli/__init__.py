@@ -14,6 +14,7 @@ from smithd.version import VERSION
 # Under each heading of the help: a command's name, and its module.
 COMMANDS = {
     "Find and read": {"search": "search", "sessions": "sessions", "show": "sessions", "summary": "summary"},
+    "Mark a session": {"rename": "marks", "star": "marks"},
     "Ask the history": {"recall": "recall", "fixes": "advice", "blame": "advice", "chat": "chat"},
     "See the activity": {"stats": "stats", "tail": "tail"},
     "Carry on from a session": {"resume": "resume", "handoff": "resume"},

@@ -15,6 +15,9 @@ from smithd.errors import NotFoundError, ValidationError
 SHORT_SOURCES = {"claude": "claude-code", "gemini": "gemini-cli", "copilot": "copilot-cli"}
 
 
+OF_SESSIONS = ("branch", "pr", "file", "model", "waiting", "starred")
+
+
 class Filter(click.Option):
     """An option that the reference describes once, for all commands."""
 
@@ -64,6 +67,12 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "user": {"metavar": "NAME", "help": "Only this user's sessions."},
     "agent": {"metavar": "NAME", "help": "Only this agent's sessions."},
     "host": {"metavar": "NAME", "help": "Only this machine's sessions."},
+    "branch": {"metavar": "NAME", "help": "Only sessions that worked on this branch."},
+    "pr": {"metavar": "N", "help": "Only sessions that opened this pull request: a number or URL."},
+    "file": {"metavar": "PATH", "help": "Only sessions that changed this file, or one in this folder."},
+    "model": {"metavar": "NAME", "help": "Only sessions that used a model with this in its name."},
+    "waiting": {"is_flag": True, "help": "Only sessions that wait for you."},
+    "starred": {"is_flag": True, "help": "Only sessions with a star."},
     "type": {
         "type": click.Choice(["trace", "summary", "task", "memory", "diary"]),
         "help": "Only this type of record.",

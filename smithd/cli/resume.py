@@ -8,19 +8,23 @@ import click
 
 from smithd.cli import output
 from smithd.client.blocking import Client
-from smithd.errors import UnavailableError
+from smithd.errors import NotFoundError, UnavailableError
+from smithd.repository import project_of
 from smithd.resuming.rewriting import write
 from smithd.resuming.ways import Elsewhere, Here, Impossible, Rewrite, hand_over_note, smith_command, way_back
 from smithd.text import printable
 
 
 @click.command()
-@click.argument("session")
+@click.argument("session", required=False)
+@click.option("--branch", metavar="NAME", help="Take this project's latest session on that branch.")
 @click.option("--in", "agent", metavar="AGENT", help="Go on in claude, codex, gemini, opencode or pi.")
 @click.option("--at", metavar="TRACE", help="Fork after this trace's turn. `smith show --ids` gives ids.")
 @click.option("--here", is_flag=True, help="Go on in the current folder.")
 @output.json_option
-def resume(session: str, agent: str | None, at: str | None, here: bool, as_json: bool) -> None:
+def resume(
+    session: str | None, branch: str | None, agent: str | None, at: str | None, here: bool, as_json: bool
+) -> None:
     """Carry on from a session, in its own agent or another.
 
     SESSION is an id, or a unique start of one. If the agent has no log of it, smith writes one from its
@@ -29,8 +33,12 @@ def resume(session: str, agent: str | None, at: str | None, here: bool, as_json:
     \b
     Examples:
       smith resume 3f2a
+      smith resume --branch fix-arm64
       smith resume 3f2a --in codex --at 7be01c4a
     """
+    if (session is None) == (branch is None):
+        raise click.UsageError("give SESSION or --branch")
+    session = _latest_on(str(branch)) if session is None else session
     if as_json:
         output.print_json(asdict(_way_back(session, agent, at, here, may_ask=False)))
     else:
@@ -50,6 +58,16 @@ def handoff(session: str, as_json: bool) -> None:
       codex "$(smith handoff 3f2a)"
     """
     print_note(session, as_json)
+
+
+def _latest_on(branch: str) -> str:
+    """Every project has a `main`, so those of other projects do not count."""
+    project = project_of(os.getcwd())[0]
+    with Client() as client:
+        found = client.sessions.list(project=project, branch=branch, subagents=False, by="updated")
+    if not (ids := [each.id for each in found if not each.parent]):
+        raise NotFoundError(f"no session in {project} has worked on the branch {branch!r}")
+    return ids[0]
 
 
 def _way_back(id: str, agent: str | None, at: str | None, here: bool, may_ask: bool) -> Here | Elsewhere:

@@ -11,7 +11,7 @@ import click
 from smithd import markdown
 from smithd.cli import output
 from smithd.cli.daemon_link import call, each
-from smithd.cli.filters import filter_options, given
+from smithd.cli.filters import OF_SESSIONS, filter_options, given
 from smithd.cli.options import limit_option, markdown_option
 from smithd.cli.output import paint
 from smithd.errors import NotFoundError
@@ -23,7 +23,7 @@ from smithd.turns.diffs import quoted_edit
 @click.command()
 @limit_option("At most N sessions.")
 @click.option("--include-subagents", is_flag=True, help="List subagents and all reviews, as --json does.")
-@filter_options("project", "source", "user", "agent", "host", "since", "until")
+@filter_options("project", "source", "user", "agent", "host", *OF_SESSIONS, "since", "until")
 @output.json_option
 def sessions(limit: int | None, include_subagents: bool, as_json: bool, **filters: Any) -> None:
     """List sessions, newest first.
@@ -48,7 +48,8 @@ def _table(found: list[dict[str, Any]], reviews: dict[str, int]) -> Iterator[str
             output.local_time(session["created_at"]),
             one_line(session["source"] or "", 20),
             output.project_name(session["project"]),
-            f"{session['trace_count']:>5}",
+            session["state"],
+            counted(session["prompts"], "prompt"),
         )
         for session in found
     ]
@@ -62,6 +63,7 @@ def _table(found: list[dict[str, Any]], reviews: dict[str, int]) -> Iterator[str
         {"dim": True},
         {"dim": True},
         {"fg": "magenta"},
+        {"dim": True},
         {"dim": True},
     ]
     size = output.terminal_size()

@@ -83,6 +83,7 @@ class SessionMethods(Methods[Style]):
     expect = Remote(sessions.ExpectSession)
     list = Remote(sessions.ListSessions)
     update = Remote(sessions.UpdateSession)
+    mark = Remote(sessions.MarkSession)
     delete = Remote(sessions.DeleteSession)
     summarize = Remote(sessions.Summarize)
 

@@ -32,7 +32,8 @@ class Hits(Struct, Page[Hit]):
 class Filtered(Request[Result], kw_only=True):
     """The filters, which apply before the limit. A session includes its subagents.
 
-    So does a `user`. An empty one stands for what belongs to no user.
+    So does a `user`. An empty one stands for what belongs to no user. The last six select whole sessions:
+    those that worked on a branch, opened a pull request, changed a file, used a model, wait or have a star.
     """
 
     session: str | None = None
@@ -51,6 +52,12 @@ class Filtered(Request[Result], kw_only=True):
     metadata: JsonObject | None = None
     success_only: bool = False
     failed_only: bool = False
+    branch: str | None = None
+    pr: str | None = None
+    file: str | None = None
+    model: str | None = None
+    waiting: bool = False
+    starred: bool = False
 
 
 @method("search")

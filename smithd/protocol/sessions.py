@@ -1,9 +1,9 @@
 """Methods on sessions."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import UNSET, Struct, UnsetType
+from msgspec import UNSET, Meta, Struct, UnsetType
 
 from smithd.model import Count, Id, Instant, JsonObject, NewSession, Session, Usage
 from smithd.protocol.request import Limit, Page, Request, method
@@ -93,6 +93,15 @@ class UpdateSession(Request[Session]):
     mask: bool = True
 
 
+@method("sessions.mark")
+class MarkSession(Request[Session]):
+    """Rename or star a session, without making it recent. No log changes that. An empty `title` undoes it."""
+
+    id: Id
+    title: Annotated[str, Meta(max_length=1000)] | None = None
+    starred: bool | None = None
+
+
 @method("sessions.get")
 class GetSession(Request[Session]):
     """Return a session by its exact id."""
@@ -140,7 +149,7 @@ class ListSessions(Request[Sessions], kw_only=True):
 
     An empty `user` stands for the sessions of no user. Without `subagents` and `agent`, only the newest of a
     project's reviews whose parents are missing is listed. `continues` selects the sessions that go on from
-    that one.
+    that one. The filters from `branch` to `starred` are those of `search`.
     """
 
     project: str | None = None
@@ -151,6 +160,12 @@ class ListSessions(Request[Sessions], kw_only=True):
     host: str | None = None
     parent: str | None = None
     continues: str | None = None
+    branch: str | None = None
+    pr: str | None = None
+    file: str | None = None
+    model: str | None = None
+    waiting: bool = False
+    starred: bool = False
     subagents: bool = True
     since: Instant | None = None
     until: Instant | None = None

@@ -5,6 +5,8 @@ import subprocess
 
 import pytest
 
+from smithd.turns.requests import is_slash_command, tells_the_topic
+
 from .programs import Claude, Codex
 
 
@@ -15,7 +17,10 @@ def landmarks(traces):
         found = (x for x in traces if (x.role, x.kind) == (role, kind) and not x.metadata.get("other_branch"))
         return [x.content.strip() for x in found if x.content.strip()]
 
-    yield from (("user", text[:80]) for text in texts("user", "message")[:1])
+    prompts = [
+        text for text in texts("user", "message") if tells_the_topic(text) or not is_slash_command(text)
+    ]
+    yield from (("user", text[:80]) for text in prompts[:1])
     yield from (("result", text[-80:]) for text in texts("tool", "tool_result")[-1:])
     yield from (("assistant", text[-80:]) for text in texts("assistant", "message")[-1:])
 

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 import pytest
 from repositories import repository
-from support import claude_line, kept_text, write
+from support import at, claude_line, kept_text, write
 
 from smithd.formats import NewTrace, Source, installed_formats
 from smithd.formats.detection import format_of
@@ -241,3 +241,13 @@ def test_the_folder_is_its_repository_a_clone_of_its_remote_or_here(agents, smit
     assert "--in AGENT" in smith("resume", "web", status=1).stderr
     assert smith("resume", "web", "--in", "claude", "--here", "--json").json["folder"] == str(home)
     assert "it can for claude-code, codex" in smith("resume", "web", "--in", "aider", status=1).stderr
+
+
+def test_a_branch_names_this_projects_latest_session_on_it(agents, smith, client, home):
+    for n, (id, project, branch) in enumerate(
+        [("a", home, "x"), ("b", home, "x"), ("c", home, "y"), ("d", "/far", "x")]
+    ):
+        client.sessions.create(id=id, source="codex", cwd=str(project), project=str(project), branch=branch)
+        client.traces.add(session=id, role="user", content=f"this is {id}", created_at=at(n))
+    assert "this is b" in written(smith("resume", "--branch", "x", "--json"), home).read_text()
+    assert "has worked on the branch 'z'" in smith("resume", "--branch", "z", status=1).stderr

@@ -14,7 +14,7 @@ from smithd.config import Settings
 from smithd.daemon.store import sessions, traces
 from smithd.daemon.store.deleting import delete_trace
 from smithd.daemon.store.store import Store
-from smithd.daemon.turns.stored import save, turns_of, update_for
+from smithd.daemon.store.turns import save, turns_of, update_for
 from smithd.errors import NotFoundError
 from smithd.protocol.traces import AddTrace, DeleteTrace, ListTraces
 from smithd.turns.builder import build

@@ -11,9 +11,9 @@ from smithd.daemon.store.entries import file_tag
 from smithd.daemon.store.handlers import reads
 from smithd.daemon.store.projects import Project, find_project
 from smithd.daemon.store.scope import Scope, any_of, narrowed, quoted
+from smithd.daemon.store.turns import turns_of
 from smithd.daemon.store.values import Where, checked_limit
 from smithd.daemon.store.words import split
-from smithd.daemon.turns.stored import turns_of
 from smithd.model import Session, Trace
 from smithd.protocol.advice import Blame, Change, Changes
 from smithd.turns.builder import BuiltTurn

@@ -15,8 +15,8 @@ from smithd.daemon.store import sessions
 from smithd.daemon.store.handlers import serves
 from smithd.daemon.store.scope import Scope
 from smithd.daemon.store.store import Store
+from smithd.daemon.store.turns import turns_of
 from smithd.daemon.store.values import AMONG, checked_limit, to_json, to_micros
-from smithd.daemon.turns.stored import turns_of
 from smithd.errors import ValidationError
 from smithd.model import Session
 from smithd.protocol.activity import Digest, GetDigest, ProjectDay, ProjectDigest, SessionDay

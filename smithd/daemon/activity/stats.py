@@ -16,8 +16,8 @@ from smithd.daemon.prices import COLUMNS, HAS_TOKENS, Cost, Prices
 from smithd.daemon.store.handlers import serves
 from smithd.daemon.store.scope import Scope
 from smithd.daemon.store.store import Store
+from smithd.daemon.store.turns import marks_in
 from smithd.daemon.store.values import to_json
-from smithd.daemon.turns.stored import marks_in
 from smithd.model import Usage
 from smithd.protocol.activity import GetStats, SessionTally, Stats, Tally
 

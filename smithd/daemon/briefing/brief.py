@@ -50,6 +50,7 @@ def _sessions(db: apsw.Connection, request: GetBrief) -> Iterator[Section]:
     pasts = recent.with_work(db, others, _SESSIONS // 2 if own else _SESSIONS, now)
     yield "this project's last sessions", "\n".join(recent.story(each, now) for each in pasts)
     yield "left open, as far as the logs show", "\n".join(recent.open_work(pasts, now, own))
+    yield "sessions that wait for the user", "\n".join(recent.waiting(others, now))
 
 
 def _facts(db: apsw.Connection, request: GetBrief) -> Section:

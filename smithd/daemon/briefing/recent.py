@@ -9,11 +9,11 @@ from typing import NamedTuple
 import apsw
 
 from smithd.daemon.store import listing
+from smithd.daemon.store.turns import turns_of_family
 from smithd.daemon.summary.note import summarize
-from smithd.daemon.turns.stored import turns_of_family
 from smithd.ids import short_id
 from smithd.markdown import code_span
-from smithd.model import Session
+from smithd.model import STILL_WAITING, Session
 from smithd.protocol.search import NO_USER
 from smithd.protocol.sessions import ListSessions, Summary
 from smithd.text import counted, one_line
@@ -120,6 +120,14 @@ def open_work(pasts: list[Past], now: datetime, own: Past | None) -> Iterator[st
             items = [one_line(todo, 100) for todo in todos[:_MAX_ITEMS]]
             items += [f"{len(todos) - _MAX_ITEMS} more"] if todos[_MAX_ITEMS:] else []
             yield f"- {past.name} had still to do: {'; '.join(items)}"
+
+
+def waiting(sessions: list[Session], now: datetime) -> list[str]:
+    return [
+        f"- session {one_line(short_id(each.id), 100)}: {one_line(each.title or each.opening or '', 90)}"
+        for each in sessions
+        if each.state == "waiting" and not each.parent and now - each.updated_at <= STILL_WAITING
+    ][:_MAX_ITEMS]
 
 
 def _failing(pasts: list[Past], now: datetime, own: Past | None) -> Iterator[str]:

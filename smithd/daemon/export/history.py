@@ -111,6 +111,6 @@ def _record(type: str, stored: msgspec.Struct, settable: type[msgspec.Struct], m
     kept = {
         name: value
         for name in settable.__struct_fields__
-        if (value := fields.get(name)) is not None and (value or name not in ("metadata", "paths"))
+        if (value := fields.get(name)) is not None and (value or name not in ("metadata", "paths", "starred"))
     }
     return {"type": type} | kept | ({} if mask else {"mask": False})

@@ -13,9 +13,9 @@ from smithd.daemon.fixes.matching import SAME, Match, matches
 from smithd.daemon.store import sessions, traces
 from smithd.daemon.store.handlers import serves
 from smithd.daemon.store.store import Store
+from smithd.daemon.store.turns import turns_of_family
 from smithd.daemon.store.values import checked_limit, to_micros
 from smithd.daemon.store.vocabulary import WordList
-from smithd.daemon.turns.stored import turns_of_family
 from smithd.masking import Masker, masker_for
 from smithd.model import Trace
 from smithd.protocol.advice import FindFixes, Fix, Fixes, Unresolved

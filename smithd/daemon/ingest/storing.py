@@ -40,6 +40,8 @@ _BULK_CHARACTERS = 200_000
 # What an edit can clear. A summary is left, since it may have been made here.
 _CLEARED = dict.fromkeys(set(UpdateSession.__struct_fields__) - {"id", "mask", "summary"})
 
+_MARKS = ("given_title", "starred", "marked_at")
+
 _DECODER = msgspec.msgpack.Decoder(Batch)
 _SAVE_PROGRESS = (
     f"INSERT OR REPLACE INTO log_files ({PROGRESS_COLUMNS}) "
@@ -339,7 +341,20 @@ def _floor(db: apsw.Connection, key: int | None, part: SessionPart) -> int | Non
 
 
 def _news(db: apsw.Connection, key: int, part: SessionPart) -> sessions.Columns:
-    """The columns to set. Between a session and its export, the later edit stands."""
+    """The columns to set. Between a session and its export, the later edit stands, and the later marks."""
+    news = {name: value for name, value in _edits(db, key, part).items() if name not in _MARKS}
+    query = "SELECT coalesce(marked_at, 0), given_title, coalesce(blanked_at, 0) FROM sessions WHERE key = ?"
+    marked, title, blanked = db.execute(query, (key,)).get
+    # Forgetting may have changed the title that was given, without a new mark.
+    if max(part.given.get(name, 0) for name in ("marked_at", "blanked_at")) <= max(marked, blanked):
+        return news
+    if part.given.get("marked_at", 0) < marked or "marked_at" not in part.given:
+        return news
+    marks = {name: part.given.get(name) for name in _MARKS}
+    return news | marks | ({"title": part.given.get("title")} if title and not marks["given_title"] else {})
+
+
+def _edits(db: apsw.Connection, key: int, part: SessionPart) -> sessions.Columns:
     query = "SELECT touched_at, blanked_at, cwd, source FROM sessions WHERE key = ?"
     touched, blanked, cwd, source = db.execute(query, (key,)).get
     if not part.is_whole():

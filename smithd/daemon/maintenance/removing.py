@@ -214,6 +214,7 @@ def _remove_traces(tx: Transaction, session: int, keys: list[int], retention: bo
     elif not retention:
         cleared = ["summary", *(("title", "metadata", "branch") if empty else ())]
         cleared += ["title"] if _words_in_traces(db, id, title) != quoted_before else []
+        cleared += ["given_title"] if "title" in cleared else []
         sessions.update(tx, session, dict.fromkeys(cleared) | {"blanked_at": now_micros()})
         copies.add([title] if title and "title" in cleared else [])
     forgetting.sift(db, kept, copies)

@@ -97,7 +97,7 @@ def _entry(db: apsw.Connection, masker: Masker, key: int) -> Write:
     return None
 
 
-_OF_SESSIONS = ("title", "summary", "branch", "remote", "metadata")
+_OF_SESSIONS = ("title", "given_title", "summary", "branch", "remote", "metadata")
 _OWNERS = ("project", "cwd", "user", "agent")
 # smith's own labels, which stay unless they are the text itself.
 _LABELS = ("host", "source", "log")

@@ -8,7 +8,7 @@ from smithd.daemon.store.words import split
 
 _PIECE = re.compile(
     r"""
-    (?P<name>project|source|role|tool|since|until|is|kind|host|session):
+    (?P<name>branch|pr|file|model|project|source|role|tool|since|until|is|kind|host|session):
         (?: "(?P<quoted_value>[^"]+)"
           | (?P<value>(?i:last|this)\ (?i:week|month|year|\w+day)|[^\s"]\S*) ) (?!\S)
     | (?P<negated>!)? "(?P<phrase>[^"]+)" (?!\S)

@@ -2,10 +2,11 @@
 
 import re
 from contextlib import suppress
+from typing import Any
 
 import apsw
 
-from smithd.daemon.store import continuations, entries, forks, sessions, traces, users
+from smithd.daemon.store import continuations, entries, facets, forks, sessions, traces, users
 from smithd.daemon.store.handlers import reads
 from smithd.daemon.store.projects import find_project
 from smithd.daemon.store.values import (
@@ -21,7 +22,7 @@ from smithd.daemon.store.values import (
 from smithd.errors import ConflictError, NotFoundError, ValidationError
 from smithd.ids import short_id, short_trace_id
 from smithd.model import Session, Trace
-from smithd.protocol.sessions import FindSession, ListSessions, Sessions
+from smithd.protocol.sessions import FindSession, GetSession, ListSessions, Sessions
 from smithd.protocol.traces import FindTrace
 
 
@@ -40,6 +41,11 @@ def _ids(db: apsw.Connection, request: FindSession, condition: str, *values: str
     where.add(condition, *values)
     query = f"SELECT id FROM sessions s WHERE {where} ORDER BY id LIMIT 1000"
     return [id for (id,) in db.execute(query, where.values)]
+
+
+@reads(GetSession)
+def get_session(db: apsw.Connection, request: GetSession) -> Session:
+    return facets.describe(db, sessions.existing_key(db, request.id), sessions.get(db, request.id))
 
 
 @reads(FindSession)
@@ -62,7 +68,7 @@ def find_session(db: apsw.Connection, request: FindSession) -> Session:
         listed = ", ".join([ids[0], *rivals[:4]]) + (", ..." if rivals[4:] else "")
         raise ConflictError(f"several sessions start with {request.id!r}: {listed}")
     latest = continuations.latest(db, ids[0]) if request.latest else ids[0]
-    return sessions.get(db, latest if _ids(db, request, "id = ?", latest) else ids[0])
+    return get_session(db, GetSession(latest if _ids(db, request, "id = ?", latest) else ids[0]))
 
 
 @reads(FindTrace)
@@ -95,6 +101,9 @@ def list_sessions(db: apsw.Connection, request: ListSessions) -> Sessions:
     for field in ("cwd", "source", "agent", "host", "parent"):
         where.given(f"{field} = ?", getattr(request, field))
     where.given("metadata ->> 'continues' = ?", request.continues)
+    for name in (*facets.VALUED, *facets.FLAGS):
+        if (value := getattr(request, name)) not in (None, False):
+            where.add(f"id {AMONG}", to_json(facets.sessions_with(db, name, str(value))))
     if not request.subagents:
         # One whose parent was never imported has nowhere to fold.
         where.add("NOT EXISTS (SELECT 1 FROM sessions WHERE id = s.parent)")
@@ -104,12 +113,12 @@ def list_sessions(db: apsw.Connection, request: ListSessions) -> Sessions:
     if request.cursor:
         where.add(f"({time}, key) < (?, ?)", *from_cursor(request.cursor, tuple[Column, Column]))
     query = f"{sessions.SELECT} WHERE {where} ORDER BY {time} DESC, key DESC LIMIT ? OFFSET ?"
-    rows = db.execute(query, [*where.values, limit + 1, request.offset]).fetchall()
+    rows: list[Any] = db.execute(query, [*where.values, limit + 1, request.offset]).fetchall()
     page = rows[:limit]
     cursor = (
         to_cursor((page[-1][sessions.FIELDS.index(time)], page[-1][-1])) if page and rows[limit:] else None
     )
-    found = [sessions.from_row(row) for row in page]
+    found = [facets.describe(db, row[-1], sessions.from_row(row)) for row in page]
     return Sessions(found, cursor, {each.id: folded[each.id] for each in found if each.id in folded})
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import apsw
 
-from smithd.daemon.store import entries, keys, sessions, users
+from smithd.daemon.store import entries, facets, keys, sessions, users
 from smithd.daemon.store.projects import find_project, project_names
 from smithd.daemon.store.values import AMONG, Where, to_json, to_micros
 from smithd.daemon.store.words import ascii_lower, tag
@@ -71,6 +71,10 @@ class Scope:
         for name in _NAMED_FILTERS:
             if (value := getattr(filters, name)) is not None:
                 self._narrow(name, value, self._meant(name, value))
+        for name in (*facets.VALUED, *facets.FLAGS):
+            if (value := getattr(filters, name)) not in (None, False):
+                shown = f"is:{name}" if value is True else f"{name}:{value}"
+                self._keep_to_sessions(shown, facets.sessions_with(db, name, str(value)))
         if filters.user is not None:
             self._keep_to_user(filters.user)
         for name in ("since", "until"):
@@ -93,6 +97,12 @@ class Scope:
                 self._bound(name, value, parse_when(value))
             except ValidationError:
                 return False
+        elif name == "is" and value in facets.FLAGS:
+            self._keep_to_sessions(f"is:{value}", facets.sessions_with(self.db, value))
+        elif name in facets.VALUED:
+            if not (ids := value and facets.sessions_with(self.db, name, value)):
+                return False
+            self._keep_to_sessions(f"{name}:{value}", ids)
         elif name == "is":
             if value != "failed":
                 return False
@@ -147,6 +157,12 @@ class Scope:
         # Traces, being nearly everything, have no tag for their type.
         if (name, shown) != ("type", "trace"):
             self._require([quoted([tag(field, value)]) for value in values])
+
+    def _keep_to_sessions(self, shown: str, ids: list[str]) -> None:
+        self.narrowed.append(shown)
+        self.of_sessions.add(f"s.id {AMONG}", to_json(ids))
+        self._of_labels.add("0")
+        self._require([quoted([tag("id", id)]) for id in ids or [""]])
 
     def _keep_to_project(self, wanted: str) -> None:
         project = find_project(self.db, wanted)

@@ -8,7 +8,7 @@ from msgspec import UNSET
 from msgspec.structs import asdict
 
 from smithd.daemon.store import entries, fingerprints
-from smithd.daemon.store.handlers import reads, writes
+from smithd.daemon.store.handlers import writes
 from smithd.daemon.store.hiding import hidden_json, hidden_text
 from smithd.daemon.store.values import (
     from_json,
@@ -23,7 +23,7 @@ from smithd.masking import Masker
 from smithd.model import NewSession, Session
 from smithd.protocol.sessions import (
     CreateSession,
-    GetSession,
+    MarkSession,
     UpdateSession,
 )
 from smithd.text import one_line
@@ -35,8 +35,10 @@ OPENING_WIDTH = 100
 
 _SETTABLE = tuple(field for field in NewSession.__struct_fields__ if field not in ("id", "mask"))
 UPDATABLE = (*_SETTABLE, "unmasked")
-_MASKED = ("title", "summary", "metadata", "branch", "remote")
-FIELDS = tuple(field for field in Session.__struct_fields__ if field != "subagent_count")
+_MASKED = ("title", "given_title", "summary", "metadata", "branch", "remote")
+_DERIVED = ("subagent_count", "state", "prompts", "pull_request")
+_EDITED_AT = ("touched_at", "blanked_at", "marked_at")
+FIELDS = tuple(field for field in Session.__struct_fields__ if field not in _DERIVED)
 SELECT = (
     f"SELECT {', '.join(FIELDS)}, (SELECT count(*) FROM sessions WHERE parent = s.id), key FROM sessions s"
 )
@@ -47,8 +49,9 @@ def from_row(row: tuple[Any, ...]) -> Session:
     fields["metadata"] = from_json(fields["metadata"], {})
     fields["created_at"] = from_micros(fields["created_at"])
     fields["updated_at"] = from_micros(fields["updated_at"])
-    for name in ("touched_at", "blanked_at"):
+    for name in _EDITED_AT:
         fields[name] = fields[name] and from_micros(fields[name])
+    fields["starred"] = bool(fields["starred"])
     return Session(**fields, subagent_count=row[-2])
 
 
@@ -61,9 +64,7 @@ def columns(new: NewSession, masker: Masker) -> Columns:
         found["unmasked"] = 1
     if new.metadata is not None:
         found["metadata"] = to_json(found["metadata"]) if new.metadata else None
-    return found | {
-        name: to_micros(found[name]) for name in ("created_at", "touched_at", "blanked_at") if name in found
-    }
+    return found | {name: to_micros(found[name]) for name in ("created_at", *_EDITED_AT) if name in found}
 
 
 def without_forgotten(db: apsw.Connection, id: str, given: Columns) -> Columns:
@@ -121,6 +122,8 @@ def update(tx: Transaction, key: int, given: Columns, defaults: Columns | None =
     ).get
     stamps, old = from_json(row[0], {}), dict(zip(UPDATABLE, row[2:], strict=True))
     wanted = {name: value for name, value in (defaults or {}).items() if old[name] is None} | given
+    if (title := (old | wanted)["given_title"]) is not None:
+        wanted["title"] = title
     changed = {name: value for name, value in wanted.items() if value != old[name]}
     if not changed:
         return
@@ -241,10 +244,20 @@ def update_session(tx: Transaction, request: UpdateSession) -> Session:
     touched = without_forgotten(tx.db, request.id, cleared | columns(NewSession(**given), tx.masker))
     if given.keys() - {"id", "mask", "summary"}:  # Summing up an old session does not make it recent.
         touched["touched_at"] = now_micros()
+    if "title" in given and get(tx.db, request.id).given_title is not None:
+        touched |= {"given_title": touched["title"], "marked_at": now_micros()}
     update(tx, existing_key(tx.db, request.id), touched)
     return get(tx.db, request.id)
 
 
-@reads(GetSession)
-def get_session(db: apsw.Connection, request: GetSession) -> Session:
-    return get(db, request.id)
+@writes(MarkSession)
+def mark_session(tx: Transaction, request: MarkSession) -> Session:
+    given: Columns = {"marked_at": now_micros()}
+    if request.starred is not None:
+        given["starred"] = int(request.starred)
+    if request.title is not None and (title := " ".join(request.title.split())):
+        given |= without_forgotten(tx.db, request.id, {"given_title": tx.masker.text(title)})
+    elif request.title is not None and get(tx.db, request.id).given_title is not None:
+        given |= {"given_title": None, "title": None}
+    update(tx, existing_key(tx.db, request.id), given)
+    return get(tx.db, request.id)

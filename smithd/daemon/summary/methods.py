@@ -6,9 +6,9 @@ from smithd.daemon.prices import Cost, Prices
 from smithd.daemon.store import sessions
 from smithd.daemon.store.handlers import serves
 from smithd.daemon.store.store import Store
+from smithd.daemon.store.turns import turns_of_family
 from smithd.daemon.store.writer import Transaction
 from smithd.daemon.summary.note import summarize
-from smithd.daemon.turns.stored import turns_of_family
 from smithd.masking import masker_for
 from smithd.protocol.sessions import Summarize, Summary
 

@@ -10,7 +10,7 @@ import apsw
 import msgspec
 
 from smithd.daemon.store.store import Store
-from smithd.daemon.turns.stored import IS_STALE, Update, save, update_for
+from smithd.daemon.store.turns import IS_STALE, Update, save, update_for
 from smithd.daemon.turns.worker import LENGTH
 from smithd.errors import InternalError
 

@@ -4,8 +4,8 @@ import apsw
 
 from smithd.daemon.store import sessions
 from smithd.daemon.store.handlers import reads
+from smithd.daemon.store.turns import turns_of_family
 from smithd.daemon.store.values import checked_limit
-from smithd.daemon.turns.stored import turns_of_family
 from smithd.protocol.turns import ListTurns, Turn, Turns
 from smithd.turns.failures import Course, attempts_in, failures_of, follow
 

@@ -9,7 +9,7 @@ import msgspec
 
 from smithd.crashes import report_crash
 from smithd.daemon.store.connection import open_reader
-from smithd.daemon.turns.stored import Update, update_for
+from smithd.daemon.store.turns import Update, update_for
 
 # Each message follows its length. An empty one is the last.
 LENGTH = struct.Struct("!Q")

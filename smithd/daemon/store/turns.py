@@ -14,6 +14,7 @@ from smithd.daemon.store.values import AMONG, from_json, to_json, to_micros
 from smithd.daemon.store.writer import Transaction
 from smithd.model import Trace
 from smithd.turns.builder import VERSION, BuiltTurn, build
+from smithd.turns.standing import Ending, ending_of
 
 # Whether the session `s` has traces that its stored turns do not show.
 IS_STALE = f"""NOT EXISTS (
@@ -44,7 +45,15 @@ class Row(NamedTuple):
     waits: bool
     request: str | None
     failed: str
+    ending: Ending
+    facets: str
     record: bytes
+
+
+class Outline(NamedTuple):
+    request: str | None
+    ending: Ending
+    facets: str
 
 
 class Update(Struct):
@@ -56,9 +65,15 @@ class Update(Struct):
     rows: list[Row]
 
 
-def turns_of(db: apsw.Connection, session: int) -> list[BuiltTurn]:
+def _news(db: apsw.Connection, session: int) -> tuple[int, list[BuiltTurn]]:
+    """The number up to which the stored turns hold, and the turns from there on."""
     is_stale = db.execute(f"SELECT {IS_STALE} FROM sessions s WHERE key = ?", (session,)).get
     number, _, new = _built_anew(db, session) if is_stale else (2**62, 0, [])
+    return number, new
+
+
+def turns_of(db: apsw.Connection, session: int) -> list[BuiltTurn]:
+    number, new = _news(db, session)
     query = "SELECT record FROM turns WHERE session = ? AND number < ? ORDER BY number"
     return [_decode(zlib.decompress(record)) for (record,) in db.execute(query, (session, number))] + new
 
@@ -115,10 +130,23 @@ def update_for(db: apsw.Connection, session: int) -> Update | None:
         waits = not all(call.results for call in turn.calls)
         request, failed = _marks(turn)
         record = zlib.compress(msgspec.msgpack.encode(turn))
-        rows.append(
-            Row(turn.number, place, turn.first_trace, reached, waits, request, to_json(failed), record)
-        )
+        about = request, to_json(failed), ending_of(turn), _facets(turn)
+        rows.append(Row(turn.number, place, turn.first_trace, reached, waits, *about, record))
     return Update(session, change, number, rows)
+
+
+def _facets(turn: BuiltTurn) -> str:
+    files = list(dict.fromkeys(edit.path for edit in turn.edits if edit.done))
+    found = {"branch": turn.branches, "pr": turn.pull_requests, "file": files, "model": turn.models}
+    return to_json({name: values for name, values in found.items() if values})
+
+
+def outline_of(db: apsw.Connection, session: int) -> list[Outline]:
+    """A little of each turn, without unpacking the stored ones."""
+    number, new = _news(db, session)
+    query = "SELECT request, ending, facets FROM turns WHERE session = ? AND number < ? ORDER BY number"
+    stored = [Outline(*row) for row in db.execute(query, (session, number))]
+    return stored + [Outline(_marks(turn)[0], ending_of(turn), _facets(turn)) for turn in new]
 
 
 def _marks(turn: BuiltTurn) -> tuple[str | None, list[str]]:
@@ -144,6 +172,6 @@ def save(tx: Transaction, updates: list[Update]) -> None:
             continue
         tx.db.execute("DELETE FROM turns WHERE session = ? AND number >= ?", (update.session, update.number))
         rows = ((update.session, *row) for row in update.rows)
-        tx.db.executemany("INSERT INTO turns VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+        tx.db.executemany("INSERT INTO turns VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
         built = (update.session, update.change, VERSION)
         tx.db.execute("INSERT OR REPLACE INTO turn_builds VALUES (?, ?, ?)", built)

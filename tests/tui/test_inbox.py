@@ -1,0 +1,76 @@
+"""The opening screen, marks, an answer's code, and searching in a transcript."""
+
+import sys
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from smithd.tui.choosing import Choice
+from smithd.tui.code import code_in
+
+
+def talk(client, session, *texts, hours=0):
+    for n, text in enumerate(texts):
+        time = datetime.now(UTC) - timedelta(hours=hours)
+        client.traces.add(session=session, role=("user", "assistant")[n % 2], content=text, created_at=time)
+
+
+async def test_recent_waiting_sessions_come_first_and_states_change_live(client, screen):
+    talk(client, "stale", "old jam", "Plums or pears, which is it?", hours=100)
+    talk(client, "asks", "first request", "First answer.", "new jam", "Which jar do you want?", hours=2)
+    talk(client, "done", "tea", "Brewed.")
+    async with screen() as shown:
+        await shown.sees("Which jar do you want?", "2 prompts")
+        assert [(x.session, x.role) for x in shown.rows] == [
+            ("asks", "waiting"),
+            ("done", "done"),
+            ("stale", "waiting"),
+        ]
+        assert "First answer" not in shown.text
+        talk(client, "asks", "the small one")
+        await shown.until(lambda: shown.rows[0].role == "running")
+        await shown.press(*"is:waiting")
+        await shown.until(lambda: [(x.session, x.role) for x in shown.rows] == [("stale", "waiting")])
+
+
+async def test_keys_rename_and_star(client, screen):
+    talk(client, "s", "make jam", "Made.")
+    async with screen() as shown:
+        await shown.press("f5")
+        await shown.sees("★ make jam")
+        await shown.press("f4")
+        await shown.sees("title ❯")
+        await shown.press("ctrl+u", *"Quince", "enter")
+        await shown.sees("★ Quince")
+    assert (client.sessions.get("s").title, client.sessions.get("s").starred) == ("Quince", True)
+
+
+@pytest.mark.parametrize(
+    ("answer", "code"),
+    [
+        ("Run:\n\n```sh\nmake jam\n```\nThen wait.", ["make jam"]),
+        ("1. Run\n   ```\n   $ ls \\\n     -l\n   jam\n   $ pwd\n   ```", ["ls \\\n  -l\npwd"]),
+        ("Try `ls -l`, as `jar.fill(x, y)` and `test = 1` fail in `ls`.", ["ls -l"]),
+        ("No code here.", []),
+    ],
+)
+def test_an_answers_code(answer, code):
+    assert code_in(answer) == code
+
+
+async def test_tab_offers_an_answers_code_blocks(client, screen):
+    talk(client, "s", "how?", "For quince:\n```sh\nmake jam\n```\nor\n```sh\nmake jelly\n```")
+    async with screen("quince") as shown:
+        await shown.press("tab")
+        await shown.sees("Put on the shell's line")
+        await shown.press("2")
+        assert await shown.choice() == Choice("text", "make jelly")
+
+
+def test_a_slash_searches_in_a_transcript_also_when_typed_ahead(client, terminal):
+    talk(client, "s", "make jam", "It needs pectin.", *(f"filler {n}" for n in range(200)))
+    terminal.start(sys.executable, "-m", "smithd")
+    terminal.sees("make jam")
+    terminal.press("C-o")
+    terminal.sees("/ search")
+    terminal.press("/", "pectin", "Enter")
+    terminal.sees("It needs pectin.", "match 1 of 1")
