@@ -1,4 +1,4 @@
-"""Draw docs/screen.svg: the search screen on the made-up history."""
+"""Draw docs/screen.svg: the inbox on the made-up history."""
 
 import asyncio
 import re
@@ -20,11 +20,13 @@ async def draw() -> str:
         write_history(Path(logs))
         async with AsyncClient.temporary() as store:
             await store.import_logs(env={"HOME": logs})
-            app = SmithApp(AsyncClient(store.places.home), Question("arm64"), Settings(theme="dark"))
-            async with app.run_test(size=(100, 36)) as pilot, asyncio.timeout(30):
+            app = SmithApp(AsyncClient(store.places.home), Question(), Settings(theme="dark"))
+            async with app.run_test(size=(100, 28)) as pilot, asyncio.timeout(30):
+                await app.search.selection()
+                app.search.rows.move([row.role for row in app.search.rows.rows].index("waiting"))
                 while not app.search.preview.reader.blocks:
                     await pilot.pause(0.05)
-                await pilot.pause()
+                await pilot.pause(0.5)
                 return app.export_screenshot()
 
 

@@ -27,6 +27,7 @@ NEEDS = {
 
 # The user's own programs, which the examples pipe from or have smith start.
 STAND_INS = {
+    "aider": 'test "$1" = --message',
     "cargo": "echo 'error[E0412]: cannot find type `LruCache` in this scope' >&2",
     "claude": 'test "$1" = --resume',
     "codex": 'test -n "$1"',

@@ -66,6 +66,19 @@ def test_all_kinds_travel_sealed_and_a_project_can_stay(machine, url):
     assert (len(b.sessions.list()), len(b.memory.list())) == (2, 1)
 
 
+def test_marks_travel_and_beat_a_later_title_in_the_log(machine, home):
+    a, b = machine(), machine()
+    a.import_logs(paths=[log := write(home / "s.jsonl", claude_line("s", "t", "make jam"))])
+    settle(a, b)
+    b.sessions.mark("s", title="Quince")
+    a.sessions.mark("s", starred=True)
+    write(log, json.dumps({"type": "custom-title", "customTitle": "Jam", "sessionId": "s"}) + "\n", mode="a")
+    a.import_logs(paths=[log])
+    settle(a, b)
+    assert exported(a) == exported(b)
+    assert (a.sessions.get("s").title, b.sessions.get("s").starred) == ("Quince", True)
+
+
 def test_forgetting_travels_and_beats_a_machine_that_was_offline(machine, url, home):
     a, b, offline = machine(), machine(), machine()
     log = write(home / "s.jsonl", claude_line("s", "t", "key kumquat9"), claude_line("s", "u", "kept", 1))
