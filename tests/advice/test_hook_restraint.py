@@ -103,7 +103,7 @@ def test_the_brief_tells_the_last_sessions_and_what_they_left_open(client, work)
     text = brief(client)
     assert "- Types (2h ago, session b, https://example.test/a/b/pull/7)" in text
     assert "- Totals (2h ago, session a, on totals)" in text
-    assert text.partition("[left open")[2].splitlines()[1:-1] == [
+    assert text.partition("[left open")[2].partition("\n[sessions that wait")[0].splitlines()[1:] == [
         "> - session b asked: Shall I merge it?",
         "> - session a left `pytest` failing: KeyError: 'price'",
     ]

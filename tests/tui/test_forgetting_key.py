@@ -35,7 +35,7 @@ async def test_a_trace_goes_only_on_y_and_leaves_the_files_and_the_preview(home,
         await s.press("y")
         await s.sees("Forgot 1 trace", "may still have it", "mine.db")
         await s.press("escape")
-        await s.sees("2 hits", "2 traces")
+        await s.sees("2 hits", "2 prompts")
         assert "plugh" not in s.text
     assert contents(client) == ["count the herons", "three herons"]
     assert not [path for path in store.rglob("*") if path.is_file() and b"plugh7731" in path.read_bytes()]

@@ -19,8 +19,8 @@ def add(client, session, *contents, role="user"):
 
 async def test_an_empty_box_shows_recent_sessions_and_typing_searches(history, screen):
     async with screen() as s:
-        await s.sees("10 sessions", "CI now builds both targets")
-        assert s.rows[0].text == "Fix the arm64 build"
+        await s.sees("10 sessions", "npm run typecheck")
+        assert [row.text for row in s.rows[:2]] == ["Upgrade to React 19", "Fix the arm64 build"]
         await s.press(*"jiter")
         await s.sees("jiter → jitter", "why does the jitter matter?", "random.uniform")
         lines = s.text.splitlines()
@@ -132,7 +132,7 @@ async def test_a_key_offers_the_installed_agents_and_forks_in_a_transcript(
             await s.press("ctrl+o")
             await s.sees("count the zebras", "fork")
         await s.press("f3")
-        await s.sees("Fork after this turn in" if in_transcript else "Continue in", "1  Claude Code")
+        await s.sees("Fork after this turn in" if in_transcript else "Continue in", "1   Claude Code")
         await s.press("1")
         at = client.traces.list(resumable.id)[0].id if in_transcript else None
         assert await s.choice() == Choice("resume", resumable.id, "claude-code", at)
