@@ -74,7 +74,7 @@ def test_marks_travel_and_beat_a_later_title_in_the_log(machine, home):
     a.sessions.mark("s", starred=True)
     write(log, json.dumps({"type": "custom-title", "customTitle": "Jam", "sessionId": "s"}) + "\n", mode="a")
     a.import_logs(paths=[log])
-    settle(a, b)
+    settle(a, b, a)
     assert exported(a) == exported(b)
     assert (a.sessions.get("s").title, b.sessions.get("s").starred) == ("Quince", True)
 
