@@ -15,6 +15,9 @@ CODE_WIDTH = 160
 MAX_ANSWER = 12_000
 
 _BARE_QUESTION = 12
+# How much may follow a question: the options to choose from, or a last remark.
+_OPTIONS_LENGTH = 1500
+_AFTERWORD_LENGTH = 300
 _FENCE = re.compile(r"^[ \t]*+(?:> )?(?:```|~~~).*$", re.MULTILINE)
 _HEADING = re.compile(r"#{1,6} +(.+)|\*\*([^*]{1,60})\*\*:?")
 _ITEM = re.compile(r"(?:[-*+•]|\d{1,3}[.)]) +(?:\[ \] )?")
@@ -34,6 +37,13 @@ _FILLER = re.compile(
     r"|(?:now )?let me .*"
     r"|here(?:['’]s| is| are) (?:what|the|a|my)\b[^,.`]{0,30}:"
 )
+# What asks without a question mark. "Let me know if you want more" can go unanswered, and is not here.
+_REQUEST = re.compile(
+    r"(?:Please )?(?i:let me know|tell me) (?:which|whether)\b|Say the word\b"
+    r"|Please (?:reply|confirm|approve|choose|pick|review)\b"
+)
+_OFFER = re.compile(r"(?i)\b(?:want me to|(?:do|did|would|can|could) you|(?:shall|should) (?:I|we))\b")
+_LETTERED = re.compile(r"(?:[-*] )?\**(?:Option )?\(?[Aa][).:]")
 _INTENT = re.compile(r"(?i)Primary Request and Intent\W*|<overall_goal>|^#+ Goal\b", re.MULTILINE)
 _NUMBERED = re.compile(r"\n(?:#+ |\**2\. \**Key |\s*</overall_goal>)")
 _PREAMBLE = re.compile(r"\A(?:This session is being continued|Another language model started).*")
@@ -78,9 +88,26 @@ def remark(message: str) -> str:
 
 
 def closing_question(answer: str) -> str | None:
-    """What the last paragraph of an answer asks."""
-    sentences = _sentences(printable(answer[-MAX_ANSWER:]).strip().rpartition("\n\n")[2])
-    questions = [sentence for sentence in sentences if sentence.endswith(("?", "？"))]
+    """What an answer asks in its last paragraph, or before its options or a short afterword."""
+    rest, after = printable(answer[-MAX_ANSWER:]).strip(), ""
+    while rest and len(after) <= _OPTIONS_LENGTH:
+        rest, _, paragraph = rest.rstrip().rpartition("\n\n")
+        # Counted from the end, since the answer's start may be cut off.
+        begins_in_code = len(_FENCE.findall(f"{paragraph}\n{after}")) % 2
+        question = _question_in("```\n" * begins_in_code + paragraph)
+        if question and (
+            not after
+            or _LETTERED.match(after)
+            or (len(after) <= _AFTERWORD_LENGTH and _OFFER.search(question))
+        ):
+            return question
+        after = f"{paragraph}\n\n{after}".strip()
+    return None
+
+
+def _question_in(paragraph: str) -> str | None:
+    sentences = _sentences(paragraph)
+    questions = [each for each in sentences if each.endswith(("?", "？")) or _REQUEST.match(each)]
     if not questions:
         return None
     lead_in = sentences[:1] if sentences[0].endswith(":") else []

@@ -40,3 +40,23 @@ def test_only_the_last_paragraph_can_ask():
     assert closing_question("Fixed.\n\nIt is on a branch. Shall I push?") == "Shall I push?"
     assert closing_question("Fixed.\n\nShall I:\n- push?\n- tag?") == "Shall I: push? tag?"
     assert closing_question("Why did it fail?\n\nThe disk was full.") is None
+
+
+@pytest.mark.parametrize(
+    ("answer", "question"),
+    [
+        ("Which fruit?\n\n**A)** Plums\n\n**B)** Pears\n\nI would take plums.", "Which fruit?"),
+        ("What would you like next?\n\n- Jam\n- Jelly", "What would you like next?"),
+        ("Shall I boil it now?\n\nIt takes an hour.", "Shall I boil it now?"),
+        ("Shall I boil it now?\n\n" + "I went on and did. " * 30, None),
+        ("It is boiled. Tell me which jar to use.", "Tell me which jar to use."),
+        ("Please confirm the recipe.", "Please confirm the recipe."),
+        ("It is boiled. Let me know if you want more.", None),
+        ("It prints:\n\n```\nboiled\n\nDo you want more?\n```", None),
+        ("It prints:\n\n```\nDo you want more?\n\nboiled\n```\nShall I answer it?", "Shall I answer it?"),
+        ("```\n" + "boiled\n" * 3000 + "```\n\nShall I fill the jars?", "Shall I fill the jars?"),
+    ],
+    ids=lambda value: value and value[:30],
+)
+def test_a_question_may_precede_its_options_or_be_a_request(answer, question):
+    assert closing_question(answer) == question
