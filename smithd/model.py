@@ -169,7 +169,7 @@ class Hit(Struct, kw_only=True):
     """One match. `highlights` are the start and end of each matched stretch of `snippet`.
 
     A `spread` match has some of the words elsewhere in its session, and `most` lacks the `dropped` one.
-    A session's title matches as type `summary`, kind `title`.
+    A session's title matches as type `summary`, kind `title`. `title` is the session's, or else its opening.
     """
 
     type: HitType

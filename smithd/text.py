@@ -56,6 +56,18 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun if count == 1 else plural}"
 
 
+def sessions_counted(sessions: int, subagents: int, noun: str = "session") -> str:
+    """Every command words the count so, and none takes a subagent for a session."""
+    if not subagents:
+        return counted(sessions, noun)
+    return f"{counted(sessions, noun)} and " * bool(sessions) + counted(subagents, "subagent")
+
+
+def with_short_links(text: str) -> str:
+    """A link's end tells it from others, and would be what is cut off."""
+    return re.sub(r"https?://\S{20,}(/[^\s/]+/[^\s/]+)", r"…\1", text)
+
+
 def dollars(usd: float) -> str:
     return "<$0.01" if 0 < usd < 0.005 else f"${usd:,.2f}"
 

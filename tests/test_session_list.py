@@ -128,3 +128,15 @@ def test_a_subagent_is_found_by_the_id_that_is_shown(client, smith):
     shown = [line.split()[0] for line in smith("sessions").stdout.splitlines()]
     assert shown == ["22222222/a7", "11111111/a7"]
     assert [client.sessions.find(id).parent for id in shown] == parents[::-1]
+
+
+def test_commands_count_sessions_and_subagents_alike(home, smith):
+    helper, review = {"source": {"subagent": "explorer"}}, {"source": {"subagent": "review"}}
+    logs = [codex_log(home, 1), codex_log(home, 2)]
+    logs.append(codex_log(home, 3, parent_thread_id=codex.uuid7(1), **helper))
+    logs += [codex_log(home, n, parent_thread_id=codex.uuid7(n - 1), **review) for n in (10, 20)]
+    for flags in (["--dry-run"], []):
+        assert "2 new sessions and 3 subagents" in smith("import", *flags, *logs).stdout
+    for command in (["daemon", "status"], ["stats"], ["summary", "--since", "2000-01-01"]):
+        assert "2 sessions and 3 subagents" in smith(*command).stdout
+    assert "subagent" in smith("sessions").stdout.splitlines()[0].split()

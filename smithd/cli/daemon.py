@@ -12,7 +12,7 @@ from smithd.client import launch
 from smithd.client.connection import Connection, Disconnected, reach_running
 from smithd.errors import UnavailableError
 from smithd.paths import Places
-from smithd.text import counted
+from smithd.text import counted, sessions_counted
 
 
 @click.group(invoke_without_command=True)
@@ -141,11 +141,13 @@ def _print_status(found: dict[str, Any], as_json: bool) -> None:
         output.print_json({"running": True} | found)
     else:
         since = output.local_time(found["started_at"])
+        subagents = found.get("subagents", 0)  # The daemon may be older than this command.
+        sessions = sessions_counted(found["sessions"] - subagents, subagents)
         rows = {
             "running": f"smith {found['version']}, pid {found['pid']}, since {since}",
             "socket": found["socket"],
             "database": found["database"],
-            "stored": f"{counted(found['sessions'], 'session')}, {counted(found['traces'], 'trace')}",
+            "stored": f"{sessions}, {counted(found['traces'], 'trace')}",
             "pending": counted(found["pending"], "job") if found["pending"] else "nothing",
             "damaged": found["damage"],
         }

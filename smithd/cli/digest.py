@@ -1,6 +1,5 @@
 """The stand-up note and the full digest of `smith summary --since`, for a terminal or as Markdown."""
 
-import re
 from collections.abc import Callable, Iterator
 from datetime import date
 from itertools import pairwise
@@ -14,7 +13,7 @@ from smithd.cli import output
 from smithd.cli.columns import project_labels
 from smithd.cli.output import paint
 from smithd.ids import short_id
-from smithd.text import counted, list_price, one_line
+from smithd.text import counted, list_price, one_line, sessions_counted, with_short_links
 from smithd.turns.gist import shortened
 
 FIRST_REQUESTS = 2
@@ -83,8 +82,9 @@ def _totals(projects: list[Json]) -> str:
     work = [one for part in parts for one in part]
     files = sum(len({path for one in part for path in one["files"]}) for part in parts)
     commits, failing = (sum(len(one[name]) for one in work) for name in ("commits", "failing"))
+    sessions = {one["session"] for one in work if not one["parent"]}
     facts = [
-        counted(len({one["session"] for one in work}), "session"),
+        sessions_counted(len(sessions), sum(project["subagents"] for project in projects)),
         files and f"{counted(files, 'file')} changed",
         commits and counted(commits, "commit"),
         failing and f"{counted(failing, 'command')} left failing",
@@ -107,8 +107,7 @@ def _stand_up(project: Json) -> Iterator[Line]:
 
 
 def _title(title: str | None) -> str:
-    """A link's end tells it from others, and would be what is cut off."""
-    return shortened(re.sub(r"https?://\S{20,}(/[^\s/]+/[^\s/]+)", r"…\1", title or "Untitled"), 70)
+    return shortened(with_short_links(title or "Untitled"), 70)
 
 
 def _news(days: list[Json]) -> str:

@@ -18,7 +18,7 @@ from smithd.cli.options import log_format_option
 from smithd.cli.spool import is_stream, spooled
 from smithd.client.connection import connect
 from smithd.paths import Places
-from smithd.text import counted
+from smithd.text import counted, sessions_counted
 
 _SHOWN_PROBLEMS = 30
 
@@ -174,7 +174,10 @@ def _outcome(report: dict[str, Any], dry_run: bool) -> Iterator[str]:
     files = f"{counted(report['files'], 'file')} ({formats})"
     new = []
     if report["traces"] or report["sessions"]:
-        new += [counted(report["traces"], "trace"), counted(report["sessions"], "new session")]
+        sessions = sessions_counted(
+            report["sessions"] - report["subagents"], report["subagents"], "new session"
+        )
+        new += [counted(report["traces"], "trace"), *sessions.split(" and ")]
     new += [
         counted(report[field], noun)
         for field, noun in (("runs", "run"), ("memories", "memory"), ("tasks", "task"))

@@ -16,7 +16,7 @@ from smithd.cli.options import limit_option, markdown_option
 from smithd.cli.output import paint
 from smithd.errors import NotFoundError
 from smithd.ids import short_id, short_trace_id
-from smithd.text import counted, one_line
+from smithd.text import counted, one_line, with_short_links
 from smithd.turns.diffs import quoted_edit
 
 
@@ -39,6 +39,8 @@ def sessions(limit: int | None, include_subagents: bool, as_json: bool, **filter
             "No sessions." if given(filters) else "No sessions yet. `smith import` reads your agents' logs."
         )
         sys.exit(1)
+    if output.terminal_size() and not as_json and not result["cursor"]:
+        output.tell(counted(sum(not session["parent"] for session in result["sessions"]), "session"))
 
 
 def _table(found: list[dict[str, Any]], reviews: dict[str, int]) -> Iterator[str]:
@@ -49,7 +51,7 @@ def _table(found: list[dict[str, Any]], reviews: dict[str, int]) -> Iterator[str
             one_line(session["source"] or "", 20),
             output.project_name(session["project"]),
             session["state"],
-            counted(session["prompts"], "prompt"),
+            "subagent" if session["parent"] else counted(session["prompts"], "prompt"),
         )
         for session in found
     ]
@@ -77,7 +79,8 @@ def _table(found: list[dict[str, Any]], reviews: dict[str, int]) -> Iterator[str
             folded += f"  +{counted(earlier, 'earlier review')}"
         room = max(size.columns - len("  ".join(cells)) - len(folded) - 2, 20) if size else 200
         painted = [paint(cell, **style) for cell, style in zip(cells, styles, strict=True) if cell]
-        title = one_line(session["title"] or session["opening"] or "", room)
+        star = "★ " if session["starred"] else ""
+        title = one_line(star + with_short_links(session["title"] or session["opening"] or ""), room)
         yield "  ".join([*painted, title]) + paint(folded, dim=True)
 
 

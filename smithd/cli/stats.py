@@ -17,7 +17,7 @@ from smithd.cli.options import limit_option
 from smithd.cli.output import paint
 from smithd.cli.zone import local_zone
 from smithd.ids import short_id
-from smithd.text import counted, dollars, list_price
+from smithd.text import counted, dollars, list_price, sessions_counted
 
 SHADES = "░▒▓█"
 MIN_WEEKS, MAX_WEEKS = 12, 53
@@ -57,8 +57,9 @@ def stats(cost: bool, limit: int, as_json: bool, **filters: Any) -> None:
 def _lines(result: Json, width: int, top: int) -> Iterator[str]:
     total = result["total"]
     days = {date.fromisoformat(day["name"]): day["traces"] for day in result["days"]}
-    counts = ", ".join(counted(total[f"{noun}s"], noun) for noun in ("session", "prompt", "trace"))
-    yield paint(counts, bold=True)
+    sessions = sessions_counted(total["sessions"], total["subagents"])
+    counts = [sessions, counted(total["prompts"], "prompt"), counted(total["traces"], "trace")]
+    yield paint(", ".join(counts), bold=True)
     busiest = max(days, key=days.__getitem__)
     span = f"{counted(len(days), 'active day')} from {min(days)} to {max(days)}"
     yield f"{span}; the busiest was {busiest}" if len(days) > 1 else f"All on {busiest}"
@@ -124,7 +125,8 @@ def _tokens(tally: Json) -> int:
 
 
 def _by_traces(name: str | None, tally: Json) -> Bar:
-    return name or "(unknown)", tally["traces"], counted(tally["sessions"], "session")
+    noun = "session" if tally["sessions"] else "subagent"
+    return name or "(unknown)", tally["traces"], counted(tally[f"{noun}s"], noun)
 
 
 def _by_tokens(tally: Json) -> Bar:

@@ -178,13 +178,12 @@ class Daemon:
         store.look_at_health()
         change, pending, imports = store.change, len(store.background), self._imports.progress()
         try:
-            sessions, traces = await store.read(
-                lambda db: db.execute("SELECT count(*), coalesce(sum(trace_count), 0) FROM sessions").get
-            )
+            query = "SELECT count(*), count(parent), coalesce(sum(trace_count), 0) FROM sessions"
+            sessions, subagents, traces = await store.read(lambda db: db.execute(query).get)
         except SmithError:
             if store.damage is None:
                 raise
-            sessions = traces = 0
+            sessions = subagents = traces = 0
         return Status(
             os.getpid(),
             VERSION,
@@ -194,6 +193,7 @@ class Daemon:
             database=store.path,
             started_at=self._started_at,
             sessions=sessions,
+            subagents=subagents,
             traces=traces,
             pending=pending,
             change=change,

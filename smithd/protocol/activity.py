@@ -19,12 +19,14 @@ class SessionDay(Struct, kw_only=True):
 
     `failing` are the commands that last failed here, and passed in none of the project's sessions later
     in the period. An exchange without a `request` goes on with an earlier one. `question` is what the
-    day's last answer asks. `cost_usd` and `unpriced` are as in a `Tally`.
+    day's last answer asks. `cost_usd` and `unpriced` are as in a `Tally`. A subagent stands by itself, with
+    its `parent`, only if that is not stored or not selected.
     """
 
     session: str
     title: str | None
     source: str | None
+    parent: str | None = None
     active_ms: int
     exchanges: list[Exchange]
     files: list[str]
@@ -43,8 +45,11 @@ class ProjectDay(Struct):
 
 
 class ProjectDigest(Struct):
+    """`subagents` is how many worked in the period."""
+
     project: str | None
     days: list[ProjectDay]
+    subagents: int = 0
 
 
 class Digest(Struct, kw_only=True):
@@ -67,7 +72,7 @@ class Tally(Struct):
     """The counts under one name. `prompts` are a person's requests, and `failed` the `calls` that did.
 
     `cost_usd` is the list price of the tokens, without those of the `unpriced` models. It is null if none
-    has a price.
+    has a price. `subagents` are not among the `sessions`.
     """
 
     name: str | None = None
@@ -79,6 +84,7 @@ class Tally(Struct):
     usage: Usage = field(default_factory=Usage)
     cost_usd: float | None = None
     unpriced: list[str] = []
+    subagents: int = 0
 
 
 class SessionTally(Tally):

@@ -21,13 +21,15 @@ class Greeting(Struct):
 class Status(Greeting, kw_only=True):
     """`pending` is the background work that is left. `change` rises with every insert, edit and delete.
 
-    `damage` says what is wrong with the database, once the daemon has met damage in it.
+    `subagents` is how many of the `sessions` have a parent. `damage` says what is wrong with the database,
+    once the daemon has met damage in it.
     """
 
     socket: str
     database: str
     started_at: datetime
     sessions: int
+    subagents: int = 0
     traces: int
     pending: int
     change: int

@@ -17,7 +17,7 @@ class ImportReport(Struct, kw_only=True):
     `left_out_memories` had been deleted. `excluded` sessions and `excluded_memories` belong to a project
     that config.toml excludes. `errors` are lines and files that were not imported; `warnings` cost no text.
     `masked` counts secrets, and a dry run lists the first of them, masked, in `secrets`. `unknown` counts the
-    records of each type that smith does not know.
+    records of each type that smith does not know. `subagents` is how many of the `sessions` have a parent.
     """
 
     id: str
@@ -26,6 +26,7 @@ class ImportReport(Struct, kw_only=True):
     ignored: int = 0
     failed: int = 0
     sessions: int = 0
+    subagents: int = 0
     traces: int = 0
     runs: int = 0
     memories: int = 0

@@ -1,6 +1,6 @@
 """A period's work by project and day."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
@@ -54,7 +54,9 @@ def _digest(request: GetDigest, prices: Prices, db: apsw.Connection) -> Digest:
     result.left_out_sessions = len(active[limit:])
     result.left_out_traces = sum(sum(counts.values()) for _, counts in active[limit:])
     chosen: dict[str | None, list[tuple[str, list[tuple[int, str]]]]] = defaultdict(list)
+    subagents = Counter[str | None]()
     for root, counts in active[:limit]:
+        subagents[root.project] += sum(id != root.id or root.is_subagent for _, id in counts)
         chosen[root.project].append((root.id, list(counts)))
     for name, families in chosen.items():
         project = _Project(period, zone)
@@ -63,7 +65,7 @@ def _digest(request: GetDigest, prices: Prices, db: apsw.Connection) -> Digest:
             for time_spent, model, usd in prices.in_sessions(db, (key for key, _ in members)):
                 project.day(id, time_spent).cost.add(model, usd)
         if days := project.days():
-            result.projects.append(ProjectDigest(name, days))
+            result.projects.append(ProjectDigest(name, days, subagents[name]))
     result.projects.sort(key=lambda each: -sum(one.active_ms for day in each.days for one in day.sessions))
     return result
 
@@ -103,6 +105,7 @@ class _Day:
             session=session.id,
             title=session.title or session.opening,
             source=session.source,
+            parent=session.parent,
             active_ms=totals.active_ms(self.spans),
             exchanges=self.exchanges,
             files=[path for path, done in files.items() if done],

@@ -12,6 +12,8 @@ class Root(NamedTuple):
     id: str
     source: str | None
     project: str | None
+    # A subagent is a root if its parent is missing, or out of scope.
+    is_subagent: bool
 
 
 def roots(scope: Scope) -> dict[int, Root]:
@@ -26,7 +28,7 @@ def roots(scope: Scope) -> dict[int, Root]:
     for id, key, parent, source, project, remote, wanted in scope.db.execute(query, scope.of_sessions.values):
         keys[id], parents[id] = key, parent
         if wanted:
-            in_scope[id] = Root(id, source, project)
+            in_scope[id] = Root(id, source, project, parent is not None)
             if remote and project:
                 clones.setdefault(project, folders.setdefault(remote, project))
     moved = _moved(scope.db)

@@ -11,7 +11,7 @@ import apsw
 from msgspec.structs import asdict
 
 from smithd.daemon.activity.days import ordinal_sql, zone_named
-from smithd.daemon.activity.roots import roots
+from smithd.daemon.activity.roots import Root, roots
 from smithd.daemon.prices import COLUMNS, HAS_TOKENS, Cost, Prices
 from smithd.daemon.store.handlers import serves
 from smithd.daemon.store.scope import Scope
@@ -41,20 +41,25 @@ _QUERY = f"""
 class _Sum:
     def __init__(self) -> None:
         self.sessions: set[str] = set()
+        self.subagents: set[int] = set()
         self.counts = [0.0] * 8
         self.cost = Cost()
 
-    def add(self, session: str, counts: Sequence[float], model: str | None, usd: float | None) -> None:
+    def count(self, root: Root, key: int, is_subagent: bool) -> None:
+        if is_subagent:
+            self.subagents.add(key)
+        if not root.is_subagent:
+            self.sessions.add(root.id)
+
+    def add(self, counts: Sequence[float], model: str | None, usd: float | None) -> None:
         if any(counts[4:]):
             self.cost.add(model, usd)
-        self.sessions.add(session)
         self.counts = list(map(add, self.counts, counts))
 
     def tally(self, name: str | None) -> Tally:
         traces, prompts, calls, failed, *tokens = (min(int(count), 2**53) for count in self.counts)
-        return Tally(
-            name, len(self.sessions), traces, prompts, calls, failed, Usage(*tokens), **self.cost.fields
-        )
+        counts = len(self.sessions), traces, prompts, calls, failed
+        return Tally(name, *counts, Usage(*tokens), subagents=len(self.subagents), **self.cost.fields)
 
 
 @serves(GetStats, "read")
@@ -73,6 +78,7 @@ def _stats(request: GetStats, prices: Prices, db: apsw.Connection) -> Stats:
         to_json(list(root_of)),
         *scope.where.values,
     ]
+    subagents = {key for (key,) in db.execute("SELECT key FROM sessions WHERE parent NOT NULL")}
     total = _Sum()
     days: dict[int, _Sum] = defaultdict(_Sum)
     sources, projects, models, tools = (defaultdict[str | None, _Sum](_Sum) for _ in range(4))
@@ -86,7 +92,8 @@ def _stats(request: GetStats, prices: Prices, db: apsw.Connection) -> Stats:
         if tool:
             sums.append(tools[tool])
         for each in sums:
-            each.add(root.id, counts, model, usd)
+            each.count(root, session, session in subagents)
+            each.add(counts, model, usd)
     return Stats(
         zone=request.zone,
         total=total.tally(None),

@@ -58,11 +58,18 @@ class Outcome(Struct):
     again: list[LogFile] = []
     bulk: bool = False
     new_sessions: set[str] = set()
+    # Those of them that have a parent.
+    new_subagents: set[str] = set()
     lost_sessions: set[str] = set()
     traces: int = 0
     revised: int = 0
     left_out: set[str] = set()
     merged: Merged | None = None
+
+    def add_session(self, part: SessionPart) -> None:
+        self.new_sessions.add(part.id)
+        if (part.defaults | part.given).get("parent"):
+            self.new_subagents.add(part.id)
 
 
 def store_batch(tx: Transaction, encoded: bytes, restore: bool, places: Placements) -> Outcome:
@@ -100,7 +107,7 @@ def preview_batch(db: apsw.Connection, encoded: bytes, restore: bool, places: Pl
         outcome.traces += len(new - counted)
         counted |= new
         if key is None and part.traces:
-            outcome.new_sessions.add(part.id)
+            outcome.add_session(part)
     outcome.merged = preview_items(db, batch.items, restore)
     return outcome
 
@@ -204,7 +211,7 @@ class _Storing:
             self._revise(key, part, stored)
         elif part.traces or (part.given and not had_traces):
             key = sessions.create(tx, part.id, part.defaults | part.given)
-            self.outcome.new_sessions.add(part.id)
+            self.outcome.add_session(part)
             if not part.complete:
                 worktrees.join_repository(tx, key)
         if key is not None and part.traces:

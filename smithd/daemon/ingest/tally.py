@@ -19,6 +19,7 @@ class Tally:
         self.bulk = False
         # A session may be in many batches, and counts once.
         self._new: set[str] = set()
+        self._subagents: set[str] = set()
         self._left_out: set[str] = set()
 
     def count_problems(self, problems: list[Problem]) -> None:
@@ -36,8 +37,10 @@ class Tally:
         report = self.report
         self.bulk |= outcome.bulk
         self._new = (self._new | outcome.new_sessions) - outcome.lost_sessions
+        self._subagents |= outcome.new_subagents
         self._left_out |= outcome.left_out
         report.sessions, report.left_out = len(self._new), len(self._left_out)
+        report.subagents = len(self._new & self._subagents)
         report.traces += outcome.traces
         report.revised += outcome.revised
         report.bytes_read += outcome.bytes_read

@@ -38,7 +38,8 @@ _MAX_FOLDED = 100
 _FIELDS = {
     name: f"e.{name}" for name in ("type", "id", "created_at", "role", "kind", "name", "action", "success")
 }
-_FIELDS |= {name: f"s.{name}" for name in ("source", "title", "parent", "host")} | {
+_FIELDS |= {name: f"s.{name}" for name in ("source", "parent", "host")} | {
+    "title": "coalesce(s.title, s.opening)",
     "session": "s.id",
     "project": "coalesce(s.project, nullif(e.labels ->> 'project', ''))",
 }
