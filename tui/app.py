@@ -30,10 +30,10 @@ class SmithApp(App[Choice], inherit_bindings=False):
     CSS = """
     Screen, Screen:inline { border: none; overflow: hidden; }
     Bar, #line { height: 1; }
-    #heading, #line { background: $surface; }
+    #heading, #request, #line { background: $surface; }
     Reader, Preview { height: 1fr; }
     Preview { border-bottom: solid $foreground 25%; }
-    Rows { height: 38%; min-height: 3; }
+    Rows { height: 42%; min-height: 3; }
     .-wide #panes { layout: horizontal; }
     .-wide Rows { dock: left; width: 52%; height: 100%; }
     .-wide Preview { border-bottom: none; border-left: solid $foreground 25%; }

@@ -16,7 +16,7 @@ from smithd.protocol.request import MAX_LIMIT
 from smithd.protocol.search import Hits, Mode
 from smithd.protocol.sessions import ListSessions, Sessions
 from smithd.repository import project_of
-from smithd.text import counted, last_name
+from smithd.text import counted, last_name, with_short_links
 
 PAGE = 60
 _OF_SESSIONS = re.compile(r'(branch|pr|file|model):([^"]+)|is:(waiting|starred)')
@@ -101,9 +101,12 @@ class Row:
     lesson: bool = False
     # What a tool call does, for where its name is too long.
     action: str | None = None
-    # Of a session: its star, and its branch, pull request and size.
+    # These are of a session.
     starred: bool = False
-    facts: tuple[str, ...] = ()
+    subagent: bool = False
+    branch: str = ""
+    pull_request: str = ""
+    size: str = ""
 
 
 @dataclass
@@ -217,15 +220,18 @@ def speaker(role: str | None, kind: str | None, name: str | None) -> str:
     return {"tool_result": "output", "thinking": "thought"}.get(kind or "", kind or "")
 
 
-def facts_of(session: Session) -> tuple[str, ...]:
-    branch = session.branch if session.branch != "HEAD" else None
-    number = session.pull_request and f"#{session.pull_request.rpartition('/')[2]}"
-    size = counted(session.prompts, "prompt") if session.prompts else None
-    return tuple(filter(None, (size, branch, number)))
+def facts_of(session: Session) -> tuple[str, str, str]:
+    """Its branch, pull request and size, each empty if it has none."""
+    return (
+        "" if session.branch in (None, "HEAD") else str(session.branch),
+        f"#{session.pull_request.rpartition('/')[2]}" if session.pull_request else "",
+        "subagent" if session.parent else counted(session.prompts, "prompt") if session.prompts else "",
+    )
 
 
 def _session_row(session: Session, reviews: int) -> Row:
     folded = f"  +{counted(reviews, 'earlier review')}" if reviews else ""
+    branch, pull_request, size = facts_of(session)
     return Row(
         key=("session", session.id),
         session=session.id,
@@ -235,8 +241,11 @@ def _session_row(session: Session, reviews: int) -> Row:
         project=last_name(session.project),
         role=session.state or "",
         starred=session.starred,
-        facts=facts_of(session),
-        text=(session.title or session.opening or session.id) + folded,
+        subagent=bool(session.parent),
+        branch=branch,
+        pull_request=pull_request,
+        size=size,
+        text=with_short_links(session.title or session.opening or session.id) + folded,
     )
 
 
@@ -256,7 +265,7 @@ def _hit_row(hit: Hit) -> Row:
         role=speaker(hit.role, hit.kind, hit.name) or _kind_of_memory(hit) or hit.type,
         text=hit.snippet,
         highlights=hit.highlights,
-        title=hit.title if hit.kind != "title" else None,
+        title=with_short_links(hit.title or hit.session or "") if hit.kind != "title" else None,
         failed=hit.success is False,
         task=(hit.name or "", hit.id.partition("/")[2]) if hit.type == "task" else None,
         memory=hit.id if hit.type == "memory" else None,

@@ -1,16 +1,19 @@
 """A page that offers a few numbered ways to end the screen."""
 
+from functools import partial
+from itertools import accumulate
 from typing import ClassVar
 
+from rich.table import Column, Table
 from rich.text import Text
 
-from smithd.text import printable
+from smithd.text import counted, printable
 
 from .bar import hint_line
 from .choosing import Choice
 from .look import FAINT
 from .pages import Page
-from .reader import text_block
+from .reader import Block, text_block
 
 _LINES = 3
 
@@ -27,20 +30,24 @@ class MenuPage(Page):
         self._draw()
 
     def _draw(self) -> None:
-        blocks = [text_block(self._shown(n, text)) for n, (text, _) in enumerate(self._options)]
+        blocks = [Block(partial(self._shown, n, text)) for n, (text, _) in enumerate(self._options)]
         # Those far above the selected one make way, so that it is in sight.
-        in_sight = max((self.size.height - 3) // (_LINES + 1), 1)
-        self.reader.show([text_block(Text(" ")), *blocks[max(self._place + 1 - in_sight, 0) :]])
+        heights = (len(block.lines(self.app.size.width - 3)) for block in blocks[self._place :: -1])
+        in_sight = sum(lines <= self.app.size.height - 3 for lines in accumulate(heights)) or 1
+        self.reader.show([text_block(Text(" ")), *blocks[self._place + 1 - in_sight :]])
 
-    def _shown(self, number: int, text: str) -> Text:
+    def _shown(self, number: int, text: str) -> Table:
         lines = printable(text).split("\n")
-        more = f"\n      … {len(lines) - _LINES:,} more lines" if lines[_LINES:] else ""
-        return Text.assemble(
-            "▶ " if number == self._place else "  ",
-            (f"{number + 1:<4}", "cyan"),
-            "\n      ".join(lines[:_LINES]),
-            (more, FAINT),
-        )
+        is_selected = number == self._place
+        shown = Text("\n".join(lines[:_LINES]), "bold" if is_selected else "")
+        if lines[_LINES:]:
+            shown.append(f"\n… {counted(len(lines) - _LINES, 'more line')}", FAINT)
+        # In a column of its own, a long line wraps clear of the numbers.
+        table = Table.grid(Column(width=6), Column(overflow="fold"))
+        table.add_row(Text.assemble("▶ " if is_selected else "  ", (str(number + 1), "cyan")), shown)
+        if any("\n" in other for other, _ in self._options):
+            table.add_row()
+        return table
 
     def standing_notice(self) -> Text | None:
         return hint_line(self.smith.keymap.hints(resume=self._verb, back="back"), self.size.width - 1)

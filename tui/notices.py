@@ -4,7 +4,7 @@ from rich.text import Text
 
 from smithd.protocol.daemon import Status
 from smithd.protocol.imports import ImportReport
-from smithd.text import counted
+from smithd.text import sessions_counted
 
 from .keys import Keymap
 from .listing import SCOPES, Listing
@@ -12,8 +12,11 @@ from .look import FAINT, flat
 
 
 def tally(listing: Listing) -> Text:
-    count = len(listing.rows)
+    # A subagent whose parent is missing has a row, but is no session.
+    count = sum(not row.subagent for row in listing.rows)
     noun = ("session" if listing.question.by_session else "hit") + "s" * (count != 1)
+    if listing.rows and not count:
+        count, noun = len(listing.rows), "subagent" + "s" * (len(listing.rows) != 1)
     corrections = ", ".join(f"{typed} → {found[0]}" for typed, found in listing.corrections.items() if found)
     return Text.assemble(
         (flat(corrections) + "  " if corrections else "", "yellow"),
@@ -60,7 +63,8 @@ def outcome(report: ImportReport) -> str | None:
     said = []
     if report.sessions:
         sources = f" from {', '.join(report.formats)}" if report.formats else ""
-        said.append(f"Imported {counted(report.sessions, 'session')}{sources}.")
+        sessions = sessions_counted(report.sessions - report.subagents, report.subagents)
+        said.append(f"Imported {sessions}{sources}.")
     if report.failed or report.skipped:
         said.append("Some lines or files were unreadable; `smith import` lists them.")
     return " ".join(said) or None

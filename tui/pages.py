@@ -111,7 +111,8 @@ class SummaryPage(Page):
         for name, value in figures.items():
             if value:
                 table.add_row(Text(name, "cyan"), Text(flat(str(value)), overflow="fold"))
-        self.heading.show(Text(" Summary", "bold"))
+        price = Text(flat(f"List price: {figures['List price']} ") if figures["List price"] else "", FAINT)
+        self.heading.show(Text(" Summary", "bold"), price)
         self.reader.show([*_paragraphs(f"\n{self._summary.summary.strip()}\n"), Block(lambda: table)])
 
     async def selection(self) -> tuple[str, None]:

@@ -4,7 +4,9 @@ import asyncio
 import json
 import re
 from functools import partial
+from itertools import accumulate
 
+from rich.cells import cell_len
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.widget import Widget
@@ -12,12 +14,12 @@ from textual.widget import Widget
 from smithd.client.asynchronous import AsyncClient
 from smithd.errors import SmithError
 from smithd.model import Session, Trace
-from smithd.text import counted, last_name, printable
+from smithd.text import counted, last_name, one_line, printable, with_short_links
 from smithd.turns import marks
 
 from .bar import Bar
-from .listing import Row, facts_of
-from .look import FAINT, flat, pattern_of
+from .listing import Row, facts_of, speaker
+from .look import FAINT, SPEAKERS, flat, pattern_of
 from .memories import memory_page
 from .reader import Block, Reader, text_block
 
@@ -33,10 +35,12 @@ class Preview(Widget):
         super().__init__()
         self._client = client
         self._shown: object = None
-        self.heading, self.reader = Bar("heading"), Reader()
+        self.heading, self.request, self.reader = Bar("heading"), Bar("request"), Reader()
+        self.request.display = False
 
     def compose(self) -> ComposeResult:
         yield self.heading
+        yield self.request
         yield self.reader
 
     def follow(self, row: Row | None, words: list[str], typing: bool = False) -> None:
@@ -53,8 +57,12 @@ class Preview(Widget):
     def clear(self) -> None:
         self.workers.cancel_group(self, "default")
         self._shown = None
-        self.heading.show(Text())
-        self.reader.show([])
+        self._show([])
+
+    def _show(self, blocks: list[Block], *heading: Text) -> None:
+        self.request.display = False
+        self.heading.show(*heading or [Text()])
+        self.reader.show(blocks)
 
     async def _task_text(self, row: Row, namespace: str, key: str) -> Text:
         try:
@@ -75,18 +83,16 @@ class Preview(Widget):
     async def _load(self, row: Row | None, pattern: re.Pattern[str] | None, pause: float) -> None:
         if row and row.task:
             await asyncio.sleep(pause)
-            self.heading.show(Text(f" Task in {flat(row.task[0])}", "bold"))
-            self.reader.show([text_block(await self._task_text(row, *row.task))])
+            text = await self._task_text(row, *row.task)
+            self._show([text_block(text)], Text(f" Task in {flat(row.task[0])}", "bold"))
             return
         if row and row.memory:
             await asyncio.sleep(pause)
             title, text = await memory_page(self._client, row.memory)
-            self.heading.show(title, Text(f"{flat(row.memory)} ", FAINT))
-            self.reader.show([text_block(text)])
+            self._show([text_block(text)], title, Text(f"{flat(row.memory)} ", FAINT))
             return
         if row is None or row.session is None:
-            self.heading.show(Text())
-            self.reader.show([text_block(Text(flat(row.text)))] if row else [])
+            self._show([text_block(Text(flat(row.text)))] if row else [])
             return
         await asyncio.sleep(pause)
         try:
@@ -95,14 +101,24 @@ class Preview(Widget):
             traces = traces or await traces_near(self._client, row.session, row.trace, 8, MAX_CHARS)
         except SmithError as error:
             self._shown = None
-            self.heading.show(Text())
-            self.reader.show([text_block(Text(flat(str(error)), "red"))])
+            self._show([text_block(Text(flat(str(error)), "red"))])
             return
         blocks = await asyncio.to_thread(
             _laid_out, session, traces, row.trace, pattern, self.reader.text_width
         )
-        self.heading.show(*heading_of(session))
+        self.heading.show(*heading_of(session, self.size.width))
         self.reader.show(blocks, row.trace, at_end=row.trace is None)
+        self._pin_request(None if row.trace or not traces else traces[0], blocks)
+
+    def _pin_request(self, first: Trace | None, blocks: list[Block]) -> None:
+        """A long answer shows its end, and would push its request out of sight."""
+        self.request.display = False
+        if first and first.role == "user":
+            lines = accumulate(len(block.lines(self.reader.text_width)) for block in reversed(blocks))
+            self.request.display = any(count > self.size.height for count in lines)
+            who = speaker(first.role, first.kind, first.name)
+            label = f"  {who}  ", f"bold {SPEAKERS.get(who, '')}"
+            self.request.show(Text.assemble(label, one_line(first.content, self.size.width)))
 
 
 async def _last_exchange(client: AsyncClient, session: str) -> list[Trace]:
@@ -113,9 +129,12 @@ async def _last_exchange(client: AsyncClient, session: str) -> list[Trace]:
     ids = filter(None, (turn.request_trace, turn.answer_trace))
     traces = [one for id in ids for one in await client.traces.around(session, id, 0, 0, MAX_CHARS)]
     if not turn.answer_trace:
-        last = await traces_near(client, session, None, 2, MAX_CHARS)
+        last = await traces_near(client, session, None, 15, MAX_CHARS)
         own = (one for one in last if one.created_at >= turn.started_at and one.id != turn.request_trace)
-        traces += [one for one in own if one.kind in ("message", "tool_call")]
+        steps = [one for one in own if one.kind in ("message", "tool_call")]
+        words = [one for one in steps[:-2] if one.kind == "message"]
+        # Its last words say what the calls are for.
+        traces += steps[-2:] if any(one.kind == "message" for one in steps[-2:]) else words[-1:] + steps[-2:]
     return traces
 
 
@@ -143,17 +162,29 @@ def _is_cut(trace: Trace) -> bool:
     return bool(trace.omitted) or (trace.action == "edit" and trace.parts is None)
 
 
-def heading_of(session: Session) -> tuple[Text, Text]:
+def heading_of(session: Session, width: int) -> tuple[Text, Text]:
+    """The title, and as many whole facts as fit beside it in `width` cells."""
     title = Text.assemble(
         " ",
         ("★ " if session.starred else "", "yellow"),
         ("subagent " if session.parent else "", "magenta"),
-        (flat(session.title or session.opening or session.id), "bold"),
+        (flat(with_short_links(session.title or session.opening or session.id)), "bold"),
     )
-    facts = [last_name(session.project), *facts_of(session)]
-    if session.subagent_count:
-        facts.append(counted(session.subagent_count, "subagent"))
-    return title, Text(flat(" · ".join(filter(None, facts))) + " ", FAINT)
+    branch, pull_request, size = facts_of(session)
+    subagents = session.subagent_count and counted(session.subagent_count, "subagent")
+    agent = (session.source or "").partition("-")[0]
+    room, facts = max(width // 2, width - title.cell_len - 2) - 1, ""
+    for fact in (
+        agent,
+        pull_request,
+        branch,
+        not session.parent and size,
+        last_name(session.project),
+        subagents,
+    ):
+        if fact and cell_len(longer := flat(f"{facts} · {fact}" if facts else fact)) <= room:
+            facts = longer
+    return title, Text(f"{facts} ", FAINT)
 
 
 def _laid_out(
@@ -162,7 +193,8 @@ def _laid_out(
     """Runs in a thread, so that keys never wait for Markdown to load or to be laid out."""
     from .blocks import Blocks
 
-    blocks = Blocks(session, pattern, tool_lines=6, lines=30).blocks(traces, marked)
+    # A session's last answer stays whole, since what it asks comes at its end.
+    blocks = Blocks(session, pattern, tool_lines=6, lines=30 if marked else None).blocks(traces, marked)
     middle = next(
         (index for index, block in enumerate(blocks) if marked and block.trace == marked), len(blocks)
     )

@@ -14,7 +14,6 @@ from .listing import Row
 from .look import FAINT, MATCH, SPEAKERS, STATES, fitted, flat, strip_of
 
 ROLE_WIDTH = 8
-_TITLE_WIDTH = 24
 
 
 class Rows(Widget):
@@ -78,31 +77,33 @@ class Rows(Widget):
             (f"{above} " if 1 <= above <= 9 else "  ", FAINT) if above else "▶ ",
             (f"{age(row.time):>{5 if wide else 4}} ", FAINT),
         )
-        # Where there is little room, a hit's session tells more than its agent.
-        if wide or not row.title:
+        # Where there is little room, the session tells more than its agent.
+        if wide:
             line.append(fitted(row.source.partition("-")[0], 6, "magenta")).append(" ")
-        line.append(fitted(row.project, 16 if wide else 11, "cyan")).append(" ")
+        line.append(fitted(row.project, 16 if self.size.width >= 120 else 12, "cyan")).append(" ")
         if row.title:
-            line.append(fitted(row.title, max(self.size.width // 6, 14), "italic")).append(" ")
+            line.append(fitted(row.title, max(self.size.width // 4 - 4, 12), "italic")).append(" ")
         style = SPEAKERS.get(role, "") if row.trace else STATES.get(role, FAINT)
         line.append(fitted(role, ROLE_WIDTH, "red" if row.failed else style))
         if not above:
             line = Text.assemble((line.plain, "reverse blue"), style="bold")
         line.append(" ").append("★ " if row.starred else "", "yellow")
         room = self.size.width - line.cell_len
-        if facts := _facts(row, room):
+        if facts := _facts(row, self.size.width):
             return line.append(fitted(row.text, room - cell_len(facts))).append(facts, FAINT)
         return line.append(_snippet(row, room))
 
 
-def _facts(row: Row, room: int) -> str:
-    """As many as leave the title room, the last ones first."""
-    needed = min(cell_len(row.text), _TITLE_WIDTH)
-    for start in range(len(row.facts)):
-        facts = f"  {' · '.join(one_line(fact, 24 if room > 70 else 12) for fact in row.facts[start:])} "
-        if cell_len(facts) <= room - needed:
-            return facts
-    return ""
+def _facts(row: Row, width: int) -> str:
+    """A session's branch, pull request and size, in columns that all rows of that width share."""
+    size = f"{row.size:>12}" if width >= 120 else ""
+    if width < 70 or not (row.branch or row.pull_request or size.strip()):
+        return ""
+    number = row.pull_request and f" {one_line(row.pull_request, 7)}"
+    room = min(width // 4 + 2, 40) - cell_len(number)
+    # Its end tells a branch from others, and "fix/" or its author's name does not.
+    branch = row.branch if cell_len(row.branch) <= room else row.branch.rpartition("/")[2]
+    return f" {fitted(branch, room).plain}{number}{size} "
 
 
 def _snippet(row: Row, width: int) -> Text:

@@ -37,7 +37,8 @@ STATE_SECONDS = 10
 
 class SearchScreen(BaseScreen):
     AUTO_FOCUS = "Box"
-    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (150, "-wide")]
+    # Side by side, a narrower list would cut most titles and branches.
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (200, "-wide")]
     ACTIONS: ClassVar = (CHOOSING, MOVING, SEARCHING)
     HINTS: ClassVar = {
         "resume": "resume",

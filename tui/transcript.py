@@ -137,11 +137,13 @@ class Transcript(Page):
         return next((n for n, hit in enumerate(self._matches) if (hit.session, hit.id) == self._place), None)
 
     def _draw_heading(self) -> None:
-        title, facts = heading_of(self.session)
+        match = ""
         if (number := self._match_number()) is not None:
-            count = f"{len(self._matches):,}{'+' * (len(self._matches) == _MAX_MATCHES)}"
-            facts = Text.assemble((f"match {number + 1} of {count} ", "yellow"), facts)
-        self.heading.show(title, facts)
+            match = (
+                f"match {number + 1} of {len(self._matches):,}{'+' * (len(self._matches) == _MAX_MATCHES)} "
+            )
+        title, facts = heading_of(self.session, self.app.size.width - len(match))
+        self.heading.show(title, Text.assemble((match, "yellow"), facts))
         self.draw_footer()
 
     def _trace_in_sight(self) -> str | None:

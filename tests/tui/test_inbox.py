@@ -74,3 +74,27 @@ def test_a_slash_searches_in_a_transcript_also_when_typed_ahead(client, terminal
     terminal.sees("/ search")
     terminal.press("/", "pectin", "Enter")
     terminal.sees("It needs pectin.", "match 1 of 1")
+
+
+async def test_a_narrow_inbox_shows_the_branch_and_a_long_answers_request(client, screen):
+    client.sessions.create(id="review", parent="gone", agent="review")
+    talk(client, "review", "look it over", "Fine.", hours=1)
+    client.sessions.create(id="s", title="Jam " * 30, branch="somebody/feature/plum-jam-in-jars")
+    talk(client, "s", "boil the plums", "Stirred.\n\n" * 20 + "All boiled.")
+    async with screen(size=(80, 24)) as shown:
+        await shown.sees("… plum-jam-in-jars", "boil the plums", "All boiled.", "1 session ")
+
+
+async def test_a_hit_names_a_session_that_has_no_title(client, screen):
+    talk(client, "s", "make jam", "It needs pectin.")
+    async with screen("pectin", size=(80, 24)) as shown:
+        await shown.until(lambda: any("make jam" in x and "pectin" in x for x in shown.text.splitlines()[2:]))
+
+
+async def test_the_menu_keeps_its_choice_in_sight(client, screen):
+    talk(client, "s", "how?", "Quince:\n" + "".join(f"```\nstep{n} {'stir ' * 40}\n```\n" for n in range(9)))
+    async with screen("quince", size=(80, 24)) as shown:
+        await shown.press("tab")
+        await shown.sees("▶ 1   step0", "\n        stir")
+        await shown.press(*["down"] * 8)
+        await shown.sees("▶ 9   step8")
