@@ -18,7 +18,7 @@ PREPARE = $(PYTHON) $(ENVIRONMENT) prepare "$(1)" $(if $(filter file,$(origin PY
 # The tests start thousands of processes, and each would compile smith anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test test-slow test-hub test-agents test-package bench-hub bench-replay bench-history servers agents lint format docs bench stress picture install uninstall clean FORCE
+.PHONY: run test test-slow test-hub test-agents test-package bench-hub bench-replay bench-history bench-blame servers agents lint format docs bench stress picture install uninstall clean FORCE
 
 run: .venv/.ready
 	@$(BIN)/python examples/demo.py
@@ -75,6 +75,9 @@ bench:
 # LOGS is a folder with agents' logs.
 bench-history: .venv/.ready-dev
 	$(BIN)/python bench/questions.py "$(LOGS)" $(ARGS)
+
+bench-blame: .venv/.ready-dev
+	$(BIN)/python bench/blame.py "$(LOGS)" $(ARGS)
 
 bench-replay: .venv/.ready-dev
 	$(BIN)/python bench/replay.py "$(LOGS)" $(ARGS)

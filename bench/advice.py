@@ -42,14 +42,27 @@ def run(home: Home) -> None:
         "`fixes`, p95",
         [timed(daemon.call, "fixes", {"error": e} | extra) for extra in filters for e in errors],
     )
-    names = [name for name, _ in rng.sample(Text(rng).files, 60)] + [
-        "__init__.py",
-        "json/__init__.py",
-        "none.py",
-    ]
+    texts = {name: "\n".join(lines) for name, lines in Text(rng).files}
+    names = rng.sample(list(texts), 60)
+    names += ["__init__.py", "json/__init__.py", "none.py"]
     asked = [{"path": name} for name in names]
     asked += [{"path": f"{PROJECTS[0]}/{name}", "root": PROJECTS[0]} for name in names]
-    report("`blame`, p95", [timed(daemon.call, "blame", params) for params in asked])
+    report("`blame` of a file, p95", [timed(daemon.call, "blame", params) for params in asked])
+    edits = daemon.call("search", {"tool": "Edit", "kind": "tool_call", "limit": 5000})["hits"]
+    asked = []
+    for hit in rng.sample(edits, 60):
+        edit = daemon.call("traces.get", {"session": hit["session"], "id": hit["id"]})["parts"][0]["input"]
+        # Half are lines of an edit, and half of the file that it was drawn from.
+        text = texts[edit["file_path"].removeprefix(f"{hit['project']}/")]
+        at = text.count("\n") + 2
+        for number in (at + edit["new_string"].count("\n") // 2, rng.randrange(1, at)):
+            file = {"path": edit["file_path"], "text": f"{text}\n{edit['new_string']}", "numbers": [number]}
+            asked.append({"files": [file], "root": hit["project"]})
+    report("`blame` of a line, p95", [timed(daemon.call, "blame_lines", params) for params in asked])
+    folders = [
+        {"path": f"{PROJECTS[0]}/{name}/", "root": PROJECTS[0]} for name in ("asyncio", "json", "test")
+    ]
+    report("`blame` of a folder, p95", [timed(daemon.call, "blame", params) for params in folders * 5])
     events = {
         "at a session's start": {"hook_event_name": "SessionStart", "cwd": PROJECTS[0]},
         "after a failure": {"hook_event_name": "PostToolUseFailure", "cwd": PROJECTS[0], "error": ERRORS[1]},

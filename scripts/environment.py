@@ -20,7 +20,8 @@ ROOT = Path(__file__).resolve().parents[1]
 PARTS = ("bin", "include", "lib", "lib64", "pyvenv.cfg")
 # Where a replaced environment waits until what was added to it is in the new one.
 REPLACED = ".replaced"
-VERSION = "import pip, sys; print(sys.version_info[:2])"
+# Without its pyvenv.cfg, an environment's pip would install into the Python that it was made from.
+VERSION = "import pip, sys; print(sys.version_info[:2]); sys.exit(sys.prefix == sys.base_prefix)"
 
 
 def version_of(folder):

@@ -44,7 +44,7 @@ def run(*arguments, input=""):
 
 
 def test_in_a_command(sabotage):
-    sabotage("smithd.cli.advice:blame.callback", only="blame")
+    sabotage("smithd.cli.blame:blame.callback", only="blame")
     done = run("blame", "a.py", "--json")
     assert (done.returncode, json.loads(done.stdout)["error"]["type"]) == (1, "internal")
 

@@ -103,6 +103,15 @@ def lose_python(folder):
 
 
 @pytest.mark.slow
+def test_an_environment_without_its_settings_is_made_anew(home):
+    venv.create(app := home / "app", symlinks=True)
+    (app / "pyvenv.cfg").unlink()
+    environment_script(sys.executable, "prepare", app)
+    prefix = subprocess.check_output([app / "bin/python", "-c", "import sys; print(sys.prefix)"], text=True)
+    assert prefix.strip() == str(app)
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("lost", [True, False], ids=["gone", "upgraded"])
 def test_an_environment_is_mended_with_what_was_added_to_it(home, lost):
     venv.create(app := home / "app", symlinks=True)

@@ -5,7 +5,7 @@ import re
 import socket
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from typing import Any, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 import msgspec
 
@@ -17,6 +17,9 @@ from smithd.protocol.search import Hits, Mode
 from smithd.protocol.sessions import ListSessions, Sessions
 from smithd.repository import project_of
 from smithd.text import counted, last_name, with_short_links
+
+if TYPE_CHECKING:
+    from smithd.protocol.blame import Change
 
 PAGE = 60
 _OF_SESSIONS = re.compile(r'(branch|pr|file|model):([^"]+)|is:(waiting|starred)')
@@ -44,7 +47,14 @@ class Question:
     sessions_chosen: bool | None = None
 
     @property
+    def blames(self) -> str:
+        """What follows `blame:`, if the box begins so."""
+        return self.query.removeprefix("blame:").strip() if self.query.startswith("blame:") else ""
+
+    @property
     def by_session(self) -> bool:
+        if self.blames:
+            return False
         if self.sessions_chosen is not None:
             return self.sessions_chosen
         return self.typed_filters() is not None and "session" not in self.all_filters()
@@ -59,7 +69,7 @@ class Question:
     @property
     def recalls(self) -> bool:
         """An empty box asks nothing, and shows the newest in every mode."""
-        return self.mode == "recall" and bool(self.query.strip())
+        return self.mode == "recall" and bool(self.query.strip()) and not self.blames
 
     @property
     def search_mode(self) -> Mode:
@@ -125,6 +135,12 @@ class Listing:
 async def fetch(
     client: AsyncClient, question: Question, limit: int = PAGE, cursor: str | None = None
 ) -> Listing:
+    if question.blames:
+        from .blaming import blamed
+
+        remark, changes = await blamed(client, question.blames, question.all_filters())
+        rows = [_blamed_row(change, did) for change, did in changes]
+        return Listing(question, rows, warning=remark if rows else None, suggestion=remark)
     if question.recalls:
         # The method has no cursor, so ours is the number of rows given so far.
         return await _recalled_listing(client, question, int(cursor or 0) + limit)
@@ -271,4 +287,18 @@ def _hit_row(hit: Hit) -> Row:
         memory=hit.id if hit.type == "memory" else None,
         lesson=hit.type == "diary",
         action=hit.action if hit.kind == "tool_call" else None,
+    )
+
+
+def _blamed_row(change: "Change", did: str) -> Row:
+    asked = change.request.content if change.request else change.title or ""
+    return Row(
+        key=("trace", change.session, change.edit.id, change.did),
+        session=change.session,
+        trace=change.edit.id,
+        time=change.changed_at,
+        source=change.source or "",
+        project=last_name(change.project),
+        role="edit" if change.path else "git",
+        text=f"{did}: {asked}" if did else asked,
     )

@@ -27,6 +27,8 @@ def tally(listing: Listing) -> Text:
 
 def why_empty(listing: Listing, status: Status | None, importing: bool, keymap: Keymap) -> list[str]:
     question = listing.question
+    if question.blames:
+        return [listing.suggestion or ""]
     if importing and not (question.query or listing.narrowed):
         return ["Looking for your agents' logs…"]
     if status and not status.traces and not importing:

@@ -15,7 +15,7 @@ from smithd.version import VERSION
 COMMANDS = {
     "Find and read": {"search": "search", "sessions": "sessions", "show": "sessions", "summary": "summary"},
     "Mark a session": {"rename": "marks", "star": "marks"},
-    "Ask the history": {"recall": "recall", "fixes": "advice", "blame": "advice", "chat": "chat"},
+    "Ask the history": {"recall": "recall", "fixes": "fixes", "blame": "blame", "chat": "chat"},
     "See the activity": {"stats": "stats", "tail": "tail"},
     "Carry on from a session": {"resume": "resume", "handoff": "resume"},
     "Bring history in and out": {"import": "imports", "sources": "sources", "export": "export"},

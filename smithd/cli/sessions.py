@@ -88,9 +88,10 @@ def _table(found: list[dict[str, Any]], reviews: dict[str, int]) -> Iterator[str
 @click.argument("session")
 @click.option("--brief", is_flag=True, help="Only the messages, without tools and thinking.")
 @click.option("--ids", is_flag=True, help="With each trace's short id, as `smith resume --at` takes it.")
+@click.option("--at", metavar="TRACE", help="Only the turn that holds this trace.")
 @markdown_option
 @output.json_option
-def show(session: str, brief: bool, ids: bool, format: str, as_json: bool) -> None:
+def show(session: str, brief: bool, ids: bool, at: str | None, format: str, as_json: bool) -> None:
     """Print a session, given its id or the start of that.
 
     \b
@@ -99,9 +100,11 @@ def show(session: str, brief: bool, ids: bool, format: str, as_json: bool) -> No
     """
     found = call("sessions.find", id=session, latest=True)
     traces = each("traces.list", "traces", session=found["id"], limit=500, inherited=True)
+    if at:
+        traces = _turn_around(traces, call("traces.find", session=found["id"], id=at)["id"])
     if brief:
         traces = (trace for trace in traces if trace["kind"] == "message")
-    subagents = call("sessions.list", parent=found["id"])["sessions"][::-1]
+    subagents = call("sessions.list", parent=found["id"])["sessions"][::-1] if not at else []
     if as_json:
         output.print_json({"session": found, "traces": list(traces), "subagents": subagents})
     elif format == "markdown":
@@ -110,6 +113,18 @@ def show(session: str, brief: bool, ids: bool, format: str, as_json: bool) -> No
         output.print_lines(_transcript(found, _as_read(traces), subagents, ids))
     for other in _other_continuations(found):
         output.tell(f"It also went on in the session {one_line(other, 200)}, which is not shown.")
+
+
+def _turn_around(traces: Iterator[dict[str, Any]], id: str) -> Iterator[dict[str, Any]]:
+    turn, is_found = list[dict[str, Any]](), False
+    for trace in traces:
+        if trace["role"] == "user" and trace["kind"] == "message" and not trace["stopped"]:
+            if is_found:
+                break
+            turn.clear()
+        turn.append(trace)
+        is_found |= trace["id"] == id
+    yield from turn
 
 
 def _other_continuations(session: dict[str, Any]) -> list[str]:

@@ -12,6 +12,7 @@ from smithd.errors import ValidationError
 from smithd.protocol import (
     activity,
     advice,
+    blame,
     daemon,
     hub,
     imports,
@@ -190,7 +191,10 @@ class AllMethods(Methods[Style]):
     search = Remote(search.Search)
     recall = Remote(recall.Recall)
     fixes = Remote(advice.FindFixes)
-    blame = Remote(advice.Blame)
+    blame_lines = Remote(blame.BlameLines)
+    blame_commit = Remote(blame.BlameCommit)
+    blame_pr = Remote(blame.BlamePullRequest)
+    blame = Remote(blame.Blame)
     brief = Remote(advice.GetBrief)
     caller = Remote(advice.FindCaller)
     forget = Remote(maintenance.Forget)

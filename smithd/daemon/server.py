@@ -9,10 +9,10 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import Any
 
-import smithd.daemon.activity.blame
 import smithd.daemon.activity.digest
 import smithd.daemon.activity.follow
 import smithd.daemon.activity.stats
+import smithd.daemon.blame.methods
 import smithd.daemon.briefing.brief
 import smithd.daemon.briefing.caller
 import smithd.daemon.export.methods

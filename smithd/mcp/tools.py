@@ -1,27 +1,28 @@
 """The MCP server's tools. To add one, write a function under `@tool`; models read its docstring."""
 
 import json
-import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Literal
 
-from msgspec import Meta
+from msgspec import Meta, convert, to_builtins
 
+from smithd.blaming.asking import Blamer, deed
 from smithd.errors import ConflictError, NotFoundError, ValidationError
 from smithd.ids import short_id
 from smithd.mcp import reading
 from smithd.mcp.replies import MAX_RECORD, heading, read_call, record, with_next
 from smithd.mcp.schema import Tool
 from smithd.mcp.toolbox import Toolbox
-from smithd.protocol.advice import Change, Fix, Unresolved
+from smithd.protocol.advice import Fix, Unresolved
+from smithd.protocol.blame import Change
 from smithd.protocol.tasks import Task
 from smithd.quoting import start_of
-from smithd.repository import project_of
 from smithd.text import caveat, last_name, one_line
 from smithd.turns.diffs import diff_of
+from smithd.turns.requests import only_steers
 
 # What one piece of `recall` or `fixes` may take, on average.
 _PIECE = 1500
@@ -155,27 +156,53 @@ def fixes(box: Toolbox, error: str, project: Project = "", limit: Few = 3) -> st
 
 
 @tool()
-def blame(box: Toolbox, path: str, project: Project = "", limit: Few = 5) -> str:
-    """List the sessions that changed a file, newest first, each with its request and its last edit."""
-    whole, filters = os.path.normpath(os.path.join(box.folder or "/", path)), box.filters(project)
-    changes = box.smith.blame(whole, root=project_of(os.path.dirname(whole))[0], limit=limit, **filters)
-    # In other projects, a relative path is the end of one.
-    if not changes and (filters["project"] != box.project or not os.path.exists(whole)):
-        changes = box.smith.blame(path, limit=limit, **filters)
+def blame(
+    box: Toolbox,
+    path: Annotated[str, Meta(description="FILE:LINE, FILE:FIRST-LAST, a file or a folder.")] = "",
+    project: Project = "",
+    limit: Few = 5,
+    commit: str = "",
+    pr: Annotated[str, Meta(description="A pull request's number or URL.")] = "",
+) -> str:
+    """Learn why code is as it is: the request, edit and reasons behind lines, a file, a commit or a PR."""
+    if sum(map(bool, (path, commit, pr))) != 1:
+        raise ValidationError("give one of `path`, `commit` and `pr`")
+    filters = box.filters(project)
+    blamer = Blamer(box.smith.call, box.folder or "/", to_builtins(filters), limit)
+    if path:
+        answer = blamer.path(path, anywhere=filters["project"] != box.project)
+    else:
+        answer = blamer.commit(commit) if commit else blamer.pull_request(pr)
+    changes = convert(answer.changes, list[Change])
+    deeds = [deed(change, answer) for change in answer.changes]
     # A path is named where it differs from the one before.
-    places = [
-        None if path == before else path for before, path in pairwise([whole, *(x.path for x in changes)])
-    ]
-    text = record((heading(x.edit, place), _change(x)) for x, place in zip(changes, places, strict=True))
-    return box.reply(with_next(text, [each.edit for each in changes]), "No change is known", project)
+    deeds = ["" if this == before else this for before, this in pairwise(["", *deeds])]
+    pieces = (
+        (", ".join(filter(None, (heading(change.edit), did))), _change(change, in_detail=bool(path)))
+        for change, did in zip(changes, deeds, strict=True)
+    )
+    if not changes:
+        return box.reply("", answer.remark.rstrip("."), project)
+    return f"{with_next(record(pieces), [change.edit for change in changes])}\n{answer.remark}".strip()
 
 
-def _change(change: Change) -> str:
-    edit = change.edit
+def _change(change: Change, in_detail: bool) -> str:
+    edit, lines = change.edit, [one_line(change.request.content, 240) if change.request else "(no request)"]
+    if change.prompt and not only_steers(change.prompt.content):
+        lines.append(f"Then: {one_line(change.prompt.content, 240)}")
+    if in_detail and change.diff:
+        facts = {
+            "Agent": change.explanation,
+            "Answer": change.answer,
+            "Commit": change.commit,
+            "PR": change.pull_request,
+        }
+        lines += [f"{name}: {one_line(text, 300)}" for name, text in facts.items() if text]
+        lines.append(start_of(change.diff, 800))
     # A patch of several files would show another's lines first.
-    diff = diff_of(edit.content, edit.parts, 1, context=0) if len(edit.paths) == 1 else None
-    asked = one_line(change.request.content, 240) if change.request else "(no request)"
-    return f"{asked}\n{start_of(diff, 300)}" if diff else asked
+    elif in_detail and len(edit.paths) == 1 and (diff := diff_of(edit.content, edit.parts, 1, context=0)):
+        lines.append(start_of(diff, 300))
+    return "\n".join(lines)
 
 
 @tool(writes=True)

@@ -1,6 +1,5 @@
 """What the past advises."""
 
-from datetime import datetime
 from typing import Annotated
 
 from msgspec import Meta, Struct
@@ -62,23 +61,6 @@ class Fixes(Struct, Page[Fix]):
     text: str
 
 
-class Change(Struct, kw_only=True):
-    """A session's latest change to a file, and the request that led to it."""
-
-    session: str
-    path: str
-    changed_at: datetime
-    edit: Trace
-    request: Trace | None
-    title: str | None
-    source: str | None
-    project: str | None
-
-
-class Changes(Struct, Page[Change]):
-    changes: list[Change]
-
-
 class Brief(Struct):
     """`text` is empty when there is nothing to tell."""
 
@@ -120,18 +102,6 @@ class FindFixes(Narrowed[Fixes]):
     budget: Count = 6000
     reusable_only: bool = False
     command: str | None = None
-
-
-@method("blame")
-class Blame(Narrowed[Changes]):
-    """List the sessions that changed a file, newest first. A relative `path` is the end of one.
-
-    With `root`, the repository around the file, changes in its clones and worktrees count too.
-    """
-
-    path: Words
-    root: str | None = None
-    limit: Limit = 20
 
 
 @method("brief")

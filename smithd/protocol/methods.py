@@ -3,6 +3,7 @@
 from smithd.protocol import (
     activity,
     advice,
+    blame,
     daemon,
     diary,
     hub,
@@ -24,6 +25,7 @@ __all__ = [
     "METHODS",
     "activity",
     "advice",
+    "blame",
     "daemon",
     "diary",
     "hub",

@@ -16,7 +16,7 @@ from smithd.turns.todos import Plan, plan_of
 from smithd.turns.verdicts import Verdict, judge
 
 # Raise it with any change to what is built, so that stored turns are built again.
-VERSION = 3
+VERSION = 4
 
 # A longer gap between two traces is a break. A command gets longer, but not without end: the log does not
 # tell a slow build from a permission prompt that nobody was there to answer.
@@ -43,6 +43,8 @@ class BuiltTurn(Turn, kw_only=True):
     spans: list[tuple[datetime, datetime]] = []
     # The gist of the latest summary that the agent made to shorten its context.
     recap: str | None = None
+    # Its moves among branches and pull requests, with their times.
+    moves: list[products.Move] = []
 
 
 def build(traces: Iterable[Trace], folder: str, first_number: int = 1) -> list[BuiltTurn]:
@@ -113,8 +115,9 @@ class _Draft:
                 self.words = self.words if len(trace.content) < POSTSCRIPT < before else trace
                 self.answered = True
             # Ticking off the to-do list after the answer is no further work.
-            elif trace.kind == "tool_call" and trace.action != "plan":
-                self.answered = False
+            elif trace.kind == "tool_call":
+                announces = self.words is not None and self.words.content.rstrip().endswith(":")
+                self.answered &= trace.action == "plan" and not announces
 
     def turn(self, number: int, folder: str) -> BuiltTurn:
         request, traces, words = self.request, self.traces, self.words
@@ -134,7 +137,11 @@ class _Draft:
             question=question,
             last_words=remark(words.content) if words and not answer else None,
             error=self.error,
-            pull_requests=[url for t in traces if isinstance(url := t.metadata.get("pull_request"), str)],
+            moves=[
+                products.Move("pr", url, trace.id, trace.created_at)
+                for trace in traces
+                if isinstance(url := trace.metadata.get("pull_request"), str)
+            ],
             usage=total_usage(trace.usage for trace in self.all_traces),
             models=list(dict.fromkeys(trace.model for trace in traces if trace.model)),
             first_trace=self.all_traces[0].id,
@@ -148,7 +155,9 @@ class _Draft:
         went_on = max((n for n, pair in enumerate(self.pairs) if pair.results), default=0)
         for n, pair in enumerate(self.pairs):
             _add_call(turn, pair, folder, is_over=bool(answer) or n < went_on)
-        turn.pull_requests = list(dict.fromkeys(turn.pull_requests))
+        turn.moves.sort(key=lambda move: move.created_at)
+        turn.branches = [move.value for move in turn.moves if move.kind == "branch"]
+        turn.pull_requests = list(dict.fromkeys(move.value for move in turn.moves if move.kind == "pr"))
         return turn
 
     def _unanswered(self) -> TurnOutcome:
@@ -188,8 +197,7 @@ def _add_call(turn: BuiltTurn, pair: Pair, folder: str, is_over: bool) -> None:
     elif line:
         made = products.commits(line, pair, succeeded)
         turn.commits += made
-        turn.branches += products.branches(line, pair, succeeded)
-        turn.pull_requests += products.pull_requests(line, pair)
+        turn.moves += products.moves(line, pair, succeeded)
         workdir = pair.arguments.get("workdir")
         if verdict.changes or succeeded:
             paths = list(products.written(line, workdir if isinstance(workdir, str) else "", bool(made)))

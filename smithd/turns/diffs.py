@@ -6,8 +6,8 @@ from contextlib import suppress
 from typing import Any
 
 # What agents call the text before an edit, and after it.
-_OLD = ("old_string", "old_str", "oldString", "old_text", "oldText", "old")
-_NEW = (
+OLD = ("old_string", "old_str", "oldString", "old_text", "oldText", "old")
+NEW = (
     "new_string",
     "new_str",
     "newString",
@@ -44,7 +44,7 @@ def diff_of(content: str, parts: Any, files: int, context: int | None = None) ->
     else:
         arguments = arguments_of(content, parts)
         edits = arguments["edits"] if isinstance(arguments.get("edits"), list) else [arguments]
-        hunks = (_hunk(_lines(edit, _OLD), _lines(edit, _NEW)) for edit in edits if isinstance(edit, dict))
+        hunks = (compared(_lines(edit, OLD), _lines(edit, NEW)) for edit in edits if isinstance(edit, dict))
         lines = [line for hunk in hunks if hunk for line in ("@@", *hunk)]
     lines = lines if context is None else _near_changes(lines, context)
     return "\n".join(lines[lines[:1] == ["@@"] :]) or None
@@ -63,7 +63,7 @@ def _lines(edit: dict[str, Any], names: tuple[str, ...]) -> list[str]:
     return next((edit[name].splitlines() for name in names if isinstance(edit.get(name), str)), [])
 
 
-def _hunk(old: list[str], new: list[str]) -> list[str]:
+def compared(old: list[str], new: list[str]) -> list[str]:
     if max(len(old), len(new)) > _MAX_COMPARED_LINES:
         return [*(f"-{line}" for line in old), *(f"+{line}" for line in new)]
     # The line numbers count from the edit's start, not the file's, so they would mislead.

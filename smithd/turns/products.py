@@ -3,7 +3,9 @@
 import posixpath
 import re
 from collections.abc import Iterator
+from datetime import datetime
 from itertools import pairwise
+from typing import Literal, NamedTuple
 
 from smithd.protocol.turns import Commit
 from smithd.text import one_line, without_escapes
@@ -21,6 +23,15 @@ _SCRATCH = re.compile(
     r"(?:/private)?/(?:tmp|var/folders)/|(?:~|/root|/(?:Users|home)/[^/]+)/\.claude/(?:plans|projects)/"
 )
 _NEW_BRANCH = {"git checkout": ("-b", "-B"), "git switch": ("-c", "-C"), "git worktree": ("-b", "-B")}
+
+
+class Move(NamedTuple):
+    """A branch that was made, a pull request that was opened, or a `switch` to some other branch."""
+
+    kind: Literal["branch", "pr", "switch"]
+    value: str
+    trace: str
+    created_at: datetime
 
 
 def written(line: list[Step], folder: str, committed: bool) -> Iterator[str]:
@@ -87,7 +98,22 @@ def _subject(step: Step) -> str:
     return message.strip().partition("\n")[0]
 
 
-def branches(line: list[Step], pair: Pair, passed: bool) -> Iterator[str]:
+def moves(line: list[Step], pair: Pair, passed: bool) -> list[Move]:
+    at = pair.call.id, pair.call.created_at
+    found = [Move("branch", branch, *at) for branch in _branches(line, pair, passed)]
+    if not found and any(map(_switches, line)):
+        found.append(Move("switch", "", *at))
+    return found + [Move("pr", url, *at) for url in _pull_requests(line, pair)]
+
+
+def _switches(step: Step) -> bool:
+    if step.program not in ("gh", "git"):
+        return False
+    name, words = signature(step)
+    return name in ("git checkout", "git switch", "gh pr checkout", "gh pr merge") and "--" not in words
+
+
+def _branches(line: list[Step], pair: Pair, passed: bool) -> Iterator[str]:
     for step in (step for step in line if step.program == "git"):
         name, words = signature(step)
         for option, branch in pairwise(words):
@@ -97,7 +123,7 @@ def branches(line: list[Step], pair: Pair, passed: bool) -> Iterator[str]:
                 yield branch
 
 
-def pull_requests(line: list[Step], pair: Pair) -> list[str]:
+def _pull_requests(line: list[Step], pair: Pair) -> list[str]:
     opening = (step for step in line if step.program in ("gh", "glab"))
     if not any(step.words[1:3] in (["pr", "create"], ["mr", "create"]) for step in opening):
         return []

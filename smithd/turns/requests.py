@@ -20,6 +20,14 @@ _FILLER = (
 _WORDS = re.compile(rf"(?:(?:{_ASSENT}|{_FILLER})\b[\s,.!:;+&()👍-]*+)++", re.I)
 _ASSENTING = re.compile(rf"\b(?:{_ASSENT})\b", re.I)
 _MAX_GO_AHEAD = 60
+# Words that point at what was said before, or tell how to deliver it.
+_STEERING = (
+    "can|could|would|you|we|i|me|also|maybe|first|next|but|or|no|sorry|in|to|as|a|an|one|each|rest|other|what|when"
+    "|have|is|are|done|up|add|fix|patch|address|work|try|make|use|run|split|start|finish|suggested|said|issues|nits"
+    "|findings|comments|necessary|needed|new|branch|commits?|meaningful|separate|individual|amend|squash|push|open|create|pr"
+)
+_STEERS = re.compile(rf"(?:(?:{_STEERING}|{_ASSENT}|{_FILLER})\b[\s,.!?:;+&()👍-]*+)++", re.I)
+_MAX_STEERING = 120
 _SMALL_TALK = re.compile(
     r"(?:(?:hi|hello|hey|yo|good morning)(?: there| claude| codex| gemini)?"
     r"|test|ping|exit|quit|\[image])?\W*",
@@ -28,7 +36,7 @@ _SMALL_TALK = re.compile(
 # Their arguments set up the agent's program.
 _SETTING = re.compile(
     r"/(?:add-dir|agents|color|compact|config|copy|effort|export|fast|login|mcp|model|permissions|plugins?"
-    r"|rename|resume|theme)\s"
+    r"|remote-control|rename|resume|theme)\s"
 )
 # The words with which an agent's program hands over a plan.
 _LEAD_IN = re.compile(
@@ -70,6 +78,16 @@ def is_go_ahead(prompt: str) -> bool:
     """Whether it says nothing without what came before it, as an assent or the pick of an option."""
     text = prompt.strip()
     return len(text) <= _MAX_GO_AHEAD and bool(_WORDS.fullmatch(text) and _ASSENTING.search(text))
+
+
+def only_steers(prompt: str) -> bool:
+    """Whether it names no work of its own, as "commit and continue" or "can you fix all of these?"."""
+    text = prompt.strip()
+    return len(text) <= _MAX_STEERING and bool(_STEERS.fullmatch(text))
+
+
+def is_setting(prompt: str) -> bool:
+    return bool(_SETTING.match(f"{prompt.strip()} "))
 
 
 def tells_the_topic(prompt: str) -> bool:

@@ -197,9 +197,9 @@ def test_traces_that_only_name_their_tool_will_do(client, work):
 
 
 def test_blame_gives_each_session_once_with_its_request(client, work):
-    work("old").add("user", "Add VAT").edit("src/tax.py").add("user", "Round it").add(
-        "user", "yes, go ahead"
-    ).edit("/src/shop/src/tax.py").add("user", "Now the docs")
+    work("old").add("user", "Add VAT").edit("src/tax.py").add("assistant", "Added.").add(
+        "user", "Round it"
+    ).add("user", "yes, go ahead").edit("/src/shop/src/tax.py").add("user", "Now the docs")
     work("failed").add("user", "No").edit("src/tax.py", success=False).read("src/tax.py").edit("other/tax.py")
     work("shell").add("user", "Rename").run("sed -i s/a/b/ src/tax.py").run("grep x src/tax.py > /tmp/x")
     work("parent").add("user", "Split the module")

@@ -175,7 +175,7 @@ def test_config_can_forbid_other_projects_and_a_mistake_does(shop, host, home, c
             assert "config.toml" in call(tool, project=project, fails=True, **arguments)
     for tool in ("read", "summary"):
         assert "no session" in call(tool, session="other", fails=True)
-    assert call("blame", path=str(home / "b/my shop/a.py")) == "No change is known in the project my shop."
+    assert call("blame", path=str(home / "b/my shop/a.py")).endswith("a.py in the project my shop.")
     assert "forty" not in call("claim_task", title="count", namespace="desk")
 
 
@@ -363,3 +363,17 @@ def test_a_long_line_is_refused_and_an_endless_one_ends_the_server(smith, home):
         with open("/dev/zero") as endless:
             done = subprocess.run([SMITH, command], stdin=endless, capture_output=True, text=True, timeout=60)
         assert (done.returncode, "MiB" in done.stderr) == (status, True)
+
+
+def test_blame_takes_lines_commits_and_pull_requests(shop, host, work):
+    line = "LIMIT_PER_CUSTOMER = 12\n"
+    session = work("w", project=shop, cwd=shop).add("user", "Limit the walruses")
+    session.tool("Write", "edit", json.dumps({"content": line}), "", {}, paths=["c.py"])
+    session.run("git commit -am Limit", "[main 1234abc] Limit")
+    Path(shop, "c.py").write_text(f"# By hand.\n{line}")
+    call = host(shop)
+    assert f"Limit the walruses\n> +{line}" in call("blame", path="c.py:2")
+    assert "No agent is known to have written line 1" in call("blame", path="c.py:1")
+    assert "committed it" in call("blame", commit="1234abc")
+    assert "No session is known" in call("blame", pr="3")
+    call("blame", fails=True)

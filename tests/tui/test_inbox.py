@@ -98,3 +98,26 @@ async def test_the_menu_keeps_its_choice_in_sight(client, screen):
         await shown.sees("▶ 1   step0", "\n        stir")
         await shown.press(*["down"] * 8)
         await shown.sees("▶ 9   step8")
+
+
+async def test_blame_in_the_box_leads_to_the_turn(client, screen, home, monkeypatch):
+    monkeypatch.chdir(home)
+    (home / "jam.py").write_text("# By hand.\nSUGAR_PER_KILO = 750\n")
+    talk(client, "s", "sweeten the jam")
+    edit = '{"content": "SUGAR_PER_KILO = 750"}'
+    client.traces.add(
+        session="s",
+        role="assistant",
+        content=edit,
+        kind="tool_call",
+        name="Write",
+        paths=[str(home / "jam.py")],
+    )
+    talk(client, "s", *["something else", "Done."] * 40)
+    async with screen() as shown:
+        await shown.press(*"blame:jam.py:1")
+        await shown.sees("No agent is known to have written line 1.")
+        await shown.press("backspace", "2")
+        await shown.sees("wrote line 2: sweeten the jam")
+        await shown.press("ctrl+o")
+        await shown.sees("unfold", "SUGAR_PER_KILO")

@@ -1,19 +1,23 @@
 """What a session's turns say about it: its state, and the branches, pull requests, files and models."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from datetime import timedelta
 
 import apsw
 
-from smithd.daemon.store.turns import IS_STALE, outline_of
-from smithd.daemon.store.values import AMONG, from_json, now_micros, to_json
+from smithd.daemon.store import words
+from smithd.daemon.store.entries import file_tag
+from smithd.daemon.store.turns import FACET, IS_STALE, facets_in, outline_of, to_facet
+from smithd.daemon.store.values import AMONG, now_micros, to_json
 from smithd.model import Session, SessionState
+from smithd.turns.facets import Facet, name_of
 from smithd.turns.standing import Ending, state_of
 
 VALUED = ("branch", "pr", "file", "model")
 FLAGS = ("waiting", "starred")
 
+_FEW = 50
 _LAST_SIGN = """SELECT max((
         SELECT created_at FROM entries INDEXED BY entries_in_order
         WHERE session = s.key AND position NOT NULL ORDER BY created_at DESC LIMIT 1))
@@ -27,8 +31,7 @@ def describe(db: apsw.Connection, key: int, session: Session) -> Session:
     turns = outline_of(db, key)
     session.state = _state(db, key, session.id, turns[-1].ending if turns else None)
     session.prompts = sum(bool(turn.request) for turn in turns)
-    urls = [url for turn in turns if '"pr":' in turn.facets for url in from_json(turn.facets)["pr"]]
-    session.pull_request = urls[-1] if urls else None
+    session.pull_request = next((facet.value for facet in reversed(facets_in(db, key, "pr"))), None)
     return session
 
 
@@ -51,8 +54,8 @@ def sessions_with(db: apsw.Connection, name: str, value: str = "") -> list[str]:
         rows = list(db.execute(f"SELECT key, id FROM sessions s WHERE parent IS NULL AND ({_MAY_WAIT})"))
         last = ((key, id, turn.ending) for key, id in rows for turn in outline_of(db, key)[-1:])
         return [id for key, id, ending in last if _state(db, key, id, ending) == "waiting"]
-    clue, matches = _test(name, value)
-    keys = {key for key, facets in _facets(db, clue) if any(map(matches, from_json(facets).get(name, ())))}
+    named, clue, matches = _test(name, value)
+    keys = {key for key, facet in find(db, name, named, clue) if matches(facet.value)}
     query = f"""WITH RECURSIVE found (id) AS (
             SELECT id FROM sessions WHERE key {AMONG} OR branch = ?
             UNION SELECT parent FROM found CROSS JOIN sessions USING (id) WHERE parent NOT NULL)
@@ -60,21 +63,42 @@ def sessions_with(db: apsw.Connection, name: str, value: str = "") -> list[str]:
     return [id for (id,) in db.execute(query, (to_json(list(keys)), value if name == "branch" else None))]
 
 
-def _test(name: str, value: str) -> tuple[str, Callable[[str], bool]]:
-    """A text that a match must hold, and the test itself."""
-    if name == "pr":
+def _test(kind: str, value: str) -> tuple[str | None, str, Callable[[str], bool]]:
+    """The name that a match must have or a text that it must hold, and the test of its value."""
+    if kind == "pr":
         end = f"/{value.lstrip('#')}" if re.fullmatch(r"#?\d+", value) else value.rstrip("/")
-        return end, lambda url: url.endswith(end)
-    if name == "file":
+        return name_of(end), "", lambda url: url.endswith(end)
+    if kind == "file":
         path = "/" + value.replace("\\", "/").removeprefix("./").strip("/")
-        return path.rpartition("/")[2], lambda found: f"{path}/" in "/" + found.replace("\\", "/") + "/"
-    if name == "model":
-        return "", lambda model: value.lower() in model.lower()
-    return value, lambda branch: branch == value
+        return None, name_of(path), lambda found: f"{path}/" in "/" + found.replace("\\", "/") + "/"
+    if kind == "model":
+        return None, value.lower(), lambda model: value.lower() in model.lower()
+    return value, "", lambda branch: branch == value
 
 
-def _facets(db: apsw.Connection, clue: str) -> Iterator[tuple[int, str]]:
-    query = "SELECT session, facets FROM turns WHERE instr(facets, ?)"
-    yield from db.execute(query, (to_json(clue)[1:-1],))
-    for (key,) in list(db.execute(f"SELECT key FROM sessions s WHERE {IS_STALE}")):
-        yield from ((key, turn.facets) for turn in outline_of(db, key))
+def find(db: apsw.Connection, kind: str, name: str | None = None, clue: str = "") -> list[tuple[int, Facet]]:
+    """The facets with this name, or else with the clue in their value, each with its session's key."""
+    stale = {key for (key,) in db.execute(f"SELECT key FROM sessions s WHERE {IS_STALE}")}
+    if name is None:
+        found, given = "+kind = ? AND instr(iif(kind = 'model', lower(value), value), ?)", clue
+    else:
+        found, given = "kind = ? AND name = ?", name
+    rows = db.execute(f"SELECT session, {FACET} FROM facets f WHERE {found}", (kind, given))
+    facets = [(row[0], to_facet(row[1:])) for row in rows if row[0] not in stale]
+    # After a large import, building all sessions' turns would take minutes.
+    needed = name if kind == "file" and len(stale) > _FEW else None
+    for key in stale:
+        if needed is None or _mentions(db, key, needed):
+            facets += [
+                (key, facet)
+                for facet in facets_in(db, key, kind)
+                if (facet.name == name if name is not None else clue.lower() in facet.value.lower())
+            ]
+    return facets
+
+
+def _mentions(db: apsw.Connection, key: int, name: str) -> bool:
+    """Whether a session may have changed a file of this name."""
+    id = db.execute("SELECT id FROM sessions WHERE key = ?", (key,)).get
+    match = f'"{words.tag("id", id)}" AND ("{file_tag(name)}" OR "{" ".join(words.split(name))}")'
+    return bool(db.execute("SELECT 1 FROM words(?) LIMIT 1", (match,)).get)

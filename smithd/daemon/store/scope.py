@@ -59,6 +59,8 @@ class Scope:
         self._of_labels = Where()
         self.tags: list[str] = []
         self.excluded: list[str] = []
+        # The keys of the sessions that are left out.
+        self.left_out: set[int] = set()
         # The filters in force, as `name:value`.
         self.narrowed: list[str] = []
         self.since: int | None = None
@@ -240,6 +242,7 @@ class Scope:
         if family := [member for id in ids for member in sessions.family(self.db, id)]:
             query = f"(e.session IS NULL OR e.session NOT {AMONG})"
             self.where.add(query, to_json([key for key, _ in family]))
+            self.left_out.update(key for key, _ in family)
             self.excluded += [quoted([tag("id", id)]) for _, id in family[:_MAX_TAGS]]
 
     def leave_out_traces(self, traces: list[tuple[str, str]]) -> None:

@@ -1,24 +1,26 @@
 """The stored turns. Those that are missing or outdated are built on the way, so a reader never waits."""
 
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import accumulate, chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import apsw
 import msgspec
 from msgspec import Struct
 
 from smithd.daemon.store import entries, parts, sessions, traces, users
-from smithd.daemon.store.values import AMONG, from_json, to_json, to_micros
+from smithd.daemon.store.values import AMONG, from_json, from_micros, to_json, to_micros
 from smithd.daemon.store.writer import Transaction
 from smithd.model import Trace
 from smithd.turns.builder import VERSION, BuiltTurn, build
+from smithd.turns.facets import Facet, facets_of
 from smithd.turns.standing import Ending, ending_of
 
 # Whether the session `s` has traces that its stored turns do not show.
 IS_STALE = f"""NOT EXISTS (
     SELECT 1 FROM turn_builds b WHERE b.session = s.key AND b.change = s.change AND b.version = {VERSION})"""
+FACET = "f.turn, f.kind, f.name, f.value, f.trace, f.created_at"
 
 _ENDS = 50_000
 # Files, diffs and thoughts are most of a history's bulk, and a turn needs none of them.
@@ -46,14 +48,12 @@ class Row(NamedTuple):
     request: str | None
     failed: str
     ending: Ending
-    facets: str
     record: bytes
 
 
 class Outline(NamedTuple):
     request: str | None
     ending: Ending
-    facets: str
 
 
 class Update(Struct):
@@ -63,6 +63,8 @@ class Update(Struct):
     change: int
     number: int
     rows: list[Row]
+    # The columns of the table `facets` that follow the session.
+    facets: list[tuple[int, int, str, str, str, str, int]]
 
 
 def _news(db: apsw.Connection, session: int) -> tuple[int, list[BuiltTurn]]:
@@ -76,6 +78,15 @@ def turns_of(db: apsw.Connection, session: int) -> list[BuiltTurn]:
     number, new = _news(db, session)
     query = "SELECT record FROM turns WHERE session = ? AND number < ? ORDER BY number"
     return [_decode(zlib.decompress(record)) for (record,) in db.execute(query, (session, number))] + new
+
+
+def turns_back_from(db: apsw.Connection, session: int, last: int = 2**62) -> Iterator[BuiltTurn]:
+    """The turn with this number and those before it, each unpacked when it is reached."""
+    number, new = _news(db, session)
+    yield from (turn for turn in reversed(new) if turn.number <= last)
+    query = "SELECT record FROM turns WHERE session = ? AND number < ? ORDER BY number DESC"
+    for (record,) in db.execute(query, (session, min(number, last + 1))):
+        yield _decode(zlib.decompress(record))
 
 
 def turns_of_family(db: apsw.Connection, id: str) -> dict[str, list[BuiltTurn]]:
@@ -130,23 +141,36 @@ def update_for(db: apsw.Connection, session: int) -> Update | None:
         waits = not all(call.results for call in turn.calls)
         request, failed = _marks(turn)
         record = zlib.compress(msgspec.msgpack.encode(turn))
-        about = request, to_json(failed), ending_of(turn), _facets(turn)
+        about = request, to_json(failed), ending_of(turn)
         rows.append(Row(turn.number, place, turn.first_trace, reached, waits, *about, record))
-    return Update(session, change, number, rows)
+    facets = [
+        (x.turn, n, x.kind, x.name, x.value, x.trace, to_micros(x.created_at))
+        for turn in turns
+        for n, x in enumerate(facets_of(turn))
+    ]
+    return Update(session, change, number, rows, facets)
 
 
-def _facets(turn: BuiltTurn) -> str:
-    files = list(dict.fromkeys(edit.path for edit in turn.edits if edit.done))
-    found = {"branch": turn.branches, "pr": turn.pull_requests, "file": files, "model": turn.models}
-    return to_json({name: values for name, values in found.items() if values})
+def facets_in(db: apsw.Connection, session: int, *kinds: str) -> list[Facet]:
+    """A session's facets of these kinds, in their order."""
+    number, new = _news(db, session)
+    query = (
+        f"SELECT {FACET} FROM facets f WHERE session = ? AND turn < ? AND +kind {AMONG} ORDER BY turn, number"
+    )
+    stored = [to_facet(row) for row in db.execute(query, (session, number, to_json(kinds)))]
+    return stored + [facet for turn in new for facet in facets_of(turn) if facet.kind in kinds]
+
+
+def to_facet(row: Sequence[Any]) -> Facet:
+    return Facet(row[0], row[1], row[2], row[3], row[4], from_micros(row[5]))
 
 
 def outline_of(db: apsw.Connection, session: int) -> list[Outline]:
     """A little of each turn, without unpacking the stored ones."""
     number, new = _news(db, session)
-    query = "SELECT request, ending, facets FROM turns WHERE session = ? AND number < ? ORDER BY number"
+    query = "SELECT request, ending FROM turns WHERE session = ? AND number < ? ORDER BY number"
     stored = [Outline(*row) for row in db.execute(query, (session, number))]
-    return stored + [Outline(_marks(turn)[0], ending_of(turn), _facets(turn)) for turn in new]
+    return stored + [Outline(_marks(turn)[0], ending_of(turn)) for turn in new]
 
 
 def _marks(turn: BuiltTurn) -> tuple[str | None, list[str]]:
@@ -172,6 +196,8 @@ def save(tx: Transaction, updates: list[Update]) -> None:
             continue
         tx.db.execute("DELETE FROM turns WHERE session = ? AND number >= ?", (update.session, update.number))
         rows = ((update.session, *row) for row in update.rows)
-        tx.db.executemany("INSERT INTO turns VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+        tx.db.executemany("INSERT INTO turns VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+        facets = ((update.session, *row) for row in update.facets)
+        tx.db.executemany("INSERT INTO facets VALUES (?, ?, ?, ?, ?, ?, ?, ?)", facets)
         built = (update.session, update.change, VERSION)
         tx.db.execute("INSERT OR REPLACE INTO turn_builds VALUES (?, ?, ?)", built)
