@@ -50,7 +50,7 @@ def test_in_a_command(sabotage):
 
 
 def test_in_a_method(sabotage):
-    sabotage("smithd.daemon.activity.blame:blame", only="--detach")
+    sabotage("smithd.daemon.blame.methods:blame", only="--detach")
     with Client() as client, pytest.raises(InternalError, match="ZeroDivisionError") as raised:
         client.call("blame", path="a.py")
     assert (raised.value.type, raised.value.code) == ("internal", -32603)

@@ -62,6 +62,8 @@ class Reader(Widget):
         self.marked: str | None = None
         # The top of the view: a block's index, and a line counted from that block's start.
         self.top = self._line = 0
+        # Until it is scrolled, it stays at the end whatever its height.
+        self._is_at_end = False
         self._view: list[tuple[Block, Text]] = []
 
     @property
@@ -71,7 +73,7 @@ class Reader(Widget):
     def show(self, blocks: list[Block], marked: str | None = None, at_end: bool = False) -> None:
         """Show blocks from their start, their end, or the marked trace."""
         self.blocks, self.marked = blocks, marked
-        self.top, self._line = len(blocks) if at_end else 0, 0
+        self.top, self._line, self._is_at_end = len(blocks) if at_end else 0, 0, at_end and not marked
         if own := [index for index, block in enumerate(blocks) if marked and block.trace == marked]:
             self._go_to(own)
         self.refresh()
@@ -100,10 +102,14 @@ class Reader(Widget):
         self.refresh()
 
     def scroll_lines(self, count: int) -> None:
-        self._line += count
+        self._line, self._is_at_end = self._line + count, False
         self._settle()
         self.refresh()
         self.post_message(self.Scrolled())
+
+    def on_resize(self) -> None:
+        if self._is_at_end:
+            self.top, self._line = len(self.blocks), 0
 
     def on_mouse_scroll_up(self) -> None:
         self.scroll_lines(-3)

@@ -38,7 +38,7 @@ def blame(
     as_json: bool,
     **filters: Any,
 ) -> None:
-    """Find the conversation behind a line, a file, a commit or a pull request.
+    """Find the conversation behind a line, file, commit or PR.
 
     FILE:LINE and FILE:FIRST-LAST give the turns that wrote those lines. A file or a folder gives the sessions
     that changed it. A relative PATH that is not here, and was never changed here, may be the end of any path.

@@ -114,7 +114,7 @@ def _equal(these: list[str], those: list[str], here: int, there: int, step: int)
 
 
 def _gaps(taken: dict[int, int], count: int) -> Iterator[tuple[int, int, int, int, bool]]:
-    """The hunk's lines beside those that have their place, where they should stand, and whether between two."""
+    """The unplaced lines beside placed ones, where they should stand, and whether that is between two."""
     anchors = [(-1, None), *sorted(taken.items()), (count, None)]
     for (before, low), (after, high) in pairwise(anchors):
         if after - before == 1:
