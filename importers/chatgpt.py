@@ -8,10 +8,10 @@ from urllib.parse import quote
 
 from smithd.formats import Format, NewSession, NewTrace, Record, Source, State
 from smithd.formats.actions import action_of
+from smithd.formats.blocks import AUDIO, DOCUMENT, IMAGE, block_text, joined
 from smithd.formats.lines import parse_json
 from smithd.model import JsonObject, Kind
 
-from .common.blocks import AUDIO, DOCUMENT, IMAGE, block_text, joined
 from .common.fields import BadRecord, as_list, as_object, as_text, digest
 from .common.logs import convert_each
 from .common.times import parse_time

@@ -8,9 +8,9 @@ from typing import Any
 from urllib.parse import quote
 
 from smithd.formats import Format, NewSession, NewTrace, Record, Source, State
+from smithd.formats.blocks import DOCUMENT, IMAGE, block_text, joined
 from smithd.model import JsonObject, Kind
 
-from .common.blocks import DOCUMENT, IMAGE, block_text, joined
 from .common.fields import BadRecord, as_flag, as_list, as_object, as_text, digest, one_or_many
 from .common.logs import convert_each
 from .common.times import parse_time

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from smithd.formats import Amendment, Format, NewSession, Record, Source, State, Update, Usage
+from smithd.formats.blocks import block_text, content_text, joined, without_elements
 from smithd.model import Action, JsonObject, Stopped
 
 from .common.anthropic_blocks import add_reply, blocks_of
-from .common.blocks import block_text, content_text, joined, without_elements
 from .common.branches import read_branching
 from .common.fields import BadRecord, as_count, as_flag, as_integer, as_object, as_text, digest, required_text
 from .common.logs import from_first_message, object_beside, resume_command

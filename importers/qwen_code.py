@@ -8,9 +8,9 @@ import msgspec
 
 from smithd.formats import Format, NewSession, Record, Source, State, Usage
 from smithd.formats.actions import action_of
+from smithd.formats.blocks import joined
 from smithd.model import JsonObject
 
-from .common.blocks import joined
 from .common.branches import link_by, read_branching
 from .common.fields import BadRecord, as_count, as_list, as_object, as_text, digest
 from .common.gemini_parts import add_prompt, outcome, part_texts, result_text, typed_text

@@ -4,10 +4,11 @@ from smithd.version import VERSION as __version__
 
 TYPE_CHECKING = False  # Importing `typing` would slow every command's start.
 if TYPE_CHECKING:
+    from smithd.agents.answers import Reply
     from smithd.agents.history import AgentHistory
     from smithd.agents.history_async import AsyncAgentHistory
     from smithd.agents.models import ModelError, configured_model
-    from smithd.agents.smart import AsyncSmartAgent, Reply, SmartAgent
+    from smithd.agents.smart import AsyncSmartAgent, SmartAgent
     from smithd.agents.summarizing import summarize_with
     from smithd.client.asynchronous import AsyncClient
     from smithd.client.blocking import Client
@@ -72,7 +73,8 @@ _HOMES = {
     "agents.history": ["AgentHistory"],
     "agents.history_async": ["AsyncAgentHistory"],
     "agents.models": ["ModelError", "configured_model"],
-    "agents.smart": ["AsyncSmartAgent", "Reply", "SmartAgent"],
+    "agents.answers": ["Reply"],
+    "agents.smart": ["AsyncSmartAgent", "SmartAgent"],
     "agents.summarizing": ["summarize_with"],
     "client.asynchronous": ["AsyncClient"],
     "client.blocking": ["Client"],

@@ -9,11 +9,13 @@ Instant = Annotated[datetime, Meta(tz=True)]
 Id = Annotated[str, Meta(min_length=1, max_length=1024)]
 Count = Annotated[int, Meta(ge=0, le=2**53)]
 JsonObject = dict[str, Any]
+# Text, a list of parts as chat APIs take them, or any data.
+Content = str | list[Any] | JsonObject
 
 Kind = Literal["message", "tool_call", "tool_result", "thinking", "summary"]
 HitType = Literal["trace", "summary", "task", "memory", "diary"]
-# What a tool does, whatever its agent calls it.
 SessionState = Literal["waiting", "running", "done", "stopped"]
+# What a tool does, whatever its agent calls it.
 Action = Literal["read", "search", "edit", "run", "plan", "delegate", "fetch"]
 # Why a step has no outcome. Neither is a failure.
 Stopped = Literal["refused", "interrupted"]
@@ -170,6 +172,7 @@ class Hit(Struct, kw_only=True):
 
     A `spread` match has some of the words elsewhere in its session, and `most` lacks the `dropped` one.
     A session's title matches as type `summary`, kind `title`. `title` is the session's, or else its opening.
+    It has the whole `content` and `metadata` if they were asked for.
     """
 
     type: HitType
@@ -191,6 +194,8 @@ class Hit(Struct, kw_only=True):
     title: str | None = None
     parent: str | None = None
     host: str | None = None
+    content: str | None = None
+    metadata: JsonObject | None = None
 
 
 class Problem(Struct):

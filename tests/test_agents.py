@@ -91,7 +91,7 @@ def test_search_is_fuzzy_takes_any_text_and_filters_before_the_limit(client, his
         assert {hit.session for hit in history.search(query)} <= {"s0", "s1"}
     assert [hit.id for hit in history.search("foo-bar")] == [good.id]
     assert len(history.search("parsnig")) == 4 and "parsing" in history.recall("parse").text
-    assert not history.search("zebra") and not history.search("user") and not history.search("success")
+    assert history.search("zebra") and not history.search("user") and not history.search("success")
     for query in ("parsing", ""):
         assert [hit.id for hit in history.search(query, 1, success_only=True)] == [good.id]
     assert {hit.id for hit in history.search("parsing", this_session=True)} == {one.id for one in failed}

@@ -9,9 +9,9 @@ from typing import Any
 from msgspec.structs import asdict
 
 from smithd.formats import PARENT_AGENT, Amendment, Copy, NewTrace, Record, Source, State
+from smithd.formats.blocks import block_text, content_text, inside, joined
 from smithd.model import RECAP, JsonObject
 
-from ..common.blocks import block_text, content_text, inside, joined
 from ..common.fields import BadRecord, as_flag, as_object, as_text, digest, one_or_many
 from ..common.logs import second_hand, text_beside
 from ..common.times import parse_time

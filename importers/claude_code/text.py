@@ -4,9 +4,9 @@ import html
 import re
 from typing import Any
 
+from smithd.formats.blocks import block_texts, content_text, inside, joined, without_elements
 from smithd.model import JsonObject, Stopped
 
-from ..common.blocks import block_texts, content_text, inside, joined, without_elements
 from ..common.fields import as_object, as_text
 
 INTERRUPTED = "[Request interrupted by user"

@@ -4,10 +4,10 @@ import re
 from datetime import datetime
 
 from smithd.formats import NewTrace, Source
+from smithd.formats.blocks import IMAGE, block_text, content_text, inside, without_elements
 from smithd.model import JsonObject, Stopped
 
 from ..common.anthropic_blocks import add_reply, blocks_of
-from ..common.blocks import IMAGE, block_text, content_text, inside, without_elements
 from ..common.fields import as_object, as_text, digest
 from ..common.tools import parsed_arguments
 from ..common.turns import Turn

@@ -7,10 +7,10 @@ from typing import Any
 import msgspec
 
 from smithd.formats import NewSession, NewTrace, Record, Source, State, Update, Usage
+from smithd.formats.blocks import block_text, content_text, joined, without_elements, without_media
 from smithd.model import JsonObject, Stopped
 
 from ..common.anthropic_blocks import add_reply, blocks_of
-from ..common.blocks import block_text, content_text, joined, without_elements, without_media
 from ..common.deletions import dropped
 from ..common.fields import as_count, as_list, as_object, as_text, one_or_many, required_text
 from ..common.logs import convert_each, object_beside

@@ -6,9 +6,9 @@ from datetime import UTC, datetime
 from pathlib import Path, PurePosixPath
 
 from smithd.formats import Amendment, NewSession, NewTrace, Record, Source, State, Update
+from smithd.formats.blocks import content_text
 from smithd.model import JsonObject
 
-from ..common.blocks import content_text
 from ..common.deletions import dropped
 from ..common.fields import as_text, digest
 from ..common.logs import UUID, object_beside, second_hand

@@ -3,9 +3,9 @@
 import re
 from typing import Any
 
+from smithd.formats.blocks import block_text, joined
 from smithd.model import Action, JsonObject
 
-from ..common.blocks import block_text, joined
 from ..common.fields import as_object, as_text, one_or_many
 
 # For those whose names do not tell.

@@ -9,9 +9,9 @@ import re
 from typing import Any, NamedTuple
 
 from smithd.formats import State
+from smithd.formats.blocks import block_texts, joined
 from smithd.model import JsonObject
 
-from ..common.blocks import block_texts, joined
 from ..common.fields import as_object, as_text, digest, keep_newest
 from ..common.shell import typed_command
 from ..common.tools import parsed_arguments

@@ -4,9 +4,9 @@ import json
 from typing import Any
 from urllib.parse import unquote
 
+from smithd.formats.blocks import content_text, joined
 from smithd.model import JsonObject
 
-from ..common.blocks import content_text, joined
 from ..common.fields import as_flag, as_integer, as_object, as_text
 from ..common.shell import typed_command
 from .text import Output

@@ -7,9 +7,9 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from smithd.formats import PARENT_AGENT, Amendment, Inherits, NewSession, NewTrace, Record, Source, State
+from smithd.formats.blocks import block_texts, content_text, joined
 from smithd.model import JsonObject, Kind
 
-from ..common.blocks import block_texts, content_text, joined
 from ..common.fields import BadRecord, as_count, as_integer, as_object, as_text, digest, required_text
 from ..common.logs import convert_each, second_hand
 from ..common.repeats import Repeats

@@ -3,10 +3,10 @@
 import re
 from typing import Any, NamedTuple
 
+from smithd.formats.blocks import DOCUMENT, block_texts, content_text, joined
 from smithd.formats.lines import parse_json
 from smithd.model import JsonObject, Stopped
 
-from ..common.blocks import DOCUMENT, block_texts, content_text, joined
 from ..common.fields import as_flag, as_integer, as_list, as_object
 
 _INJECTED_TAGS = (

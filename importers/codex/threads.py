@@ -5,9 +5,9 @@ from datetime import datetime
 from typing import Any
 
 from smithd.formats import NewSession, Source, State
+from smithd.formats.blocks import content_text, inside
 from smithd.model import JsonObject
 
-from ..common.blocks import content_text, inside
 from ..common.fields import as_integer, as_object, as_text
 from ..common.times import parse_time
 from .files import indexed_title, latest_folder

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from smithd.formats import Amendment, NewTrace, Record, State
+from smithd.formats.blocks import inside, joined
 from smithd.model import JsonObject
 
-from ..common.blocks import inside, joined
 from ..common.fields import as_list, as_object, as_text, keep_newest
 from ..common.tools import OpenCalls, tool_call
 from .code_mode import NESTED, REST, Answer, Call, CodeMode

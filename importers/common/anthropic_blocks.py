@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import Any
 
 from smithd.formats import Source
+from smithd.formats.blocks import block_text
 from smithd.model import JsonObject
 
-from .blocks import block_text
 from .fields import as_object, one_or_many
 from .turns import Turn
 

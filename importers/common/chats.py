@@ -22,9 +22,8 @@ from smithd.repository import project_of
 
 from .fields import BadRecord, as_list, as_object, digest, keep_newest
 from .logs import convert_each
-from .messages import MESSAGE_LISTS, SESSION, Fields, Message, is_turn, read_message
+from .messages import MESSAGE_LISTS, SESSION, Fields, Message, is_turn, read_message, traces_of
 from .times import as_local, as_utc
-from .tools import OpenCalls, tool_call
 
 # How many of a conversation's messages tell it from others.
 _TELLING_MESSAGES = 1000
@@ -285,25 +284,4 @@ def _traces(
     else:
         link = _link(scope + ("" if stands_alone else last[0]), message)
     last[:2] = link, stamp
-    traces, open_calls = [], OpenCalls(calls)
-    for number, piece in enumerate(message.pieces):
-        id = f"{link}.{number}" if number else link
-        if piece.kind == "tool_call":
-            trace = tool_call(session, id, time, piece.name, piece.call_id or id, piece.content)
-            open_calls.add(trace)
-        elif piece.kind == "tool_result":
-            # With no id, a result answers the oldest open call of its tool.
-            waiting = (call for call, (name, _) in calls.items() if piece.name in (None, name))
-            call_id = piece.call_id or next(waiting, None)
-            trace = open_calls.result(session, id, time, call_id, piece.content, failed=piece.failed)
-            trace.name = trace.name or piece.name
-        else:
-            trace = NewTrace(
-                session=session, id=id, role=message.role, content=piece.content, created_at=time
-            )
-            trace.kind = None if piece.kind == "message" else piece.kind
-        trace.model = message.model if trace.role == "assistant" else None
-        traces.append(trace)
-    own_id = {"id": message.id} if message.id else {}
-    traces[0].usage, traces[0].metadata = message.usage, own_id | (message.metadata or {}) or None
-    return traces
+    return traces_of(message, session, link, time, calls)

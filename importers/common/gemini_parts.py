@@ -3,9 +3,9 @@
 import re
 from typing import Any
 
+from smithd.formats.blocks import block_text, joined, placeholder, without_elements
 from smithd.model import Stopped
 
-from .blocks import block_text, joined, placeholder, without_elements
 from .fields import as_object, as_text, one_or_many
 from .turns import Turn
 

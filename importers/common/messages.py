@@ -9,14 +9,16 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from smithd.formats import Source, Usage
+from smithd.formats import NewTrace, Source, Usage
+from smithd.formats.blocks import block_text, joined, without_media
 from smithd.formats.lines import parse_json
 from smithd.model import JsonObject, Kind
 from smithd.text import one_line
 
-from .blocks import block_text, joined, without_media
 from .fields import BadRecord, as_count, as_flag, as_list, as_object, as_text, one_or_many
+from .responses import as_message, is_item
 from .times import time_or_warning
+from .tools import OpenCalls, tool_call
 
 
 def _names(text: str) -> tuple[str, ...]:
@@ -169,15 +171,18 @@ def is_turn(record: Any) -> bool:
 def read_message(source: Source, record: Any) -> Message:
     if not isinstance(record, dict):
         raise BadRecord("a message is not an object")
-    fields = _unwrapped(record)
+    fields = _unwrapped(as_message(record) if is_item(record) else record)
     if not (spelling := _take_role(fields)):
         raise BadRecord(f"a message has no role (under {', '.join(_ROLE)})")
     role = known_role(spelling) or spelling
     pieces = [Piece("thinking", fields.take(("reasoningcontent", "reasoning", "thinking"), str))]
     calls = [*(fields.take(("toolcalls",), list) or []), fields.take(("functioncall",), dict)]
-    if not (any(calls) or pieces[0].content or any(_plain(key) in _TEXT for key in fields.rest)):
+    if not (
+        any(calls) or pieces[0].content or any(_plain(key) in (*_TEXT, "refusal") for key in fields.rest)
+    ):
         raise BadRecord(f"a message has no text (under {', '.join(_TEXT)})")
     content = fields.take(_TEXT)
+    content = fields.take(("refusal",), str) if content is None else content
     if _plain(spelling) in ("functioncall", "toolcall"):
         pieces += _written_calls(content)
     elif role == "tool" and not any(as_object(b).get("type") == "tool_result" for b in as_list(content)):
@@ -199,6 +204,36 @@ def read_message(source: Source, record: Any) -> Message:
         about=fields.about_session(),
         metadata=fields.metadata(),
     )
+
+
+def traces_of(
+    message: Message, session: str, link: str, time: datetime | None, calls: dict[str, Any]
+) -> list[NewTrace]:
+    """Their ids start with `link`. `calls` are the session's open ones, and are updated."""
+    traces, open_calls = [], OpenCalls(calls)
+    for number, piece in enumerate(message.pieces):
+        id = f"{link}.{number}" if number else link
+        if piece.kind == "tool_call":
+            trace = tool_call(session, id, time, piece.name, piece.call_id or id, piece.content)
+            open_calls.add(trace)
+        elif piece.kind == "tool_result":
+            # With no id, a result answers the oldest open call of its tool.
+            waiting = (call for call, (name, _) in calls.items() if piece.name in (None, name))
+            call_id = piece.call_id or next(waiting, None)
+            trace = open_calls.result(session, id, time, call_id, piece.content, failed=piece.failed)
+            trace.name = trace.name or piece.name
+        else:
+            trace = NewTrace(
+                session=session, id=id, role=message.role, content=piece.content, created_at=time
+            )
+            trace.kind = None if piece.kind == "message" else piece.kind
+        trace.model = message.model if trace.role == "assistant" else None
+        traces.append(trace)
+    if not traces:
+        return []
+    own_id = {"id": message.id} if message.id else {}
+    traces[0].usage, traces[0].metadata = message.usage, own_id | (message.metadata or {}) or None
+    return traces
 
 
 def _unwrapped(record: JsonObject) -> Fields:
@@ -243,10 +278,10 @@ def _text(content: Any) -> str:
 def _blocks(content: Any) -> list[Piece]:
     pieces: list[Piece] = []
     for block in one_or_many(content):
-        kind = as_object(block).get("type")
-        if kind in ("tool_use", "server_tool_use"):
+        kind = as_text(as_object(block).get("type")) or ""
+        if kind.endswith("tool_use"):
             pieces.append(_call(block))
-        elif kind == "tool_result":
+        elif kind.endswith("tool_result"):
             call_id, failed = as_text(block.get("tool_use_id")), as_flag(block.get("is_error"))
             pieces.append(Piece("tool_result", _text(block.get("content")), None, call_id, failed))
         elif kind in ("thinking", "redacted_thinking"):
@@ -259,7 +294,7 @@ def _blocks(content: Any) -> list[Piece]:
 
 
 def _call(call: JsonObject) -> Piece:
-    function = as_object(call.get("function")) or call
+    function = as_object(call.get("function") or call.get("custom")) or call
     arguments = next((function[key] for key in ("arguments", "input", "args") if key in function), None)
     return Piece("tool_call", arguments, as_text(function.get("name")), as_text(call.get("id")))
 

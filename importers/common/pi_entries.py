@@ -8,9 +8,9 @@ import msgspec
 
 from smithd.formats import NewSession, Record, Source, State, Usage
 from smithd.formats.actions import action_of
+from smithd.formats.blocks import block_text, content_text
 from smithd.model import Action, JsonObject
 
-from .blocks import block_text, content_text
 from .branches import link_by
 from .fields import (
     BadRecord,

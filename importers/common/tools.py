@@ -6,10 +6,10 @@ from typing import Any
 
 from smithd.formats import NewTrace
 from smithd.formats.actions import action_of
+from smithd.formats.blocks import joined, without_media
 from smithd.formats.lines import parse_json
 from smithd.model import Action, JsonObject, Stopped
 
-from .blocks import joined, without_media
 from .fields import as_object, as_text, keep_newest
 from .shell import printed_files, typed_command, within
 

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from .blocks import AUDIO, placeholder
+from smithd.formats.blocks import AUDIO, placeholder
+
 from .fields import as_text
 
 

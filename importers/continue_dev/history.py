@@ -5,9 +5,9 @@ from collections import Counter
 from typing import Any
 
 from smithd.formats import NewTrace, Source
+from smithd.formats.blocks import IMAGE, block_text, content_text, joined
 from smithd.model import Action, JsonObject, Stopped
 
-from ..common.blocks import IMAGE, block_text, content_text, joined
 from ..common.fields import as_list, as_object, as_text, digest, one_or_many
 from ..common.tools import parsed_arguments
 from ..common.turns import Turn

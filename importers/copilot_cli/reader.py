@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 
 from smithd.formats import NewSession, Record, Source, State
+from smithd.formats.blocks import IMAGE, joined, without_elements
 from smithd.model import JsonObject, Stopped
 
-from ..common.blocks import IMAGE, joined, without_elements
 from ..common.fields import BadRecord, as_count, as_flag, as_list, as_object, as_text, digest, keep_newest
 from ..common.times import parse_time
 from ..common.tools import OpenCalls

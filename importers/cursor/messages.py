@@ -6,9 +6,17 @@ from datetime import datetime
 from typing import Any
 
 from smithd.formats import PARENT_AGENT, NewTrace, Source
+from smithd.formats.blocks import (
+    IMAGE,
+    block_text,
+    block_texts,
+    content_text,
+    inside,
+    joined,
+    without_elements,
+)
 from smithd.model import JsonObject, Kind
 
-from ..common.blocks import IMAGE, block_text, block_texts, content_text, inside, joined, without_elements
 from ..common.fields import BadRecord, as_flag, as_object, as_text, digest, one_or_many
 from ..common.times import parse_time
 from ..common.tools import OpenCalls, tool_call

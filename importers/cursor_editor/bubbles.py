@@ -6,9 +6,9 @@ from typing import Any
 
 from smithd.formats import NewSession, NewTrace, Source, Usage
 from smithd.formats.actions import action_of
+from smithd.formats.blocks import DOCUMENT, IMAGE, joined, without_media
 from smithd.model import Action, JsonObject, Stopped
 
-from ..common.blocks import DOCUMENT, IMAGE, joined, without_media
 from ..common.fields import as_count, as_integer, as_list, as_object, as_text, digest
 from ..common.times import parse_time
 from ..common.tools import parsed_arguments

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from smithd.formats import Amendment, NewSession, Record, Source, State, Usage
+from smithd.formats.blocks import joined
 from smithd.model import JsonObject
 
-from ..common.blocks import joined
 from ..common.fields import BadRecord, as_count, as_list, as_object, as_text, digest
 from ..common.gemini_parts import add_prompt, outcome, part_texts, result_text, typed_text
 from ..common.logs import convert_each, object_beside, text_beside

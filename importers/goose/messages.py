@@ -8,9 +8,9 @@ from msgspec.structs import astuple
 
 from smithd.formats import NewSession, NewTrace, Source, Usage
 from smithd.formats.actions import action_of
+from smithd.formats.blocks import block_text, joined
 from smithd.model import Action, JsonObject, Stopped
 
-from ..common.blocks import block_text, joined
 from ..common.fields import as_count, as_flag, as_integer, as_list, as_object, as_text
 from ..common.times import parse_time
 from ..common.tools import OpenCalls, parsed_arguments

@@ -9,10 +9,10 @@ from functools import cached_property
 from typing import Any
 
 from smithd.formats import Source
+from smithd.formats.blocks import content_text, joined
 from smithd.formats.lines import parse_json
 from smithd.model import Action, JsonObject, Stopped
 
-from ..common.blocks import content_text, joined
 from ..common.fields import as_flag, as_integer, as_list, as_object, as_text, digest
 from ..common.times import as_local, time_or_warning
 from ..common.tools import OpenCalls

@@ -7,9 +7,9 @@ from html import unescape
 from typing import Any
 
 from smithd.formats import Amendment, Record, Source, State, Usage
+from smithd.formats.blocks import inside, joined
 from smithd.model import Action, JsonObject
 
-from ..common.blocks import inside, joined
 from ..common.fields import BadRecord, as_count, as_list, as_object, as_text, digest
 from ..common.repeats import Repeats
 from ..common.times import parse_time

@@ -3,9 +3,9 @@
 import re
 from typing import Any
 
+from smithd.formats.blocks import DOCUMENT, block_text, joined
 from smithd.model import JsonObject, Stopped
 
-from ..common.blocks import DOCUMENT, block_text, joined
 from ..common.fields import as_list, as_object, as_text, one_or_many
 
 _GIT_CONTEXT = re.compile(r"<git-context(?: [^>]*/>|>.*?</git-context>)\s*", re.DOTALL)

@@ -7,9 +7,9 @@ from contextlib import suppress
 from typing import Any
 
 from smithd.formats import Source
+from smithd.formats.blocks import joined
 from smithd.model import JsonObject
 
-from ..common.blocks import joined
 from ..common.fields import BadRecord, as_list, as_object, as_text
 from ..common.tables import TableReader
 from ..common.uploads import upload

@@ -5,9 +5,9 @@ from collections.abc import Callable, Mapping
 from typing import ClassVar, NamedTuple
 
 from smithd.formats import NewSession, Source, State
+from smithd.formats.blocks import content_text, joined, placeholder
 from smithd.model import Action, JsonObject
 
-from ..common.blocks import content_text, joined, placeholder
 from ..common.fields import as_list, as_object, as_text, digest
 from ..common.pi_entries import EntryReader
 from ..common.turns import Turn

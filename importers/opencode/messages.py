@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from typing import Any
 
 from smithd.formats import NewSession, NewTrace, Source, Usage
+from smithd.formats.blocks import content_text, joined
 from smithd.model import JsonObject, Stopped
 
-from ..common.blocks import content_text, joined
 from ..common.fields import BadRecord, as_count, as_integer, as_list, as_object, as_text
 from ..common.times import parse_time
 from ..common.turns import Turn

@@ -6,9 +6,9 @@ from datetime import timedelta
 from typing import Any
 
 from smithd.formats import NewSession, NewTrace, Usage
+from smithd.formats.blocks import DOCUMENT, IMAGE, joined
 from smithd.model import JsonObject
 
-from ..common.blocks import DOCUMENT, IMAGE, joined
 from ..common.fields import as_count, as_list, as_object, as_text, one_or_many
 from ..common.times import parse_time
 from ..common.turns import Turn

@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from smithd.formats.blocks import joined, placeholder
 from smithd.model import Action, JsonObject, Stopped
 
-from ..common.blocks import joined, placeholder
 from ..common.fields import as_flag, as_integer, as_list, as_object, as_text
 from ..common.tools import parsed_arguments
 from ..common.turns import Turn

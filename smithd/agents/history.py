@@ -4,21 +4,24 @@ import json
 import os
 import tempfile
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any, Self
 
+import msgspec
+
 from smithd.agents.paging import every, newest_first
 from smithd.client.blocking import Client
 from smithd.errors import ConflictError, NotFoundError, ValidationError
-from smithd.model import JsonObject, Session, Trace
+from smithd.model import Content, JsonObject, Session, Trace
 from smithd.protocol.imports import ImportReport
+from smithd.protocol.memory import Fact
 from smithd.protocol.recall import Recalled
 from smithd.protocol.search import NO_USER, Hits
 
-Message = dict[str, str]
+Message = dict[str, Any]
 
 _PAGE_TRACES = 50
 
@@ -51,17 +54,34 @@ class AgentHistory:
         self.labels: dict[str, Any] = {"user": user, "agent": agent, "project": project}
 
     def log_turn(
-        self, /, role: str, content: str, metadata: JsonObject | None = None, **fields: Any
+        self, /, role: str, content: Content, metadata: JsonObject | None = None, **fields: Any
     ) -> Trace:
         """Store a message. A true or false `success` in `metadata` also becomes the trace's own."""
         if isinstance(metadata, dict) and isinstance(metadata.get("success"), bool):
             fields.setdefault("success", metadata["success"])
         return self.add_trace(role, content, metadata=metadata, **fields)
 
-    def add_trace(self, /, role: str, content: str, **fields: Any) -> Trace:
+    def add_trace(self, /, role: str, content: Content, **fields: Any) -> Trace:
         """Store any trace, such as a tool's call or result. `fields` are those of `traces.add`."""
         self.open()
         return self.client.traces.add(session=self.session, role=role, content=content, **fields)
+
+    def log_messages(self, messages: Iterable[Any], *, mask: bool = True) -> int:
+        """Store what is new in a conversation, and return how many traces that was.
+
+        The messages, items or whole responses are those of OpenAI's or Anthropic's API, as dicts or objects.
+        """
+        if isinstance(messages, str | Mapping) or hasattr(messages, "model_dump"):
+            raise ValidationError(f"`messages` must be a list, not a {type(messages).__name__}")
+        given = msgspec.to_builtins(list(messages), enc_hook=_plain)
+        self.open()
+        return self.client.traces.log_messages(self.session, given, mask).added
+
+    def remember(self, /, text: str, **fields: Any) -> Fact:
+        """Store a fact of this history's user. `fields` are those of `facts.add`, such as `key`."""
+        if fields.setdefault("user", self.user) != self.user:
+            raise ValidationError("a history keeps the facts of its own `user` only")
+        return self.client.facts.add(text, **fields)
 
     def recent(self, n: int = 10) -> list[Trace]:
         """The session's newest `n` traces, oldest first."""
@@ -87,6 +107,7 @@ class AgentHistory:
     ) -> Hits:
         """Find words, in all sessions or in this one. `filters` are further parameters of `search`."""
         scope = self._scope(this_session, filters)
+        scope.setdefault("with_content", True)
         return self.client.search(query, limit=limit, success_only=success_only, **scope)
 
     def recall(
@@ -206,6 +227,15 @@ class AgentHistory:
     def _newest_first(self) -> Iterator[Trace]:
         if self.info():
             yield from newest_first(self.client, self.session, _PAGE_TRACES)
+
+
+def _plain(value: Any) -> Any:
+    """An object of an SDK as JSON."""
+    if hasattr(value, "model_dump"):
+        return value.model_dump(mode="json", warnings=False)
+    if isinstance(value, Mapping):
+        return dict(value)
+    raise ValidationError(f"a message holds a {type(value).__name__}, which is no JSON")
 
 
 def _last(n: int, newest_first: Iterator[Trace]) -> list[Trace]:

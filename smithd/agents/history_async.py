@@ -44,6 +44,8 @@ class AsyncAgentHistory:
 
     log_turn = _in_thread(AgentHistory.log_turn)
     add_trace = _in_thread(AgentHistory.add_trace)
+    log_messages = _in_thread(AgentHistory.log_messages)
+    remember = _in_thread(AgentHistory.remember)
     recent = _in_thread(AgentHistory.recent)
     recent_turns = _in_thread(AgentHistory.recent_turns)
     recent_messages = _in_thread(AgentHistory.recent_messages)

@@ -29,7 +29,8 @@ class Journal:
         self._unstored: list[NewTrace] = []
         self._outbox = Outbox(history)
         self._delivered = False
-        # The latest turns, for when the store cannot be asked.
+        # The profile and the latest turns, for when the store cannot be asked.
+        self._profile = ""
         self._known: list[Said] = []
         self._rest_until = 0.0
 
@@ -50,11 +51,14 @@ class Journal:
     def recall(self, query: str, limit: int, budget: int, excluded: list[TraceName]) -> Recalled:
         if not self._resting:
             with self._tolerating("recall"):
-                recalled = self._history.recall(query, limit, budget=budget, exclude_traces=excluded)
+                recalled = self._history.recall(
+                    query, limit, budget=budget, exclude_traces=excluded, profile=True
+                )
+                self._profile = recalled.profile
                 if recalled.warning:
                     log.warning("smith: %s", recalled.warning)
                 return recalled
-        return Recalled([], "")
+        return Recalled([], self._profile)
 
     def write(self, trace: NewTrace) -> bool:
         """Return whether all that was written so far is stored."""

@@ -11,10 +11,11 @@ from typing import Any
 
 from smithd.config import ModelConfig, load_config
 from smithd.errors import SmithError, ValidationError
+from smithd.formats.blocks import text_of
 from smithd.paths import Places
 from smithd.text import one_line, well_formed
 
-Messages = list[dict[str, str]]
+Messages = list[dict[str, Any]]
 Model = Callable[[Messages], str]
 
 _DETAIL_WIDTH = 300
@@ -149,7 +150,9 @@ class CommandModel:
 
     def __call__(self, messages: Messages) -> str:
         # Indented, so that no text can pass for another speaker's heading.
-        prompt = "\n\n".join(f"{one['role']}:\n{textwrap.indent(one['content'], '  ')}" for one in messages)
+        prompt = "\n\n".join(
+            f"{one['role']}:\n{textwrap.indent(text_of(one['content']), '  ')}" for one in messages
+        )
         # An agent's program would take instructions and files from the folder that it starts in.
         with tempfile.TemporaryDirectory(prefix="smith-model-") as folder:
             status, output, errors = self._run(well_formed(f"{prompt}\n").encode(), folder)

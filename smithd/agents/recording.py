@@ -11,14 +11,13 @@ from smithd.client.blocking import Client
 from smithd.config import MaskingConfig, load_config
 from smithd.errors import NotFoundError, ValidationError
 from smithd.formats.actions import action_of
+from smithd.formats.blocks import block_text, joined, without_media
 from smithd.masking import Masker, masker_for, shown_by_call
 from smithd.model import JsonObject, NewTrace, Trace
 
 if TYPE_CHECKING:  # mypy knows this package by its folder in the checkout.
-    from importers.common.blocks import block_text, joined, without_media
     from importers.common.tools import tool_call
 else:
-    from smithd.importers.common.blocks import block_text, joined, without_media
     from smithd.importers.common.tools import tool_call
 
 log = logging.getLogger(__name__)

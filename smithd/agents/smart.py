@@ -3,44 +3,27 @@
 import asyncio
 import inspect
 import threading
-import time
-import traceback
 import uuid
-from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Callable, Generator, Iterable
+from contextlib import aclosing, closing
 from datetime import UTC, datetime
 from typing import Any, Generic, Self, TypeVar
 
 from smithd.agents import prompt
+from smithd.agents.answers import END, Answer, Reply, async_pieces_of, pieces_of
 from smithd.agents.history import AgentHistory, Message
 from smithd.agents.history_async import AsyncAgentHistory
 from smithd.agents.journal import Journal
 from smithd.agents.models import name_of
 from smithd.agents.periodic import PeriodicSummaries, reply_times
 from smithd.errors import ValidationError
-from smithd.model import NewTrace, Usage
+from smithd.formats.blocks import text_of
+from smithd.model import NewTrace
 from smithd.protocol.recall import Piece, Recalled, TraceName
 
-
-@dataclass(frozen=True)
-class Reply:
-    """What a model may return in place of plain text. `tools` names the tools that it called."""
-
-    text: str
-    usage: Usage | None = None
-    tools: Sequence[str] = ()
-    model: str | None = None
-
-    def __post_init__(self) -> None:
-        if not isinstance(self.text, str):
-            raise TypeError(f"a model must return text or a Reply with text, not {type(self.text).__name__}")
-        if not isinstance(self.usage, Usage | None):
-            raise TypeError(f"a Reply's `usage` must be a smithd.Usage, not {type(self.usage).__name__}")
-        if isinstance(self.tools, str) or not all(isinstance(name, str) for name in self.tools):
-            raise TypeError("a Reply's `tools` must be a list of names")
-
-
-Model = Callable[[list[Message]], str | Reply | Awaitable[str | Reply]]
+Said = str | list[Any]
+Given = str | Reply | Iterable[str | Reply | None] | AsyncIterable[str | Reply | None]
+Model = Callable[[list[Message]], Given | Awaitable[Given]]
 History = TypeVar("History", bound=AgentHistory | AsyncAgentHistory)
 
 
@@ -78,41 +61,40 @@ class _Agent(Generic[History]):
         # One loop for all turns of a blocking agent: an async model's connections belong to their loop.
         self._runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
         self._runner_lock = threading.Lock()
+        self._is_closed = False
+        self._unfinished: set[Answer] = set()
 
-    def _begin(self, text: str) -> list[Message]:
-        if not isinstance(text, str):
-            raise ValidationError(f"a message must be text, not {type(text).__name__}")
+    def _begin(self, message: Said) -> tuple[list[Message], Answer]:
+        if not isinstance(message, str | list):
+            raise ValidationError(f"a message must be text or a list of parts, not {type(message).__name__}")
+        answer, text = Answer(), text_of(message)
         recent = prompt.recent_turns(self._journal.recent(2 * self.recent_turns), self.recent_budget)
         recalled = self._recall(text, [TraceName(said.session, said.id) for said, _ in recent if said.id])
         self.recalled = recalled.hits
-        self._log("user", text, metadata={"recalled_traces": len(recalled)})
-        return prompt.messages_of(self.system, recalled.text, recent, text)
+        metadata: dict[str, Any] = {"recalled_traces": len(recalled)}
+        if isinstance(message, str):
+            self._log("user", text, metadata=metadata)
+        else:
+            self._log("user", text, metadata=metadata | {"sent_as_parts": True}, parts=message)
+        self._unfinished.add(answer)
+        return prompt.messages_of(self.system, recalled.text, recent, message), answer
 
     def _recall(self, text: str, sent_anyway: list[TraceName]) -> Recalled:
-        if not (self.recall_top_k and self.recall_budget and text.strip()):
+        if not self.recall_budget:
             return Recalled([], "")
         return self._journal.recall(text, self.recall_top_k, self.recall_budget, sent_anyway)
 
-    def _end(self, outcome: Reply | BaseException, started: float) -> None:
-        metadata: dict[str, Any] = {"duration_ms": round((time.monotonic() - started) * 1000)}
-        fields: dict[str, Any]
-        if isinstance(outcome, Reply):
-            usage = outcome.usage
-            tokens = usage and usage.input + usage.output + usage.cache_read + usage.cache_write
-            metadata |= {"success": True, "tokens_used": tokens, "tools_called": list(outcome.tools)}
-            content, fields = outcome.text, {"success": True, "usage": usage, "model": outcome.model}
-        elif isinstance(outcome, Exception):
-            metadata |= {"success": False, "error": type(outcome).__name__}
-            cause = "".join(traceback.format_exception_only(outcome)).strip()
-            content, fields = f"The model failed: {cause}", {"success": False}
-        else:
-            content, fields = "Interrupted.", {"stopped": "interrupted"}
-        if self._log("assistant", content, metadata=metadata, **fields):
+    def _end(self, answer: Answer, error: BaseException | None = None) -> None:
+        try:
+            self._unfinished.remove(answer)
+        except KeyError:  # The agent was closed while a stream lay abandoned.
+            return
+        if self._log("assistant", **answer.fields(error)):
             self._summaries.turn_ended()
 
     def _log(self, role: str, content: str, **fields: Any) -> bool:
         # With its own id and time, a trace can be stored late, and sent twice.
-        fields |= {"id": str(uuid.uuid4()), "created_at": datetime.now(UTC)}
+        fields = {"id": str(uuid.uuid4()), "created_at": datetime.now(UTC), **fields}
         return self._journal.write(
             NewTrace(session=self._history.session, role=role, content=content, **fields)
         )
@@ -122,29 +104,49 @@ class _Agent(Generic[History]):
         return self._history.summarize(self._summary_model)
 
     def _close(self) -> None:
+        for answer in list(self._unfinished):
+            self._end(answer, GeneratorExit())
         self._summaries.wait()
         self._runner.close()
+        self._is_closed = True
         self._journal.close()
 
 
 class SmartAgent(_Agent[AgentHistory]):
     """Sends each message to `model` with the recent turns and what it recalls, and logs both sides."""
 
-    def chat(self, text: str) -> str:
+    def chat(self, text: Said) -> str:
         """Return the model's answer. A model's error is logged, and then raised."""
-        started = time.monotonic()
-        messages = self._begin(text)
+        return "".join(self.stream(text))
+
+    def stream(self, text: Said) -> Generator[str, None, None]:
+        """Yield the answer in pieces, as the model does. If the rest is not read, it is logged as stopped."""
+        messages, answer = self._begin(text)
         try:
-            answer = self.model(messages)
-            if inspect.isawaitable(answer):
-                with self._runner_lock:
-                    answer = self._runner.run(_awaited(answer))
-            reply = _as_reply(answer)
+            with closing(self._pieces(self.model(messages))) as pieces:
+                yield from filter(None, map(answer.add, pieces))
         except BaseException as error:
-            self._end(error, started)
+            self._end(answer, error)
             raise
-        self._end(reply, started)
-        return reply.text
+        self._end(answer)
+
+    def _pieces(self, given: Any) -> Generator[object, None, None]:
+        if inspect.isawaitable(given):
+            given = self._run(given)
+        if not isinstance(given, AsyncIterable):
+            yield from pieces_of(given)
+            return
+        pieces = async_pieces_of(given)
+        try:
+            while (piece := self._run(anext(pieces, END))) is not END:
+                yield piece
+        finally:
+            if not self._is_closed:  # Or closing the loop has closed the stream.
+                self._run(pieces.aclose())
+
+    def _run(self, work: Awaitable[Any]) -> Any:
+        with self._runner_lock:
+            return self._runner.run(_awaited(work))
 
     def summarize(self) -> str:
         """Write the summary now."""
@@ -168,18 +170,25 @@ class SmartAgent(_Agent[AgentHistory]):
 class AsyncSmartAgent(_Agent[AgentHistory | AsyncAgentHistory]):
     """`SmartAgent` for asyncio. A model that is not async runs in a thread."""
 
-    async def chat(self, text: str) -> str:
+    async def chat(self, text: Said) -> str:
         """Return the model's answer. A model's error is logged, and then raised."""
-        started = time.monotonic()
-        messages = await asyncio.to_thread(self._begin, text)
+        return "".join([piece async for piece in self.stream(text)])
+
+    async def stream(self, text: Said) -> AsyncGenerator[str, None]:
+        """Yield the answer in pieces, as the model does. If the rest is not read, it is logged as stopped."""
+        messages, answer = await asyncio.to_thread(self._begin, text)
         try:
-            answer = await asyncio.to_thread(self.model, messages)
-            reply = _as_reply(await answer if inspect.isawaitable(answer) else answer)
-        except (Exception, asyncio.CancelledError) as error:
-            await asyncio.to_thread(self._end, error, started)
+            given = await asyncio.to_thread(self.model, messages)
+            async with aclosing(
+                async_pieces_of(await given if inspect.isawaitable(given) else given)
+            ) as pieces:
+                async for piece in pieces:
+                    if new := answer.add(piece):
+                        yield new
+        except (Exception, asyncio.CancelledError, GeneratorExit) as error:
+            await asyncio.to_thread(self._end, answer, error)
             raise
-        await asyncio.to_thread(self._end, reply, started)
-        return reply.text
+        await asyncio.to_thread(self._end, answer)
 
     async def summarize(self) -> str:
         """Write the summary now."""
@@ -200,18 +209,14 @@ class AsyncSmartAgent(_Agent[AgentHistory | AsyncAgentHistory]):
         await self.close()
 
 
-def _as_reply(answer: Any) -> Reply:
-    return answer if isinstance(answer, Reply) else Reply(answer)
-
-
 def _text_only(model: Callable[[list[Message]], str | Reply]) -> Callable[[list[Message]], str]:
-    def text_of(messages: list[Message]) -> str:
-        return _as_reply(model(messages)).text
+    def text(messages: list[Message]) -> str:
+        return "".join(map(Answer().add, pieces_of(model(messages))))
 
     # A summary records which model wrote it.
-    text_of.__name__ = name_of(model)
-    return text_of
+    text.__name__ = name_of(model)
+    return text
 
 
-async def _awaited(answer: Awaitable[str | Reply]) -> str | Reply:
+async def _awaited(answer: Awaitable[Any]) -> Any:
     return await answer

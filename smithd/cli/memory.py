@@ -34,6 +34,8 @@ _fact_options = options(
         "--trace", "traces", nargs=2, multiple=True, metavar="SESSION ID", help="A trace as evidence."
     ),
     click.option("--supersedes", multiple=True, metavar="ID", help="A fact that it replaces."),
+    click.option("--pinned/--not-pinned", default=None, help="Whether it is part of its user's profile."),
+    click.option("--shared/--not-shared", default=None, help="Whether it reaches the chats of all users."),
     tag_option,
     importance_option,
     expires_option,
@@ -72,6 +74,7 @@ def _chosen(filters: dict[str, Any]) -> dict[str, Any]:
 
 @click.command()
 @click.argument("text", nargs=-1, required=True)
+@click.option("--key", help="For what has one value: the fact supersedes the others with this key.")
 @owner_options
 @_fact_options
 @output.json_option
@@ -84,6 +87,7 @@ def remember(text: tuple[str, ...], as_json: bool, **params: Any) -> None:
     \b
     Examples:
       smith remember 'Staging listens on 5433'
+      smith remember --key editor Helix
       smith remember --project . --expires 7d 'The arm64 runner is down'
     """
     owner = {name: params.pop(name) for name in ("project", "agent", "user")}

@@ -45,7 +45,9 @@ def line(memory: Record) -> str:
         paint(output.local_time(memory["updated_at"]), dim=True),
         paint(f"{NAMES[memory['type']]:7}", fg=_COLOURS[memory["type"]]),
         *(paint(owner, fg="magenta") for owner in owners if owner),
+        *([paint(f"{one_line(memory['key'], 40)}:", bold=True)] if memory.get("key") else []),
         paint(one_line(memory["text"], 160), dim=bool(outdated)),
+        *(paint(f"({mark})", dim=True) for mark in ("pinned", "shared") if memory.get(mark)),
         *([paint(f"(superseded by {short_id(outdated)})", fg="red")] if outdated else []),
     ]
     return "  ".join(cells)

@@ -92,6 +92,7 @@ class SessionMethods(Methods[Style]):
 class TraceMethods(Methods[Style]):
     add = Remote(traces.AddTrace)
     add_many = Remote(traces.AddTraces)
+    log_messages = Remote(traces.LogMessages)
     get = Remote(traces.GetTrace)
     find = Remote(traces.FindTrace)
     update = Remote(traces.UpdateTrace)

@@ -17,6 +17,7 @@ import smithd.daemon.briefing.brief
 import smithd.daemon.briefing.caller
 import smithd.daemon.export.methods
 import smithd.daemon.fixes.methods
+import smithd.daemon.ingest.messages
 import smithd.daemon.search.methods
 import smithd.daemon.store.deleting
 import smithd.daemon.store.listing

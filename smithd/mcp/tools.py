@@ -211,6 +211,9 @@ def remember(
     text: str,
     scope: Literal["project", "everywhere"] = "project",
     supersedes: Annotated[str, Meta(description="The id of a fact that this one replaces.")] = "",
+    key: Annotated[
+        str, Meta(description="For what has one value, such as staging-port. A new one replaces it.")
+    ] = "",
 ) -> str:
     """Keep one lasting fact, in a sentence that stands alone. Later sessions here will start with it."""
     project = (
@@ -227,6 +230,7 @@ def remember(
         project=project,
         user=box.user or None,
         supersedes=[supersedes] if supersedes else [],
+        key=key.strip() or None,
     )
     replaced = dict.fromkeys(fact.contradicts + fact.supersedes)
     known = "Known already, and strengthened:" if fact.times_stated > 1 else "Remembered as"

@@ -18,6 +18,7 @@ Share = Annotated[float, Meta(ge=0, le=1)]
 Text = Annotated[str, Meta(pattern=r"\S")]
 Tags = Annotated[list[Id], Meta(max_length=100)]
 Evidence = list[str | TraceName]
+Key = Annotated[str, Meta(pattern=r"\S", max_length=200)]
 
 
 class Observation(Struct, forbid_unknown_fields=True):
@@ -107,6 +108,7 @@ class Fact(Remembered, kw_only=True, tag="semantic"):
     """`contradicts` are the ids of facts that cannot be true with it. `superseded_by` is the one that leads.
 
     `supersedes` are those that a caller has replaced with it. It was last said at `stated_at`.
+    `facts.add` explains `key`, `pinned` and `shared`.
     """
 
     confidence: Share
@@ -117,6 +119,9 @@ class Fact(Remembered, kw_only=True, tag="semantic"):
     contradicts: list[str] = []
     supersedes: list[str] = []
     superseded_by: str | None = None
+    key: str | None = None
+    pinned: bool = False
+    shared: bool = False
 
 
 Memory = Working | Episode | Fact
@@ -276,6 +281,10 @@ class AddFact(Owned[Fact]):
     """Store a fact, or strengthen it if it is known. It leads over those that it contradicts or `supersedes`.
 
     Evidence is text, or a trace's `session` and `id`. `importance` follows the confidence unless it is given.
+
+    A `key` has one value, so a fact with it supersedes the others with it. A `pinned` fact is part of its
+    user's profile. A `shared` one has no user, and is recalled for all. A key's new value keeps both marks,
+    unless they are given.
     """
 
     text: Text
@@ -286,6 +295,9 @@ class AddFact(Owned[Fact]):
     importance: Share | None = None
     expires_at: Instant | None = None
     supersedes: list[Id] = []
+    key: Key | None = None
+    pinned: bool | None = None
+    shared: bool | None = None
 
 
 @method("memory.get")
@@ -299,7 +311,7 @@ class GetMemory(Request[Memory]):
 class UpdateMemory(Request[Memory]):
     """Set the fields that are given.
 
-    `text`, `confidence`, `source`, `evidence` and `supersedes` are a fact's.
+    `text`, `confidence`, `source`, `evidence`, `supersedes`, `pinned` and `shared` are a fact's.
     `outcome` and `lessons` are an episode's.
     """
 
@@ -314,6 +326,8 @@ class UpdateMemory(Request[Memory]):
     supersedes: list[Id] | UnsetType = UNSET
     outcome: Outcome | UnsetType = UNSET
     lessons: list[Text] | UnsetType = UNSET
+    pinned: bool | UnsetType = UNSET
+    shared: bool | UnsetType = UNSET
 
 
 @method("memory.delete", repeatable=False)
@@ -337,6 +351,8 @@ class ListMemory(Sought[Memories]):
     limit: Limit | None = None
     cursor: str | None = None
     id_prefix: Id | None = None
+    key: Key | None = None
+    pinned: bool | None = None
 
 
 @method("memory.search")

@@ -26,12 +26,14 @@ class Piece(Hit, kw_only=True):
 class Recalled(Struct, Page[Piece]):
     """`text` is ready for a prompt, and empty when nothing is relevant.
 
-    `warning` says why meaning was left out, if it is turned on and could not be used.
+    `warning` says why meaning was left out, if it is turned on and could not be used. `profile` is the start
+    of `text` that has the pinned facts.
     """
 
     hits: list[Piece]
     text: str
     warning: str | None = None
+    profile: str = ""
 
 
 class Semantic(Struct):
@@ -61,6 +63,7 @@ class Recall(Filtered[Recalled]):
     `exclude_traces` what the prompt has anyway, and `exclude_question` prompts that only ask the same.
     `vector` is the question's own, for callers who bring their vectors.
     `strict` gives only conclusions on the query's very subject, for text that nobody asked for.
+    With `profile`, the text begins with the user's pinned facts, and has no superseded fact.
     """
 
     query: str
@@ -71,6 +74,7 @@ class Recall(Filtered[Recalled]):
     vector: Vector | None = None
     exclude_question: bool = False
     strict: bool = False
+    profile: bool = False
 
 
 @method("semantic.enable", owner_only=True)

@@ -65,7 +65,8 @@ class Search(Filtered[Hits]):
     """Find text, best first. An empty query gives the newest.
 
     With `per_session`, each session appears once, by its best hit. With `shared`, the memories of no project
-    or agent pass those two filters. `exclude_session` leaves out sessions and their subagents.
+    or agent pass those two filters, and shared facts a `user`.
+    `exclude_session` leaves out sessions and their subagents.
     """
 
     query: str = ""
@@ -75,3 +76,4 @@ class Search(Filtered[Hits]):
     per_session: bool = False
     shared: bool = False
     exclude_session: str | list[str] | None = None
+    with_content: bool = False

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from msgspec import UNSET, Struct, UnsetType
 
-from smithd.model import Count, Id, Instant, JsonObject, Kind, NewTrace, Trace, Usage
+from smithd.model import Content, Count, Id, Instant, JsonObject, Kind, NewTrace, Trace, Usage
 from smithd.protocol.request import Limit, Page, Request, method
 from smithd.protocol.sessions import Deleted
 
@@ -20,7 +20,24 @@ class Added(Struct):
 
 @method("traces.add")
 class AddTrace(NewTrace, Request[Trace], kw_only=True):
-    """Store a trace, and its session if that is new. The same `id` again stores nothing."""
+    """Store a trace, and its session if that is new. The same `id` again stores nothing.
+
+    A `content` that is a list of parts or an object is stored in `parts`, and its text in `content`.
+    """
+
+    content: Content  # type: ignore[assignment]
+
+
+@method("traces.log_messages")
+class LogMessages(Request[Added]):
+    """Store what is new in a conversation, as OpenAI's Chat or Responses API or Anthropic's has it.
+
+    The list may be the whole conversation, its end, or only what is new. It may hold whole responses.
+    """
+
+    session: Id
+    messages: list[JsonObject]
+    mask: bool = True
 
 
 @method("traces.add_many", repeatable=False)
@@ -39,7 +56,7 @@ class UpdateTrace(Request[Trace]):
     id: Id
     role: Id | UnsetType = UNSET
     kind: Kind | UnsetType = UNSET
-    content: str | UnsetType = UNSET
+    content: Content | UnsetType = UNSET
     name: str | UnsetType | None = UNSET
     parts: Any = UNSET
     metadata: JsonObject | UnsetType | None = UNSET

@@ -377,3 +377,9 @@ def test_blame_takes_lines_commits_and_pull_requests(shop, host, work):
     assert "committed it" in call("blame", commit="1234abc")
     assert "No session is known" in call("blame", pr="3")
     call("blame", fails=True)
+
+
+def test_remember_takes_a_key(shop, host):
+    call = host(shop)
+    call("remember", text="Deploys go by rsync", key="deploy")
+    assert "It supersedes" in call("remember", text="Deploys go through the pipeline", key="deploy")

@@ -1,7 +1,6 @@
 from datetime import UTC, datetime
 
 import pytest
-from smithd.importers.common.blocks import content_text, without_elements
 from smithd.importers.common.deletions import dropped
 from smithd.importers.common.shell import printed_files, typed_command
 from smithd.importers.common.times import parse_time
@@ -9,6 +8,7 @@ from smithd.importers.common.tools import OpenCalls, tool_call
 
 from smithd.formats import NewTrace
 from smithd.formats.actions import action_of
+from smithd.formats.blocks import content_text, without_elements
 
 PATCH = "*** Begin Patch\n*** Update File: a.py\n*** Move to: b.py\n+y\n*** Add File: c d.py\n*** End Patch"
 

@@ -70,8 +70,12 @@ class History:
 
     def of_folder(self, path: str) -> list[Call]:
         path = plain(path)
-        inside = self._inside(path)
-        found = facets.find(self.db, "file", clue=name_of(path if inside is None else inside))
+        inside, folders = self._inside(path), {path}
+        if inside is not None:
+            query = f"SELECT DISTINCT project, cwd FROM sessions WHERE project {AMONG}"
+            places = self.db.execute(query, (to_json(self._project.names),))
+            folders |= {plain(clone) + inside for place in places for clone in self._clones(*place) or ()}
+        found = facets.find(self.db, "file", None, *(folder.lstrip("/") for folder in folders))
         if not path.startswith("/"):
             return self.calls(x for x in found if f"/{path}/" in f"/{plain(x[1].value)}")
         return [

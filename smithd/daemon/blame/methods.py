@@ -97,8 +97,10 @@ def _around(diff: list[str], file: Lines, numbers: list[int]) -> str:
 @reads(BlameCommit)
 def blame_commit(db: apsw.Connection, request: BlameCommit) -> Changes:
     history, hash = History(narrowed(db, request), None), request.hash
-    found = facets.find(db, "commit", clue=hash[:7])
-    calls = history.calls(x for x in found if hash.startswith(x[1].value) or x[1].value.startswith(hash))
+    found = facets.find(db, "commit", None, hash[:7])
+    calls = history.calls(
+        x for x in found if x[1].value and x[1].value[: len(hash)] == hash[: len(x[1].value)]
+    )
     changes = [change_of(history.scope, call, "committed") for call in calls[: checked_limit(request.limit)]]
     for change, call in zip(changes, calls, strict=False):
         change.commit, change.pull_request = delivery(history.scope, call)

@@ -8,6 +8,7 @@ import apsw
 from smithd import quoting
 from smithd.daemon.briefing import lessons, recent
 from smithd.daemon.memory.finding import most_valuable
+from smithd.daemon.memory.texts import with_key
 from smithd.daemon.store import users
 from smithd.daemon.store.handlers import CALLER, serves
 from smithd.daemon.store.projects import find_project
@@ -57,7 +58,7 @@ def _facts(db: apsw.Connection, request: GetBrief) -> Section:
     wanted = SearchMemory(project=request.project, type="semantic", current_only=True, limit=10 * _FACTS)
     # A tenant's facts, and those of one agent, are not for whoever opens this folder.
     facts = [hit for hit in most_valuable(wanted, db) if hit.memory.user is None and hit.memory.agent is None]
-    return "facts", "\n".join(f"- {one_line(hit.text, 300)}" for hit in facts[:_FACTS])
+    return "facts", "\n".join(f"- {one_line(with_key(hit.memory), 300)}" for hit in facts[:_FACTS])
 
 
 def _lessons(db: apsw.Connection, request: GetBrief) -> Section:

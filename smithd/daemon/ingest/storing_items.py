@@ -11,8 +11,8 @@ from smithd.daemon.ingest.items import decoded
 from smithd.daemon.ingest.placing import Placements
 from smithd.daemon.memory import importing as memory_merging
 from smithd.daemon.memory import runs, shelf
+from smithd.daemon.memory.facts import wording_of
 from smithd.daemon.memory.importing import Effect
-from smithd.daemon.memory.statements import statement
 from smithd.daemon.store import sessions, state, tombstones
 from smithd.daemon.store.writer import Transaction
 from smithd.daemon.tasks import exchanging as task_merging
@@ -105,7 +105,7 @@ def preview_items(db: apsw.Connection, parcels: list[Parcel], restore: bool) -> 
             )
         elif isinstance(item, Memory):
             if isinstance(item, Fact):
-                if (saying := (item.user, item.agent, item.project, statement(item.text).wording)) in said:
+                if (saying := (item.user, item.agent, item.project, wording_of(item))) in said:
                     continue
                 said.add(saying)
             effect, _ = memory_merging.effect_of(db, item, restore)

@@ -7,7 +7,7 @@ import apsw
 from msgspec.structs import replace
 
 from smithd.daemon.memory import rows
-from smithd.daemon.memory.statements import contradict, statement
+from smithd.daemon.memory.statements import Statement, contradict, statement
 from smithd.daemon.store import sessions, traces
 from smithd.daemon.store.projects import find_project
 from smithd.daemon.store.values import AMONG, to_json
@@ -33,9 +33,21 @@ def _about(db: apsw.Connection, topic: str, owner: Fact) -> list[Fact]:
 
 def twin_of(db: apsw.Connection, fact: Fact) -> Fact | None:
     """Another fact that says the same."""
-    said = statement(fact.text)
-    others = (each for each in _about(db, said.topic, fact) if each.id != fact.id)
-    return next((each for each in others if statement(each.text).wording == said.wording), None)
+    others = (each for each in _about(db, rows.topic_of(fact), fact) if each.id != fact.id)
+    return next((each for each in others if wording_of(each) == wording_of(fact)), None)
+
+
+def wording_of(fact: Fact) -> object:
+    """A key's value may be a bare word or sign, in which everything counts."""
+    return (rows.topic_of(fact), " ".join(fact.text.split())) if fact.key else statement(fact.text).wording
+
+
+def _clash(one: Fact, other: Fact, said: dict[str, Statement]) -> bool:
+    if (one.user, one.agent, one.project) != (other.user, other.agent, other.project):
+        return False
+    if one.key or other.key:
+        return one.id != other.id and rows.topic_of(one) == rows.topic_of(other)
+    return contradict(said[one.id], said[other.id])
 
 
 def joined(evidence: Evidence, more: Evidence) -> Evidence:
@@ -47,23 +59,29 @@ def add(tx: Transaction, request: AddFact) -> Fact:
     check_evidence(tx.db, evidence)
     fact = Fact(**rows.begun(request), confidence=request.confidence, stated_at=rows.now())
     fact.text = request.text
-    said = statement(tx.masker.text(request.text))
-    rivals = _about(tx.db, said.topic, fact)
+    fact.key = request.key and tx.masker.text(request.key.strip())
+    masked = replace(fact, text=rows.masked_text(tx, fact))
+    rivals = _about(tx.db, rows.topic_of(masked), fact)
+    # A fact that was stored with no key takes it on, or it would outlast the next value.
+    known = twin_of(tx.db, masked) or (twin_of(tx.db, replace(masked, key=None)) if fact.key else None)
+    latest = max(rivals, key=lambda rival: rival.stated_at) if fact.key and rivals else known
     # It must be the last said, even if the clock has been put back.
     fact.stated_at = max([fact.stated_at, *(rival.stated_at + timedelta(microseconds=1) for rival in rivals)])
-    if known := next((each for each in rivals if statement(each.text).wording == said.wording), None):
+    if known:
         high, low = sorted((known.confidence, request.confidence), reverse=True)
         # An importance that was set apart from the confidence stays.
         follows = known.importance == known.confidence
         known.confidence = high + (1 - high) * low / 2
         known.importance = known.confidence if follows else known.importance
-        known.times_stated += 1
+        known.times_stated, known.key = known.times_stated + 1, fact.key
         known.stated_at = known.updated_at = fact.stated_at
         fact = known
     else:
         fact.importance = fact.confidence
     fact.importance = fact.importance if request.importance is None else request.importance
     fact.source, fact.expires_at = request.source or fact.source, request.expires_at
+    fact.pinned = bool(latest and latest.pinned) if request.pinned is None else request.pinned
+    fact.shared = bool(latest and latest.shared) if request.shared is None else request.shared
     fact.tags = list(dict.fromkeys(fact.tags + request.tags))
     fact.evidence = joined(fact.evidence, evidence)
     fact.supersedes = list(dict.fromkeys(fact.supersedes + request.supersedes))
@@ -72,7 +90,7 @@ def add(tx: Transaction, request: AddFact) -> Fact:
 
 
 def check_is_no_copy(tx: Transaction, fact: Fact) -> None:
-    if other := twin_of(tx.db, replace(fact, text=tx.masker.text(fact.text))):
+    if other := twin_of(tx.db, replace(fact, text=rows.masked_text(tx, fact))):
         raise ConflictError(f"`text`: the fact {other.id!r} says that already")
 
 
@@ -102,6 +120,8 @@ def check_supersedes(db: apsw.Connection, fact: Fact, ids: list[str]) -> None:
 
 def keep(tx: Transaction, fact: Fact) -> Fact:
     """Store a new or changed fact, and settle which facts lead."""
+    if fact.shared and fact.user is not None:
+        raise ValidationError("`shared`: a user's fact cannot be shared with all users")
     before = rows.find(tx.db, fact.id)
     fact.contradicts = []
     fact = rows.save(tx, fact)
@@ -123,7 +143,7 @@ def settle_again(tx: Transaction, ids: list[str]) -> None:
     settled = set[str]()
     for id in ids:
         if id not in settled and isinstance(fact := rows.get(tx.db, id), Fact):
-            rivals = {each.id: each for each in _about(tx.db, statement(fact.text).topic, fact)}
+            rivals = {each.id: each for each in _about(tx.db, rows.topic_of(fact), fact)}
             _mark(tx, rivals | {id: fact})
             settled |= rivals.keys()
 
@@ -133,7 +153,7 @@ def _settle(tx: Transaction, changed: list[Fact]) -> None:
     named = [other for fact in changed for id in fact.supersedes if (other := rows.find(tx.db, id))]
     settled = set[tuple[str, str]]()
     for fact in (*changed, *named):
-        if isinstance(fact, Fact) and ((topic := statement(fact.text).topic), fact.id) not in settled:
+        if isinstance(fact, Fact) and ((topic := rows.topic_of(fact)), fact.id) not in settled:
             rivals = {rival.id: rival for rival in _about(tx.db, topic, fact)}
             _mark(tx, rivals)
             settled |= {(topic, id) for id in rivals}
@@ -149,12 +169,7 @@ def _mark(tx: Transaction, facts: dict[str, Fact]) -> None:
     known.sort(key=lambda fact: (fact.stated_at, fact.id), reverse=True)
     said = {fact.id: statement(fact.text) for fact in known}
     for fact in facts.values():
-        owner = fact.user, fact.agent, fact.project
-        clashing = [
-            other.id
-            for other in known
-            if (other.user, other.agent, other.project) == owner and contradict(said[fact.id], said[other.id])
-        ]
+        clashing = [other.id for other in known if _clash(fact, other, said)]
         later = (other for other in known if other.stated_at > fact.stated_at)
         leader = next((o.id for o in later if o.id in clashing or fact.id in o.supersedes), None)
         marks = list(dict.fromkeys(clashing)), leader

@@ -6,6 +6,7 @@ import apsw
 
 from smithd import quoting
 from smithd.daemon.memory import rows, shelf
+from smithd.daemon.memory.texts import with_key
 from smithd.daemon.recall.candidates import Candidate
 from smithd.daemon.recall.question import Question
 from smithd.daemon.store.entries import OUTDATED
@@ -92,7 +93,7 @@ def _hit(request: Asking, memory: Memory, score: float, why: str) -> MemoryHit:
 
 def record(hits: list[MemoryHit], budget: int) -> str:
     heads = [_heading(hit.memory) for hit in hits]
-    texts = [printable(hit.text).strip() for hit in hits]
+    texts = [printable(with_key(hit.memory)).strip() for hit in hits]
     return quoting.fitted_record(heads, texts, budget)
 
 

@@ -129,6 +129,8 @@ def _merge_twin(tx: Transaction, known: Fact, other: Fact) -> None:
         stated_at=max(known.stated_at, other.stated_at),
         updated_at=later.updated_at,
         expires_at=later.expires_at,
+        pinned=later.pinned,
+        shared=later.shared,
     )
     assert isinstance(merged, Fact)
     # One that was said several times may have this store's own sayings in it, so only a single one adds up.

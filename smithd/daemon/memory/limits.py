@@ -63,6 +63,8 @@ def evicted_by(tx: Transaction, new: Memory) -> list[Memory]:
     surplus = tx.db.execute(f"SELECT count(*) FROM memories WHERE {condition}", values).get - limit
     if surplus <= 0:
         return []
-    state.add(tx.db, "evicted", surplus)
-    condition += f" AND id != ? ORDER BY superseded_by IS NULL, {rows.VALUE} LIMIT ?"
-    return rows.abridged(tx.db, condition, [*values, new.id, now_micros(), surplus])
+    condition += " AND id != ? AND (superseded_by NOT NULL OR record ->> 'pinned' IS NOT 1)"
+    condition += f" ORDER BY superseded_by IS NULL, {rows.VALUE} LIMIT ?"
+    evicted = rows.abridged(tx.db, condition, [*values, new.id, now_micros(), surplus])
+    state.add(tx.db, "evicted", len(evicted))
+    return evicted

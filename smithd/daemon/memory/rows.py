@@ -80,9 +80,13 @@ def get(db: apsw.Connection, id: str, field: str = "id", whole: bool = True) -> 
 
 def topic_of(memory: Memory) -> str:
     if isinstance(memory, Fact):
-        return statement(memory.text).topic
+        return topic_of_key(memory.key) if memory.key else statement(memory.text).topic
     goes_on = isinstance(memory, Working) or (memory.idle and memory.started_at)
     return titles.normalized(memory.task) if goes_on else ENDED
+
+
+def topic_of_key(key: str) -> str:
+    return "\x01" + " ".join(key.casefold().split())
 
 
 def masked_field(tx: Transaction, name: str, value: Any) -> Any:
@@ -98,11 +102,18 @@ def masked_field(tx: Transaction, name: str, value: Any) -> Any:
     return list(map(hide, value)) if name in (*steps.LISTS, "evidence") else hide(value)
 
 
+def masked_text(tx: Transaction, fact: Fact) -> str:
+    """A key such as `password` gives its value away."""
+    return str(tx.masker.json(fact.text, name=fact.key)) if fact.key else tx.masker.text(fact.text)
+
+
 def save(tx: Transaction, memory: M, changed: bool = True) -> M:
     """Store a memory, and return it abridged. If its words have not `changed`, the index is left alone."""
     if changed:
         fields = {name: masked_field(tx, name, value) for name, value in asdict(memory).items()}
-        memory = replace(memory, **fields)
+        memory = replace(
+            memory, **fields | ({"text": masked_text(tx, memory)} if isinstance(memory, Fact) else {})
+        )
     return put(tx, memory, changed)
 
 
@@ -157,7 +168,8 @@ def _entry(memory: Memory) -> entries.Entry:
     time = memory.stated_at if isinstance(memory, Fact) else memory.updated_at
     entry = entries.Entry("memory", memory.id, to_micros(time), entries.digest(text), content=text)
     entry.name = OUTDATED if isinstance(memory, Fact) and memory.superseded_by else NAMES[memory.type]
-    entry.labels = entries.labels(project=memory.project, user=memory.user, agent=memory.agent)
+    user = entries.ALL_USERS if isinstance(memory, Fact) and memory.shared else memory.user
+    entry.labels = entries.labels(project=memory.project, user=user, agent=memory.agent)
     return entry
 
 

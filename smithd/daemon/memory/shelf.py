@@ -39,9 +39,10 @@ def types_of(request: Chosen[Any]) -> list[str]:
 
 
 def selected(db: apsw.Connection, request: Owned[Any], shared: bool = False) -> Where:
-    """With `shared`, the memories of no agent or project in particular pass those filters."""
+    """With `shared`, the memories of no agent or project pass those filters, and shared facts a user's."""
     where = Where()
-    where.given("coalesce(user, '') = ?" if request.user == NO_USER else "user = ?", request.user)
+    own = "coalesce(user, '') = ?" if request.user == NO_USER else "user = ?"
+    where.given(f"({own} OR user IS NULL AND record ->> 'shared')" if shared else own, request.user)
     where.given(f"(agent = ? OR {shared} AND agent IS NULL)", request.agent)
     if request.project is not None:
         project = find_project(db, request.project)
@@ -114,6 +115,9 @@ def list_memories(db: apsw.Connection, request: protocol.ListMemory) -> protocol
         where.add("? IN (SELECT value FROM json_each(record, '$.tags'))", tag)
     if request.current_only:
         where.add("superseded_by IS NULL")
+    if request.key:
+        where.add("topic = ?", rows.topic_of_key(request.key))
+    where.given("coalesce(record ->> 'pinned', 0) = ?", request.pinned)
     if request.id_prefix:
         where.add("id >= ? AND id < ? || char(0x10ffff)", request.id_prefix, request.id_prefix)
     if request.cursor:

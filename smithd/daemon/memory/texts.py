@@ -41,7 +41,11 @@ def searchable(memory: Memory) -> str:
         kinds["Saw"] = (_plain(each.data) for each in reversed(memory.observations))
         kinds["Did"] = (f"{_named(each)}{_result(each)}" for each in reversed(memory.actions))
     lines = [f"{name}: {line}" for name, texts in kinds.items() if (line := _latest(texts))]
-    return "\n".join([memory.text, *lines])
+    return "\n".join([with_key(memory), *lines])
+
+
+def with_key(memory: Memory) -> str:
+    return f"{memory.key}: {memory.text}" if isinstance(memory, Fact) and memory.key else memory.text
 
 
 def _latest(newest_first: Iterable[str]) -> str:

@@ -9,8 +9,10 @@ import apsw
 from smithd.daemon.recall import pieces, unasked, vectors
 from smithd.daemon.recall.candidates import Candidate
 from smithd.daemon.recall.meaning import Asked, Meaning
+from smithd.daemon.recall.profile import profile_of
 from smithd.daemon.recall.question import Question, understand
 from smithd.daemon.recall.ranking import Ranking
+from smithd.daemon.store import entries
 from smithd.daemon.store.handlers import Handlers
 from smithd.daemon.store.scope import Scope
 from smithd.daemon.store.store import Store
@@ -76,7 +78,15 @@ class Recaller:
                 found = [each for each in found if not each.only_asks(request.query)]
             if request.strict:
                 found = unasked.conclusions(found, request.query, question, scope_of(db))
-            return pieces.present(db, pieces.distinct(found, limit), question, request.budget)
+            if not request.profile:
+                return pieces.present(db, pieces.distinct(found, limit), question, request.budget)
+            profile, ids = profile_of(db, request.user, request.agent, request.project, request.budget)
+            sent = {one.key for one in entries.with_ids(db, None, ids, traces=False)}
+            found = [each for each in found if each.key not in sent and each.name != entries.OUTDATED]
+            room = max(request.budget - len(profile) - 1, 0)
+            recalled = pieces.present(db, pieces.distinct(found, limit), question, room)
+            recalled.profile, recalled.text = profile, f"{profile}\n{recalled.text}".strip()
+            return recalled
 
         scope_of = partial(_scope, request)
         result, warning = await self.ask(request.query, scope_of, finish, limit, vector=request.vector)

@@ -75,10 +75,8 @@ def present(db: apsw.Connection, found: list[Candidate], question: Question, bud
         rows, stored, texts, contents, requests, strict=True
     ):
         omitted = 0 if content is text else max(len(whole) - len(content), 1)
-        hit.match = None
-        pieces.append(
-            Piece(**asdict(hit), content=content if omitted else whole, omitted=omitted, request=request)
-        )
+        hit.match, hit.content = None, content if omitted else whole
+        pieces.append(Piece(**asdict(hit), omitted=omitted, request=request))
     return Recalled(pieces, quoting.record(heads, shown))
 
 

@@ -14,6 +14,7 @@ from smithd.daemon.search.snippets import Snippet, snippet
 from smithd.daemon.search.suggestion import suggestion
 from smithd.daemon.search.tiers import TEXT, exact_tiers
 from smithd.daemon.store import state
+from smithd.daemon.store.entries import metadata_text
 from smithd.daemon.store.handlers import serves
 from smithd.daemon.store.scope import Scope, quoted
 from smithd.daemon.store.store import Store
@@ -21,6 +22,7 @@ from smithd.daemon.store.values import (
     Column,
     checked_limit,
     from_cursor,
+    from_json,
     from_micros,
     now_micros,
     to_cursor,
@@ -29,10 +31,12 @@ from smithd.daemon.store.vocabulary import Vocabulary
 from smithd.errors import LimitError
 from smithd.model import Count, Hit
 from smithd.protocol.search import Hits, Search
+from smithd.text import one_line
 
 MAX_QUERY_CHARACTERS = 10_000
 # After so many more repeats than its limit, a page ends early and has a cursor.
 _MAX_FOLDED = 100
+_BEFORE_METADATA = 2000
 
 # A hit's fields, and the columns that they come from.
 _FIELDS = {
@@ -83,7 +87,9 @@ def _search(request: Search, vocabulary: Vocabulary, db: apsw.Connection) -> Hit
         found = ranking.fuzzy(query, vocabulary.lists)
     # In one session, or with one hit a session, each hit stands for a place.
     folds = bool(query.literal) and request.mode != "exact" and not (scope.one_session or request.per_session)
-    result, end = _page(db, iter(found), offset, limit, Repeats(query) if folds else None)
+    result, end = _page(
+        db, iter(found), offset, limit, Repeats(query) if folds else None, request.with_content
+    )
     result.narrowed = scope.narrowed
     if limit and end is not None:
         result.cursor = to_cursor((change, now, end))
@@ -93,7 +99,12 @@ def _search(request: Search, vocabulary: Vocabulary, db: apsw.Connection) -> Hit
 
 
 def _page(
-    db: apsw.Connection, found: Iterator[Found], offset: int, limit: int, repeats: Repeats | None
+    db: apsw.Connection,
+    found: Iterator[Found],
+    offset: int,
+    limit: int,
+    repeats: Repeats | None,
+    with_content: bool,
 ) -> tuple[Hits, int | None]:
     """The page, and where in `found` the next one starts."""
     result, words, ceiling, end = Hits([]), dict[str, None](), math.inf, None
@@ -112,6 +123,10 @@ def _page(
             known = result.corrections.setdefault(typed, [])
             known += [other for other in others if other not in known]
         result.dropped += [word for word in hit.dropped if word not in result.dropped]
+        if with_content:
+            query = f"SELECT {TEXT}, iif(masked IS NULL, metadata, NULL) FROM entries e WHERE key = ?"
+            hit.content, metadata = db.execute(query, (one.key,)).get
+            hit.metadata = from_json(metadata, {})
         result.hits.append(hit)
     result.words = list(words)[:100]
     return result, end
@@ -119,6 +134,9 @@ def _page(
 
 def hit_with_text(db: apsw.Connection, found: Found) -> tuple[Hit, str, Snippet]:
     text, *row = db.execute(_HIT, (found.key,)).get
+    if found.tier and found.tier.in_metadata:
+        noted = metadata_text(db.execute("SELECT metadata FROM entries WHERE key = ?", (found.key,)).get)
+        text = f"{one_line(text, _BEFORE_METADATA)} ({noted})"
     shown = snippet(text, found.tier)
     fields = dict(zip(_FIELDS, row, strict=True))
     fields["created_at"] = from_micros(fields["created_at"])

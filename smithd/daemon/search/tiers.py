@@ -10,6 +10,7 @@ from typing import Literal
 from smithd.daemon.matching.spelling import MIN_PART, Around, Speller
 from smithd.daemon.matching.terms import MAX_FORMS
 from smithd.daemon.search.query import Query, Term
+from smithd.daemon.store.entries import IN_METADATA
 from smithd.daemon.store.scope import Scope, all_of, any_of, quoted
 from smithd.daemon.store.values import Where
 from smithd.daemon.store.words import IRREGULAR, UNSPACED, split
@@ -50,6 +51,7 @@ class Tier:
     excluding: bool = True
     # For each typed word, the others that it stands for without being a typo.
     forms: Typos = field(default_factory=dict)
+    in_metadata: bool = False
 
     @cached_property
     def patterns(self) -> list[re.Pattern[str]]:
@@ -144,6 +146,7 @@ def loose_tiers(
     if len(query.terms) > 1:
         exact = [any_of([quoted(term.words) for term in clause]) for clause in query.clauses]
         yield Tier("words", all_of(exact), query)
+    yield from _in_metadata(query)
     loose = list(dict.fromkeys(word for term in query.terms if not term.quoted for word in term.words))
     if not loose:
         return
@@ -154,6 +157,20 @@ def loose_tiers(
         yield from lookup.tiers(
             "typo", {word: [o for o in each if each[o] <= most] for word, each in found.items()}
         )
+
+
+def _in_metadata(query: Query) -> Iterator[Tier]:
+    """Some of the words are in a trace's metadata, and the others in its text."""
+    noted = [
+        [all_of([quoted([IN_METADATA + x]) for x in term.words]) for term in its] for its in query.clauses
+    ]
+    either = [
+        any_of([*(quoted(x.words) for x in its), *its_noted])
+        for its, its_noted in zip(query.clauses, noted, strict=True)
+    ]
+    if 0 < len(query.words) <= _MAX_LOOSE_WORDS and noted:
+        some = any_of([term for clause in noted for term in clause])
+        yield Tier("words", all_of([some, *either]) if noted[1:] else some, query, in_metadata=True)
 
 
 def _is_rare(around: Around) -> bool:

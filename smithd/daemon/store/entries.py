@@ -17,8 +17,14 @@ from smithd.text import without_escapes
 
 # The name of a fact that another has superseded.
 OUTDATED = "outdated fact"
+# The label of a shared fact, in the place of a user.
+ALL_USERS = "\x01all"
 # The words at both ends of a failure are indexed once more behind this, so that `fixes` walks no others.
 IN_A_FAILURE, _FAILURE_ENDS = words.TAG_SIGN * 2, 8000
+# The words of metadata are indexed behind this, so that they match only when the text does not.
+IN_METADATA, _METADATA_CHARACTERS = words.TAG_SIGN * 3, 4000
+# What smith's importers note for themselves.
+_UNSEARCHED = ("id", "polls", "service_tier")
 # The fields that the index can filter on.
 SESSION_TAGS = ("id", "source", "project", "cwd", "user", "agent", "host")
 # Those of them that a document with no session can have.
@@ -105,6 +111,19 @@ def file_tag(path: str) -> str:
     return words.tag("file", path.replace("\\", "/").rpartition("/")[2])
 
 
+def metadata_text(metadata: str | None) -> str:
+    """The texts in it, without their names, which would match nearly every trace of a program."""
+    if not metadata or (':"' not in metadata and '["' not in metadata and ',"' not in metadata):
+        return ""
+    left, texts = [value for name, value in from_json(metadata).items() if name not in _UNSEARCHED], []
+    for value in left:  # It grows on the way.
+        if isinstance(value, str):
+            texts.append(value)
+        elif isinstance(value, list | dict):
+            left += value.values() if isinstance(value, dict) else value
+    return ", ".join(texts)[:_METADATA_CHARACTERS]
+
+
 def _words(entry: Entry) -> bytes:
     # What nearly every entry has would only fill the index.
     values = (
@@ -119,6 +138,8 @@ def _words(entry: Entry) -> bytes:
     if entry.success == 0 and entry.kind == "tool_result":
         ends = words.fold(without_escapes(f"{text[:_FAILURE_ENDS]} {text[_FAILURE_ENDS:][-_FAILURE_ENDS:]}"))
         found += f" {IN_A_FAILURE}".encode().join([b"", *dict.fromkeys(ends.split())])
+    if entry.masked is None and (noted := metadata_text(entry.metadata)):
+        found += f" {IN_METADATA}".encode().join([b"", *dict.fromkeys(words.fold(noted).split())])
     if entry.action == "edit" and entry.paths:
         found += "".join(f" {file_tag(path)}" for path in from_json(entry.paths)).encode()
     return found + words.tags(LABELS, tuple(from_json(entry.labels).values())) if entry.labels else found

@@ -70,17 +70,18 @@ def _test(kind: str, value: str) -> tuple[str | None, str, Callable[[str], bool]
         return name_of(end), "", lambda url: url.endswith(end)
     if kind == "file":
         path = "/" + value.replace("\\", "/").removeprefix("./").strip("/")
-        return None, name_of(path), lambda found: f"{path}/" in "/" + found.replace("\\", "/") + "/"
+        return None, path[1:], lambda found: f"{path}/" in "/" + found.replace("\\", "/") + "/"
     if kind == "model":
-        return None, value.lower(), lambda model: value.lower() in model.lower()
+        return None, "", lambda model: value.lower() in model.lower()
     return value, "", lambda branch: branch == value
 
 
-def find(db: apsw.Connection, kind: str, name: str | None = None, clue: str = "") -> list[tuple[int, Facet]]:
-    """The facets with this name, or else with the clue in their value, each with its session's key."""
+def find(db: apsw.Connection, kind: str, name: str | None = None, *clues: str) -> list[tuple[int, Facet]]:
+    """The facets with this name, or else those that may hold a clue, each with its session's key."""
     stale = {key for (key,) in db.execute(f"SELECT key FROM sessions s WHERE {IS_STALE}")}
     if name is None:
-        found, given = "+kind = ? AND instr(iif(kind = 'model', lower(value), value), ?)", clue
+        holds = r"EXISTS (SELECT 1 FROM json_each(?) c WHERE instr(replace(f.value, '\', '/'), c.value))"
+        found, given = f"{'+' * (kind == 'file')}kind = ? AND {holds}", to_json(clues or [""])
     else:
         found, given = "kind = ? AND name = ?", name
     rows = db.execute(f"SELECT session, {FACET} FROM facets f WHERE {found}", (kind, given))
@@ -89,11 +90,7 @@ def find(db: apsw.Connection, kind: str, name: str | None = None, clue: str = ""
     needed = name if kind == "file" and len(stale) > _FEW else None
     for key in stale:
         if needed is None or _mentions(db, key, needed):
-            facets += [
-                (key, facet)
-                for facet in facets_in(db, key, kind)
-                if (facet.name == name if name is not None else clue.lower() in facet.value.lower())
-            ]
+            facets += [(key, facet) for facet in facets_in(db, key, kind) if name in (None, facet.name)]
     return facets
 
 

@@ -44,7 +44,8 @@ class Scope:
     def __init__(
         self, db: apsw.Connection, filters: Filtered[Any], shared: bool = False, along: Sequence[str] = ()
     ) -> None:
-        """With `shared`, a document of no project or agent in particular passes those filters.
+        """With `shared`, a document of no project or agent in particular passes those filters,
+        and a shared fact that of any user.
 
         The sessions `along` pass the filter `session` too.
         """
@@ -187,9 +188,10 @@ class Scope:
     def _keep_to_user(self, user: str) -> None:
         self.narrowed.append(f"user:{user}")
         heirs = [quoted([tag("id", id)]) for id in users.keep_to(self.of_sessions, self.db, user)]
-        self._of_labels.add("coalesce(e.labels ->> 'user', '') = ?", user)
+        labels = [user, entries.ALL_USERS] if self._shared or not user else [user]
+        self._of_labels.add(f"coalesce(e.labels ->> 'user', '') {AMONG}", to_json(labels))
         if user:
-            self._require([quoted([tag("user", user)]), *heirs])
+            self._require([*(quoted([tag("user", label)]) for label in labels), *heirs])
             return
         # A task that ended before its session was stored is indexed under none.
         claimed = f"""SELECT 1 FROM tasks t CROSS JOIN sessions s ON s.id = t.session

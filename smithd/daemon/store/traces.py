@@ -28,10 +28,11 @@ from smithd.daemon.store.values import (
     to_micros,
 )
 from smithd.daemon.store.writer import Transaction
-from smithd.errors import ConflictError, NotFoundError
+from smithd.errors import ConflictError, NotFoundError, ValidationError
 from smithd.formats.actions import action_of
+from smithd.formats.blocks import text_of
 from smithd.masking import Masker
-from smithd.model import NewTrace, Trace, Usage
+from smithd.model import Content, NewTrace, Trace, Usage
 from smithd.protocol.traces import (
     Added,
     AddTrace,
@@ -181,7 +182,7 @@ def _check_run(db: apsw.Connection, session: int, run: str | None) -> None:
         raise ConflictError(f"`run`: the run {run!r} belongs to another session")
 
 
-def _add(tx: Transaction, traces: Iterable[NewTrace]) -> int:
+def add(tx: Transaction, traces: Iterable[NewTrace]) -> int:
     by_session: dict[str, list[NewTrace]] = {}
     for trace in traces:
         by_session.setdefault(trace.session, []).append(trace)
@@ -217,10 +218,20 @@ def _safe_entries(tx: Transaction, session: str, key: int, traces: list[NewTrace
         yield hidden(blanker, entry) if blanker else entry
 
 
+def _as_text(content: Content, parts: Any) -> dict[str, Any]:
+    if isinstance(content, str):
+        return {}
+    if parts is not None:
+        raise ValidationError("give the parts as `content` or as `parts`, not as both")
+    return {"content": text_of(content), "parts": content}
+
+
 @writes(AddTrace)
 def add_trace(tx: Transaction, request: AddTrace) -> Trace:
     request.id = request.id or str(uuid.uuid4())
-    _add(tx, [request])
+    for name, value in _as_text(request.content, request.parts).items():
+        setattr(request, name, value)
+    add(tx, [request])
     return from_row(request.session, _row(tx.db, request.session, request.id))
 
 
@@ -228,7 +239,7 @@ def add_trace(tx: Transaction, request: AddTrace) -> Trace:
 def add_traces(tx: Transaction, request: AddTraces) -> Added:
     for trace in request.traces:
         trace.mask &= request.mask
-    return Added(_add(tx, request.traces))
+    return Added(add(tx, request.traces))
 
 
 @writes(UpdateTrace)
@@ -240,6 +251,8 @@ def update_trace(tx: Transaction, request: UpdateTrace) -> Trace:
     # Secrets that were kept on purpose stay, unless the caller says otherwise.
     fields["mask"] = stored.entry.masked is None
     fields |= {name: value for name, value in asdict(request).items() if value is not UNSET}
+    if request.content is not UNSET:
+        fields |= _as_text(request.content, None if request.parts is UNSET else request.parts)
     fields["updated_at"] = from_micros(max(now, (stored.entry.updated_at or 0) + 1))
     trace = NewTrace(**fields)
     if trace.run != old.run:

@@ -143,11 +143,14 @@ def update_for(db: apsw.Connection, session: int) -> Update | None:
         record = zlib.compress(msgspec.msgpack.encode(turn))
         about = request, to_json(failed), ending_of(turn)
         rows.append(Row(turn.number, place, turn.first_trace, reached, waits, *about, record))
-    facets = [
-        (x.turn, n, x.kind, x.name, x.value, x.trace, to_micros(x.created_at))
-        for turn in turns
-        for n, x in enumerate(facets_of(turn))
-    ]
+    facets, models = [], set[str]()
+    for turn in turns:
+        # A model is noted where it first appears, and not with every turn.
+        news = (x for x in facets_of(turn) if x.kind != "model" or x.name not in models)
+        facets += [
+            (x.turn, n, x.kind, x.name, x.value, x.trace, to_micros(x.created_at)) for n, x in enumerate(news)
+        ]
+        models.update(turn.models)
     return Update(session, change, number, rows, facets)
 
 

@@ -16,7 +16,7 @@ from collections.abc import Callable
 
 from smithd.text import without_escapes
 
-INDEX_VERSION = f"1/{unicodedata.unidata_version}"
+INDEX_VERSION = f"2/{unicodedata.unidata_version}"
 
 # Longer words, such as base64, are indexed, but not searched for their parts.
 MAX_WORD_BYTES = 128

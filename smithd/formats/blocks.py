@@ -1,5 +1,6 @@
 """The text in a message's content, which is a string, one block or a list of blocks."""
 
+import json
 from collections.abc import Iterable
 from typing import Any
 
@@ -29,10 +30,12 @@ def block_text(block: Any) -> str:
         return block
     if not isinstance(block, dict):
         return ""
-    text = block.get("text")
+    text = block.get("text") or block.get("refusal")
     if isinstance(text, str) and text:
         return text
     kind = block.get("type")
+    if kind == "file" and isinstance(block.get("file"), dict):
+        return DOCUMENT
     if kind == "tool_reference":
         return block_text(block.get("tool_name"))
     return _PLACEHOLDERS.get(kind, "") if isinstance(kind, str) else ""
@@ -49,6 +52,14 @@ def joined(texts: Iterable[str | None]) -> str:
 
 def content_text(content: Any) -> str:
     return content if isinstance(content, str) else joined(block_texts(content))
+
+
+def text_of(content: str | list[Any] | dict[str, Any]) -> str:
+    """Of content that a program gave. What is no known block is kept as JSON."""
+    if isinstance(content, str):
+        return content
+    blocks = content if isinstance(content, list) else [content]
+    return joined(block_text(x) or json.dumps(without_media(x), ensure_ascii=False) for x in blocks)
 
 
 def without_media(value: Any) -> Any:
