@@ -46,7 +46,7 @@ def log_messages(tx: Transaction, request: LogMessages) -> Added:
         if deleted[name] < 0:
             given.append((stored.key_of(trace, name), name, trace))
     said = [n for n, (key, _, x) in enumerate(given) if _is_said(x.role, x.kind) and key not in stored.aside]
-    known = _overlap(stored.said, [given[place][0] for place in said])
+    known = _overlap(stored.said, [given[place][0] for place in said], stored.is_answered)
     start, new, taken = said[known - 1] + 1 if known else 0, [], stored.ids | buried.keys()
     going_on = set(said[known:])
     for place, (key, name, trace) in enumerate(given):
@@ -95,6 +95,7 @@ class _Outline:
         self.keys: set[str] = set()
         self.aside: set[str] = set()
         self.ids: set[str] = set()
+        self.is_answered = False
         self._by_text: dict[tuple[object, ...], str] = {}
         query = """SELECT id, role, kind, digest, call_id FROM entries INDEXED BY entries_in_order
             WHERE session = ? AND position NOT NULL ORDER BY created_at, position"""
@@ -107,6 +108,7 @@ class _Outline:
             elif _is_said(*text[:2]):
                 self.said.append(key)
             self.ids.add(id)
+            self.is_answered |= text[:2] == ["assistant", "message"]
 
     def key_of(self, trace: NewTrace, name: str) -> str:
         """The stored text finds a trace that was logged in another way, or read back masked."""
@@ -114,7 +116,7 @@ class _Outline:
         return name if name in self.keys else self._by_text.get(text, name)
 
 
-def _overlap(stored: list[str], given: list[str]) -> int:
+def _overlap(stored: list[str], given: list[str], is_answered: bool) -> int:
     """How many of the given messages, from the first on, are old."""
     best = end = 0
     for place in (place for place, key in enumerate(given) if [key] == stored[-1:]):
@@ -127,7 +129,7 @@ def _overlap(stored: list[str], given: list[str]) -> int:
         return end
     # Or it goes on from an earlier point, as when an answer is generated again.
     for here, there, length in SequenceMatcher(None, stored, given, autojunk=False).get_matching_blocks():
-        begins_alike = not (here or there) and length < len(given) and (length > 1 or len(stored) <= 2)
+        begins_alike = not (here or there) and length < len(given) and (length > 1 or not is_answered)
         if length >= _TELLING or begins_alike or (end and there == end):
             end = there + length
     return end
