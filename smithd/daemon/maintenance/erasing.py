@@ -32,7 +32,7 @@ async def erase_if_marked(store: Store, places: Places) -> None:
     await store.merge_index()
     await store.write(_merge_the_rest)
     await store.learn_words()
-    await store.vacuum()
+    await store.scrub()
     await store.write(lambda tx: state.drop(tx.db, "erasing"))
 
 

@@ -84,7 +84,7 @@ class Caretaker:
                 # By whole days, since each erasing rewrites the file.
                 old = Forget(until=from_micros((now_micros() // _DAY_MICROS - days) * _DAY_MICROS))
                 if (await self._store.read(lambda db: removing.select(db, old, True))) != removing.Doomed():
-                    await self._store.write(partial(_remove, old, True))
+                    await self._remove(old, retention=True)
             await self._erase()
 
     async def erase_if_due(self) -> None:
@@ -121,10 +121,9 @@ class Caretaker:
         async with self._turn:
             await self._erase()  # This may repeat a forget that failed after its deletion.
             doomed = await self._store.read(lambda db: removing.select(db, request))
-            if request.dry_run:
-                told = await self._store.read(lambda db: removing.report(db, removing.select(db, request)))
-            else:
-                told = await self._store.write(partial(_remove, request, False))
+            told = await self._store.read(lambda db: removing.report(db, removing.select(db, request)))
+            if not request.dry_run:
+                await self._remove(request, retention=False)
 
             def shared_tasks(tx: Transaction) -> Forgotten:
                 found = (
@@ -133,6 +132,14 @@ class Caretaker:
                 return Forgotten(tasks=len(found) if request.dry_run else removing.remove_tasks(tx, found))
 
             return await self._finish(told, request.dry_run, shared_tasks)
+
+    async def _remove(self, request: Forget, retention: bool) -> None:
+        """Much is removed in several transactions, so that other writes get between."""
+        plan = await self._store.read(lambda db: removing.in_steps(db, removing.select(db, request, retention)))
+        for ids in plan[:-1]:
+            await self._store.write(partial(_remove, request, retention, ids))
+        # The last also takes what has come meanwhile.
+        await self._store.write(partial(_remove, request, retention, None))
 
     async def _redact(self, request: Redact) -> Forgotten:
         if not (config := self._store.settings.checked().masking).enabled:
@@ -193,13 +200,11 @@ class Caretaker:
             return await asyncio.to_thread(backups.back_up, self._places, request)
 
 
-def _remove(request: Forget, history_only: bool, tx: Transaction) -> Forgotten:
-    doomed = removing.select(tx.db, request, history_only)
-    told = removing.report(tx.db, doomed)
+def _remove(request: Forget, history_only: bool, only: list[str] | None, tx: Transaction) -> None:
+    doomed = removing.select(tx.db, request, history_only, only)
     if doomed != removing.Doomed():
         removing.remove(tx, doomed, history_only)
         state.mark_for_erasing(tx.db, store_only=history_only)
-    return told
 
 
 def _find(masker: Masker, db: apsw.Connection) -> tuple[list[list[Any]], Forgotten]:

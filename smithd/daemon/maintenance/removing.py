@@ -22,6 +22,7 @@ from smithd.protocol.memory import Fact
 from smithd.text import one_line
 
 EXAMPLES = 8
+_TRACES_A_STEP, _COST_OF_A_SESSION = 3000, 20
 _ACTIVE_MICROS = 86_400 * 10**6
 
 
@@ -39,8 +40,12 @@ class Doomed:
     of_tasks: Where | None = field(default=None, compare=False)
 
 
-def select(db: apsw.Connection, request: Forget, history_only: bool = False) -> Doomed:
+def select(db: apsw.Connection, request: Forget, history_only: bool = False, only: list[str] | None = None) -> Doomed:
+    """With `only`, the part of it that lies in the sessions with these ids."""
     doomed, chosen = Doomed(), _sessions(db, request)
+    if only is not None:
+        wanted = {sessions.key_of(db, id) for id in only}
+        chosen = [key for key in chosen if key in wanted]
     timed = request.since is not None or request.until is not None
 
     def column(query: str, *conditions: Where) -> list[Any]:
@@ -83,12 +88,33 @@ def select(db: apsw.Connection, request: Forget, history_only: bool = False) -> 
     if history_only:
         return doomed
     doomed.tasks, doomed.of_tasks = column("SELECT id FROM tasks", of_tasks), of_tasks
-    if request.session is None:
+    if request.session is None and only is None:
         doomed.memories = column("SELECT id FROM memories", _owned(db, request, "{}"), period("created_at"))
         labelled = _owned(db, request, "labels ->> '{}'")
         labelled.add("session IS NULL AND type = 'diary'")
         doomed.lessons = column("SELECT key FROM entries", labelled, period("created_at"))
     return doomed
+
+
+def in_steps(db: apsw.Connection, doomed: Doomed) -> list[list[str]]:
+    """The ids of its sessions, in groups of about a second's work. Subagents go before their parents."""
+    query = f"SELECT key, id, parent, trace_count FROM sessions WHERE key {AMONG} ORDER BY created_at DESC"
+    rows = list(db.execute(query, (to_json([*doomed.buried, *doomed.traces]),)))
+    parents = {id: parent for _, id, parent, _ in rows}
+
+    def depth(id: str) -> int:
+        lineage = {id}
+        while (id := parents[id]) in parents and id not in lineage:  # A writer may have made a circle.
+            lineage.add(id)
+        return len(lineage)
+
+    steps, room = list[list[str]](), 0
+    for key, id, _, count in sorted(rows, key=lambda row: -depth(row[1])):
+        if room <= 0:
+            steps, room = [*steps, []], _TRACES_A_STEP
+        steps[-1].append(id)
+        room -= _COST_OF_A_SESSION + (len(doomed.traces[key]) if key in doomed.traces else count)
+    return steps
 
 
 def _owned(db: apsw.Connection, request: Forget, column: str) -> Where:

@@ -20,6 +20,8 @@ APPLICATION_ID = 0x736D7468
 BUSY_MS = 25_000
 # Larger pages waste less around long texts, and make each small commit larger.
 PAGE_BYTES = 8192
+# An older store has deleted bytes in places that scrubbing does not reach.
+_FIRST_WITH_SECURE_DELETE = 13
 
 
 def _connect(path: str, flags: int) -> apsw.Connection:
@@ -38,6 +40,7 @@ def open_writer(path: str, expendable: bool = False, page_bytes: int = PAGE_BYTE
         if 0 < version < len(steps) and not expendable:
             write_copy(db, safety_path(path, f"format-{version}"))
         db.pragma("page_size", page_bytes)
+        db.pragma("secure_delete", True)
         db.pragma("journal_mode", "wal")
         # A reply means that the write survives a power cut. On macOS that takes fullfsync.
         db.pragma("synchronous", "full")
@@ -45,9 +48,11 @@ def open_writer(path: str, expendable: bool = False, page_bytes: int = PAGE_BYTE
         db.pragma("temp_store", "memory")
         db.pragma("cache_size", -32_000)
         # The WAL is reused and not cut back, since syncing a file that has grown takes far longer.
-        db.pragma("wal_autocheckpoint", (16 << 20) // page_bytes)
+        keep_wal_small(db)
         db.pragma("journal_size_limit", 48 << 20)
         db.transaction_mode = "IMMEDIATE"
+        if 0 < version < _FIRST_WITH_SECURE_DELETE:
+            vacuum(db)
         for number, sql in enumerate(steps[version:], version + 1):
             with db:
                 db.execute(sql).fetchall()
@@ -75,14 +80,24 @@ def tidy(db: apsw.Connection) -> None:
     trim_memory()
 
 
-def bound_wal(db: apsw.Connection) -> None:
+def keep_wal_small(db: apsw.Connection) -> None:
+    db.pragma("wal_autocheckpoint", (16 << 20) // db.pragma("page_size"))
+
+
+def truncate_wal(db: apsw.Connection) -> None:
     """Empty the WAL, waiting a little for earlier readers. While those overlap, it never restarts itself."""
     db.set_busy_timeout(500)
     try:
         db.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
+    finally:
+        db.set_busy_timeout(BUSY_MS)
+
+
+def bound_wal(db: apsw.Connection) -> None:
+    try:
+        truncate_wal(db)
     except apsw.Error as error:
         log.info("the WAL stays for a later checkpoint: %s", error)
-    db.set_busy_timeout(BUSY_MS)
 
 
 def vacuum(db: apsw.Connection) -> None:

@@ -12,9 +12,10 @@ import apsw
 
 from smithd.config import Settings
 from smithd.daemon.store import entries
-from smithd.daemon.store.connection import explained, is_damage, open_writer, tidy, vacuum
+from smithd.daemon.store.connection import BUSY_MS, explained, is_damage, open_writer, tidy
 from smithd.daemon.store.health import Health
 from smithd.daemon.store.readers import Readers
+from smithd.daemon.store.scrubbing import Scrubber
 from smithd.daemon.store.vocabulary import Vocabulary
 from smithd.daemon.store.writer import Transaction, Writer
 from smithd.errors import InternalError, SmithError, StorageError
@@ -55,6 +56,8 @@ class Store:
         self._closing = False
         self._next_scan = 0.0
         self._commits = 0
+        # Closing any descriptor of the file would drop SQLite's locks on it, so this one stays open.
+        self._descriptor: int | None = None
         self.damage = self._health.damage()
         self._checked = not unchecked
         self.first_check = self.spawn(self._check()) if unchecked else None
@@ -183,11 +186,23 @@ class Store:
         """After bulk work, give back the room that it took in memory and in the WAL."""
         await self._writer.outside(tidy)
 
-    async def vacuum(self) -> None:
+    async def scrub(self) -> None:
+        """Leave no byte of what was deleted in the file or the WAL."""
+        self._descriptor = self._descriptor or os.open(self.path, os.O_RDWR)
+        scrubber, is_left, moved_at = Scrubber(self._descriptor), True, time.monotonic()
         try:
-            await self._writer.outside(vacuum)
+            await self._writer.outside(scrubber.begin)
+            while is_left:
+                try:
+                    is_left, moved_at = await self._writer.outside(scrubber.step), time.monotonic()
+                except apsw.BusyError:
+                    if time.monotonic() - moved_at > BUSY_MS / 1000:
+                        raise
         except apsw.Error as error:
             raise self._explain(error) from error
+        finally:
+            await self._writer.outside(scrubber.end)
+        await asyncio.to_thread(os.fsync, self._descriptor)
 
     async def close(self) -> None:
         self._closing = True  # A write that is under way may yet commit, and must start no work.
@@ -197,5 +212,7 @@ class Store:
             await asyncio.wait(self.background)
         await self._readers.close()
         await self._writer.close()
+        if self._descriptor:
+            os.close(self._descriptor)
         if self._checked:
             self._health.note_closed()

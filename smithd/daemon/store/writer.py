@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import nullcontext, suppress
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import apsw
 
@@ -19,6 +19,8 @@ from smithd.daemon.store.values import now_micros
 from smithd.daemon.store.vocabulary import Vocabulary
 from smithd.errors import SmithError, UnavailableError
 from smithd.masking import masker_for
+
+T = TypeVar("T")
 
 # How long the event loop stands aside for a group's jobs. Longer ones must share the interpreter.
 _HEAD_START_SECONDS = 0.005
@@ -97,7 +99,7 @@ class Writer:
         self._jobs_done = threading.Event()
         self._closed = False
         # Work that needs the connection outside of a transaction, and so runs after a group.
-        self._chores: list[tuple[Callable[[apsw.Connection], None], Future[None]]] = []
+        self._chores: list[tuple[Callable[[apsw.Connection], Any], Future[Any]]] = []
         self._wal, self._wal_limit = transaction.db.filename_wal, MAX_WAL_BYTES
         self._thread = threading.Thread(target=self._serve, name="writer", daemon=True)
         self._thread.start()
@@ -119,11 +121,12 @@ class Writer:
             self._loop.call_soon(self._hand_over)
         return future
 
-    async def outside(self, chore: Callable[[apsw.Connection], None]) -> None:
+    async def outside(self, chore: Callable[[apsw.Connection], T]) -> T:
         """Run something with the connection to itself, outside of any transaction."""
-        done: Future[None] = Future()
+        done: Future[T] = Future()
         self._chores.append((chore, done))
         await asyncio.gather(self.submit(lambda tx: None), asyncio.wrap_future(done))
+        return done.result()
 
     async def close(self) -> None:
         """Finish the queued jobs, and close the database."""
