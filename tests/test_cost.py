@@ -1,15 +1,18 @@
 """List prices, from the tokens in a log to what is shown."""
 
 import json
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+import apsw
 import genai_prices
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import at, claude_line, write
+from support import at, claude_line, eventually, write
 
+from smithd import Usage
 from smithd.daemon.prices import Prices
 from smithd.daemon.store.values import to_micros
 
@@ -97,3 +100,25 @@ def test_claude_codes_cache_for_an_hour_costs_more_and_is_counted_once(client, h
         )
     client.import_logs([write(home / "s.jsonl", "".join(lines))])
     assert client.stats().total.cost_usd == 0.1 * 2 + 0.04 * 1.25
+
+
+def test_kept_counts_follow_the_traces_the_zone_the_period_and_the_prices(client, home):
+    def kept():
+        with closing(apsw.Connection(str(home / ".smith/smith.db"), flags=apsw.SQLITE_OPEN_READONLY)) as db:
+            return db.execute("SELECT count(tallies) FROM turn_builds").get
+
+    fields = {"session": "s", "role": "assistant", "content": "ok", "model": "house", "usage": Usage(10**6)}
+    first, second = (client.traces.add(**fields, created_at=f"2026-03-01T{hour}:00:00Z") for hour in (10, 20))
+    eventually(lambda: client.stats() and kept())
+    assert (client.stats().total.traces, client.stats().total.unpriced) == (2, ["house"])
+    assert len(client.stats(zone="Asia/Tokyo").days) == 2 and len(client.stats().days) == 1
+    assert (
+        client.stats(since=second.created_at).total.traces
+        == client.stats(until=second.created_at).total.traces
+        == 1
+    )
+    assert client.stats(role="user").total.traces == 0
+    (home / ".smith/config.toml").write_text("[prices.house]\ninput = 2\noutput = 2\n")
+    assert client.stats().total.cost_usd == 4
+    client.traces.delete("s", first.id)
+    assert kept() == 0 and client.stats().total.cost_usd == 2

@@ -15,7 +15,7 @@ from smithd.cli.daemon_link import call
 from smithd.cli.filters import filter_options, given
 from smithd.cli.options import limit_option
 from smithd.cli.output import paint
-from smithd.cli.zone import local_zone
+from smithd.cli.zone import zone_of_days
 from smithd.ids import short_id
 from smithd.text import counted, dollars, list_price, sessions_counted
 
@@ -41,7 +41,7 @@ def stats(cost: bool, limit: int, as_json: bool, **filters: Any) -> None:
       smith stats --project . --since 'last month'
       smith stats --cost --since 30d --limit 30
     """
-    result = call("stats", zone=local_zone(), **given(filters))
+    result = call("stats", zone=zone_of_days(), **given(filters))
     if as_json:
         output.print_json(result)
     elif result["days"]:

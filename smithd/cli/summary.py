@@ -97,9 +97,9 @@ def _written_by_model(session: str) -> dict[str, Any]:
 
 def _digest(params: dict[str, Any], format: str, full: bool, as_json: bool) -> None:
     from smithd.cli import digest
-    from smithd.cli.zone import local_zone
+    from smithd.cli.zone import zone_of_days
 
-    result = call("digest", zone=local_zone(), **params)
+    result = call("digest", zone=zone_of_days(), **params)
     if as_json:
         output.print_json(result)
     elif result["projects"] or result["left_out_traces"]:

@@ -25,6 +25,7 @@ import smithd.daemon.store.traces
 import smithd.daemon.summary.methods
 import smithd.daemon.turns.methods  # noqa: F401  (Importing a capability enters its methods in HANDLERS.)
 from smithd.config import Settings
+from smithd.daemon.activity import tallies
 from smithd.daemon.briefing.lessons import index_known
 from smithd.daemon.hub.methods import Hub
 from smithd.daemon.hub.mirror import Mirror
@@ -70,7 +71,7 @@ class Daemon:
         upgrade = partial(upgrading.upgrade, had_hub=os.path.exists(places.hub_copy))
         self._upgraded = self._store.spawn(self._store.write(upgrade))
         self._board = Board(self._store, on_finish=task_ended)
-        self._turns = TurnKeeper(self._store)
+        self._turns = TurnKeeper(self._store, partial(tallies.prepare, self._store))
         self._recaller = Recaller(self._store)
         self._keeper = Keeper(self._store, self._recaller)
         self._imports = Imports(self._store, self._board, self._keeper)

@@ -135,7 +135,9 @@ class Caretaker:
 
     async def _remove(self, request: Forget, retention: bool) -> None:
         """Much is removed in several transactions, so that other writes get between."""
-        plan = await self._store.read(lambda db: removing.in_steps(db, removing.select(db, request, retention)))
+        plan = await self._store.read(
+            lambda db: removing.in_steps(db, removing.select(db, request, retention))
+        )
         for ids in plan[:-1]:
             await self._store.write(partial(_remove, request, retention, ids))
         # The last also takes what has come meanwhile.

@@ -40,7 +40,9 @@ class Doomed:
     of_tasks: Where | None = field(default=None, compare=False)
 
 
-def select(db: apsw.Connection, request: Forget, history_only: bool = False, only: list[str] | None = None) -> Doomed:
+def select(
+    db: apsw.Connection, request: Forget, history_only: bool = False, only: list[str] | None = None
+) -> Doomed:
     """With `only`, the part of it that lies in the sessions with these ids."""
     doomed, chosen = Doomed(), _sessions(db, request)
     if only is not None:

@@ -1,8 +1,8 @@
 """Zeroing what deleted rows have left in the file, a stretch at a time, so that other writes get between.
 
-With `secure_delete`, SQLite zeroes a row when it goes. But when it moves rows between pages, it leaves copies
-in the gap between a page's cell pointers and its cells. No statement reaches those but VACUUM, which holds
-up all writers. SQLite never reads the gap, so it is zeroed in the file itself: see its "Database File Format".
+With `secure_delete`, SQLite zeroes a row when it goes. But when it moves rows between pages, it may leave
+copies in the gap between a page's cell pointers and its cells. No statement reaches those but VACUUM, which
+holds up all writers. SQLite never reads the gap, so it is zeroed in the file itself.
 """
 
 import os

@@ -203,4 +203,4 @@ def save(tx: Transaction, updates: list[Update]) -> None:
         facets = ((update.session, *row) for row in update.facets)
         tx.db.executemany("INSERT INTO facets VALUES (?, ?, ?, ?, ?, ?, ?, ?)", facets)
         built = (update.session, update.change, VERSION)
-        tx.db.execute("INSERT OR REPLACE INTO turn_builds VALUES (?, ?, ?)", built)
+        tx.db.execute("INSERT OR REPLACE INTO turn_builds (session, change, version) VALUES (?, ?, ?)", built)

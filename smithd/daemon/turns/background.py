@@ -3,6 +3,7 @@
 import asyncio
 import sys
 from asyncio.subprocess import PIPE
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 
@@ -22,8 +23,9 @@ _FEW_TRACES = 1000
 
 
 class TurnKeeper:
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, store: Store, after_many: Callable[[list[int]], Awaitable[None]]) -> None:
+        """`after_many` gets the keys of the sessions that a large import has changed."""
+        self._store, self._after_many = store, after_many
         # No session that has last changed at or before this is stale.
         self._done = -1
         self._seen = store.change
@@ -60,6 +62,7 @@ class TurnKeeper:
             keys = [key for key, _ in stale]
             if sum(count for _, count in stale) > _FEW_TRACES:
                 await self._in_a_process(keys)
+                await self._after_many(keys)
                 await store.tidy()
             elif keys:
                 updates = await store.read(lambda db: [each for key in keys if (each := update_for(db, key))])
