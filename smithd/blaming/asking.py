@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -19,8 +19,12 @@ Json = dict[str, Any]
 _MAX_TEXT = 2_000_000
 _MAX_FILES = 500
 _MANY = 10_000
-# As editors, compilers and forges write them: FILE:12, FILE:12:5, FILE:12-20, FILE:12,20 and FILE#L12-L20.
-_LINES = re.compile(r"(.+?)(?::|#L)(\d{1,9})(?:[-,]L?(\d{1,9})|:\d+)?:?", re.DOTALL)
+# As editors, grep, git and forges write them: FILE:12:5, FILE:12:text, FILE:12,20, FILE:12,+9, FILE#L12-L20.
+_LINES = re.compile(
+    r"(?P<path>.+?)(?:: ?L?|#L)(?P<first>\d{1,9})(?:C\d+)?"
+    r"(?:,\+(?P<count>\d{1,9})|[-–,]L?(?P<last>\d{1,9})(?:C\d+)?|(?P<rest>[-,]))?(?::.*)?",
+    re.DOTALL,
+)
 
 
 @dataclass
@@ -48,19 +52,31 @@ class Blamer:
 
     def path(self, target: str, anywhere: bool = False) -> Answer:
         """A file, its lines or a folder. A relative path that is not here may be the end of any path."""
+        if not os.path.lexists(self._whole(target)):
+            target = target.strip()
         whole = self._whole(target)
         if not os.path.lexists(whole) and (lines := _LINES.fullmatch(target)):
-            return self._lines(self._whole(lines[1]), int(lines[2]), int(lines[3] or lines[2]))
+            return self._lines(self._whole(lines["path"]), *_range(lines))
         end = "/" if os.path.isdir(whole) or target.endswith("/") else ""
         changes: list[Json] = []
         for path in dict.fromkeys([whole, os.path.realpath(whole)]):
             changes = changes or self._ask("blame", path=path.rstrip("/") + end, root=_root(path))
+        if not changes and os.path.isfile(whole) and 0 < os.path.getsize(whole) <= _MAX_TEXT:
+            changes = self._by_content(whole)
         if not changes and not os.path.isabs(target) and (anywhere or not os.path.exists(whole)):
             changes, whole = self._ask("blame", path=target.rstrip("/") + end), ""
         return Answer(changes, "" if changes else f"No session is known to have changed {target}.", whole)
 
     def _whole(self, path: str) -> str:
-        return os.path.normpath(os.path.join(self.folder, path))
+        return os.path.normpath(os.path.join(self.folder, os.path.expanduser(path)))
+
+    def _by_content(self, path: str) -> list[Json]:
+        """The sessions behind a file that none changed under this name, as after a renaming."""
+        written = replace(self, limit=_MANY)._lines(path, 1, _MAX_TEXT).changes
+        latest: dict[str, Json] = {}
+        for change in sorted(written, key=lambda change: change["changed_at"], reverse=True):
+            latest.setdefault(change["session"], change | {"did": "changed", "lines": {}, "diff": None})
+        return list(latest.values())[: self.limit]
 
     def _lines(self, path: str, first: int, last: int) -> Answer:
         if not os.path.isfile(path):
@@ -83,21 +99,26 @@ class Blamer:
             changes = changes or self._ask("blame_lines", files=[file], root=_root(each), limit=_MANY)
         written = {number for change in changes for number in _numbers(change)}
         changes = sorted(changes[: self.limit], key=_numbers)
-        for change in changes if git else ():
-            _add_commit(change, git, commits.get(_numbers(change)[0]))
+        for change in changes:
+            if git and (commit := commits.get(_numbers(change)[0])):
+                if commit.hash not in git.cut_off:
+                    _add_commit(change, git, commit)
+            elif git:
+                change["commit"] = change["pull_request"] = None
         lines = text.split("\n")
         rest = [n for n in numbers if n not in written and (lines[n - 1].strip() or not written)]
         remark = f"No agent is known to have written {spans(rest)}." if rest else ""
         return Answer(changes, remark, path, rest)
 
     def commit(self, revision: str) -> Answer:
-        git = Git.around(self.folder)
+        git, revision = Git.around(self.folder), revision.strip()
         commit = git and git.commit(revision)
         if not (git and commit):
             # A rebase may have done away with it, while the log still names it.
-            if not re.fullmatch("[0-9a-f]{7,64}", revision):
-                raise NotFoundError(f"{revision!r} is no commit here")
-            made = self._ask("blame_commit", hash=revision)
+            if not re.fullmatch("[0-9a-fA-F]{7,64}", revision):
+                why = "; give one, not a range" * (".." in revision) if git else ", outside of a repository"
+                raise NotFoundError(f"{revision!r} is no commit here{why}")
+            made = self._ask("blame_commit", hash=revision.lower())
             return Answer(made, f"The commit {revision} is not in a repository here{_and_no_session(made)}.")
         answer = self._content_of(git, commit)
         answer.changes = _merged(answer.changes, self._ask("blame_commit", hash=commit.hash))[: self.limit]
@@ -120,6 +141,8 @@ class Blamer:
         return Answer(logged, "" if logged else f"No session is known to be behind pull request {given}.")
 
     def _content_of(self, git: Git, commit: Commit) -> Answer:
+        if commit.hash in git.cut_off:
+            return Answer([], f"This clone is too shallow to tell what {commit.hash[:7]} changed.")
         files, skipped = list[Json](), 0
         for each in git.changes(commit):
             if len(files) == 2 * _MAX_FILES:
@@ -142,6 +165,13 @@ class Blamer:
         )
 
 
+def _range(lines: re.Match[str]) -> tuple[int, int]:
+    first = int(lines["first"])
+    if lines["count"]:
+        return first, first + int(lines["count"]) - 1
+    return first, _MAX_TEXT if lines["rest"] else int(lines["last"] or first)
+
+
 def _root(path: str) -> str:
     return work_tree(path) or project_of(path if os.path.isdir(path) else os.path.dirname(path))[0]
 
@@ -154,10 +184,10 @@ def _and_no_session(changes: list[Json]) -> str:
     return "" if changes else ", and no session is known to have made it"
 
 
-def _add_commit(change: Json, git: Git | None, commit: Commit | None) -> None:
+def _add_commit(change: Json, git: Git, commit: Commit) -> None:
     """The repository knows better than the log what became of an edit."""
-    change["commit"] = commit and f"{commit.hash[:7]} {commit.subject}"
-    if git and commit and (number := git.pull_request_of(commit)):
+    change["commit"] = f"{commit.hash[:7]} {commit.subject}"
+    if number := git.pull_request_of(commit):
         logged = change["pull_request"] or ""
         change["pull_request"] = logged if logged.endswith(f"/{number}") else f"#{number}"
 
@@ -179,7 +209,9 @@ def deed(change: Json, answer: Answer) -> str:
     """What a turn did, in a few words. The file that was asked about is not named."""
     lines, did = change["lines"], change["did"]
     if answer.path and lines:
-        return f"{did} {spans(_numbers(change))}"
+        name = os.path.basename(change["path"])
+        other = "" if name == os.path.basename(answer.path) else f" (as {name})"
+        return f"{did} {spans(_numbers(change))}{other}"
     if lines:
         count, names = sum(map(len, lines.values())), [os.path.basename(path) for path in lines]
         more = f" and {len(names) - 3} more" if names[3:] else ""
@@ -187,4 +219,5 @@ def deed(change: Json, answer: Answer) -> str:
     if did == "changed":
         inside = str(change["path"]).removeprefix(f"{change['project']}/") if answer.path else change["path"]
         return "" if answer.path.endswith(f"/{inside.lstrip('/')}") else inside
-    return f"{did} it"
+    # Outside of a repository, a number may mean several projects' pull requests.
+    return f"{did} {change['pull_request'] if did == 'opened' else 'it'}"

@@ -6,15 +6,19 @@ import shutil
 import subprocess
 from collections.abc import Iterator
 from datetime import UTC, datetime
+from functools import cached_property
 from typing import NamedTuple
 
 from smithd.errors import SmithError
+from smithd.repository import git_folder, read_file
 from smithd.text import one_line
 
 _BLAMED = re.compile(r"([0-9a-f]{40,64}) \d+ (\d+)")
 _HUNK = re.compile(r"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")
 _SQUASHED, _MERGED = r"\(#(\d+)\)$", r"^Merge pull request #(\d+) "
 _DIFF = ("diff-tree", "-r", "-M", "--no-ext-diff", "--no-textconv", "--no-color")
+# A global setting may name a file of revisions to ignore that this repository lacks.
+_BLAME = ("blame", "--porcelain", "--no-textconv", "--no-ignore-revs-file", "-w", "-M")
 
 
 class Commit(NamedTuple):
@@ -49,10 +53,10 @@ class Git:
         return Git(top) if (top := work_tree(path)) and shutil.which("git") else None
 
     def _run(self, *arguments: str, may_say_no: bool = False) -> str | None:
-        """None for the exit code 1, where that is an answer."""
+        """None for the exit code 1 or a silent failure, where that is an answer."""
         command = ["git", "--no-optional-locks", "--literal-pathspecs", "-c", "core.fsmonitor=", *arguments]
         done = subprocess.run(command, cwd=self.top, stdin=subprocess.DEVNULL, capture_output=True)
-        if done.returncode == 1 and may_say_no:
+        if may_say_no and done.returncode and (done.returncode == 1 or not done.stderr):
             return None
         if done.returncode:
             raise SmithError(f"git {arguments[0]}: {one_line(done.stderr.decode(errors='replace'), 300)}")
@@ -73,16 +77,19 @@ class Git:
     def commit(self, revision: str) -> Commit | None:
         # In two steps, since a revision such as `:/words` would take the suffix for its own.
         hash = (named := self._resolve(revision)) and self._resolve(f"{named}^{{commit}}")
-        return self._log("-1", hash)[0] if hash else None
+        return self._log("-1", hash)[0] if hash and not hash.startswith("^") else None
+
+    @cached_property
+    def cut_off(self) -> set[str]:
+        """The oldest commits of a shallow clone. Git credits them with all that came before."""
+        return set(read_file(os.path.join(git_folder(self.top) or self.top, "shallow")).split())
 
     def blame(self, path: str, first: int, last: int) -> dict[int, Commit]:
         """The commit that brought each of these lines, if it is committed."""
         inside = os.path.relpath(path, self.top)
         if not self._resolve(f"HEAD:{inside}"):
             return {}
-        text = self._text(
-            "blame", "--porcelain", "--no-textconv", "-w", "-M", f"-L{first},{last}", "--", inside
-        )
+        text = self._text(*_BLAME, f"-L{first},{last}", "--", inside)
         found = (match for line in text.split("\n") if (match := _BLAMED.match(line)))
         hashes = {int(match[2]): match[1] for match in found if match[1].strip("0")}
         commits = (

@@ -90,9 +90,11 @@ def _lines(answer: Answer) -> Iterator[str]:
 
 
 def _details(change: dict[str, Any], asked: str, with_diff: bool) -> Iterator[str]:
+    title = one_line(change["title"] or "", 200)
     rows = {
         "request": asked,
         "then": change["prompt"] and change["prompt"]["content"],
+        "session": None if asked.startswith(title.rstrip("…")) else title,
         "agent": change["explanation"],
         "answer": change["answer"],
         "commit": change["commit"],

@@ -168,9 +168,13 @@ def blame(
     if sum(map(bool, (path, commit, pr))) != 1:
         raise ValidationError("give one of `path`, `commit` and `pr`")
     filters = box.filters(project)
-    blamer = Blamer(box.smith.call, box.folder or "/", to_builtins(filters), limit)
+    folder, meant = box.folder or "/", filters["project"]
+    # Another project's lines, revisions and numbers are not those of the caller's repository.
+    if meant not in (None, box.project):
+        folder = meant if Path(meant).is_absolute() and Path(meant).is_dir() else "/"
+    blamer = Blamer(box.smith.call, folder, to_builtins(filters), limit)
     if path:
-        answer = blamer.path(path, anywhere=filters["project"] != box.project)
+        answer = blamer.path(path, anywhere=meant != box.project)
     else:
         answer = blamer.commit(commit) if commit else blamer.pull_request(pr)
     changes = convert(answer.changes, list[Change])

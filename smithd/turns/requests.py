@@ -28,6 +28,19 @@ _STEERING = (
 )
 _STEERS = re.compile(rf"(?:(?:{_STEERING}|{_ASSENT}|{_FILLER})\b[\s,.!?:;+&()👍-]*+)++", re.I)
 _MAX_STEERING = 120
+_MAX_REPLY = 500
+# Answers by number, and a go-ahead that goes on to say how to work.
+_REPLY = re.compile(
+    r"1[.):] +(?:yes|no|yeah|ok)\b|1[.):] .*\s\d[.):] +(?:yes|no|yeah|ok)\b"
+    r"|(?:(?:yes|yeah|yep|ok|okay|sure|please)\W+)*"
+    r"(?:start implementing|keep going|go ahead|proceed|continue)"
+    r"(?:[.,;!]| and (?:keep|only|don['’]?t)\b)",
+    re.I | re.DOTALL,
+)
+_CALLS_OFF = re.compile(
+    r"\b(?:revert|undo|roll back|instead|never ?mind|forget (?:it|that)|scrap|change (?:in|of) plans?)\b",
+    re.I,
+)
 _SMALL_TALK = re.compile(
     r"(?:(?:hi|hello|hey|yo|good morning)(?: there| claude| codex| gemini)?"
     r"|test|ping|exit|quit|\[image])?\W*",
@@ -84,6 +97,16 @@ def only_steers(prompt: str) -> bool:
     """Whether it names no work of its own, as "commit and continue" or "can you fix all of these?"."""
     text = prompt.strip()
     return len(text) <= _MAX_STEERING and bool(_STEERS.fullmatch(text))
+
+
+def is_reply(prompt: str) -> bool:
+    """Whether it has words of its own, but about work that was asked for before."""
+    return bool(_REPLY.match(prompt.strip()[:_MAX_REPLY]))
+
+
+def calls_off(prompt: str) -> bool:
+    """Whether it takes back what was asked for before."""
+    return bool(_CALLS_OFF.search(prompt[:_MAX_STEERING]))
 
 
 def is_setting(prompt: str) -> bool:

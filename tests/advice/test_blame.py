@@ -223,3 +223,86 @@ def test_a_forgotten_edit_is_blamed_no_more(agent, authors, client):
     assert authors(TAX) == "ttttt"
     client.sessions.delete("t")
     assert authors(TAX, found=False) == "....."
+
+
+def test_lines_as_other_tools_write_them(agent, smith, shop):
+    call(agent("t", "Add tax"), "a.py", content=TAX)
+    commit(shop, "Tax", a=TAX)
+    git(shop, "config", "blame.ignoreRevsFile", ".not-here")
+    for given, numbers in {
+        "a.py:2:    rate = x[1:3]": [2],
+        " a.py: 2 ": [2],
+        "a.py:2,+2": [2, 3],
+        "a.py:4-": [4, 5],
+        "a.py#L2C5-L3C9": [2, 3],
+        "~/shop/a.py:2:7": [2],
+    }.items():
+        [change] = smith("blame", given, "--json", cwd=shop).json["changes"]
+        assert list(change["lines"].values()) == [numbers], given
+    for revision in ("^HEAD", "HEAD@{99}", "HEAD..HEAD"):
+        assert "no commit here" in smith("blame", "--commit", revision, cwd=shop, status=1).stderr
+
+
+def test_a_renamed_file_has_its_sessions_and_tells_its_old_name(agent, smith, shop):
+    call(agent("t", "Add both"), "a.py", content=TAX + SHIP)
+    commit(shop, "Add both", b=TAX + SHIP)
+    assert "wrote line 2 (as a.py)" in smith("blame", "b.py:2", cwd=shop).stdout
+    [change] = smith("blame", "b.py", "--json", cwd=shop).json["changes"]
+    assert (change["session"], change["did"], change["path"]) == ("t", "changed", f"{shop}/a.py")
+
+
+def test_a_shallow_clones_first_commit_did_not_bring_everything(delivered, smith, shop, home):
+    commit(shop, "Bump the table (#8)", b="TABLE = 2\n")
+    git(home, "clone", "--depth=1", f"file://{shop}", "shallow")
+    origin = subprocess.check_output(["git", "-C", shop, "remote", "get-url", "origin"], text=True).strip()
+    git(home / "shallow", "remote", "set-url", "origin", origin)
+    [change] = smith("blame", "a.py:3", "--json", cwd=home / "shallow").json["changes"]
+    assert (change["commit"], change["pull_request"]) == ("1234abc Add VAT", URL)
+    assert "too shallow" in smith("blame", "--commit", "HEAD", cwd=home / "shallow", status=1).stderr
+
+
+def test_a_line_that_is_not_committed_has_no_pull_request(agent, smith, shop):
+    session = call(agent("t", "Add tax"), "a.py", content=TAX)
+    session.run("git commit -m Other b.py", "[vat 1234abc] Other").run("gh pr create --fill", URL)
+    (shop / "a.py").write_text(TAX)
+    [change] = smith("blame", "a.py:2", "--json", cwd=shop).json["changes"]
+    assert (change["commit"], change["pull_request"]) == (None, None)
+    assert f"opened {URL}" in smith("blame", "--pr", "7", cwd=shop).stdout
+
+
+def test_a_removal_that_was_undone_is_not_that_of_a_later_commit(agent, smith, shop):
+    call(agent("r", "Drop tax"), "a.py", old_string=TAX, new_string="")
+    call(agent("b", "Bring it back"), "a.py", old_string="# End", new_string=f"{TAX}# End")
+    commit(shop, "Tax", a=f"{TAX}# End\n")
+    commit(shop, "Drop it by hand", a="# End\n")
+    assert smith("blame", "--commit", "HEAD", "--json", cwd=shop, status=1).json["changes"] == []
+
+
+def test_words_about_another_file_explain_nothing(agent, smith, shop):
+    session = agent("t", "Add both").add("assistant", "Now the rates in `tax.py`.")
+    call(call(session, "tax.py", content=TAX), "ship.py", content=SHIP)
+    commit(shop, "Both", tax=TAX, ship=SHIP)
+    found = [smith("blame", f"{x}.py:2", "--json", cwd=shop).json["changes"][0] for x in ("tax", "ship")]
+    assert [each["explanation"] for each in found] == ["Now the rates in `tax.py`.", None]
+
+
+@pytest.mark.parametrize(
+    ("prompt", "interrupts", "gives_way"),
+    [
+        ("1. the short one 2. yes, with tabs", False, True),
+        ("ok, go ahead, and tell me when the build is green", False, True),
+        ("1. Add a lexer 2. Add its tests", False, False),
+        ("continue the lexer from last week", False, False),
+        ("leave the cache folder out", True, True),
+        ("revert the parser", True, False),
+    ],
+)
+def test_replies_and_interruptions(agent, smith, shop, prompt, interrupts, gives_way):
+    session = agent("a", "Port the parser").read("a.py")
+    if interrupts:
+        session.add("system", "Interrupted", stopped="interrupted")
+    else:
+        session.add("assistant", "Which one?")
+    session.add("user", prompt).edit("a.py")
+    [change] = smith("blame", "a.py", "--json", cwd=shop).json["changes"]
+    assert change["request"]["content"] == ("Port the parser" if gives_way else prompt)

@@ -365,6 +365,14 @@ def test_a_long_line_is_refused_and_an_endless_one_ends_the_server(smith, home):
         assert (done.returncode, "MiB" in done.stderr) == (status, True)
 
 
+def test_blame_counts_a_pull_request_in_the_project_that_is_named(shop, host, work):
+    url = "https://example.com/team/zoo/pull/3"
+    work("z", project="/src/zoo").add("user", "Feed the seals").run("gh pr create", url)
+    call = host(shop)
+    assert "Feed the seals" not in call("blame", pr="3") + call("blame", pr=url)
+    assert "Feed the seals" in call("blame", pr="3", project="zoo")
+
+
 def test_blame_takes_lines_commits_and_pull_requests(shop, host, work):
     line = "LIMIT_PER_CUSTOMER = 12\n"
     session = work("w", project=shop, cwd=shop).add("user", "Limit the walruses")

@@ -80,7 +80,8 @@ class Blamer:
         found = {}
         for number, places in self.around.items():
             until = self.until.get(number)
-            writers = [_writer(self.sightings[place], until and until + _SKEW) for place in places]
+            judge = _remover if self.asked.removed else _writer
+            writers = [judge(self.sightings[place], until and until + _SKEW) for place in places]
             # A blank line may be older or younger than one neighbour, but hardly than both.
             if writers and writers[0] and all(each and each.call == writers[0].call for each in writers):
                 found[number] = writers[0]
@@ -208,6 +209,13 @@ class Blamer:
         held = sum(weight(lines[number]) for number in self.file.locate(lines).values())
         whole = min(weight("".join(lines)), weight("".join(self.file.lines)))
         return held if held >= max(_RENAMED_WEIGHT, _RENAMED_SHARE * whole) else 0
+
+
+def _remover(sightings: list[Sighting], until: datetime | None) -> Sighting | None:
+    """The turn that took the line out, unless a later edit shows it again. The edits' sides are swapped."""
+    found = _writer(sightings, until)
+    later = (x for x in sightings if found and x.time > found.time and not (until and x.time > until))
+    return None if any(each.how != "added" for each in later) else found
 
 
 def _writer(sightings: Iterable[Sighting], until: datetime | None) -> Sighting | None:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 import apsw
+from msgspec.structs import replace
 
 from smithd.daemon.blame.alignment import squeezed
 from smithd.daemon.blame.edits import Call, History
@@ -115,16 +116,21 @@ def blame_pr(db: apsw.Connection, request: BlamePullRequest) -> Changes:
         calls = [call for call in calls if not request.root or history.has_pull_request(call)]
     else:
         calls = [call for call in calls if call.facet.value == given]
-    found: list[tuple[Call, Deed]] = []
+    found: list[tuple[Call, Deed, str]] = []
     for url in dict.fromkeys(call.facet.value for call in calls):
         opened, *linked = (call for call in calls if call.facet.value == url)
         began = _first_edit_for(history, opened)
         later = {its[0].key: its[0] for its in _by_session(linked)}
         later |= {its[0].key: _last_edit(db, its) for its in _by_session(_on_its_branch(history, opened))}
-        found += [(call, "worked on") for call in began if call.facet.turn != opened.facet.turn]
-        found.append((opened, "opened"))
-        found += [(call, "worked on") for call in later.values() if call.key != opened.key]
-    return Changes([change_of(history.scope, *each) for each in found[: checked_limit(request.limit)]])
+        found += [(call, "worked on", url) for call in began if call.facet.turn != opened.facet.turn]
+        found.append((opened, "opened", url))
+        found += [(call, "worked on", url) for call in later.values() if call.key != opened.key]
+    return Changes(
+        [
+            replace(change_of(history.scope, call, did), pull_request=url)
+            for call, did, url in found[: checked_limit(request.limit)]
+        ]
+    )
 
 
 def _first_edit_for(history: History, opened: Call) -> list[Call]:

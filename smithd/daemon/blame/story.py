@@ -1,8 +1,10 @@
 """What lay behind a call: the request, the agent's words, and the commit and pull request that followed."""
 
+import re
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 from itertools import chain, islice
+from pathlib import PurePosixPath
 
 import apsw
 
@@ -10,13 +12,13 @@ from smithd.daemon.blame.edits import Call, plain
 from smithd.daemon.store import sessions, traces
 from smithd.daemon.store.scope import Scope
 from smithd.daemon.store.turns import facets_in, turns_back_from
-from smithd.daemon.store.values import to_micros
+from smithd.daemon.store.values import from_json, to_micros
 from smithd.model import Session, Trace
 from smithd.protocol.blame import Change, Deed
 from smithd.turns.builder import BuiltTurn
 from smithd.turns.facets import Facet
 from smithd.turns.gist import remark
-from smithd.turns.requests import is_setting, only_steers
+from smithd.turns.requests import calls_off, is_reply, is_setting, only_steers
 
 _MAX_CHARS = 4000
 _LOOKED_BACK = 50
@@ -62,22 +64,25 @@ def _request(
             id, turns = session.parent or id, chain([first], before)
     asked: list[BuiltTurn] = []
     for each in islice((x for x in turns if x.request_trace and not is_setting(x.request)), _LOOKED_BACK):
-        if asked and not only_steers(asked[-1].request) and not _is_cut_short(each, asked[-1]):
+        if asked and _names_work(asked[-1]) and not _is_cut_short(each, asked[-1]):
             break
         asked.append(each)
     if not asked:
         return None, None
-    served = next((x for x in reversed(asked) if not only_steers(x.request)), asked[0])
+    served = next((x for x in reversed(asked) if _names_work(x)), asked[0])
     request, prompt = (
         traces.get(scope.db, id, x.request_trace or "", _MAX_CHARS) for x in (served, asked[0])
     )
     return request, None if served is asked[0] else prompt
 
 
+def _names_work(turn: BuiltTurn) -> bool:
+    return not (only_steers(turn.request) or is_reply(turn.request))
+
+
 def _is_cut_short(turn: BuiltTurn, by: BuiltTurn) -> bool:
-    return (
-        turn.outcome == "unfinished" and bool(turn.calls) and by.started_at - turn.worked_until < _MEANWHILE
-    )
+    is_open = turn.outcome in ("unfinished", "interrupted") and not calls_off(by.request)
+    return is_open and bool(turn.calls) and by.started_at - turn.worked_until < _MEANWHILE
 
 
 def _parent(scope: Scope, session: Session) -> int | None:
@@ -87,12 +92,25 @@ def _parent(scope: Scope, session: Session) -> int | None:
 
 
 def _explanation(db: apsw.Connection, call: Call, turn: BuiltTurn) -> str | None:
-    query = """SELECT iif(role = 'assistant' AND kind = 'message', content, '')
+    """The agent's last words before the call, unless they announced the edit of another file."""
+    query = """SELECT iif(role = 'assistant' AND kind = 'message', content, ''),
+            iif(action = 'edit', paths, NULL)
         FROM entries INDEXED BY entries_in_order
         WHERE session = ? AND position NOT NULL AND created_at BETWEEN ? AND ?
         ORDER BY created_at DESC, position DESC LIMIT ?"""
     rows = db.execute(query, (call.key, to_micros(turn.started_at) + 1, to_micros(call.time), _NEARBY))
-    return next((remark(text) for (text,) in rows if text.strip()), None)
+    edited: list[str] = []
+    for text, paths in rows:
+        if text.strip():
+            is_of_another = call.facet.kind == "file" and any(_mentions(text, path) for path in edited)
+            return None if is_of_another and not _mentions(text, call.facet.value) else remark(text)
+        edited += from_json(paths, [])
+    return None
+
+
+def _mentions(text: str, path: str) -> bool:
+    """By its name, with or without the extension."""
+    return bool(re.search(rf"(?<!\w){re.escape(PurePosixPath(plain(path)).stem)}(?!\w)", text))
 
 
 def delivery(scope: Scope, call: Call) -> tuple[str | None, str | None]:
