@@ -167,9 +167,11 @@ class TaskMethods(Methods[Style]):
     renew = Remote(tasks.RenewTask)
     complete = Remote(tasks.CompleteTask)
     fail = Remote(tasks.FailTask)
+    set_result = Remote(tasks.SetTaskResult)
     get = Remote(tasks.GetTask)
+    has = Remote(tasks.HasTask)
+    result = Remote(tasks.GetTaskResult)
     wait = Remote(tasks.WaitForTask)
-    filter_new = Remote(tasks.FilterNew)
     list = Remote(tasks.ListTasks)
     stats = Remote(tasks.GetTaskStats)
     delete = Remote(tasks.DeleteTask)
@@ -231,7 +233,7 @@ def params_of(request: Request[Any]) -> dict[str, Any]:
     # With an id, a request can be sent again after a lost reply without happening twice.
     if isinstance(request, traces.AddTrace):
         request.id = request.id or str(uuid.uuid4())
-    elif isinstance(request, tasks.Terms | locks.AcquireLock):
+    elif isinstance(request, tasks.Terms | tasks.SetTaskResult | locks.AcquireLock):
         request.request_id = request.request_id or os.urandom(12).hex()
         request.owner = request.owner or f"{socket.gethostname()}:{os.getpid()}"
     try:

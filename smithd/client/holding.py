@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any, TypeVar, Unpack, cast
 
@@ -23,10 +23,11 @@ from smithd.client.leases import (
     refuse_nested,
     wait_ms,
 )
+from smithd.client.titled import Titled
 from smithd.errors import LeaseLost, LimitError, NotFoundError, SmithError, UnavailableError, ValidationError
 from smithd.protocol.locks import AcquireLock
 from smithd.protocol.request import Request
-from smithd.protocol.tasks import DEFAULT_LEASE_MS, TaskEvent
+from smithd.protocol.tasks import DEFAULT_LEASE_MS, DEFAULT_NAMESPACE, TaskEvent, Titles
 
 if TYPE_CHECKING:
     from smithd.client.blocking import Client
@@ -40,6 +41,13 @@ class Tasks(TaskMethods[Blocking]):
     def __init__(self, client: "Client") -> None:
         super().__init__(client._request)
         self._client = client
+
+    def filter_new(
+        self, titles: Iterable[Any], namespace: str = DEFAULT_NAMESPACE, keys: list[str] | None = None
+    ) -> Titles:
+        """Keep those titles, or dicts or objects with a `title`, that could be claimed now."""
+        given = Titled(titles)
+        return given.among(self._send(given.request(namespace, keys)))
 
     @contextmanager
     def claiming(

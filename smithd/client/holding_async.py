@@ -4,7 +4,7 @@ import asyncio
 import inspect
 import logging
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager, suppress
 from typing import TYPE_CHECKING, Any, TypeVar, Unpack, cast
 
@@ -24,10 +24,11 @@ from smithd.client.leases import (
     refuse_nested,
     wait_ms,
 )
+from smithd.client.titled import Titled
 from smithd.errors import LeaseLost, LimitError, NotFoundError, SmithError, UnavailableError, ValidationError
 from smithd.protocol.locks import AcquireLock
 from smithd.protocol.request import Request
-from smithd.protocol.tasks import DEFAULT_LEASE_MS, TaskEvent
+from smithd.protocol.tasks import DEFAULT_LEASE_MS, DEFAULT_NAMESPACE, TaskEvent, Titles
 
 if TYPE_CHECKING:
     from smithd.client.asynchronous import AsyncClient
@@ -41,6 +42,13 @@ class AsyncTasks(TaskMethods[Awaiting]):
     def __init__(self, client: "AsyncClient") -> None:
         super().__init__(client._request)
         self._client = client
+
+    async def filter_new(
+        self, titles: Iterable[Any], namespace: str = DEFAULT_NAMESPACE, keys: list[str] | None = None
+    ) -> Titles:
+        """Keep those titles, or dicts or objects with a `title`, that could be claimed now."""
+        given = Titled(titles)
+        return given.among(await self._send(given.request(namespace, keys)))
 
     @asynccontextmanager
     async def claiming(

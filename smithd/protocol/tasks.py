@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import UNSET, Meta, Struct, UnsetType
 
-from smithd.model import Count, Id, Instant
+from smithd.model import Count, Id, Instant, JsonObject
 from smithd.protocol.request import Limit, Page, Request, Result, method
 from smithd.protocol.sessions import Deleted
 
@@ -33,6 +33,7 @@ class Attempt(Struct, kw_only=True):
     result: Any = None
     reason: str | None = None
     request_id: str | None = None
+    expires_at: datetime | None = None
 
 
 class Task(Struct, kw_only=True):
@@ -85,8 +86,10 @@ class Tasks(Struct, Page[Task]):
     cursor: str | None = None
 
 
-class Titles(Struct, Page[str]):
-    titles: list[str]
+class Titles(Struct, Page[Any]):
+    """Titles, or objects that have one, as they were given."""
+
+    titles: list[Any]
 
 
 class Pruned(Struct):
@@ -235,9 +238,37 @@ class FailTask(OnTask[Task], kw_only=True):
     result: Any = None
 
 
+@method("tasks.set_result")
+class SetTaskResult(OnTask[Task], kw_only=True):
+    """Make a task done with this result, as a forced claim and its end in one step.
+
+    It is a `conflict` while somebody holds the task. Without a `ttl_ms` here or in the namespace's defaults,
+    the task keeps its own. Repeating a `request_id` changes nothing.
+    """
+
+    result: Any = None
+    ttl_ms: Duration | None = None
+    owner: Name | None = None
+    request_id: Id | None = None
+    session: Id | None = None
+
+
 @method("tasks.get")
 class GetTask(OnTask[Task]):
-    """Return a task."""
+    """Return a task, also one that has lapsed or expired. An unknown one is `not_found`."""
+
+
+@method("tasks.has")
+class HasTask(OnTask[bool]):
+    """Tell whether a task is held, done or failed. An unknown, lapsed or expired one is not."""
+
+
+@method("tasks.result")
+class GetTaskResult(OnTask[Any]):
+    """Return a task's result, or null if it has none or that has expired.
+
+    Until a forced run is done, this is the result from before it.
+    """
 
 
 @method("tasks.wait", slow=True)
@@ -254,9 +285,9 @@ class DeleteTask(OnTask[Deleted]):
 
 @method("tasks.filter_new")
 class FilterNew(Request[Titles]):
-    """Keep those titles that could be claimed now. It claims nothing."""
+    """Keep those titles, or objects with a `title`, that could be claimed now. It claims nothing."""
 
-    titles: list[Name]
+    titles: list[Name | JsonObject]
     namespace: Id = DEFAULT_NAMESPACE
     keys: list[Name] | None = None
 

@@ -61,6 +61,35 @@ def test_defaults_batches_lists_and_pruning(machine):
     assert b.tasks.import_state(state, "n").imported == len(a.tasks.list()) == 2
 
 
+def test_reading_and_overwriting_a_result(machine):
+    a, b = machine(), machine()
+    assert (b.tasks.has("t"), b.tasks.result("t")) == (False, None)
+    held = a.tasks.claim("t", owner="ann")
+    with pytest.raises(ConflictError, match="ann holds"):
+        b.tasks.set_result("t", result="stolen")
+    assert (b.tasks.has("t"), b.tasks.result("t")) == (True, None)
+    a.tasks.complete("t", token=held.token, result="first")
+    assert b.tasks.set_result("t", result="second", request_id="r").earlier[0].result == "first"
+    assert a.tasks.result("t") == "second"
+    a.tasks.set_result("t", result="third")
+    assert b.tasks.set_result("t", result="second", request_id="r").result == "third"
+    eventually(lambda: a.search("third").hits and not a.search("second").hits)
+    a.tasks.fail("t", token=a.tasks.claim("t", force=True).token)
+    assert (b.tasks.has("t"), b.tasks.result("t")) == (True, "third")
+    a.tasks.set_result("t", result="brief", ttl_ms=1)
+    eventually(lambda: (b.tasks.has("t"), b.tasks.result("t")) == (False, None))
+    b.tasks.set_result("new")
+    assert a.tasks.filter_new([{"title": "new"}, {"title": "t", "n": 1}]).titles == [{"title": "t", "n": 1}]
+
+
+def test_overwrites_that_race_all_count(machine):
+    clients = machine(), machine()
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda n: clients[n % 2].tasks.set_result("t", result=n), range(8)))
+    task = clients[0].tasks.get("t")
+    assert sorted(each.result for each in (task, *task.earlier)) == list(range(8))
+
+
 def test_waiting_and_events(machine):
     a, b = machine(), machine()
     after = b.tasks.events(wait_ms=0).after

@@ -89,7 +89,7 @@ class Sharing:
         return "update", partial(self._both, request, local)
 
     def _shared(self, request: Request[Any]) -> Route:
-        if isinstance(request, tasks.Terms | locks.AcquireLock):
+        if isinstance(request, tasks.Terms | tasks.SetTaskResult | locks.AcquireLock):
             # A batch that loses a race runs again, and must know its own wins.
             request.request_id = request.request_id or os.urandom(12).hex()
         if type(request) in self._handlers:
@@ -104,12 +104,13 @@ class Sharing:
         return outer, partial(self._run, run, request, effect)
 
     def _write(self, run: Callable[[Any], Awaitable[Any]], request: Request[Any]) -> Awaitable[Any]:
-        finishing = isinstance(request, tasks.CompleteTask | tasks.FailTask)
+        finishing = isinstance(request, tasks.CompleteTask | tasks.FailTask | tasks.SetTaskResult)
         return self._then_end_memory(run(request)) if finishing else run(request)
 
     async def _then_end_memory(self, finishing: Awaitable[tasks.Task]) -> tasks.Task:
         task = await finishing
-        await self._store.write(lambda tx: task_ended(tx, task))
+        if task.status != "pending":  # A repeated request may meet a later claim.
+            await self._store.write(lambda tx: task_ended(tx, task))
         return task
 
     async def _run(self, run: Callable[[Any], Awaitable[Any]], request: Request[Any], effect: Effect) -> Any:

@@ -3,7 +3,7 @@
 import apsw
 
 from smithd.daemon.store.handlers import reads
-from smithd.daemon.store.values import from_json, to_json
+from smithd.daemon.store.values import from_json, now_micros, to_json
 from smithd.daemon.tasks import keys, namespaces, rewriting, rows, rules
 from smithd.daemon.tasks.rows import Row
 from smithd.daemon.tasks.rules import TaskJob
@@ -23,14 +23,16 @@ def export_tasks(db: apsw.Connection, request: ExportTasks) -> DiaryState:
 
 
 def _record(row: Row) -> DiaryRecord:
-    result = from_json(row.result)
+    # There too, a failure leaves the earlier result in place.
+    done = row.last_done(now_micros())
+    result = done.result if done else from_json(row.result)
     return DiaryRecord(
         title=row.title,
         signature=row.key,
         status=row.status,
         timestamp=row.updated_at // 1000,
         ttl_ms=row.ttl_ms,
-        result=result if isinstance(result, str) else row.result,
+        result=result if isinstance(result, str | None) else to_json(result),
         fail_reason=row.reason,
     )
 

@@ -47,6 +47,7 @@ class Board:
             tasks.RenewTask: ("write", self._renew),
             tasks.CompleteTask: ("write", partial(self._with_request, rules.finish)),
             tasks.FailTask: ("write", partial(self._with_request, rules.finish)),
+            tasks.SetTaskResult: ("write", partial(self._with_request, rules.set_result)),
             tasks.DeleteTask: ("write", partial(self._with_request, _delete)),
             tasks.PruneTasks: ("write", partial(self._with_request, _prune)),
             tasks.ClearTasks: ("write", partial(self._with_request, _clear)),

@@ -2,9 +2,10 @@
 
 import heapq
 from itertools import islice
-from typing import get_args
+from typing import Any, get_args
 
 import apsw
+import msgspec
 
 from smithd.daemon.store.handlers import reads
 from smithd.daemon.store.values import (
@@ -12,6 +13,7 @@ from smithd.daemon.store.values import (
     Where,
     checked_limit,
     from_cursor,
+    from_json,
     from_micros,
     now_micros,
     to_cursor,
@@ -20,11 +22,15 @@ from smithd.daemon.tasks import keys, namespaces, rows
 from smithd.daemon.tasks.rows import Row
 from smithd.daemon.tasks.rules import is_open
 from smithd.errors import ValidationError
+from smithd.model import JsonObject
 from smithd.protocol.tasks import (
     FilterNew,
     GetTask,
+    GetTaskResult,
     GetTaskStats,
+    HasTask,
     ListTasks,
+    Name,
     NamespaceStats,
     Status,
     Task,
@@ -39,16 +45,39 @@ def get_task(db: apsw.Connection, request: GetTask) -> Task:
     return keys.existing(db, request).task(now_micros())
 
 
+@reads(HasTask)
+def has_task(db: apsw.Connection, request: HasTask) -> bool:
+    row, now = keys.find(db, request.namespace, request.title, request.key), now_micros()
+    return bool(row and (not row.is_over(now) or row.last_done(now)))
+
+
+@reads(GetTaskResult)
+def task_result(db: apsw.Connection, request: GetTaskResult) -> Any:
+    row, now = keys.find(db, request.namespace, request.title, request.key), now_micros()
+    if row and (done := row.last_done(now)):
+        return done.result
+    return from_json(row.result) if row and not row.is_over(now) else None
+
+
 @reads(FilterNew)
 def filter_new(db: apsw.Connection, request: FilterNew) -> Titles:
     now, defaults = now_micros(), namespaces.defaults(db, request.namespace)
+    named = keys.for_each([_title_of(*each) for each in enumerate(request.titles)], request.keys)
     return Titles(
         [
-            title
-            for title, key in keys.for_each(request.titles, request.keys)
+            item
+            for item, (title, key) in zip(request.titles, named, strict=True)
             if is_open(keys.find(db, request.namespace, title, key), now, defaults)
         ]
     )
+
+
+def _title_of(place: int, item: str | JsonObject) -> str:
+    try:
+        title: str = item if isinstance(item, str) else msgspec.convert(item.get("title"), Name)
+    except msgspec.ValidationError as error:
+        raise ValidationError(f"`titles[{place}].title`: {error}") from None
+    return title
 
 
 def _names(db: apsw.Connection, wanted: str | None) -> list[str]:

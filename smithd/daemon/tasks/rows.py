@@ -62,7 +62,17 @@ class Row(Struct, gc=False):
             result=from_json(self.result),
             reason=self.reason,
             request_id=self.request_id,
+            expires_at=from_micros(self.ends_at) if self.status != "pending" and self.ends_at else None,
         )
+
+    def last_done(self, now: int) -> Attempt | None:
+        """The latest attempt that was done, unless it has expired."""
+        if self.status != "pending" and self.is_over(now):
+            return None
+        # A claim of an expired task counts its attempts anew.
+        latest_first = [self.attempt(), *reversed(self.attempts_before())][: self.attempts]
+        done = next((one for one in latest_first if one.status == "done"), None)
+        return None if done and done.expires_at and done.expires_at <= from_micros(now) else done
 
     def task(self, now: int) -> Task:
         pending, over = self.status == "pending", self.is_over(now)

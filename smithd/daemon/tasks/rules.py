@@ -23,12 +23,13 @@ from smithd.protocol.tasks import (
     Defaults,
     FailTask,
     RenewTask,
+    SetTaskResult,
     Task,
     TaskEvent,
     Terms,
 )
 
-# So many earlier attempts are kept, the latest in any case, as far as they fit the size of one result.
+# So many earlier attempts are kept, as far as they fit the size of one result.
 KEPT_ATTEMPTS = 20
 _MAX_REASON = 100_000
 _AT_ONCE = 500
@@ -78,7 +79,7 @@ def claim(
             # Its first reply was lost, and with the connection perhaps its lease.
             _extend(step, old, old.lease_ms, attached)
             return Claim(True, old.token, old.task(now))
-        if terms.request_id in (old.request_id, *(one.request_id for one in old.attempts_before())):
+        if _has_served(old, terms.request_id):
             return Claim(False, None, old.task(now))
     afresh = bool(old and terms.retry and old.status == "failed")
     if old and not is_open(old, now, defaults, terms.force or afresh):
@@ -104,6 +105,10 @@ def claim(
     return Claim(True, row.token, row.task(now))
 
 
+def _has_served(row: Row, request_id: str) -> bool:
+    return request_id in (row.request_id, *(one.request_id for one in row.attempts_before()))
+
+
 def _succeed(step: TaskJob, old: Row, row: Row) -> None:
     """Make `row` the next attempt after `old`."""
     _tell_end(step, old)
@@ -117,10 +122,12 @@ def _succeed(step: TaskJob, old: Row, row: Row) -> None:
 
 
 def kept_attempts(attempts: list[Attempt]) -> str:
-    kept = attempts[-KEPT_ATTEMPTS:]
-    while len(earlier := to_json(kept)) > MAX_RESULT_BYTES and kept[1:]:
-        del kept[0]
-    return earlier
+    """The latest stays in any case, and so does the latest that was done."""
+    kept, done = list(attempts), next((one for one in reversed(attempts) if one.status == "done"), None)
+    for one in attempts[:-1]:
+        if one is not done and (len(kept) > KEPT_ATTEMPTS or len(to_json(kept)) > MAX_RESULT_BYTES):
+            kept.remove(one)
+    return to_json(kept)
 
 
 def _tell_end(step: TaskJob, row: Row) -> None:
@@ -180,6 +187,28 @@ def finish(step: TaskJob, request: CompleteTask | FailTask) -> Task:
     evict(step, row.namespace)
     step.finished = row.task(step.now)
     return step.finished
+
+
+def set_result(step: TaskJob, request: SetTaskResult) -> Task:
+    namespace = request.namespace
+    old = keys.find(step.tx.db, namespace, request.title, request.key)
+    if old and request.request_id and _has_served(old, request.request_id):
+        return old.task(step.now)  # Its first reply was lost.
+    terms = Terms(force=True, owner=request.owner, request_id=request.request_id, session=request.session)
+    won = claim(step, namespace, request.title, request.key, terms, connection=0)
+    task = won.task
+    if won.token is None:
+        raise ConflictError(
+            f"{task.owner or 'somebody'} holds the task {task.key[:200]!r}; "
+            "wait for it to end, or complete it with the claim's token"
+        )
+    ttl_ms = request.ttl_ms or task.ttl_ms or (old.ttl_ms if old else None)
+    return finish(
+        step,
+        CompleteTask(
+            namespace=namespace, key=task.key, token=won.token, result=request.result, ttl_ms=ttl_ms
+        ),
+    )
 
 
 def evict(step: TaskJob, namespace: str) -> int:
