@@ -55,3 +55,8 @@ def test_an_agent_fails_learns_and_after_a_restart_avoids_the_failure(smith):
     assert rest == ["Read 2 prices with utf-16."]
     smith("memory", "clear", "--agent", "learner", "--yes")
     assert run("learning.py") == first
+
+
+@pytest.mark.parametrize("name", ["agentsmith", "agent_diaries", "app_agent_memory", "agentb", "diarium"])
+def test_a_port_of_another_librarys_readme_meets_its_own_asserts(home, name):
+    assert run(f"ports/{name}.py") == ""
