@@ -128,6 +128,58 @@ def test_what_was_masked_edited_deleted_or_logged_before_does_not_return(history
     assert "Elm" not in told and "Hi." not in told and TOKEN not in told and told.count("my token") == 1
 
 
+@pytest.mark.parametrize("when", ["before", "after", "both", "before, and after without it"])
+@pytest.mark.parametrize("window", [1000, 4])
+def test_a_question_that_is_sent_with_retrieved_text_and_kept_bare(history, client, when, window):
+    kept, sent = [], []
+    for turn, question in enumerate(["Price?", "yes", f"Is {TOKEN} mine?", "yes", "Thanks"]):
+        full, answer = f"Notes: page {turn}\n\nQuestion: {question}", f"Answer {turn}."
+        if when != "after":
+            history.log_messages(chat(*kept[-window:], full))
+        if when != "before":
+            history.log_messages(chat(*kept[-window:], question if "without" in when else full, answer))
+        kept += [question, answer]
+        sent += [full.replace(TOKEN, "[masked:github-token]"), answer]
+    history.log_messages(chat(*kept[-window:]))
+    assert contents(client, "s") == sent
+
+
+def test_a_shorter_message_with_the_same_answer_is_new(history, client):
+    for exchange in (("yes please", "Done."), ("yes", "Done."), ("look",), ("ok", "Fine.")):
+        assert history.log_messages(chat(*exchange)) == len(exchange)
+
+
+def test_a_list_that_keeps_only_the_words_of_earlier_turns(history):
+    kept = []
+    for id in "abc":
+        use = {"type": "tool_use", "id": id, "name": "stock", "input": {}}
+        result = {"type": "tool_result", "tool_use_id": id, "content": "3"}
+        assert history.log_messages(chat(*kept, "Any left?", [use], [result], "Three.")) == 4
+        kept += ["Any left?", "Three."]
+
+
+@pytest.mark.parametrize("window", [1000, 4])
+@pytest.mark.parametrize("place", [0, 4, 5])
+def test_deleting_a_message_costs_none_that_says_the_same(history, client, place, window):
+    texts = ["yes", "A", "no", "B", "yes", "C"]
+    history.log_messages(chat(*texts))
+    client.traces.delete("s", history.recent()[place].id)
+    assert history.log_messages(chat(*texts)) == 0
+    for exchange in (["more", "D"], ["yes", "E"], ["no", "F"], ["yes", "C"]):
+        texts += exchange
+        history.log_messages(chat(*texts[-window:]))
+    assert contents(client, "s") == texts[:place] + texts[place + 1 :]
+
+
+def test_a_deleted_message_does_not_return_with_an_earlier_list(history, client):
+    texts = ["hello", "Hi.", "1 Elm Row", "Thanks.", "bye", "Bye."]
+    history.log_messages(chat(*texts[:4]))
+    client.traces.delete("s", history.recent()[2].id)
+    for messages in (texts, texts[:3], texts[2:3], [*texts[:3], "Noted."]):
+        history.log_messages(chat(*messages))
+        assert "1 Elm Row" not in contents(client, "s")
+
+
 def test_mistakes_store_nothing(history, client):
     with pytest.raises(ValidationError, match=r"messages\[1\].*no role"):
         history.log_messages([*chat("a"), {"content": "b"}])
