@@ -297,11 +297,12 @@ def test_without_a_daemon_it_answers_warns_and_stores_later(home, caplog):
             assert contents(client, "s1") == [*model.said, "ok"]
 
 
-def test_messages_outlive_a_program_that_is_killed_before_they_are_stored(home, client):
+@pytest.mark.parametrize("said", ["input()", "[{'type': 'text', 'text': input()}]"], ids=["text", "parts"])
+def test_messages_outlive_a_program_that_is_killed_before_they_are_stored(home, client, said):
     config = write(home / ".smith/config.toml", "no daemon starts with this")
-    program = """if True:
+    program = f"""if True:
         import os, smithd
-        smithd.SmartAgent(lambda _: "Noted.", smithd.AgentHistory("s", user="ann")).chat(input())
+        smithd.SmartAgent(lambda _: "Noted.", smithd.AgentHistory("s", user="ann")).chat({said})
         os._exit(0)"""
     token = "ghp_" + "a1B2c3" * 6
     subprocess.run([sys.executable, "-c", program], input=f"Oslo takes {token}", text=True, check=True)

@@ -83,6 +83,17 @@ async def test_a_cancelled_stream_keeps_its_text(history):
     assert endings(history) == [("Well", "interrupted")]
 
 
+async def test_a_turn_that_is_cancelled_before_the_model_is_asked_ends_in_its_place(history):
+    async with AsyncSmartAgent(lambda messages: str(len(messages)), history, recall_top_k=0) as agent:
+        turn = asyncio.create_task(agent.chat("first"))
+        await asyncio.sleep(0)
+        turn.cancel()
+        with pytest.raises(asyncio.CancelledError):
+            await turn
+        await agent.chat("second")
+    assert [trace.content for trace in history.recent()] == ["first", "Interrupted.", "second", "1"]
+
+
 def test_a_stream_that_breaks_is_a_failure(history):
     def breaking(messages):
         yield "Half"

@@ -81,6 +81,11 @@ class AgentHistory:
         """Store a fact of this history's user. `fields` are those of `facts.add`, such as `key`."""
         if fields.setdefault("user", self.user) != self.user:
             raise ValidationError("a history keeps the facts of its own `user` only")
+        if self.user is None and fields.get("key") and fields.get("shared") is None:
+            # A guest's words would take the shared value's place, and reach every user.
+            values = self.client.memory.list(user=NO_USER, key=fields["key"], current_only=True)
+            if any(isinstance(fact, Fact) and fact.shared for fact in values):
+                raise ConflictError(f"all users share the key {fields['key']!r}; give `shared` to change it")
         return self.client.facts.add(text, **fields)
 
     def recent(self, n: int = 10) -> list[Trace]:

@@ -41,7 +41,9 @@ class Outbox:
             masking = load_config(self._places.config).masking
         except ValidationError:  # That may be why no daemon starts.
             masking = MaskingConfig()
-        safe = msgspec.structs.replace(trace, content=masker_for(masking).text(well_formed(trace.content)))
+        masker = masker_for(masking)
+        content, parts = masker.text(well_formed(trace.content)), masker.json(trace.parts)
+        safe = msgspec.structs.replace(trace, content=content, parts=parts)
         self._places.create()
         self._folder.mkdir(parents=True, exist_ok=True)
         draft = self._folder / f"{trace.created_at:%Y%m%d%H%M%S%f}-{trace.id}"

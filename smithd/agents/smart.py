@@ -176,7 +176,13 @@ class AsyncSmartAgent(_Agent[AgentHistory | AsyncAgentHistory]):
 
     async def stream(self, text: Said) -> AsyncGenerator[str, None]:
         """Yield the answer in pieces, as the model does. If the rest is not read, it is logged as stopped."""
-        messages, answer = await asyncio.to_thread(self._begin, text)
+        beginning = asyncio.ensure_future(asyncio.to_thread(self._begin, text))
+        try:
+            messages, answer = await asyncio.shield(beginning)
+        except asyncio.CancelledError as error:
+            # The thread logs the message all the same, which must not stay without an end.
+            await asyncio.to_thread(self._end, (await beginning)[1], error)
+            raise
         try:
             given = await asyncio.to_thread(self.model, messages)
             async with aclosing(

@@ -17,7 +17,7 @@ from smithd.daemon.store.entries import OUTDATED
 from smithd.daemon.store.values import from_micros, now_micros, to_json, to_micros
 from smithd.daemon.store.writer import Transaction
 from smithd.daemon.tasks import titles
-from smithd.errors import NotFoundError
+from smithd.errors import NotFoundError, ValidationError
 from smithd.protocol.memory import Episode, Fact, Memory, Owned, Working
 
 M = TypeVar("M", bound=Memory)
@@ -52,6 +52,8 @@ def now() -> datetime:
 
 def begun(owner: Owned[Any]) -> dict[str, Any]:
     """The fields that a new memory starts with."""
+    if owner.user == entries.ALL_USERS:
+        raise ValidationError("`user`: that name is reserved for shared facts")
     time = now()
     fields = {"id": os.urandom(8).hex(), "text": "", "created_at": time, "updated_at": time}
     return fields | {"user": owner.user, "agent": owner.agent, "project": owner.project}

@@ -20,7 +20,8 @@ def profile_of(
     """The record of as many whole facts as fit, the user's own and the important first; and their ids."""
     lines, ids, room = [], [], budget - len(quoting.record([_HEADING], [""]))
     for id, key, text in db.execute(_PINNED, (user, agent, project)):
-        line = printable(f"{key}: {text}" if key else text).strip()
+        # On one line, or a value could pass for a fact of another key.
+        line = " ".join(printable(f"{key}: {text}" if key else text).split())
         if (size := len(quoting.quote(line)) + 1) <= room:
             lines.append(line)
             ids.append(id)
