@@ -8,33 +8,28 @@ alike, and the state remembers how long it was. A file of single messages is nam
 
 import functools
 from collections.abc import Iterator
-from datetime import datetime, time
-from hashlib import blake2b
 from itertools import accumulate
 from pathlib import PurePosixPath
 from typing import Any
 
-import msgspec
-
-from smithd.formats import Guess, NewTrace, Record, Source, State
+from smithd.formats import Guess, Record, Source, State
 from smithd.model import JsonObject
 from smithd.repository import project_of
 
-from .fields import BadRecord, as_list, as_object, digest, keep_newest
+from .chat_ids import UNIQUE_ID_LENGTH, instant_of, link_of, traces_in_turn
+from .conversations import Conversations
+from .fields import BadRecord, as_object, digest, keep_newest
 from .logs import convert_each
-from .messages import MESSAGE_LISTS, SESSION, Fields, Message, is_turn, read_message, traces_of
-from .times import as_local, as_utc
+from .messages import MESSAGE_LISTS, SESSION, Fields, Message, is_turn, read_message
+from .requests import as_conversation, messages_of
+from .users import Users
 
 # How many of a conversation's messages tell it from others.
 _TELLING_MESSAGES = 1000
 # How many of a file's conversations can grow in place.
 _GROWING_CONVERSATIONS = 1000
 _REMEMBERED_SESSIONS = 5000
-# A conversation's id of this length, such as a UUID, is unique. Shorter ones recur in data sets.
-_UNIQUE_ID_LENGTH = 32
 _UNNAMED = "unnamed"
-
-_encode = msgspec.json.Encoder(order="sorted").encode
 
 
 def _listed(record: Any) -> list[Any]:
@@ -43,6 +38,7 @@ def _listed(record: Any) -> list[Any]:
 
 def has_turns(record: JsonObject) -> bool:
     """Whether it is a message, a conversation or a list of conversations."""
+    record = as_conversation(record)
     return is_turn(record) or any(is_turn(one) or any(map(is_turn, _listed(one))) for one in _listed(record))
 
 
@@ -50,30 +46,13 @@ def read(source: Source, state: State) -> Iterator[Record]:
     reader = _Reader(source, state)
     yield from convert_each(source, reader.convert)
     yield from reader.unnamed_session()
-    for table in ("last", "spans", "projects"):
+    reader.conversations.threads.trim()
+    for table in ("last", "spans", "projects", "users"):
         keep_newest(state[table], _REMEMBERED_SESSIONS)
-
-
-def _written(message: Message) -> datetime | None:
-    """Its time for ids, which are the same in every zone."""
-    return message.time and as_utc(message.time)
-
-
-def _link(before: str, message: Message) -> str:
-    """A digest of a message and of those before it, so that one said twice has two ids."""
-    said = [(piece.kind, piece.content, piece.name) for piece in message.pieces]
-    data = _encode((before, message.id, _written(message), message.role, said))
-    return blake2b(data, digest_size=8).hexdigest()
 
 
 def _names_sessions(messages: list[Any]) -> bool:
     return all(Fields(as_object(message)).label(*SESSION) for message in messages)
-
-
-def _instant(message: Message) -> float | None:
-    """Its time, unless that is only a day."""
-    written = _written(message)
-    return written.timestamp() if written and written.time() != time.min else None
 
 
 def _is_reply(message: Message) -> bool:
@@ -107,22 +86,24 @@ class _Reader:
             self._earlier = state.pop("spans", {})
             # `last` has each session's last link and stamp, and `sizes` what each conversation was.
             state.update(last={}, calls={}, count=0, suffixes={}, projects={}, sizes=state.get("sizes", {}))
+            state.update(users={}, threads={}, leads={})
         state.setdefault("spans", {})
         state.setdefault("projects", {})
-        self._users: dict[str, str] = {}
+        self._users = Users(state.setdefault("users", {}))
+        self.conversations = Conversations(source, state, self._identity)
         self._announced: dict[str, dict[str, Any]] = {}
         # Messages that name no session, until they tell which one they are.
         self._waiting: list[Message] = []
 
     def convert(self, record: JsonObject) -> list[Record]:
-        fields = Fields(record)
+        fields = Fields(record := as_conversation(record))
         if not fields.keys(MESSAGE_LISTS, list) or is_turn(record | {"choices": None}):
-            return self._single(read_message(self._source, record))
+            return [x for one in messages_of(record) for x in self._single(read_message(self._source, one))]
         listed = _listed(record)
         # A list of conversations, or of the messages of several, only wraps them.
         if listed and ((_listed(listed[0]) and not is_turn(listed[0])) or _names_sessions(listed)):
             return [each for item in listed for each in self._item(item)]
-        return self._conversation(fields)
+        return self.conversations.convert(record)
 
     def _item(self, item: Any) -> list[Record]:
         try:
@@ -130,53 +111,6 @@ class _Reader:
         except BadRecord as error:
             self._source.skip(str(error))
             return []
-
-    def _conversation(self, fields: Fields) -> list[Record]:
-        listed = fields.take(MESSAGE_LISTS, list)
-        if system := fields.take(("system", "systemprompt"), str | list):
-            listed = [{"role": "system", "content": system}, *listed]
-        response = fields.rest if as_list(fields.rest.get("choices")) else fields.rest.get("response")
-        if is_turn(response):  # A request, saved with its answer.
-            keys = ("choices", "usage") if response is fields.rest else ("response",)
-            answer = {key: fields.rest.pop(key, None) for key in keys}
-            listed = [*listed, answer.get("response", answer)]
-        messages = []
-        for item in listed:
-            try:
-                messages.append(read_message(self._source, item))
-            except BadRecord as error:
-                self._source.skip(str(error))
-        if not any(message.pieces for message in messages):
-            raise BadRecord("a conversation has no messages")
-        name = fields.label(*SESSION, "id", "uuid")
-        self._state["count"] += 1
-        if name and len(name) >= _UNIQUE_ID_LENGTH:
-            id = name
-        else:
-            id = f"{name or 'chat'}-{self._identity(self._state['count'], messages)}"
-        # Two users may well say the same.
-        user = str(fields.rest.get("user") or fields.rest.get("user_id") or "")
-        if user and self._users.setdefault(id, user) != user and id != name:
-            id = f"{name or 'chat'}-{digest(f'{id} {user}')}"
-        model, usage = fields.take(("model",), str), fields.usage(self._source)
-        messages[-1].usage = messages[-1].usage or usage
-        about, created_at = fields.about_session(), fields.time(self._source)
-        records: list[Record] = [
-            Guess(
-                id=id,
-                name=name or "chat",
-                created_at=created_at and as_local(created_at),
-                metadata=fields.metadata(),
-                **about,
-            )
-        ]
-        last, calls = list[Any](["", ""]), dict[str, Any]()
-        for message in messages:
-            message.model = message.model or model
-            if message.about:  # In a list, these are the message's own.
-                message.metadata = message.about | (message.metadata or {})
-            records += _traces(id, message, self._time(message, last), last, calls, named=True)
-        return records
 
     def _single(self, message: Message) -> list[Record]:
         if not message.pieces:
@@ -190,14 +124,14 @@ class _Reader:
             return self.unnamed_session() if opened or len(self._waiting) >= _TELLING_MESSAGES else []
         if name.isdigit() or name == "default":  # Any other file may use these too.
             if (key := digest(name)) not in suffixes:
-                suffixes[key] = self._earlier_suffix(key, message) or _link("", message)
+                suffixes[key] = self._earlier_suffix(key, message) or link_of("", message)
             name = self._suffixed(name, key, message)
         return self._continue(self._of_its_project(name, message), message)
 
     def _of_its_project(self, id: str, message: Message) -> str:
         """One file may hold the sessions of several projects under one name. The first keeps it bare."""
         folder, key = message.about.get("project") or message.about.get("cwd"), digest(id)
-        if len(id) >= _UNIQUE_ID_LENGTH or not (folder or key in self._state["projects"]):
+        if len(id) >= UNIQUE_ID_LENGTH or not (folder or key in self._state["projects"]):
             return id
         first, latest = self._state["projects"].pop(key, (None, None))
         if folder:
@@ -206,14 +140,6 @@ class _Reader:
             latest = next((each for each in (first, latest) if each in around), around[0])
         self._state["projects"][key] = first, latest
         return id if latest == first else f"{id}-{latest}"
-
-    def _time(self, message: Message, last: list[Any]) -> datetime | None:
-        """`last` keeps the time before it, which tells the two meanings of an hour when summer time ends."""
-        if message.time is None or message.time.tzinfo:
-            return message.time
-        time = as_local(message.time, *last[2:])
-        last[2:] = [time.timestamp()]
-        return time
 
     def unnamed_session(self) -> list[Record]:
         waiting, self._waiting = self._waiting, []
@@ -225,7 +151,7 @@ class _Reader:
 
     def _earlier_suffix(self, key: str, first: Message) -> str | None:
         """A session that now starts within the times it had before has only lost its head."""
-        if key not in self._earlier or (instant := _instant(first)) is None:
+        if key not in self._earlier or (instant := instant_of(first)) is None:
             return None
         suffix, start, end = self._earlier[key]
         return str(suffix) if start <= instant <= end else None
@@ -233,22 +159,21 @@ class _Reader:
     def _suffixed(self, name: str, key: str, message: Message) -> str:
         """The id of a session whose name alone is not unique. Its span of times takes the message in."""
         suffix, spans = self._state["suffixes"][key], self._state["spans"]
-        if (instant := _instant(message)) is not None:
+        if (instant := instant_of(message)) is not None:
             _, start, end = spans.pop(key, (suffix, instant, instant))
             spans[key] = [suffix, min(start, instant), max(end, instant)]
         return f"{name}-{suffix}"
 
     def _continue(self, session: str, message: Message) -> list[Record]:
-        key = digest(session)
+        session, user = self._users.place(session, message)
+        key, about = digest(session), dict(message.about, user=user) if user else message.about
         last = self._state["last"][key] = self._state["last"].pop(key, ["", ""])
         records: list[Record] = []
-        if key not in self._announced or (message.about and message.about != self._announced[key]):
-            records.append(Guess(id=session, name=message.session or "chat", **message.about))
-            self._announced[key] = message.about
+        if key not in self._announced or (about and about != self._announced[key]):
+            records.append(Guess(id=session, name=message.session or "chat", **about))
+            self._announced[key] = about
         calls = self._state["calls"].pop(key, {})
-        records += _traces(
-            session, message, self._time(message, last), last, calls, message.session is not None
-        )
+        records += traces_in_turn(session, message, last, calls, message.session is not None)
         if calls:
             self._state["calls"][key] = calls
             keep_newest(self._state["calls"], _REMEMBERED_SESSIONS)
@@ -257,31 +182,12 @@ class _Reader:
     def _identity(self, place: int, messages: list[Message]) -> str:
         """The digest that names the conversation at this place in the file."""
         telling = [message for message in messages if message.pieces][:_TELLING_MESSAGES]
-        dated = any(message.role == "user" and _instant(message) for message in telling)
+        dated = any(message.role == "user" and instant_of(message) for message in telling)
         end = _opening(telling) if dated else None
-        links = list(accumulate(telling[:end], _link, initial=""))
+        links = list(accumulate(telling[:end], link_of, initial=""))
         size, link, identity = self._state["sizes"].get(str(place), (0, None, ""))
         if links[size : size + 1] != [link]:
             identity = links[-1]
         if place <= _GROWING_CONVERSATIONS:
             self._state["sizes"][str(place)] = [len(links) - 1, links[-1], identity]
         return str(identity)
-
-
-def _traces(
-    session: str, message: Message, time: datetime | None, last: list[Any], calls: dict[str, Any], named: bool
-) -> list[NewTrace]:
-    """A message's traces. `last` and `calls` are what its session has seen so far, and are updated."""
-    if not message.pieces:
-        return []
-    # A message with an id or time of its own keeps its id when the lines before it are removed.
-    stamp = digest(f"{message.id} {_written(message)}") if message.id or message.time else ""
-    stands_alone, dated = stamp and stamp != last[1], _instant(message) is not None
-    # A dated file with no session field keeps its traces' ids although its session gets another.
-    scope = session if message.time and (named or not dated) else ""
-    if stands_alone and message.id and dated:  # Ids alone may recur. The text is left out, to be revised.
-        link = digest(f"{session if named else ''} {stamp} {message.role}")
-    else:
-        link = _link(scope + ("" if stands_alone else last[0]), message)
-    last[:2] = link, stamp
-    return traces_of(message, session, link, time, calls)

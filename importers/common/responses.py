@@ -12,15 +12,19 @@ _SILENT = ("item_reference", "compaction", "mcp_list_tools", "mcp_approval_reque
 _ARGUMENTS = ("arguments", "input", "action", "operation", "code", "queries", "revised_prompt")
 # Where a tool that the API runs itself has its result.
 _RESULTS = ("output", "outputs", "results", "error")
+_KEPT = ("model", "usage", "session_id", "conversation_id", "timestamp", "user", "user_id")
+
+
+def is_response(record: Any) -> bool:
+    return as_object(record).get("object") == "response" and isinstance(record.get("output"), list)
 
 
 def items_of(record: Any) -> list[Any]:
     """A whole response's items, the last of them with its model and tokens. Anything else stands alone."""
-    response = as_object(record)
-    if not (response.get("object") == "response" and isinstance(response.get("output"), list)):
+    if not is_response(record):
         return [record]
-    items = [as_object(item) | {"model": response.get("model")} for item in response["output"]]
-    return items[:-1] + [item | {"usage": response.get("usage")} for item in items[-1:]]
+    items = [as_object(item) | {"model": record.get("model")} for item in record["output"]]
+    return items[:-1] + [item | {"usage": record.get("usage")} for item in items[-1:]]
 
 
 def is_item(record: JsonObject) -> bool:
@@ -50,5 +54,5 @@ def as_message(item: JsonObject) -> JsonObject:
             blocks.append(
                 {"type": "tool_result", "tool_use_id": call_id, "content": result, "is_error": failed}
             )
-    kept = {name: item[name] for name in ("model", "usage", "session_id", "timestamp") if name in item}
+    kept = {name: item[name] for name in _KEPT if name in item}
     return {"role": "tool" if kind.endswith("_output") else "assistant", "content": blocks} | kept

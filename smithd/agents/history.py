@@ -147,7 +147,7 @@ class AgentHistory:
         if self.user is not None:
             raise ValidationError(
                 "a log names its own sessions, which may be another user's; "
-                "import it through an AgentHistory that has no `user`"
+                "import it with `client.import_logs([path], user=...)`"
             )
         paths = [os.path.abspath(os.path.expanduser(path))]
         if not skip_bad and (errors := self.client.import_logs(paths, format, dry_run=True).errors):

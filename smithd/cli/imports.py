@@ -36,12 +36,19 @@ def log_environment() -> dict[str, str]:
 @click.command("import")
 @click.argument("paths", nargs=-1, type=click.Path(allow_dash=True, readable=False))
 @log_format_option
+@click.option("--user", metavar="NAME", help="Give this user to the sessions that name none.")
 @click.option("--watch", is_flag=True, help="Keep importing the paths as they change.")
 @click.option("--dry-run", is_flag=True, help="Store nothing; show what would be stored and masked.")
 @click.option("--restore", is_flag=True, help="Bring back sessions and memories that you had deleted.")
 @output.json_option
 def import_logs(
-    paths: tuple[str, ...], format: str | None, watch: bool, dry_run: bool, restore: bool, as_json: bool
+    paths: tuple[str, ...],
+    format: str | None,
+    user: str | None,
+    watch: bool,
+    dry_run: bool,
+    restore: bool,
+    as_json: bool,
 ) -> None:
     """Import logs: files, folders, archives, or - for stdin.
 
@@ -52,10 +59,15 @@ def import_logs(
     Examples:
       smith import
       smith import --dry-run ~/Downloads/chatgpt-export.zip
+      smith import --user ann logs/ann.jsonl
     """
     if format:
         _check_format(format, paths)
     params: dict[str, Any] = {"format": format, "watch": watch, "dry_run": dry_run, "restore": restore}
+    if user is not None:
+        if not paths:
+            raise click.UsageError("--user needs a path")
+        params["user"] = user
     if watch and any(map(is_stream, paths)):
         raise click.UsageError("a pipe cannot be watched")
     # As with Ctrl-C, the import is stopped, and no unmasked copy of a pipe stays behind.

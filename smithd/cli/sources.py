@@ -72,6 +72,7 @@ def _lines(source: dict[str, Any]) -> Iterator[str]:
         f" ({', '.join(source['formats'])})" if source["formats"] else ""
     )
     facts += f", {counted(source['ignored'], 'other file')}" if source["ignored"] else ""
+    facts += f", of the user {source['user']}" if source["user"] else ""
     yield f"{paint(source['path'], bold=True)}  {paint(facts + kept)}"
     if source["unknown"]:
         yield paint(f"    passed over {unknown_records(source['unknown'])}", fg="yellow")
@@ -84,16 +85,19 @@ def _lines(source: dict[str, Any]) -> Iterator[str]:
 @sources.command()
 @click.argument("paths", nargs=-1, required=True, type=click.Path(readable=False))
 @log_format_option
+@click.option("--user", metavar="NAME", help="Give this user to the sessions that name none.")
 @output.json_option
 @click.pass_context
-def add(context: click.Context, paths: tuple[str, ...], format: str | None, as_json: bool) -> None:
+def add(
+    context: click.Context, paths: tuple[str, ...], format: str | None, user: str | None, as_json: bool
+) -> None:
     """Import files or folders, and watch them from now on.
 
     \b
     Example:
       smith sources add ~/my-agent/logs
     """
-    context.invoke(import_logs, paths=paths, format=format, watch=True, as_json=as_json)
+    context.invoke(import_logs, paths=paths, format=format, user=user, watch=True, as_json=as_json)
 
 
 @sources.command()

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
+from copy import copy
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -134,6 +135,12 @@ class Source:
         if self.layout == "lines":
             return self._line_records(exact)
         return self._tapped(self._document_records())
+
+    def records_ahead(self) -> Iterator[JsonObject]:
+        """The same records, for a look at what is to come. This moves nothing, and reports nothing."""
+        twin = copy(self)
+        twin._tap, twin.errors, twin.warnings = None, [], []
+        return twin.records()
 
     def _tapped(self, records: Iterator[JsonObject]) -> Iterator[JsonObject]:
         for number, record in enumerate(records, 1):

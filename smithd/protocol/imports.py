@@ -52,7 +52,8 @@ class WatchedSource(Struct, kw_only=True):
     """A file or folder whose logs are imported as they change. `known` ones are a tool's own place.
 
     smith has its own copy of `kept` logs from there, also of deleted ones. They take `kept_bytes`.
-    `unknown` counts the records of each type that smith does not know, and has passed over.
+    `unknown` counts the records of each type that smith does not know, and has passed over. The sessions
+    that name no user get `user`.
     """
 
     path: str
@@ -66,6 +67,7 @@ class WatchedSource(Struct, kw_only=True):
     kept: int = 0
     kept_bytes: int = 0
     unknown: dict[str, int] = {}
+    user: str | None = None
 
 
 class Sources(Struct, Page[WatchedSource]):
@@ -115,6 +117,9 @@ class Import(Request[ImportReport]):
     `streams` are further files, which are only copies of a pipe and are not remembered. `restore` brings
     deleted sessions and memories back, and a `dry_run` stores nothing. The import goes on if the client
     leaves, and `daemon.status` shows its progress under `id`.
+
+    `user` is given to the sessions of `paths` that have none, now and whenever those files are read again.
+    An empty one ends that. Another user's session stays theirs.
     """
 
     paths: list[str] | None = None
@@ -125,6 +130,7 @@ class Import(Request[ImportReport]):
     dry_run: bool = False
     streams: list[str] = []
     id: str | None = None
+    user: str | None = None
 
 
 @method("sources.list")

@@ -32,6 +32,7 @@ class Progress(Struct):
     errors: str = "[]"
     version: int = 0
     unknown: str = "{}"
+    user: str | None = None
 
     def start_over(self) -> None:
         """Have the next import read it all again, as if it was rewritten."""
@@ -72,6 +73,13 @@ class LogFile(Struct):
     # Whether it is read from its start for smith's sake, and whether it still has all that `kept` has.
     is_outdated: bool = False
     is_whole: bool = False
+    # Whose its sessions are, unless it says so itself.
+    user: str | None = None
+
+    @property
+    def keeps_its_user(self) -> bool:
+        """Whether it was read before, and for the same user."""
+        return self.from_kept or bool(self.before and self.before.user == self.user)
 
     def again(self, format: Format) -> Again | None:
         if self.kept and self.is_outdated and (self.from_kept or self.is_whole):
@@ -129,6 +137,8 @@ class SessionPart(Struct):
     corrects: bool = False
     # The formats that may have stored the session as theirs.
     passed_for: tuple[str, ...] = ()
+    # Whether the log was read before, and for the same user.
+    keeps_its_user: bool = False
     # Whether it only changes a session that is stored.
     updates: bool = False
     # Columns that the log gives, and those that only fill gaps.

@@ -145,6 +145,8 @@ def needs_reading(file: LogFile, format: str | None, config: Config) -> bool:
     before = file.before
     if before is None or file.is_outdated or (file.named and before.failed):
         return True
+    if before.format and not file.keeps_its_user:
+        return True
     if format not in (None, before.format) and not before.failed:
         return True
     return before.stamp != file.stamp and before.stamp != provisional_stamp(file, config)

@@ -14,7 +14,7 @@ from smithd.daemon.store.forks import Link
 from smithd.daemon.store.values import AMONG, to_json
 from smithd.daemon.store.writer import Transaction
 
-# Sessions of the same source that have one of this session's messages, by the time of the first.
+# Sessions of the same source, and of no other user, that have one of its messages, by the time of the first.
 _RELATED = """
     SELECT sessions.id FROM entries ours INDEXED BY entries_in_order
     CROSS JOIN entries theirs ON theirs.key IN (
@@ -24,6 +24,7 @@ _RELATED = """
     CROSS JOIN sessions ON sessions.key = theirs.session
     WHERE ours.session = ?1 AND ours.created_at >= ?2 AND ours.kind = 'message'
         AND source IS (SELECT source FROM sessions WHERE key = ?1)
+        AND (user = (SELECT user FROM sessions WHERE key = ?1)) IS NOT FALSE
     GROUP BY theirs.session ORDER BY min(ours.created_at) LIMIT 50"""
 
 _STANDING = """

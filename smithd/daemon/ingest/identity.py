@@ -98,14 +98,17 @@ class _Comparison:
             # Among dated traces, the ids alone tell what another log has brought.
             goes_on = (settled and self._origin(before) == "here") or (self._is_unique and not part.undated)
             return Place(before, start_over=bool(self.new) and not goes_on), {}
-        if self._is_unique:
+        if self._is_unique and not owners.is_anothers(db, part.id, part, before == part.id):
             place, ids = self._compared(self._start_of(part.id))
             return replace(place, is_sure=True), ids
         if before and not names.is_taken(db, before):
             return Place(before), {}
         found, new = [], Place("")
         for session in self._candidates(before):
-            if session in claimed:
+            if session in claimed or owners.is_anothers(db, session, part, session == before):
+                continue
+            # The log's other conversations include those that were read before these lines.
+            if part.resumed and session != before and self._is_in_the_log(session):
                 continue
             place, ids = self._compared(start := self._start_of(session))
             if self._belongs(place):
@@ -117,7 +120,15 @@ class _Comparison:
                 new.forgotten |= self._deleted_beginning(start, place.overlap, ids)
         if found:
             return max(found, key=lambda each: len(each[1]))
-        return replace(new, session=self._continued(before, claimed) or self._free_id(claimed)), {}
+        if not (continued := self._continued(before, claimed)):
+            return replace(new, session=self._free_id(claimed)), {}
+        # A request repeats the conversation so far, however little that is.
+        _, ids = self._compared(self._start_of(continued)) if part.copies else (None, {})
+        return replace(new, session=continued), {guess: ids[guess] for guess in part.copies & ids.keys()}
+
+    def _is_in_the_log(self, session: str) -> bool:
+        query = "SELECT 1 FROM log_sessions WHERE session = ? AND log = ? LIMIT 1"
+        return bool(self._db.execute(query, (session, self._part.log)).get)
 
     def _deleted_beginning(self, other: Place, overlap: Overlap, ids: dict[str, str]) -> set[str]:
         """What the log copies of another session's deleted traces. One that also ends alike is no fork."""
@@ -276,7 +287,8 @@ class _Comparison:
         for log, id, its_project, start, end in list(db.execute(query, (part.id, before))):
             is_near = names.are_rotations(log, part.log) or (project and project == its_project)
             in_turn = min(times) >= end or max(times) <= start
-            if is_near and in_turn and id not in claimed and not owners.differ(db, id, part):
+            is_free = id not in claimed and not owners.is_anothers(db, id, part)
+            if is_near and in_turn and is_free and not owners.differ(db, id, part):
                 return str(id)
         return None
 

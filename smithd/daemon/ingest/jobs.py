@@ -78,8 +78,9 @@ class Imports:
             raise ValidationError(
                 f"there is no format {request.format!r}; smith reads {', '.join(sorted(formats))}"
             )
-        if request.format is not None and request.paths is None:
-            raise ValidationError("`format` needs `paths`")
+        for name in ("format", "user"):
+            if getattr(request, name) is not None and request.paths is None:
+                raise ValidationError(f"`{name}` needs `paths`")
         _check_paths([*(request.paths or ()), *request.streams])
         return await self._store.spawn(self._tallied(request, self._import_asked))
 
@@ -150,7 +151,9 @@ class Imports:
 
     async def _watch(self, paths: list[str], request: Import, known: bool = True) -> None:
         if not request.dry_run:
-            await self._store.write(partial(sources.add, paths=paths, format=request.format, known=known))
+            await self._store.write(
+                partial(sources.add, paths=paths, format=request.format, known=known, user=request.user)
+            )
             await self._watcher.reload()
 
     async def _import_paths(
@@ -207,6 +210,7 @@ class Imports:
     ) -> None:
         # With a mistake in it, the file may mean to exclude or mask what is about to be stored.
         config = self._store.settings.checked()
+        await self._store.read(partial(sources.give_users, files=files, user=request.user))
         if not request.restore:
             await self._store.read(partial(discovery.add_progress, files=files))
             if not request.dry_run:

@@ -68,6 +68,7 @@ class Keeper:
         key = int.from_bytes(os.urandom(7))
         self.log = KeptLog(key, file.path, format.name, format.version, "lines", file.modified_at)
         self.log.state, self.log.trimmed = to_json(state), int(file.has_shrunk)
+        self.log.user = file.user
         if file.kept and resumed and source.offset:
             version = min(file.kept.version, format.version)
             self.log = replace(file.kept, version=version, modified_at=file.modified_at)

@@ -26,14 +26,14 @@ from smithd.protocol.traces import Added, LogMessages
 
 if TYPE_CHECKING:
     from importers.common import fields, messages, responses
+    from importers.common.overlap import overlap
 else:
     from smithd.importers.common import fields, messages, responses
+    from smithd.importers.common.overlap import overlap
 
 _OWN_ID = re.compile(r"(m[0-9a-f]{16})-(\d+)")
 # The count of a trace that marks no place in the list.
 _ASIDE = 0
-# Fewer equal messages in the midst of a conversation may be a stock exchange that is said again.
-_TELLING = 3
 
 
 class _Given(NamedTuple):
@@ -52,7 +52,7 @@ def log_messages(tx: Transaction, request: LogMessages) -> Added:
     _match_bare_questions(tx, given, stored)
     said = [n for n, (key, _, x) in enumerate(given) if _is_said(x.role, x.kind) and key not in stored.aside]
     keys = [given[place].key for place in said]
-    known = _overlap(stored.without_dropped_tools({*keys}), keys, stored.is_answered)
+    known = overlap(stored.without_dropped_tools({*keys}), keys, stored.is_answered)
     start, new, taken = said[known - 1] + 1 if known else 0, [], stored.ids | buried.keys()
     going_on = set(said[known:])
     for place, (key, name, trace) in enumerate(given):
@@ -205,22 +205,3 @@ def _match_bare_questions(tx: Transaction, given: list[_Given], stored: _Outline
 
 def _has_words(text: str, words: str) -> bool:
     return any(not (x[-1:].isalnum() or y[:1].isalnum()) for x, y in pairwise(text.split(words)))
-
-
-def _overlap(stored: list[str], given: list[str], is_answered: bool) -> int:
-    """How many of the given messages, from the first on, are old."""
-    best = end = 0
-    for place in (place for place, key in enumerate(given) if [key] == stored[-1:]):
-        pairs = zip(reversed(given[: place + 1]), reversed(stored), strict=False)
-        run = next((n for n, (x, y) in enumerate(pairs) if x != y), min(place + 1, len(stored)))
-        # The list has grown, and may have lost its head or have a summary there.
-        if run > best and (run > 1 or not place or len(stored) == 1):
-            best, end = run, place + 1
-    if end:
-        return end
-    # Or it goes on from an earlier point, as when an answer is generated again.
-    for here, there, length in SequenceMatcher(None, stored, given, autojunk=False).get_matching_blocks():
-        begins_alike = not (here or there) and length < len(given) and (length > 1 or not is_answered)
-        if length >= _TELLING or begins_alike or (end and there == end):
-            end = there + length
-    return end

@@ -15,6 +15,15 @@ _OWNERS = """
     FROM sessions s WHERE id = ?"""
 
 
+def is_anothers(db: apsw.Connection, session: str, part: SessionPart, is_its_own: bool = False) -> bool:
+    """Whether it has another user than the part. A log's own session goes on after it was handed over."""
+    if (user := part.defaults.get("user")) is None:
+        return False
+    query = "SELECT user, touched_at FROM sessions WHERE id = ?"
+    owner, touched_at = db.execute(query, (session,)).get or (None, None)
+    return owner not in (None, user) and not (is_its_own and part.keeps_its_user and touched_at)
+
+
 def differ(db: apsw.Connection, session: str, part: SessionPart) -> bool:
     cwd, project, *metadata = db.execute(_OWNERS, (session,)).get or (None, None)
     given = part.defaults | part.given

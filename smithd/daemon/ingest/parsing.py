@@ -67,7 +67,7 @@ class Parser:
         return batch
 
     def _read_file(self, file: LogFile) -> Iterator[Batch]:
-        done = FileDone(file, Progress(file.path, file.stamp, modified_at=file.modified_at))
+        done = FileDone(file, Progress(file.path, file.stamp, modified_at=file.modified_at, user=file.user))
         self._counted = 0
         try:
             for source in self._sources_in(file):
@@ -115,6 +115,9 @@ class Parser:
             format, state = found
         else:
             return
+        if file.user and format.complete:
+            done.progress.user = None
+            raise ValidationError("an export names its own users; import it without `user`")
         done.progress.format, done.progress.version = format.name, format.version - done.is_interim
         # A pipe's copy, an archive and smith's own export are no agent's log.
         is_kept = not (self._job.dry_run or file.transient or format.complete or source.name != file.path)
@@ -170,7 +173,7 @@ class Parser:
             return {}
         # A log that is read again from its start may still need to know what it was.
         rewritten: State = from_json(before.state) if format.remembers and before.offset else {}
-        if file.is_outdated:
+        if file.is_outdated or not file.keeps_its_user:
             return rewritten
         if before.offset:
             # A file that was written to and has not grown was changed somewhere inside.

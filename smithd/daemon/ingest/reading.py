@@ -136,13 +136,14 @@ class Reading:
                 file.has_shrunk,
             )
             part.kept = self._keeper.log.key if self._keeper else None
-            part.passed_for = format.passed_for
+            part.passed_for, part.keeps_its_user = format.passed_for, file.keeps_its_user
             batch.parts.append(part)
             if not self._format.complete:
                 part.defaults = {
                     "source": self._format.name,
                     "host": socket.gethostname(),
                     "log": self._log or "-",
+                    "user": file.user,
                 }
         self.sessions.add(session)
         return part
@@ -165,6 +166,8 @@ class Reading:
             session.remote = plain_remote(session.remote)
         session.metadata = self._bounded(session.metadata)
         given = sessions.columns(session, self._masker)
+        if "user" in given and not self._format.complete:  # No log takes a session from its user.
+            defaults["user"] = given.pop("user")
         if session.title and given["title"] != session.title:
             self._note_secrets(session.title, given["title"])
         part = self._part(session.id, batch)
@@ -256,6 +259,8 @@ class Reading:
         batch.characters += len(entry.content) + len(entry.parts or "")
 
     def _take_item(self, item: Item, batch: Batch) -> None:
+        if self._done.file.user:
+            raise ValidationError("`user` is only for sessions; import runs, memories and tasks without it")
         self.items += 1
         if self._keeper:  # Forgetting a memory or a task would not reach the copy.
             self._keeper.give_up()

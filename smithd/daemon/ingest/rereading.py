@@ -81,6 +81,7 @@ def copies_to_read(db: apsw.Connection, files: list[LogFile], tried: set[int]) -
             copy = LogFile(
                 log.path, "", size, log.modified_at, False, kept=log, from_kept=True, is_outdated=True
             )
+            copy.user = log.user
             jobs[-1].append(copy)
             room -= size
     return jobs

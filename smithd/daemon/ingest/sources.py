@@ -7,6 +7,7 @@ from typing import NamedTuple
 import apsw
 import msgspec
 
+from smithd.daemon.ingest.batch import LogFile
 from smithd.daemon.ingest.discovery import known_locations
 from smithd.daemon.store import state
 from smithd.daemon.store.values import from_json, to_json
@@ -25,22 +26,24 @@ class Watched(NamedTuple):
     path: str
     format: str | None
     known: bool
+    user: str | None
 
 
 def watched(db: apsw.Connection) -> list[Watched]:
-    rows = db.execute("SELECT path, format, known FROM sources WHERE NOT removed ORDER BY path")
-    return [Watched(path, format, bool(known)) for path, format, known in rows]
+    rows = db.execute("SELECT path, format, known, user FROM sources WHERE NOT removed ORDER BY path")
+    return [Watched(path, format, bool(known), user) for path, format, known, user in rows]
 
 
 def removed(db: apsw.Connection) -> set[str]:
     return {path for (path,) in db.execute("SELECT path FROM sources WHERE removed")}
 
 
-def add(tx: Transaction, paths: list[str], format: str | None, known: bool) -> None:
+def add(tx: Transaction, paths: list[str], format: str | None, known: bool, user: str | None = None) -> None:
     """Watch these paths. A known place that the user has removed stays removed."""
-    conflict = "NOTHING" if known else "UPDATE SET format = excluded.format, removed = 0"
-    query = f"INSERT INTO sources VALUES (?, ?, ?, 0) ON CONFLICT DO {conflict}"
-    tx.db.executemany(query, [(path, format, known) for path in paths])
+    update = "UPDATE SET format = ?2, removed = 0, user = nullif(coalesce(?4, user), '')"
+    conflict = "NOTHING" if known else update
+    query = f"INSERT INTO sources VALUES (?1, ?2, ?3, 0, nullif(?4, '')) ON CONFLICT DO {conflict}"
+    tx.db.executemany(query, [(path, format, known, user) for path in paths])
 
 
 def remove(tx: Transaction, path: str) -> Removed:
@@ -48,6 +51,19 @@ def remove(tx: Transaction, path: str) -> Removed:
     same = [source.path for source in watched(tx.db) if os.path.realpath(source.path) == real]
     tx.db.executemany("UPDATE sources SET removed = 1 WHERE path = ?", [(each,) for each in same])
     return Removed(bool(same))
+
+
+def give_users(db: apsw.Connection, files: list[LogFile], user: str | None) -> None:
+    """Each file's is the one that is asked for, or the one that it had, or that of the source around it."""
+    owned = sorted(
+        (os.path.realpath(source.path), source.user or "") for source in watched(db) if source.user
+    )
+    query = "SELECT path, user FROM log_files WHERE path = ?"
+    earlier = dict(db.executemany(query, [(file.path,) for file in files]))
+    for file in files:
+        paths = (file.path, file.found_at or "")
+        around = (x for top, x in reversed(owned) if any(f"{path}/".startswith(f"{top}/") for path in paths))
+        file.user = (earlier.get(file.path) or next(around, None)) if user is None else (user or None)
 
 
 def remember_environment(tx: Transaction, env: dict[str, str]) -> None:
@@ -102,6 +118,7 @@ def _describe(db: apsw.Connection, source: Watched, trouble: str | None) -> Watc
         path=source.path,
         format=source.format,
         known=source.known,
+        user=source.user,
         exists=exists,
         files=len(formats),
         ignored=len(rows) - len(formats),

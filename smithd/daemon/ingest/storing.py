@@ -7,7 +7,16 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from smithd.daemon.ingest import correcting, echoes, forgotten, identity, storing_kept, takeover, timing
+from smithd.daemon.ingest import (
+    correcting,
+    echoes,
+    forgotten,
+    identity,
+    owners,
+    storing_kept,
+    takeover,
+    timing,
+)
 from smithd.daemon.ingest.batch import Batch, FileDone, KeptPart, LogFile, Progress, SessionPart
 from smithd.daemon.ingest.discovery import PROGRESS_COLUMNS
 from smithd.daemon.ingest.forks import drop_copies_of_deleted, settle_forks
@@ -32,6 +41,7 @@ from smithd.daemon.store.kept.logs import Origins
 from smithd.daemon.store.kept.records import Copies, texts_of
 from smithd.daemon.store.values import AMONG, to_json
 from smithd.daemon.store.writer import Transaction
+from smithd.model import Problem
 from smithd.protocol.sessions import UpdateSession
 
 # Above this much text, a batch leaves its words for the vocabulary's next scan.
@@ -64,7 +74,17 @@ class Outcome(Struct):
     traces: int = 0
     revised: int = 0
     left_out: set[str] = set()
+    # The sessions that are another user's, each with what to report.
+    refused: dict[str, Problem] = {}
     merged: Merged | None = None
+
+    def refuses(self, db: apsw.Connection, part: SessionPart) -> bool:
+        """A guessed id has made way already, and a sure one cannot."""
+        if part.name is None and owners.is_anothers(db, part.id, part, is_its_own=True):
+            message = f"left out the session {part.id}, which belongs to another user"
+            self.refused[part.id] = Problem(part.log, message)
+            return True
+        return False
 
     def add_session(self, part: SessionPart) -> None:
         self.new_sessions.add(part.id)
@@ -93,6 +113,8 @@ def preview_batch(db: apsw.Connection, encoded: bytes, restore: bool, places: Pl
     outcome = Outcome(batch.files, batch.bytes_read, placing.places)
     for part in batch.parts:
         placing.place(part)
+        if outcome.refuses(db, part):
+            continue
         if not restore and tombstones.deleted_among(db, [part.id]):
             outcome.left_out.add(part.id)
             continue
@@ -170,6 +192,9 @@ class _Storing:
                 return
             if place.origin == "elsewhere" and not place.is_sure:
                 part.given.pop("log", None)  # A copy that adds nothing is not the session's log.
+        if self.outcome.refuses(db, part):
+            self._bar(part, [trace.entry for trace in part.traces.values()])
+            return
         if _is_left_out(tx, part, self._restore):
             self.outcome.left_out.add(part.id)
             # Its log may have lines that were never stored, and that a fork will copy.
@@ -366,7 +391,7 @@ def _edits(db: apsw.Connection, key: int, part: SessionPart) -> sessions.Columns
     touched, blanked, cwd, source = db.execute(query, (key,)).get
     if not part.is_whole():
         # The log still has the words that were forgotten.
-        part.defaults = {} if blanked else part.defaults
+        part.defaults = {"user": part.defaults.get("user")} if blanked else part.defaults
         # A session that has moved belongs to its new folder's project.
         followed = ["project", "remote"] if cwd and part.given.get("cwd", cwd) != cwd else []
         defaults = {name: part.defaults[name] for name in followed if name in part.defaults}

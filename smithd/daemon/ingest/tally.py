@@ -21,6 +21,7 @@ class Tally:
         self._new: set[str] = set()
         self._subagents: set[str] = set()
         self._left_out: set[str] = set()
+        self._refused: set[str] = set()
 
     def count_problems(self, problems: list[Problem]) -> None:
         self.report.failed += len(problems)
@@ -40,6 +41,8 @@ class Tally:
         self._subagents |= outcome.new_subagents
         self._left_out |= outcome.left_out
         report.sessions, report.left_out = len(self._new), len(self._left_out)
+        self.count_problems([one for id, one in outcome.refused.items() if id not in self._refused])
+        self._refused |= outcome.refused.keys()
         report.subagents = len(self._new & self._subagents)
         report.traces += outcome.traces
         report.revised += outcome.revised

@@ -30,9 +30,10 @@ def carry_over(database: str, new: apsw.Connection) -> None:
         new.executemany("UPDATE state SET value = max(value, ?) WHERE name = ?", counters)
         environment = list(old.execute("SELECT name, value FROM state WHERE name = 'environment'"))
         new.executemany("INSERT OR REPLACE INTO state VALUES (?, ?)", environment)
-        new.executemany(
-            "INSERT OR REPLACE INTO sources VALUES (?, ?, ?, ?)", [*old.execute("SELECT * FROM sources")]
-        )
+        # The store may be of an earlier release, with fewer columns.
+        names = [name for (name,) in old.execute("SELECT name FROM pragma_table_info('sources')")]
+        query = f"INSERT OR REPLACE INTO sources ({', '.join(names)}) VALUES ({', '.join('?' * len(names))})"
+        new.executemany(query, [*old.execute("SELECT * FROM sources")])
 
 
 def notes(places: Places, backup: str) -> Iterator[str]:

@@ -43,6 +43,7 @@ class KeptLog(Struct):
     lacks: str | None = None
     current: int = 0
     wary: int = 0
+    user: str | None = None
 
 
 class Frame(Struct):
