@@ -1,6 +1,7 @@
 """Whose conversation a generic log holds."""
 
 import re
+import unicodedata
 from collections.abc import Collection
 from typing import Any
 
@@ -25,13 +26,14 @@ def user_of(record: JsonObject, texts: Collection[Any] = ()) -> str | None:
             if not name or not _is_name(name) or name in texts or fields.keys(_OTHER_SIDES, str):
                 continue
         if name.lower() not in _NOBODY:
-            return name
+            return unicodedata.normalize("NFC", name)
     return None
 
 
 def _is_name(text: str) -> bool:
-    words = text.split(" ")
-    is_full_name = len(words) <= 4 and words[0].istitle() and words[-1][0].isupper()
+    # To a pattern, accents and many scripts' vowel signs are no letters.
+    words = "".join(x for x in text if not unicodedata.category(x).startswith("M")).split(" ")
+    is_full_name = len(words) <= 4 and words[0].istitle() and words[-1][:1].isupper()
     return all(map(_HANDLE, words)) and (len(words) == 1 or is_full_name)
 
 

@@ -68,8 +68,9 @@ class Reader:
             if not key[1]:
                 self._source.skip("a GenAI event has no span id, so its conversation is unknown")
                 continue
-            attributes = {OPERATION: "chat"} | outline.events[key][0].attributes
-            yield outline.with_events(Span(key, attributes=attributes))
+            first, last = outline.events[key][0], outline.events[key][-1]
+            attributes = {OPERATION: "chat"} | first.attributes
+            yield outline.with_events(Span(key, None, first.time, last.time, attributes))
 
     def _mention(self, span: Span) -> list[Record]:
         """A span that gives nothing may still repeat a session's text, and must be forgotten with it."""

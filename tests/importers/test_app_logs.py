@@ -167,6 +167,8 @@ def test_a_streamed_response_is_reported_and_kept(imported):
     [
         ({"user": "ann@example.org"}, "ann@example.org"),
         ({"User": " Ann van Dijk "}, "Ann van Dijk"),
+        ({"user": "Rene\u0301"}, "René"),
+        ({"user": "प्रिया"}, "प्रिया"),
         ({"userId": 7.0, "user": "ann"}, "7"),
         ({"user": "where is my order"}, None),
         ({"user": "Why?"}, None),
