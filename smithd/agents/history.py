@@ -73,7 +73,7 @@ class AgentHistory:
         """
         if isinstance(messages, str | Mapping) or hasattr(messages, "model_dump"):
             raise ValidationError(f"`messages` must be a list, not a {type(messages).__name__}")
-        given = msgspec.to_builtins(list(messages), enc_hook=_plain)
+        given = as_json(list(messages))
         self.open()
         return self.client.traces.log_messages(self.session, given, mask).added
 
@@ -234,8 +234,12 @@ class AgentHistory:
             yield from newest_first(self.client, self.session, _PAGE_TRACES)
 
 
+def as_json(value: Any) -> Any:
+    """It may hold the objects of an SDK."""
+    return msgspec.to_builtins(value, enc_hook=_plain)
+
+
 def _plain(value: Any) -> Any:
-    """An object of an SDK as JSON."""
     if hasattr(value, "model_dump"):
         return value.model_dump(mode="json", warnings=False)
     if isinstance(value, Mapping):

@@ -11,7 +11,7 @@ from typing import Any, Generic, Self, TypeVar
 
 from smithd.agents import prompt
 from smithd.agents.answers import END, Answer, Reply, async_pieces_of, pieces_of
-from smithd.agents.history import AgentHistory, Message
+from smithd.agents.history import AgentHistory, Message, as_json
 from smithd.agents.history_async import AsyncAgentHistory
 from smithd.agents.journal import Journal
 from smithd.agents.models import name_of
@@ -67,7 +67,8 @@ class _Agent(Generic[History]):
     def _begin(self, message: Said) -> tuple[list[Message], Answer]:
         if not isinstance(message, str | list):
             raise ValidationError(f"a message must be text or a list of parts, not {type(message).__name__}")
-        answer, text = Answer(), text_of(message)
+        answer, parts = Answer(), as_json(message)
+        text = text_of(parts)
         recent = prompt.recent_turns(self._journal.recent(2 * self.recent_turns), self.recent_budget)
         recalled = self._recall(text, [TraceName(said.session, said.id) for said, _ in recent if said.id])
         self.recalled = recalled.hits
@@ -75,7 +76,7 @@ class _Agent(Generic[History]):
         if isinstance(message, str):
             self._log("user", text, metadata=metadata)
         else:
-            self._log("user", text, metadata=metadata | {"sent_as_parts": True}, parts=message)
+            self._log("user", text, metadata=metadata | {"sent_as_parts": True}, parts=parts)
         self._unfinished.add(answer)
         return prompt.messages_of(self.system, recalled.text, recent, message), answer
 
