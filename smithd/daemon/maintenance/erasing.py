@@ -7,6 +7,7 @@ import os
 import shutil
 from pathlib import Path
 
+from smithd.daemon.matching.memo import forget_texts
 from smithd.daemon.store import entries, state
 from smithd.daemon.store.copies import SAFETY
 from smithd.daemon.store.store import Store
@@ -32,6 +33,7 @@ async def erase_if_marked(store: Store, places: Places) -> None:
     await store.merge_index()
     await store.write(_merge_the_rest)
     await store.learn_words()
+    forget_texts()
     await store.scrub()
     await store.write(lambda tx: state.drop(tx.db, "erasing"))
 

@@ -2,12 +2,13 @@
 
 import re
 from bisect import bisect_right
-from collections import Counter
+from functools import lru_cache
 from itertools import islice, pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from smithd.daemon.matching.memo import Text, remembered
 from smithd.daemon.matching.terms import Term
-from smithd.daemon.store.words import UNSPACED, shadow
+from smithd.daemon.store.words import UNSPACED
 
 PASSAGE = 900
 # Words stand together within a sentence's length, and side by side within a few letters.
@@ -17,6 +18,7 @@ _SATURATION, _LENGTH_SHARE = 1.2, 0.5
 _MAX_MATCHES = 80
 
 _IS_UNSPACED = re.compile(f"[{UNSPACED}]").match
+_HAS_UNSPACED = re.compile(f"[{UNSPACED}]").search
 
 # How often a text holds each term, by the term's number.
 Counts = dict[int, float]
@@ -44,34 +46,11 @@ class Finder:
 
     def __init__(self, terms: list[Term]) -> None:
         self._weights = [term.weight for term in terms]
-        self._patterns = []
-        for number, term in enumerate(terms):
-            # A search is quickest for words with one start.
-            by_start: dict[str, list[str]] = {}
-            for form in sorted(term.forms, key=len, reverse=True):
-                by_start.setdefault(form[:2], []).append(form.replace(" ", ""))
-            for forms in by_start.values() if term.found else ():
-                self._patterns.append((number, re.compile("|".join(forms)), bool(_IS_UNSPACED(forms[0]))))
+        self._wanted = [(number, *term.forms) for number, term in enumerate(terms) if term.found]
 
     def matches(self, text: str) -> list[Match]:
-        folded, place = shadow(text)
-        folded, cased = f"{folded} ", f"{text} " if len(folded) == len(text) else f"{folded} "
-        found = []
-        for number, pattern, anywhere in self._patterns:
-            for match in islice(pattern.finditer(folded), _MAX_MATCHES):
-                start, end = match.span()
-                begins = folded[start - 1] == " " or (
-                    cased[start].isupper() and not cased[start - 1].isupper()
-                )
-                ends = folded[end] == " " or (cased[end].isupper() and cased[end - 1].islower())
-                if (
-                    (begins and ends)
-                    or anywhere
-                    or _IS_UNSPACED(folded[start - 1])
-                    or _IS_UNSPACED(folded[end])
-                ):
-                    found.append(Match(place(start), place(end - 1) + 1, number))
-        return sorted(found)
+        known = remembered(text)
+        return sorted([match for wanted in self._wanted for match in known.result(_matches, wanted)])
 
     def bm25(self, counts: Counts, length: float = 1) -> float:
         """Repeats count less and less, and a text of more than the usual `length`, which is 1, needs more."""
@@ -92,7 +71,7 @@ class Finder:
 
     def densest(self, matches: list[Match], width: int = _TOGETHER) -> tuple[float, int, int]:
         """The most weight within so many characters, and where that stretch starts and ends."""
-        best, left, weight, inside = (0.0, 0, 0), 0, 0.0, Counter[int]()
+        best, left, weight, inside = (0.0, 0, 0), 0, 0.0, [0] * len(self._weights)
         for right, (_, end, term) in enumerate(matches):
             weight += 0 if inside[term] else self._weights[term]
             inside[term] += 1
@@ -112,6 +91,34 @@ class Finder:
             if b.start - a.end <= _BESIDE and a.term != b.term
         }
         return sum([min(self._weights[a], self._weights[b]) for a, b in near])
+
+
+@lru_cache(maxsize=256)
+def _patterns(forms: tuple[str, ...]) -> list[tuple[re.Pattern[str], bool]]:
+    """A search is quickest for words with one start. With each, whether it may match inside a word."""
+    by_start: dict[str, list[str]] = {}
+    for form in sorted(forms, key=len, reverse=True):
+        by_start.setdefault(form[:2], []).append(form.replace(" ", ""))
+    return [(re.compile("|".join(its)), bool(_IS_UNSPACED(its[0]))) for its in by_start.values()]
+
+
+def _matches(known: Text, wanted: tuple[Any, ...]) -> list[Match]:
+    """`wanted` is a term's number, and its forms."""
+    (folded, place), found = known.shadow, []
+    cased = known.text if len(folded) == len(known.text) else folded
+    for pattern, anywhere in _patterns(wanted[1:]):
+        for match in islice(pattern.finditer(folded), _MAX_MATCHES):
+            start, end = match.span()
+            before, after = folded[start - 1] if start else " ", folded[end : end + 1] or " "
+            begins = before == " " or (cased[start].isupper() and not cased[start - 1].isupper())
+            ends = after == " " or (cased[end].isupper() and cased[end - 1].islower())
+            if (
+                (begins and ends)
+                or anywhere
+                or (max(before, after) > "\x7f" and _HAS_UNSPACED(before + after))
+            ):
+                found.append(Match(place(start), place(end - 1) + 1, wanted[0]))
+    return found
 
 
 def counts_of(matches: list[Match]) -> Counts:

@@ -58,7 +58,7 @@ def present(db: apsw.Connection, found: list[Candidate], question: Question, bud
     clauses = [[Term(form.split()) for form in term.forms] for term in question.terms]
     tier, finder = Tier("words", None, Query(clauses=clauses)) if clauses else None, Finder(question.terms)
     rows = [hit_with_text(db, Found(one.key, one.score, tier)) for one in found]
-    stored = [_edit(db, one) or text for one, (_, text, _) in zip(found, rows, strict=True)]
+    stored = [_edit(db, one) or text for one, (_, text) in zip(found, rows, strict=True)]
     texts = [printable(text).strip() for text in stored]
     requests = [_request(db, one, found) for one in found]
     heads = [_heading(row[0], asked, one) for row, asked, one in zip(rows, requests, found, strict=True)]
@@ -71,9 +71,7 @@ def present(db: apsw.Connection, found: list[Candidate], question: Question, bud
     # A hit that has no room in the text still gets a little.
     contents = shown + [excerpt(text, 200) for text in texts[len(shown) :]]
     pieces = []
-    for (hit, _, _), whole, text, content, request in zip(
-        rows, stored, texts, contents, requests, strict=True
-    ):
+    for (hit, _), whole, text, content, request in zip(rows, stored, texts, contents, requests, strict=True):
         omitted = 0 if content is text else max(len(whole) - len(content), 1)
         hit.match, hit.content = None, content if omitted else whole
         pieces.append(Piece(**asdict(hit), omitted=omitted, request=request))

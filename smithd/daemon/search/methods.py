@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator
 from functools import partial
+from typing import Any
 
 import apsw
 
@@ -115,7 +116,10 @@ def _page(
             break
         if place < offset and not repeats:
             continue
-        hit, text, shown = hit_with_text(db, one._replace(score=ceiling))
+        text, fields = _read(db, one)
+        if repeats and repeats.is_a_copy(fields, text, one.tier):
+            continue
+        hit, shown = _hit(one, ceiling, text, fields)
         if (repeats and repeats.is_one(hit, text, shown.line)) or place < offset:
             continue
         words.update((hit.snippet[start:stop].lower(), None) for start, stop in hit.highlights)
@@ -132,18 +136,22 @@ def _page(
     return result, end
 
 
-def hit_with_text(db: apsw.Connection, found: Found) -> tuple[Hit, str, Snippet]:
+def hit_with_text(db: apsw.Connection, found: Found) -> tuple[Hit, str]:
+    text, fields = _read(db, found)
+    return _hit(found, found.score, text, fields)[0], text
+
+
+def _read(db: apsw.Connection, found: Found) -> tuple[str, dict[str, Any]]:
     text, *row = db.execute(_HIT, (found.key,)).get
     if found.tier and found.tier.in_metadata:
         noted = metadata_text(db.execute("SELECT metadata FROM entries WHERE key = ?", (found.key,)).get)
         text = f"{one_line(text, _BEFORE_METADATA)} ({noted})"
+    return text, dict(zip(_FIELDS, row, strict=True))
+
+
+def _hit(found: Found, score: float, text: str, fields: dict[str, Any]) -> tuple[Hit, Snippet]:
     shown = snippet(text, found.tier)
-    fields = dict(zip(_FIELDS, row, strict=True))
     fields["created_at"] = from_micros(fields["created_at"])
     fields["success"] = None if fields["success"] is None else bool(fields["success"])
     fields["match"], fields["dropped"] = found.match or (found.tier and found.tier.match), list(found.dropped)
-    return (
-        Hit(snippet=shown.text, highlights=shown.highlights, score=round(found.score, 4), **fields),
-        text,
-        shown,
-    )
+    return Hit(snippet=shown.text, highlights=shown.highlights, score=round(score, 4), **fields), shown

@@ -1,13 +1,16 @@
 """Telling a hit that only repeats an earlier one."""
 
 import re
+from typing import Any
 
 from smithd.daemon.search.query import Query
-from smithd.daemon.store.words import split
+from smithd.daemon.search.tiers import Tier
+from smithd.daemon.store.words import fold, split
 from smithd.model import Hit
 
 # Numbers, times and hashes.
 _VARIES = re.compile(r"\b(?=[a-f]*\d)[\da-f]+(?:[mnuµ]?s)?\b")
+_HAS_DIGIT = re.compile(r"\d").search
 # A shorter line of a message may well be news in its numbers alone, or head another text.
 _TELLING_LINE = 60
 
@@ -16,6 +19,13 @@ class Repeats:
     def __init__(self, query: Query) -> None:
         self._typed = tuple(query.words)
         self._seen: set[tuple[object, ...]] = set()
+
+    def is_a_copy(self, fields: dict[str, Any], text: str, tier: Tier | None) -> bool:
+        """Whether a trace would show the very same, which needs no snippet to tell."""
+        mark = tier.match if tier else None, text, fields["role"], fields["kind"], fields["success"]
+        is_known = fields["type"] == "trace" and mark in self._seen
+        self._seen.add(mark)
+        return is_known
 
     def is_one(self, hit: Hit, text: str, line: str) -> bool:
         if hit.type != "trace":
@@ -34,8 +44,9 @@ class Repeats:
 
     def _steady(self, line: str, hashes_only: bool) -> list[str]:
         """Its words, without what varies and was not searched for."""
-        return [
-            word
-            for word in split(line)
-            if not _VARIES.fullmatch(word) or word.startswith(self._typed) or (hashes_only and len(word) < 7)
-        ]
+
+        def kept(word: re.Match[str]) -> str:
+            return word[0] if word[0].startswith(self._typed) or (hashes_only and len(word[0]) < 7) else ""
+
+        folded = fold(line).decode()
+        return (_VARIES.sub(kept, folded) if _HAS_DIGIT(folded) else folded).split()

@@ -5,6 +5,7 @@ from bisect import bisect_left
 from itertools import islice
 from typing import NamedTuple
 
+from smithd.daemon.matching.memo import Text, remembered
 from smithd.daemon.search.tiers import Tier
 from smithd.daemon.store.words import shadow, split
 from smithd.text import one_line, printable
@@ -51,8 +52,8 @@ def _best_chunk(content: str, tier: Tier) -> tuple[int, str, list[list[Span]]]:
     """A long text is looked through in pieces, until one has every clause."""
     best: tuple[int, str, list[list[Span]]] | None = None
     for start in range(0, len(content) or 1, _CHUNK):
-        text = printable(content[start : start + _CHUNK + WIDTH]).replace("\t", " ")
-        found = _matches(text.replace("\n", " "), tier)
+        text, flat = remembered(content[start : start + _CHUNK + WIDTH]).result(_as_shown, None)
+        found = _matches(flat, tier)
         if best is None or sum(map(bool, found)) > sum(map(bool, best[2])):
             best = start, text, found
         if all(found):
@@ -61,20 +62,27 @@ def _best_chunk(content: str, tier: Tier) -> tuple[int, str, list[list[Span]]]:
     return best
 
 
-def _matches(text: str, tier: Tier) -> list[list[Span]]:
+def _as_shown(known: Text, _: None) -> tuple[str, Text]:
+    """With its lines, and on one line."""
+    text = printable(known.text).replace("\t", " ")
+    return text, Text(text.replace("\n", " "))
+
+
+def _matches(known: Text, tier: Tier) -> list[list[Span]]:
     """For each clause, where it matches."""
     if tier.literal and (literal := printable(tier.literal).replace("\n", " ").replace("\t", " ").strip()):
-        spans = [match.span() for match in islice(re.finditer(re.escape(literal), text, re.I), _MAX_MATCHES)]
+        spans = [
+            match.span() for match in islice(re.finditer(re.escape(literal), known.text, re.I), _MAX_MATCHES)
+        ]
         if spans or not tier.patterns:
             return [spans]
-    folded, place = shadow(text)
-    return [
-        [
-            (place(match.start()), place(match.end() - 1) + 1)
-            for match in islice(each.finditer(folded), _MAX_MATCHES)
-        ]
-        for each in tier.patterns
-    ]
+    return [known.result(_spans, pattern) for pattern in tier.patterns]
+
+
+def _spans(known: Text, pattern: str) -> list[Span]:
+    folded, place = known.shadow
+    matches = islice(re.finditer(pattern, folded), _MAX_MATCHES)
+    return [(place(match.start()), place(match.end() - 1) + 1) for match in matches]
 
 
 def _anchor(found: list[list[Span]]) -> Span:

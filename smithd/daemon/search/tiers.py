@@ -54,16 +54,16 @@ class Tier:
     in_metadata: bool = False
 
     @cached_property
-    def patterns(self) -> list[re.Pattern[str]]:
+    def patterns(self) -> list[str]:
         """For each clause, what it matches in folded text."""
         if self.match == "phrase" and self.query.words:
-            return [re.compile(_whole(self.query.words, _IN_SHADOW))]
+            return [_whole(self.query.words, _IN_SHADOW)]
         if self.match == "words" and not self.forms:
             clauses = [[_whole(term.words, _IN_SHADOW) for term in clause] for clause in self.query.clauses]
         else:
             others = _both(self.forms, self.typos)
             clauses = [[_loose(term, others, _IN_SHADOW) for term in clause] for clause in self.query.clauses]
-        return [re.compile("|".join(terms)) for terms in clauses]
+        return ["|".join(terms) for terms in clauses]
 
 
 def _both(forms: Typos, typos: Typos) -> Typos:
