@@ -65,12 +65,12 @@ lint: .venv/.ready-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Installed as users have it, since an editable install starts more slowly.
+# Installed as users have it, since an editable install starts more slowly. LOGS adds real logs.
 bench:
 	@$(call PREPARE,.bench/smith)
 	rm -rf build
 	.bench/smith/bin/pip install --quiet --constraint constraints.txt .
-	.bench/smith/bin/python bench/run.py $(ARGS)
+	.bench/smith/bin/python bench/run.py $(if $(LOGS),--logs "$(LOGS)") $(ARGS)
 
 # LOGS is a folder with agents' logs.
 bench-history: .venv/.ready-dev

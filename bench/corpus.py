@@ -7,6 +7,9 @@ the counts and the planted needles: made-up words that each occur in exactly one
 Prose and code are drawn from the running Python's standard library, so word frequencies are
 natural, and one seed gives one corpus for one Python version. The text means nothing: use it
 for speed and completeness, never to judge ranking.
+
+Its proportions are those of 412 real sessions: 230 traces a session, 32 a turn, and 1 kB of text
+each, of which 6% is said, 5% thought, 16% calls, 41% files that were read and 32% other output.
 """
 
 import argparse
@@ -14,12 +17,13 @@ import json
 import random
 import re
 import sysconfig
-import uuid
 from collections import Counter
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
+
+import msgspec
 
 PROJECTS = [
     f"/home/dev/src/{a}-{b}"
@@ -54,44 +58,54 @@ class Text:
     def prose(self, most: int) -> str:
         return " ".join(self.rng.choices(self.sentences, k=self.rng.randint(1, most)))
 
+    def code(self, usual: float) -> tuple[str, str]:
+        """A file's name and some of its lines, about `usual` of them on average."""
+        name, lines = self.rng.choice(self.files)
+        count = min(600, 1 + int(usual * self.rng.lognormvariate(-0.6, 1.1)))
+        first = self.rng.randrange(max(len(lines) - count, 1))
+        return name, "\n".join(lines[first : first + count]).strip() or "(no output)"
+
     def tool_use(self, cwd: str) -> tuple[str, Block, str]:
         """A tool's name, its input and its output."""
-        name, lines = self.rng.choice(self.files)
-        count = min(600, 1 + int(self.rng.lognormvariate(2.4, 1.3)))
-        first = self.rng.randrange(len(lines))
-        code = "\n".join(lines[first : first + count]).strip() or "(no output)"
-        path = f"{cwd}/{name}"
-        match self.rng.choice(("Read", "Read", "Bash", "Bash", "Edit")):
-            case "Read":
-                return "Read", {"file_path": path, "offset": first}, code
-            case "Edit":
-                change = {"file_path": path, "old_string": code[:200], "new_string": code[-300:]}
-                return "Edit", change, f"Updated {path}"
+        if (draw := self.rng.random()) < 0.25:
+            name, code = self.code(120)
+            return "Read", {"file_path": f"{cwd}/{name}"}, code
+        name, code = self.code(36)
+        if draw < 0.4:
+            old, new = code[: len(code) // 3], code[len(code) // 6 :]
+            return (
+                "Edit",
+                {"file_path": f"{cwd}/{name}", "old_string": old, "new_string": new},
+                f"Updated {name}",
+            )
         commit = f"{self.rng.getrandbits(40):010x}"
-        return "Bash", {"command": f"git show {commit} -- {name}"}, f"commit {commit}\n{code}"
+        given = {"command": f"git show {commit} -- {name}", "description": self.prose(3)}
+        return "Bash", given, f"commit {commit}\n{code}"
 
 
 def conversation(text: Text, cwd: str) -> Iterator[tuple[str, Block]]:
     """Endless turns of a prompt, some tool calls and an answer, as (kind, block)."""
     rng = text.rng
     while True:
-        yield "user", {"type": "text", "text": text.prose(4)}
-        for _ in range(rng.randint(0, 6)):
-            if rng.random() < 0.4:
-                yield "assistant", {"type": "text", "text": text.prose(3)}
+        yield "user", {"type": "text", "text": text.prose(12)}
+        for _ in range(rng.randint(0, 26)):
+            if rng.random() < 0.12:
+                yield "thinking", {"type": "thinking", "thinking": text.prose(32)}
+            if rng.random() < 0.2:
+                yield "assistant", {"type": "text", "text": text.prose(5)}
             name, arguments, output = text.tool_use(cwd)
-            call = f"toolu_{rng.getrandbits(96):024x}"
+            call, failed = f"toolu_{rng.getrandbits(96):024x}", rng.random() < 0.05
             yield "tool_call", {"type": "tool_use", "id": call, "name": name, "input": arguments}
             yield (
                 "tool_result",
-                {
-                    "type": "tool_result",
-                    "tool_use_id": call,
-                    "content": output,
-                    "is_error": rng.random() < 0.05,
-                },
+                {"type": "tool_result", "tool_use_id": call, "content": output, "is_error": failed},
             )
-        yield "assistant", {"type": "text", "text": text.prose(14)}
+        yield "assistant", {"type": "text", "text": text.prose(34)}
+
+
+def new_id(rng: random.Random) -> str:
+    digits = f"{rng.getrandbits(128):032x}"
+    return f"{digits[:8]}-{digits[8:12]}-4{digits[13:16]}-a{digits[17:20]}-{digits[20:]}"
 
 
 def message(rng: random.Random, kind: str, block: Block) -> Block:
@@ -117,12 +131,12 @@ def write_logs(out: Path, total: int, seed: int) -> Block:
     needles: list[Block] = []
     sessions = written = 0
     while written < total:
-        session, cwd = str(uuid.UUID(int=rng.getrandbits(128), version=4)), rng.choice(PROJECTS)
-        length = min(total - written, 6 + int(rng.lognormvariate(4.6, 1.2)))
+        session, cwd = new_id(rng), rng.choice(PROJECTS)
+        length = min(total - written, 6 + int(rng.lognormvariate(4.7, 1.2)))
         when, parent = START + SPAN * (written / total), None
         path = out / ".claude/projects" / cwd.replace("/", "-") / f"{session}.jsonl"
         path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("w") as log:
+        with path.open("wb") as log:
             for _, (kind, block) in zip(range(length), conversation(text, cwd), strict=False):
                 due = len(needles) * total // NEEDLES <= written and len(needles) < NEEDLES
                 if due and kind == ("user", "assistant", "tool_result")[len(needles) % 3]:
@@ -130,7 +144,7 @@ def write_logs(out: Path, total: int, seed: int) -> Block:
                     block["content" if kind == "tool_result" else "text"] += f" {word} "
                     needles.append({"word": word, "session": session, "kind": kind, "cwd": cwd})
                 when += timedelta(seconds=rng.uniform(1, 20))
-                body, line_id = message(rng, kind, block), str(uuid.UUID(int=rng.getrandbits(128)))
+                body, line_id = message(rng, kind, block), new_id(rng)
                 line = {
                     "parentUuid": parent,
                     "isSidechain": False,
@@ -144,7 +158,7 @@ def write_logs(out: Path, total: int, seed: int) -> Block:
                     "uuid": line_id,
                     "timestamp": when.isoformat(timespec="milliseconds")[:-6] + "Z",
                 }
-                log.write(json.dumps(line, separators=(",", ":")) + "\n")
+                log.write(msgspec.json.encode(line) + b"\n")
                 parent, written = line_id, written + 1
                 kinds[kind] += 1
         sessions += 1

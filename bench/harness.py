@@ -19,8 +19,12 @@ SMITH = str(Path(sys.executable).with_name("smith"))
 WORK = Path(__file__).resolve().parents[1] / ".bench"
 
 
+def folders_of(corpus: Path) -> list[Path]:
+    return [corpus / name for name in (".claude", ".codex") if (corpus / name).is_dir()]
+
+
 class Home:
-    """A scratch HOME whose Claude Code logs are the corpus."""
+    """A scratch HOME whose agents' logs are the corpus."""
 
     def __init__(self, path: Path, corpus: Path | None) -> None:
         self.path = path
@@ -31,8 +35,8 @@ class Home:
             "LANG": "C.UTF-8",
             "TERM": "xterm-256color",
         }
-        if corpus:
-            (path / ".claude").symlink_to(corpus / ".claude")
+        for logs in folders_of(corpus) if corpus else ():
+            (path / logs.name).symlink_to(logs)
 
     def run(self, *command: str | Path) -> float:
         """The seconds that a whole process takes."""

@@ -4,14 +4,16 @@ import json
 import re
 import shutil
 import uuid
-from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any
+from statistics import median
 
-from harness import WORK
+import screen
+import search
+from harness import WORK, ms, percentile, row, scratch_home, timed
 
 COPIES = 3
+_QUERIES = 60
 _UUID = re.compile(rb"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _CALL = re.compile(rb"\b(msg|req|toolu|call)_(?=[0-9A-Za-z]{16})")
 
@@ -37,10 +39,23 @@ def _renamed(number: int, data: bytes) -> bytes:
 
 
 def keywords_in(questions: Path) -> list[str]:
-    found = json.loads(questions.read_text())
-    listed = found["questions"] if isinstance(found, dict) else found
-    return [each["keywords"] for each in listed if each.get("keywords")]
+    return [each["keywords"] for each in json.loads(questions.read_text()) if each.get("keywords")][:_QUERIES]
 
 
-def keystrokes(queries: list[str]) -> Iterator[dict[str, Any]]:
-    return ({"query": query[:end]} for query in queries for end in range(1, len(query) + 1))
+def run(logs: Path, questions: Path) -> None:
+    folder, queries = copies_of(logs), keywords_in(questions)
+    with scratch_home(folder) as home:
+        grep = search.beside_peers(home, folder, queries[0].split()[0])
+        daemon = home.connect()
+        keys = [query[:end] for query in queries for end in range(1, len(query) + 1)]
+        times = [timed(daemon.call, "search", {"query": typed}) for typed in keys]
+        row("keys typed; one `rg -lF`", f"{len(keys):,}; {ms(grep)}")
+        for name, time, share in (("median", median(times), 1 / 10), ("p95", percentile(times, 95), 1 / 3)):
+            row(
+                f"keystroke, {name}",
+                f"{ms(time)}; {time / grep:.2f} ×",
+                f"{share:.2f} ×",
+                time <= share * grep,
+            )
+        search.at_rest(home, folder)
+        screen.run(home, queries[:15])

@@ -51,10 +51,12 @@ def report(name: str, daemon: Connection, asked: list[dict[str, Any]], target: f
     row(name, measured, f"{target * 1000:.0f} ms", slow <= target)
 
 
-def run(home: Home, truth: dict[str, Any]) -> None:
+def run(home: Home, truth: dict[str, Any], with_vectors: bool) -> None:
     daemon, rng, asked = home.connect(), random.Random(1), list(questions(truth))
     wait_until_idle(daemon)
     report("recall by words, p95", daemon, asked, 0.05)
+    if not with_vectors:
+        return
     count = add_vectors(daemon, rng)
     asked = [params | {"vector": random_vector(rng)} for params in asked]
     report(f"recall with {count:,} random vectors, p95", daemon, asked, 0.12)

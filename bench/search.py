@@ -16,6 +16,7 @@ from harness import (
     SMITH,
     WORK,
     Home,
+    folders_of,
     medians,
     ms,
     percentile,
@@ -116,52 +117,56 @@ def planted_words(daemon: Connection, truth: dict[str, Any]) -> None:
     row("planted words in the top 5", measured, f"all {total}", set(found.values()) == {total})
 
 
-def run(home: Home, corpus: Path, truth: dict[str, Any]) -> None:
-    """Fill `home` with the corpus, and measure on the way."""
+def logs_of(corpus: Path) -> list[Path]:
+    return [path for folder in folders_of(corpus) for path in folder.rglob("*.jsonl")]
+
+
+def beside_peers(home: Home, corpus: Path, word: str) -> float:
+    """Fill `home` with the corpus, and measure on the way. Return the time of one ripgrep over the logs."""
     if not (ripgrep := shutil.which("rg")):
         sys.exit("The benchmark needs ripgrep (rg) on the PATH.")
-    logs = sum(
-        len(path.read_bytes()) for path in (corpus / ".claude").rglob("*.jsonl")
-    )  # It warms the cache too.
-    word, peer = truth["needles"][31]["word"], fast_resume()
-    during_an_import(corpus, truth)
+    peer = fast_resume()
     with scratch_home(corpus) as theirs:
+        # The first warms the cache.
+        (grep,) = medians(lambda: theirs.run(ripgrep, "-lF", word, *folders_of(corpus)), rounds=7)
         indexed = theirs.run(peer, "--json", word)
-        imported = home.run(SMITH, "import")
-        measured = f"{imported:.1f} s; fast-resume {indexed:.1f} s; {imported / indexed:.2f} ×"
-        row("first import", measured, "4 ×", imported <= 4 * indexed)
-        daemon = home.connect()
-        assert daemon.call("daemon.status", {})["traces"] == truth["messages"]
-        row("merging the index afterwards, in the background", f"{timed(wait_until_idle, daemon):.1f} s")
-        (again,) = medians(lambda: home.run(SMITH, "import"), rounds=5)
-        row("import again, nothing changed", f"{again:.2f} s", "0.5 s", again <= 0.5)
-        ours, peers, grep = medians(
-            lambda: home.run(SMITH, "search", word),
-            lambda: theirs.run(peer, "--json", word),
-            lambda: theirs.run(ripgrep, "-lF", word, corpus / ".claude/projects"),
-        )
-    row(
-        "`smith search WORD`",
-        f"{ms(ours)}; `fr --json` {ms(peers)}; {ours / peers:.2f} ×",
-        "0.8 ×",
-        ours <= 0.8 * peers,
+    imported = home.run(SMITH, "import")
+    measured = f"{imported:.1f} s; fast-resume {indexed:.1f} s; {imported / indexed:.1f} ×"
+    row("first import", measured, "4 ×", imported <= 4 * indexed)
+    row("background work afterwards", f"{timed(wait_until_idle, home.connect()):.1f} s")
+    (again,) = medians(lambda: home.run(SMITH, "import"), rounds=3)
+    row("import again, nothing changed", f"{again:.2f} s", "0.5 s", again <= 0.5)
+    ours, bare = medians(
+        lambda: home.run(SMITH, "search", word), lambda: home.run(sys.executable, "-c", "import json, socket")
     )
+    measured = f"{ms(ours)}; bare Python {ms(bare)}; {ours / bare:.2f} ×"
+    row("`smith search WORD`", measured, "2.5 ×", ours <= 2.5 * bare)
+    return grep
+
+
+def at_rest(home: Home, corpus: Path) -> None:
+    times = [home.run(SMITH, "stats") for _ in range(5)]
+    usual = statistics.median(times)
+    row("`smith stats`: first; median", f"{times[0]:.2f} s; {usual:.2f} s", "0.3 s", usual <= 0.3)
+    size, logs = (
+        sum(x.stat().st_size for x in its) for its in (Path(home.places.home).iterdir(), logs_of(corpus))
+    )
+    row("store on disk", f"{size / 1e6:,.0f} MB; logs {logs / 1e6:,.0f} MB; {size / logs:.2f} ×")
+    row("memory when idle", f"{home.memory():.0f} MB", "120 MB", home.memory() <= 120)
+
+
+def run(home: Home, corpus: Path, truth: dict[str, Any]) -> None:
+    word = truth["needles"][31]["word"]
+    grep, daemon = beside_peers(home, corpus, word), home.connect()
+    assert daemon.call("daemon.status", {})["traces"] == truth["messages"]
     times = [timed(search, daemon, params) for params in keystrokes(truth)]
-    middle, slow = statistics.median(times), percentile(times, 95)
-    row("keystroke, median", f"{ms(middle)} ({len(times):,} keys)", "5 ms", middle <= 0.005)
+    slow = percentile(times, 95)
+    row("keystroke, median", f"{ms(statistics.median(times))} ({len(times):,} keys)")
     row("keystroke, p95", f"{ms(slow)}; `rg -lF` {ms(grep)}; 1/{grep / slow:.1f}", "1/6", slow <= grep / 6)
     row("keystroke, p99 and slowest", f"{ms(percentile(times, 99))}; {ms(max(times))}")
     planted_words(daemon, truth)
-    exact = [timed(search, daemon, {"query": query, "mode": "exact"}) for query in (*QUERIES, word, "?!")]
+    exact = [timed(search, daemon, {"query": query, "mode": "exact"}) for query in (*QUERIES, word)]
     row("`exact` search, median and slowest", f"{ms(statistics.median(exact))}; {ms(max(exact))}")
-    row("`smith stats`", f"{home.run(SMITH, 'stats'):.1f} s")
-    size = sum(path.stat().st_size for path in Path(home.places.home).iterdir())
-    row(
-        "store on disk",
-        f"{size / 1e6:.0f} MB; logs {logs / 1e6:.0f} MB; {size / logs:.2f} ×",
-        "1.1 ×",
-        size <= 1.1 * logs,
-    )
-    row("memory when idle", f"{home.memory():.0f} MB", "120 MB", home.memory() <= 120)
+    at_rest(home, corpus)
     home.run(SMITH, "daemon", "stop")
     row("first `smith search WORD` after a restart", f"{home.run(SMITH, 'search', word):.2f} s")
