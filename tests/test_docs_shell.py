@@ -22,7 +22,7 @@ NEEDS = {
     "a container": r"^docker |\bsmithd &",
     "a model to download": r"^smith semantic enable",
     "the user's service manager": r"^smith daemon install",
-    "packages to install": r"^(make|pip) ",
+    "packages to install": r"^(make|pip|uv) ",
 }
 
 # The user's own programs, which the examples pipe from or have smith start.
@@ -57,6 +57,7 @@ def project(home, monkeypatch):
     history.write_history(home)
     for name, script in STAND_INS.items():
         write(folder / name, f"#!/bin/sh\n{script}\n").chmod(0o755)
+    write(folder / "logs/ann.jsonl", '{"role": "user", "content": "Where is my parcel?"}\n')
     write(home / ".smith/config.toml", '[model]\ncommand = ["model"]\n')
     monkeypatch.setenv("PATH", os.pathsep.join([str(folder), str(Path(sys.executable).parent), os.defpath]))
     monkeypatch.delenv("OPENCODE_CONFIG_DIR", raising=False)

@@ -227,8 +227,9 @@ def test_the_public_samples_are_found_under_the_right_roles(samples, client):
 
 
 def test_the_manuals_plug_in_works_and_a_broken_one_costs_nothing(home, smith, client, monkeypatch):
-    manual = (Path(__file__).parents[1] / "docs/importing.md").read_text()
-    write(home / "site/helpdesk_smith.py", manual.split("```python\n")[1].split("```")[0])
+    manual = (Path(__file__).parents[1] / "docs/programming.md").read_text()
+    example = manual.split("## Writing an importer plug-in")[1].split("```python\n")[1]
+    write(home / "site/helpdesk_smith.py", example.split("```")[0])
     write(home / "site/helpdesk-1.dist-info/METADATA", "Name: helpdesk\nVersion: 1\n")
     points = "[smith.importers]\nhelpdesk = helpdesk_smith:FORMAT\nbroken = nowhere:FORMAT\n"
     write(home / "site/helpdesk-1.dist-info/entry_points.txt", points)
