@@ -24,7 +24,7 @@ def working_folder() -> Path:
 def namespace(folder: Path | None = None, create: bool = True) -> str:
     """Of a folder whose links are resolved, or the current one. Without `create` it writes nothing."""
     top, git = _top(folder or working_folder())
-    # A copy has another inode. A folder that is made anew may get the same one again, but not its stamp.
+    # A copy has another inode. A recreated folder may get the same one, but not its stamp.
     inode = top.stat().st_ino
     stamp = git and _stamp_in(git / f"smith-checkout-{inode}", create)
     stamp = stamp or _stamp_on(top, create) or f"{socket.gethostname()} {top}"

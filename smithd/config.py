@@ -159,7 +159,7 @@ class Settings:
         return status.st_ctime_ns, status.st_size
 
     def current(self) -> Config:
-        """The latest settings that had no mistake, so that a slip in the file costs no write."""
+        """The latest settings that had no mistake, so that an error in the file blocks no write."""
         if (stamp := self._read_stamp()) != self._stamp:
             try:
                 self._config, self._mistake = load_config(self._path), None
@@ -170,7 +170,7 @@ class Settings:
         return self._config
 
     def checked(self) -> Config:
-        """The settings, or their mistake: for work that can wait until it is mended."""
+        """The settings, or their mistake: for work that can wait until it is fixed."""
         config = self.current()
         if self._mistake:
             raise ValidationError(self._mistake)

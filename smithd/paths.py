@@ -33,9 +33,9 @@ class Places:
         self.hub = os.path.join(self.home, "hub.json")
         self.hub_copy = os.path.join(self.home, "hub.db")
         self.last_hub_key = os.path.join(self.home, "last-hub-key.json")
-        # The daemon holds this for life, and keeps its pid in it.
+        # The daemon holds this until it exits, and keeps its pid in it.
         self.lock = os.path.join(self.home, "smithd.lock")
-        # Clients take turns at this to start or replace the daemon.
+        # Clients hold this lock to start or replace the daemon.
         self.start_lock = os.path.join(self.home, "start.lock")
         # A daemon at a named socket is somebody else's to start.
         self.external = bool(socket)

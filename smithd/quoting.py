@@ -23,14 +23,14 @@ _RECORD = f"{OPENING}{_BREAK}{re.escape(NOTICE)}(?:{_WHOLE}|{_CUT_OFF})"
 
 
 def without_records(text: str) -> str:
-    """The very same object if it has none."""
+    """The same object if it has none."""
     if text.startswith(HAND_OVER) and (end := text.rfind("\n\n`smith ")) > 0:
         text = LEFT_OUT + text[end:]
     return re.sub(_RECORD, LEFT_OUT, text) if OPENING in text else text
 
 
 def quote(text: str) -> str:
-    """Each line behind a mark, so that none can pass for a heading or for the record's end."""
+    """Prefix each line with a marker, so that none can pass for a heading or for the record's end."""
     return "> " + text.replace("\n", "\n> ")
 
 

@@ -33,7 +33,7 @@ def project_of(folder: str) -> tuple[str, str | None]:
         if (above := os.path.dirname(top)) == top:  # A root, which may also be spelled //.
             break
         top = above
-    # Worktrees are removed when their work is done, so the path is all that tells of their repository.
+    # Worktrees are removed when their work is done, so the path is all that identifies their repository.
     found = _WORKTREE.match(folder)
     if not found or found["top"] == home or _HOME.fullmatch(found["top"]):
         return folder, None

@@ -233,7 +233,7 @@ class Reader:
         return self.typed(line, command.get("prompt"), session, trace_id, time)
 
     def taken(self, line: JsonObject, following: NewTrace) -> list[NewTrace]:
-        """The same, where only the queue tells of it."""
+        """The same, where only the queue records it."""
         if following.role not in ("user", "assistant"):
             return []
         reply = as_text(as_object(line.get("message")).get("id")) if following.role == "assistant" else None

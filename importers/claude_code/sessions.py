@@ -1,4 +1,4 @@
-"""What Claude Code's lines tell of their sessions: id, folder, branch, agent and title."""
+"""What Claude Code's lines say about their sessions: id, folder, branch, agent and title."""
 
 import re
 from typing import Any

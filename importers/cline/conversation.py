@@ -131,7 +131,7 @@ class Conversation:
 
 
 def _verdict(text: str) -> JsonObject:
-    """Roo Code tells of an approval, a refusal or an error in a line of JSON."""
+    """Roo Code reports an approval, a refusal or an error in a line of JSON."""
     return as_object(parsed_arguments(text.partition("\n")[0])) if text.startswith('{"status":') else {}
 
 

@@ -1,4 +1,4 @@
-"""The thread, turn and time of the line at hand, of which traces' ids are made."""
+"""The thread, turn and time of the current line, of which traces' ids are made."""
 
 from datetime import datetime
 

@@ -53,7 +53,7 @@ class Reader:
         self.tools = Tools(state, self.at)
         self.tokens = Tokens(state.setdefault("tokens", {}))
         self.repeats = Repeats(source, state.setdefault("repeats", {}))
-        # Whether the line at hand was taken back by a revert.
+        # Whether the current line was taken back by a revert.
         self.is_reverted = False
 
     def convert(self, line: JsonObject) -> Sequence[Record]:

@@ -155,7 +155,7 @@ class _Walk:
         self.calls: list[tuple[str, Any]] = []
         self.prints: list[Print] = []
         self.work = work
-        # Whether the code at hand may not run at all, and whether it may run many times.
+        # Whether the current code may not run at all, and whether it may run many times.
         self.optional = self.repeated = False
 
     def value(self, node: Node, scope: Scope) -> Any:

@@ -82,7 +82,7 @@ def _made_at(identifier: Any) -> float | None:
 
 
 class Lineage:
-    """Which thread the line at hand belongs to.
+    """Which thread the current line belongs to.
 
     A fork may start with a copy of its parent's lines, under new times and with no mark at the end. The
     copy ends at the ordinal that the header names; failing that, at the first turn that is younger than
@@ -160,7 +160,7 @@ class Lineage:
             state["written"] = max(state["written"], written.timestamp())
 
     def time(self, written: datetime | None) -> datetime | None:
-        """When the line at hand happened. For a copy, the start of its turn or thread is the best guess."""
+        """When the current line happened. For a copy, the start of its turn or thread is the best guess."""
         if not self.copying:
             return written
         return parse_time(self.state.get("turn_begun") or self.owner["begun"]) or written

@@ -23,7 +23,7 @@ _START = "the start"
 
 
 def link_by(line: JsonObject, id: str, parent: str) -> tuple[str | None, str | None]:
-    """For a log in which a null parent means the very start, as after an edit of the first prompt."""
+    """For a log in which a null parent means the start, as after an edit of the first prompt."""
     return as_text(line.get(id)), _START if line.get(parent, "") is None else as_text(line.get(parent))
 
 

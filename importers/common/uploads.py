@@ -1,4 +1,4 @@
-"""What stands in a prompt for a file that came with it."""
+"""The placeholder in a prompt for a file that came with it."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Continue: a JSON file for each session, which is written anew each time, and an index with their dates."""
+"""Continue: a JSON file for each session, which is written again each time, and an index with their dates."""
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path

@@ -62,7 +62,7 @@ def read_transcript(source: Source) -> Iterator[Record]:
         yield from own
         return
     # The store's traces stand for the lines, so that results are in their places whichever is read first.
-    # Only the lines tell of a turn that failed.
+    # Only the lines record a turn that failed.
     failures = [each for each in own if isinstance(each, NewTrace) and each.success is False]
     yield from fuller[:1]
     for failure in failures:

@@ -84,7 +84,7 @@ class Database:
         self.state["chats"] = marks
 
     def _marks(self) -> dict[str, str]:
-        """A row that is written again gets a new rowid, so the index alone tells of changes."""
+        """A row that is written again gets a new rowid, so the index alone reveals changes."""
         query = f"SELECT key, rowid, octet_length(value) FROM {TABLE} WHERE {_BELOW} ORDER BY +rowid"
         marks = {}
         for key, *own in self.db.execute(query, ("composerData",)):

@@ -1,4 +1,4 @@
-"""Goose's database. A compaction writes a session's rows anew, and an edit deletes those after it."""
+"""Goose's database. A compaction writes a session's rows again, and an edit deletes those after it."""
 
 from collections.abc import Iterator
 

@@ -105,7 +105,7 @@ class Conversation:
         self._keep(key, turn, False)
 
     def _turn(self, key: str, message: Message) -> Turn:
-        """Its id is the same when Hermes writes the rows anew, and in the session's files."""
+        """Its id is the same when Hermes writes the rows again, and in the session's files."""
         self._numbers[key] += 1
         return Turn(self.session, f"{key}.{self._numbers[key]}", message.time, self._model)
 

@@ -44,7 +44,7 @@ class _Reader:
         self.is_latest = latest == source.found_at
         is_in_workspace = latest.parent.name == "chatSessions"
         self._folder = workspace_folder(source, latest.parent.parent) if is_in_workspace else None
-        # The ends of each request's trace ids. A file that is written anew has lost what was taken back.
+        # The ends of each request's trace ids. A file that is written again has lost what was taken back.
         self._given: dict[str, list[str]] = state.setdefault("given", {})
         self.unknown: dict[str, list[Any]] = {}
 

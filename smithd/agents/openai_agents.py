@@ -19,7 +19,7 @@ __all__ = ["SmithSession"]
 _FRAMEWORK = "openai_agents"
 # The type of the part that marks where the session was cleared.
 _CLEARED = "openai_agents_cleared"
-# A function's output has no flag, so the SDK's own messages are all that tells of these.
+# A function's output has no flag, so the SDK's own messages are the only sign of these.
 _FAILED = re.compile(r"An error occurred while running the tool\.|Tool '.*' timed out after ")
 _REFUSED = "Tool execution was not approved."
 _ARGUMENTS = ("arguments", "input", "action", "operation", "queries", "code")

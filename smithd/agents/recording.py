@@ -95,7 +95,7 @@ def hide_secrets(
 def _masker(client: Client) -> Masker:
     try:
         return masker_for(load_config(client.places.config).masking)
-    except ValidationError as error:  # As in the daemon, a slip in the file costs no write.
+    except ValidationError as error:  # As in the daemon, an error in the file blocks no write.
         log.warning("%s", error)
         return masker_for(MaskingConfig())
 

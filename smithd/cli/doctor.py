@@ -59,7 +59,7 @@ def doctor(repair: bool, as_json: bool) -> None:
         try:
             findings += [(name, finding) for finding in check(places)]
         except (SmithError, OSError) as error:
-            findings.append((name, Finding("problem", str(error), f"mend that, or see {places.log}")))
+            findings.append((name, Finding("problem", str(error), f"fix that, or see {places.log}")))
     healthy = all(finding.level != "problem" for _, finding in findings)
     if as_json:
         output.print_json(
@@ -154,7 +154,7 @@ def _daemon(places: Places) -> Findings:
     try:
         status = call("daemon.status")
     except SmithError as error:
-        yield Finding("problem", str(error), "mend the problems above, and run `smith daemon restart`")
+        yield Finding("problem", str(error), "fix the problems above, and run `smith daemon restart`")
         return
     yield Finding(
         "ok", f"smith {status['version']} runs as pid {status['pid']}; Python {platform.python_version()}"

@@ -64,7 +64,7 @@ def forget(text: str | None, yes: bool, dry_run: bool, as_json: bool, **filters:
 @_dry_run
 @output.json_option
 def redact(yes: bool, dry_run: bool, as_json: bool) -> None:
-    """Mask the stored history anew, by today's patterns.
+    """Mask the stored history again, by today's patterns.
 
     \b
     Example:

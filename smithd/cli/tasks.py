@@ -252,7 +252,7 @@ def wait_command(as_json: bool, **params: Any) -> None:
 
 @_on_a_task
 def delete(as_json: bool, **params: Any) -> None:
-    """Delete a task, so that it can be claimed anew.
+    """Delete a task, so that it can be claimed again.
 
     \b
     Example:

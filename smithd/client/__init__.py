@@ -1,1 +1,1 @@
-"""The way in to the daemon, for every front end and program."""
+"""The daemon's client, for every front end and program."""

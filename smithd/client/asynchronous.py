@@ -37,7 +37,7 @@ class _Channel(asyncio.Protocol):
 
     @property
     def usable(self) -> bool:
-        # After a fork the socket is closed, behind the transport's back.
+        # After a fork the socket is closed, without the transport knowing.
         return not self._connection.closed and not self._transport.is_closing()
 
     def close(self) -> None:

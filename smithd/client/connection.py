@@ -213,7 +213,7 @@ def reach_running(places: Places) -> Connection | None:
 
 
 def _is_older(connection: Connection) -> bool:
-    """Only a newer client replaces a daemon, so that two installations never take turns at it."""
+    """Only a newer client replaces a daemon, so that two installations never keep replacing it."""
 
     def numbers(version: str) -> list[int]:
         return [int(part) for part in version.split(".") if part.isdigit()]

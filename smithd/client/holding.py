@@ -148,7 +148,7 @@ class Locks(LockMethods[Blocking]):
 
 
 def _insist(client: "Client", held: Lease, request: Request[R]) -> R:
-    """Finished work is not given up because the daemon is away, while the lease runs."""
+    """Finished work is not given up because the daemon is unreachable, while the lease runs."""
     while True:
         try:
             return cast(R, client._request(request))

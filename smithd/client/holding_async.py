@@ -151,7 +151,7 @@ class AsyncLocks(LockMethods[Awaiting]):
 
 
 async def _insist(client: "AsyncClient", held: Lease, request: Request[R]) -> R:
-    """Finished work is not given up because the daemon is away, while the lease runs."""
+    """Finished work is not given up because the daemon is unreachable, while the lease runs."""
     while True:
         try:
             return cast(R, await client._request(request))

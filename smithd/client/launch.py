@@ -62,7 +62,7 @@ def running_pid(places: Places) -> int | None:
 
 
 def _open_start_lock(places: Places) -> int:
-    """A sandbox may tell that there is no socket, and refuse only this first write."""
+    """A sandbox may report that there is no socket, and refuse only this first write."""
     try:
         places.create()
         return os.open(places.start_lock, os.O_RDWR | os.O_CREAT, 0o600)

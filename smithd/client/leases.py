@@ -1,4 +1,4 @@
-"""Holding a claim or a lock while work goes on: what the blocking and the asyncio way have in common."""
+"""Holding a claim or a lock during work: the code that the blocking and asyncio clients share."""
 
 import os
 import time

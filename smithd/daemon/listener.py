@@ -58,7 +58,7 @@ class Listener:
         return uid
 
     async def ensure_bound(self) -> None:
-        """Listen, or listen anew if the socket's file has been deleted."""
+        """Listen, or listen again if the socket's file has been deleted."""
         path = self._places.socket
         if self._identity and self._identity == file_identity(path):
             return

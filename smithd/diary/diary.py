@@ -130,7 +130,7 @@ class Diary:
             return len(chain.files), owed
 
     def close(self, ref: str, kind: str, title: str) -> bool:
-        """Record that a task owes an entry, and tell whether that is new."""
+        """Record that a task owes an entry, and return whether that is new."""
         with self.opened() as (chain, witness):
             if self.debts_for(ref, witness):
                 return False

@@ -1,4 +1,4 @@
-"""Sealing one entry, and verifying one with nothing else at hand."""
+"""Sealing one entry, and verifying one on its own."""
 
 import base64
 import hashlib

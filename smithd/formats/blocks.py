@@ -20,7 +20,7 @@ _PLACEHOLDERS = {
 
 
 def placeholder(mime_type: Any) -> str:
-    """What stands in the text for a file."""
+    """The placeholder in the text for a file."""
     return IMAGE if str(mime_type).startswith("image/") else DOCUMENT
 
 

@@ -27,7 +27,7 @@ class Masker:
         return self._enabled and bool(self._patterns or finding.has_clue(text))
 
     def text(self, text: str) -> str:
-        """The text without its secrets: the very same object if it has none."""
+        """The text without its secrets: the same object if it has none."""
         # A marker may uncover another secret, by ending a word. Masking twice must change nothing.
         while self._enabled and (spans := self._secrets(text)):
             pieces, place = [], 0

@@ -51,7 +51,7 @@ class Mention(NamedTuple):
 
 
 def mention_at(text: str, start: int, end: int) -> Mention | None:
-    """The name around a clue, if it tells of a secret."""
+    """The name around a clue, if it suggests a secret."""
     if not (rest := _NAME_END.match(text, end)):
         return None
     end, head = rest.end(), text[max(start - 60, 0) : start]

@@ -1,4 +1,4 @@
-"""What a name tells of its value."""
+"""What a name suggests about its value."""
 
 import functools
 import re

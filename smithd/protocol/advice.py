@@ -17,7 +17,7 @@ class Fix(Struct, kw_only=True):
     `steps` are the edits and commands that succeeded, the agent's words, and the run in which the error was
     gone. Unless that run `passed`, it met another error, and the run that did pass follows it. `error` is the
     line that matched, with a `similarity` from 0 to 1. A `confident` fix passed after few changes, and is
-    for the very same error. `label` sums it up, and `text` tells it, with edits as diffs.
+    for exactly this error. `label` sums it up, and `text` tells it, with edits as diffs.
     """
 
     session: str

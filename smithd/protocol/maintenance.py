@@ -16,7 +16,7 @@ class Forgotten(Struct):
     that go too. `elsewhere` are files that smith leaves alone and that may still have it: source logs,
     diaries and backups. `ids` hold the text itself, and stay. `forks` are the sessions that began with
     traces of a forgotten one, and keep them. `beginnings` are the sessions in which a forgotten fork or
-    continuation began, and stay. `warning` tells of a hub out of reach.
+    continuation began, and stay. `warning` reports a hub out of reach.
     """
 
     sessions: int = 0

@@ -79,7 +79,7 @@ class Recall(Filtered[Recalled]):
 
 @method("semantic.enable", owner_only=True)
 class EnableSemantic(Request[Semantic]):
-    """Embed what people and agents said, with the ONNX model in `folder`. Another model starts afresh.
+    """Embed what people and agents said, with the ONNX model in `folder`. Another model starts over.
 
     The daemon downloads nothing: `smith semantic enable` fetches a model by its name. `name` is for display.
     Some models want a prefix before each question, or before each stored text.

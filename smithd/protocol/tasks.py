@@ -192,8 +192,8 @@ class Terms(Struct, kw_only=True):
 class ClaimTask(Terms, Request[Claim]):
     """Claim a task, unless it is held, done, or has failed too often. A refusal carries the task.
 
-    `force` runs a finished task again, but takes none from its holder. `retry` is for work that was mended:
-    it takes a failed task, and counts its failures anew. An `attached` claim is also freed when its
+    `force` runs a finished task again, but takes none from its holder. `retry` is for work that was fixed:
+    it takes a failed task, and counts its failures from zero. An `attached` claim is also freed when its
     connection closes. Repeating a `request_id` gives the same token.
     """
 

@@ -54,7 +54,7 @@ class Failure(Struct):
 
     `resolved` tells whether a run that covers it passed later, and `passed_as` in what form, if that was
     another. It is `in_doubt` if a later run only showed no error, as through a pipe. A `look_up` only read
-    or tried something out, and leaves nothing to mend.
+    or tried something out, and leaves nothing to fix.
     """
 
     command: str

@@ -56,7 +56,7 @@ def _paired(traces: Iterable[Trace]) -> list[Trace | Pair]:
         elif trace.kind == "message":
             items.append(trace)
         elif trace.kind == "summary" and trace.name != RECAP and not any(map(_is_work, items)):
-            # The log began with a compaction, so nothing else tells of the earlier work.
+            # The log began with a compaction, so nothing else records the earlier work.
             items.append(replace(trace, role="system", name="a summary of the earlier conversation"))
     followed = zip_longest(items, map(_is_work, items[1:]))
     return [item for item, is_answered in followed if is_answered or not _is_own_command(item)]

@@ -1,4 +1,4 @@
-"""What a person asked for, as told from the other things that stand in a prompt's place."""
+"""Separates a person's requests from the other messages that are logged as prompts."""
 
 import re
 

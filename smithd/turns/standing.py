@@ -12,7 +12,7 @@ Ending = Literal["asked", "answered", "stopped", "quick call", "slow call", "tho
 
 # The tools by which agents ask the user, or have a plan approved.
 _ASKING = re.compile(r"ask_?(?:user|question|followup)|request_user_input|exit_?plan_?mode|^question$", re.I)
-# No log tells of a prompt for permission. But reading or editing a file takes no longer than this.
+# No log records a permission prompt. But reading or editing a file takes no longer than this.
 _QUICK = timedelta(seconds=20)
 
 

@@ -229,7 +229,7 @@ class _Run:
         return job.name in proof and bool(re.search(proof[job.name], self.output, re.MULTILINE))
 
     def _echoes(self) -> Iterator[int]:
-        """The steps whose `echo` stands in the output, with 0 for an exit code."""
+        """The steps whose `echo` appears in the output, with 0 for an exit code."""
         for n, step in enumerate(self.line):
             text = " ".join(step.words[1:]).strip().replace("$?", "0") if step.program == "echo" else ""
             if text and f"\n{text}\n" in f"\n{self.output}\n":

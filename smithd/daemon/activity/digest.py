@@ -177,7 +177,7 @@ class _Project:
                 yield start, end
 
     def days(self) -> list[ProjectDay]:
-        # A pass in any session of the project mends a failure in another. A subagent's are its own affair.
+        # A pass in any session of the project fixes a failure in another. A subagent's are left out.
         attempts = [
             x for x in attempts_in(self._turns.items()) if self._since <= x.call.created_at < self._until
         ]

@@ -1,4 +1,4 @@
-"""Where the lines of an old edit stand in a file today. White space does not count."""
+"""Where the lines of an old edit are in a file today. White space does not count."""
 
 import re
 from collections import Counter, defaultdict
@@ -30,7 +30,7 @@ def weight(line: str) -> int:
 
 
 class Run(NamedTuple):
-    """So many lines of a hunk from `start` on, which stand in the file from `place` on."""
+    """So many lines of a hunk from `start` on, which are in the file from `place` on."""
 
     start: int
     place: int

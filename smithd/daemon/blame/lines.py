@@ -204,7 +204,7 @@ class Blamer:
         }
 
     def _held_of(self, hunk: Hunk) -> int:
-        """How much of a hunk stands in the file, if that is most of either."""
+        """How much of a hunk is in the file, if that is most of either."""
         lines = Sides(hunk).new
         held = sum(weight(lines[number]) for number in self.file.locate(lines).values())
         whole = min(weight("".join(lines)), weight("".join(self.file.lines)))

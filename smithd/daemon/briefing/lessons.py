@@ -56,7 +56,7 @@ def _read(folder: Path) -> list[entries.Entry]:
     labels, found = entries.labels(project_of(str(folder.parent))[0], None, None), []
     for entry in Chain(folder).entries:
         if entry.text and not entry.fault and not entry.nothing_learned and (time := instant(entry.time)):
-            # It stays the same when a fork is mended, and in each clone.
+            # It stays the same when a fork is fixed, and in each clone.
             id = hashlib.sha256(f"{entry.time} {entry.ref} {entry.text}".encode()).hexdigest()[:16]
             text = f"{entry.text}\n({entry.ref})" if entry.ref else entry.text
             found.append(entries.Entry("diary", id, to_micros(time), 0, labels=labels, content=text))

@@ -25,7 +25,7 @@ from smithd.turns.requests import is_go_ahead
 
 # What has lain longer has been dropped, or was settled where no log shows it.
 _FRESH = timedelta(days=7)
-# Beside the latest session, older ones tell of code that has changed since.
+# Beside the latest session, older ones describe code that has changed since.
 _RECENT = timedelta(days=14)
 _MAX_ITEMS = 3
 _OUTCOME_WIDTH = 220
@@ -103,7 +103,7 @@ def own_story(past: Past) -> str:
 def open_work(pasts: list[Past], now: datetime, own: Past | None) -> Iterator[str]:
     """`pasts` are the latest first. The asker's `own` session counts only for what it has since cured."""
     fresh = [each for each in pasts if now - each.session.updated_at <= _FRESH]
-    # Whoever went on to another session has passed over the question.
+    # If the user moved on to another session, the question is stale.
     if fresh and not own:
         name, note = fresh[0].name, fresh[0].note
         if note.question and not _ASKS_TO_GO_ON.fullmatch(note.question):

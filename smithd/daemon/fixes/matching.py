@@ -21,7 +21,7 @@ from smithd.daemon.store.words import split
 from smithd.protocol.advice import FindFixes
 from smithd.turns.output import OUTPUT_ENDS, output_ends
 
-# How alike two errors are: of one kind, and the very same.
+# How alike two errors are: of one kind, and identical.
 ALIKE, SAME = 0.7, 0.8
 # How many words of an error are looked up, and how many matches of each at most.
 _TERMS, _RARE = 8, 400

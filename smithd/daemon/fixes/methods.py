@@ -139,7 +139,7 @@ class _History:
         forced = any(map(_FORCED.search, commands[-1:])) and not _FORCED.search(
             self._call(failed).command or ""
         )
-        # A throwaway script that was written anew tells nobody anything.
+        # A throwaway script that was written again is of no use as a fix.
         is_sound = not forced and not any(job.is_trial for job in failed.verdict.failed)
         return Fix(
             **self._about(course, match),
@@ -151,11 +151,11 @@ class _History:
         )
 
     def took_edits(self, course: Course) -> bool:
-        """An edit mended the code of its day. When its error comes again, other code is at fault."""
+        """An edit fixed the code as it was then. When its error comes again, other code is at fault."""
         between = self._attempts[course.place + 1 : course.cure_place + 1]
         if any(each.call.action == "edit" and each.verdict.changes for each in between):
             return True
-        # A command that writes a scratch file, such as a log, has mended nothing.
+        # A command that writes a scratch file, such as a log, has fixed nothing.
         calls = {each.call.trace for each in between}
         turns = {id(each.turn): each.turn for each in between}.values()
         edits = (edit for turn in turns for edit in turn.edits if edit.done and edit.trace in calls)

@@ -15,7 +15,7 @@ from smithd.daemon.store.values import from_json, to_json
 _PARCEL_CHARACTERS = 1_000_000
 # MongoDB takes 16 MB in an entry.
 _PARCEL_GRAVES = 200_000
-# What a trace has on its way. A parcel names them, so that the schema can change.
+# The trace fields that are sent. A parcel names them, so that the schema can change.
 COLUMNS = ["position", "revised_at", *entries.Entry.__struct_fields__]
 
 # A session's fields, each with the time at which it was set.

@@ -167,7 +167,7 @@ def _take_session(
 def _blank_again(
     tx: Transaction, session: str, key: int, incoming: list[tuple[int, int | None, Prepared]], is_news: bool
 ) -> bool:
-    """Take what was forgotten out of the traces that a machine stored before it knew. Tell if any had it."""
+    """Blank forgotten text in traces that another machine stored earlier. Return whether any had it."""
     if (blanker := fingerprints.blanker_of(tx.db, session)) is None:
         return False
     if is_news:

@@ -77,7 +77,7 @@ class Server(ABC):
         return self.call(work, *arguments)  # The server may only have been restarted.
 
     def look_for_loss(self) -> None:
-        """A database can be emptied while its connection lasts. Then it is greeted anew."""
+        """A database can be emptied while its connection lasts. Then it is initialised again."""
         if self.call(self.settle, "id", os.urandom(8).hex()) != self.hub_id:
             self.hub_id = None
             self.close()
@@ -170,7 +170,7 @@ def has_history(url: str) -> bool:
 def shown(url: str) -> str:
     """With no user, password or options."""
     scheme, _, rest = url.partition("://")
-    # An @ may stand in an option, and a ? in a password.
+    # An @ may appear in an option, and a ? in a password.
     if "/" not in (place := rest.partition("?")[0]) and "@" in rest and "@" not in place:
         place = rest.rpartition("@")[2].partition("?")[0] if ":" in place else place
     return f"{scheme}://{place.rpartition('@')[2]}"
@@ -186,6 +186,6 @@ def scrubbed(text: str, url: str) -> str:
         piece for each in passwords for piece in (each, unquote(each), *re.split("[@/:?#]", each)) if piece
     }
     for piece in sorted(pieces, key=len, reverse=True):
-        # Within other words, a short piece would garble them, and so give itself away.
+        # Within other words, a short piece would garble them, and so reveal the forgotten text.
         text = re.sub(re.escape(piece) if piece[5:] else rf"(?<!\w){re.escape(piece)}(?!\w)", "***", text)
     return text

@@ -1,4 +1,4 @@
-"""Tasks, locks and namespaces as the hub has them, and their way into the daemon's copy."""
+"""Tasks, locks and namespaces as the hub has them, and how they are applied to the daemon's copy."""
 
 import hashlib
 from dataclasses import dataclass, field
@@ -23,7 +23,7 @@ LOST = "lost"
 # A lock that nobody holds. It gets a new token when words are forgotten, so that each machine erases them.
 ERASED = "\x01erased"
 KEYS = {"tasks": ("namespace", "key"), "locks": ("name",), "namespaces": ("name",)}
-# Each daemon keeps the rest for itself: which ends it has told of, and its counters.
+# Each daemon keeps the rest for itself: which expiries it has reported, and its counters.
 _SHARED = {
     "tasks": [name for name in Row.__struct_fields__ if name not in ("id", "told")],
     "locks": ["name", "token", "owner", "request_id", "attached", "lease_ms", "acquired_at", "lease_until"],
@@ -77,7 +77,7 @@ def remember(db: apsw.Connection, row: Shared, place: Place | None) -> None:
 
 
 def take(news: News, row: Shared, quietly: bool = False) -> None:
-    """Make the copy as the hub is. Unless `quietly`, tell what has happened to it."""
+    """Bring the copy up to date with the hub. Unless `quietly`, emit events for the changes."""
     db = news.step.tx.db
     version, stored = db.execute(
         "SELECT version, place FROM shared_versions WHERE name = ?", (row.name,)

@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
-# It runs on while a laptop sleeps, and nobody can set it.
+# It is monotonic, and counts the time that a laptop sleeps.
 _STEADY = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)
 # How old the copy may be when a write relies on it, as for a namespace's defaults; and the server's time.
 _COPY_SECONDS, _CLOCK_SECONDS = 0.05, 1.0
@@ -73,7 +73,7 @@ class SharedWriter(Writer):
         await self.outside(chore)
 
     def now(self) -> int:
-        """The server's time. It is behind by the way of one reply, so no lease is ever ended early."""
+        """The server's time. It lags by one reply's latency, so no lease is ever ended early."""
         return _steady_micros() + self._offset
 
     def _serve(self) -> None:
@@ -180,7 +180,7 @@ class SharedWriter(Writer):
     ) -> None:
         db, news = self._tx.db, News(rules.TaskJob(self._tx))
         with self._transaction():
-            if forget_all:  # The server has lost what it had, so the copy starts afresh.
+            if forget_all:  # The server has lost what it had, so the copy starts over.
                 rows = [
                     Shared(name, shared_rows.LOST, None)
                     for (name,) in db.execute("SELECT name FROM shared_versions")

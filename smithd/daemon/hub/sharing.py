@@ -36,7 +36,7 @@ log = logging.getLogger(__name__)
 
 Route = tuple[Effect, Callable[[], Awaitable[Any]]]
 
-# How often the hub is asked for news while somebody waits, and otherwise.
+# How often the hub is polled while a client waits, and otherwise.
 _WAITING_SECONDS, _IDLE_SECONDS = 0.1, 5.0
 
 
@@ -83,7 +83,7 @@ class Sharing:
         name = getattr(request, "name" if on_locks else "namespace", None)
         if name is not None and not self.is_shared("locks" if on_locks else "tasks", name):
             return local(request)
-        # Both boards tell their events in one log.
+        # Both boards write their events to one log.
         if name is not None or isinstance(request, tasks.GetTaskEvents):
             return self._shared(request)
         return "update", partial(self._both, request, local)
@@ -180,7 +180,7 @@ class Sharing:
         self._unindex(await self.mirror.read_copy(partial(_expired, told=True)))
         while True:
             try:
-                # The copy tells of no expiry while the hub is away.
+                # The copy reports no expiry while the hub is unreachable.
                 self._unindex(await self.mirror.read_copy(partial(_expired, told=False)))
                 await self.adopt()
                 await self.mirror.refresh()
@@ -205,7 +205,7 @@ class Sharing:
         self._index_soon([("tasks", *each) for each in expired])
 
     def _index_soon(self, places: list[Place]) -> None:
-        # The copy's last writes still bring news when it can no longer be read.
+        # The copy's last writes still notify when it can no longer be read.
         if places and not self._closed:
             self.mirror.spawn(self.index(places))
 

@@ -190,7 +190,7 @@ class KeptPart(Struct):
 class FileDone(Struct):
     file: LogFile
     progress: Progress
-    # Whether it could not even be told if this is a log.
+    # Whether format detection itself failed.
     unreadable: bool = True
     # Whether its format had its state back, and whether it was read from its start all the same.
     resumed: bool = False

@@ -75,7 +75,7 @@ def _only_asks(call: Entry) -> bool:
 
 
 def clean(result: Entry, call: Call, masker: Masker) -> bool:
-    """Change a result as its call demands. Tell whether secrets were withheld."""
+    """Change a result as its call demands. Return whether secrets were withheld."""
     if call.asks_smith:
         leave_out(result)
         return False

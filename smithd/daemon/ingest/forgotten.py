@@ -42,7 +42,7 @@ def _relatives(db: apsw.Connection, part: SessionPart) -> set[str]:
     )
     found = {parent, from_json(metadata, {}).get("forked_from")}
     found |= {link.holder for link in (*part.links, *forks.links_of(db, part.id))}
-    # A fork need not have copied the very trace that had the text.
+    # A fork need not have copied the exact trace that had the text.
     said = [trace.entry for trace in part.traces.values() if trace.entry.kind == "message"][:_FIRST_MESSAGES]
     query = """SELECT s.id FROM entries e INDEXED BY messages_by_text
         CROSS JOIN sessions s ON s.key = e.session WHERE kind = 'message' AND digest = ? AND e.created_at = ?

@@ -1,4 +1,4 @@
-"""Runs, memories and tasks on their way into a batch."""
+"""Runs, memories and tasks being added to a batch."""
 
 from datetime import datetime
 from typing import Any

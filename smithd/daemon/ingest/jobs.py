@@ -91,7 +91,7 @@ class Imports:
         return self._store.spawn(self._tallied(Import(paths, format), import_changed))
 
     async def _read_outdated(self, request: Import, tally: Tally) -> None:
-        """A file that has changed is left to the watcher: if it is not watched, its news are not wanted."""
+        """A changed file is left to the watcher: if it is not watched, its new lines are not wanted."""
         stamps = await self._store.read(partial(rereading.outdated, config=self._store.settings.current()))
         files, _ = await asyncio.to_thread(discovery.find_files, list(stamps), False)
         unchanged = [file for file in files if stamps.get(file.path, "").startswith(file.stamp)]
@@ -180,7 +180,7 @@ class Imports:
         work: Callable[[list[LogFile], Import, Tally, dict[str, asyncio.Event]], Awaitable[None]],
         then: Callable[[], Awaitable[None]] | None = None,
     ) -> bool:
-        """Work on each file once no other import has it. Tell whether any had to be waited for."""
+        """Work on each file once no other import has it. Return whether any had to be waited for."""
         waited = False
         while files or then:
             busy = [file for file in files if file.path in self._taken]

@@ -104,7 +104,7 @@ class Keeper:
         self.log.lacks = "unfit"
 
     def pack(self, excluded: set[str], ended: bool = False) -> None:
-        """The record at hand waits, since it may give more."""
+        """The current record waits, since it may give more."""
         if not ended and self.tap.size < logs.FRAME_BYTES:
             return
         before = self.tap.line + 2 if ended else self._last

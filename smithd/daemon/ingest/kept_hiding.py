@@ -83,7 +83,7 @@ class Hider:
         return call.asks_smith or bool(call.shown and self._masks)
 
     def _without_output(self, value: Any) -> Any:
-        """A record that gives no trace may tell of a command and its output, or of a subagent's call."""
+        """A record that gives no trace may contain a command and its output, or of a subagent's call."""
         if isinstance(value, list):
             return [*map(self._without_output, value)]
         if not isinstance(value, dict):

@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-# Where a stored conversation was read from: the log at hand, one that is gone, or one that is still there.
+# Where a stored conversation was read from: the current log, one that is gone, or one that is still there.
 Origin = Literal["here", "moved", "elsewhere"]
 
 # Many conversations open with the same exchange. Few go on alike.

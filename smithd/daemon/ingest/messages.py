@@ -150,7 +150,7 @@ class _Outline:
 
 
 def _without_deleted(given: list[_Given], stored: _Outline, buried: dict[str, int]) -> list[_Given]:
-    """The same words may stand in other places too, or be said again."""
+    """The same words may appear in other places too, or be said again."""
     deleted, lately, asides = Counter[str](), set[str](), set[str]()
     for id, change in buried.items():
         if id not in stored.ids and (own := _OWN_ID.fullmatch(id)):

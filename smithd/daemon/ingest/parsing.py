@@ -40,7 +40,7 @@ class Parser:
         self._batch = Batch()
         self._room = FIRST_BATCH_TRACES
         self._project_of = functools.cache(project_of)
-        # How many of the current file's bytes the progress has been told of.
+        # How many of the current file's bytes have been reported as progress.
         self._counted = 0
 
     def batches(self) -> Iterator[Batch]:
@@ -204,7 +204,7 @@ def _own_format(earlier: Format, detected: Format | None) -> Format:
 
 
 def _without_its_head(file: LogFile, detected: Format | None) -> tuple[Format, State] | None:
-    """A log that has lost the header which told its format, as by `tail`, goes on as it was."""
+    """A log that has lost the header that identified its format, as by `tail`, keeps that format."""
     before = file.before
     format = installed_formats().get(before.format or "") if before and file.has_shrunk else None
     if before is None or format is None or format.looseness > 0 or (detected and detected.looseness <= 0):

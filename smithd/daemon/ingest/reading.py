@@ -98,7 +98,7 @@ class Reading:
             self._keeper.pack(self.excluded)
 
     def _note(self, session: str, part: SessionPart | None = None, entry: Entry | None = None) -> None:
-        """That the line at hand has given this."""
+        """Record that the current line produced this."""
         if self._keeper:
             self._keeper.note(self._kept_line, session, entry)
             if part:

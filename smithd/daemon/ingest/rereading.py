@@ -34,7 +34,7 @@ def outdated(db: apsw.Connection, config: Config) -> dict[str, str]:
 
 
 def mark(db: apsw.Connection, files: list[LogFile], format: str | None, config: Config) -> bool:
-    """Give the files their copies, and mark the outdated ones. Tell whether any copy is outdated."""
+    """Give the files their copies, and mark the outdated ones. Return whether any copy is outdated."""
     found = logs.select(db, f"path {AMONG}", to_json([file.path for file in files]))
     current = {log.path: log for log in found if log.current}
     for file in files:

@@ -79,7 +79,7 @@ class Outcome(Struct):
     merged: Merged | None = None
 
     def refuses(self, db: apsw.Connection, part: SessionPart) -> bool:
-        """A guessed id has made way already, and a sure one cannot."""
+        """A guessed id was already changed to avoid a clash, and a certain one cannot be."""
         if part.name is None and owners.is_anothers(db, part.id, part, is_its_own=True):
             message = f"left out the session {part.id}, which belongs to another user"
             self.refused[part.id] = Problem(part.log, message)
@@ -244,7 +244,7 @@ class _Storing:
             self.outcome.traces += len(part.traces)
 
     def _goes_on(self, part: SessionPart, written: continuations.Expected) -> bool:
-        """Take out of a log what smith wrote itself. Tell whether there is a session to store."""
+        """Take out of a log what smith wrote itself. Return whether there is a session to store."""
         db = self._tx.db
         old = {id: x.entry for id, x in part.traces.items() if x.entry.created_at < written.written_at}
         # Forgetting that text in its own session would not reach this log's copy.

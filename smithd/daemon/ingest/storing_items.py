@@ -31,7 +31,7 @@ from smithd.protocol.tasks import Task
 class Merged(Struct):
     # By the fields of the import's report.
     counts: Counter[str]
-    # What the tasks have to tell.
+    # The tasks' pending events.
     step: TaskJob | None = None
     errors: list[Problem] = []
     warnings: list[Problem] = []

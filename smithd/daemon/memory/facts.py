@@ -139,7 +139,7 @@ def remove(tx: Transaction, memories: Sequence[Memory]) -> None:
 
 
 def settle_again(tx: Transaction, ids: list[str]) -> None:
-    """Work out these facts' marks anew, however many others share their topics."""
+    """Work out these facts' marks again, however many others share their topics."""
     settled = set[str]()
     for id in ids:
         if id not in settled and isinstance(fact := rows.get(tx.db, id), Fact):

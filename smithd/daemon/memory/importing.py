@@ -57,7 +57,7 @@ def merge_memory(tx: Transaction, memory: Memory, restore: bool) -> Effect:
         memory.text = tx.masker.text(memory.text)
         memory.supersedes = list(dict.fromkeys(_present_id(tx.db, id) for id in memory.supersedes))
     else:
-        # Its text is made anew, and the steps that it comes with are all that it has.
+        # Its text is made again, and the steps that it comes with are all that it has.
         memory.text, memory.omitted = "", 0
     effect, old = effect_of(tx.db, memory, restore)
     if effect == "new":

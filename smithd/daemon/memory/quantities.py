@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from smithd.daemon.memory.sentences import word_set
 
-# Stands in the place of the number.
+# Placeholder for the number.
 VALUE = "\0"
 
 _MAX_WORDS = 40

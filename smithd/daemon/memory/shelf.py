@@ -102,7 +102,7 @@ def clear(tx: Transaction, request: protocol.ClearMemory) -> protocol.Cleared:
         facts.remove(tx, memories)
         deleted += len(memories)
     if "working" in types_of(request):
-        # A paused task must begin afresh too, though its episode was not asked for.
+        # A paused task must start over too, though its episode was not asked for.
         where = selected(tx.db, replace(request, type="episodic"))
         for paused in rows.abridged(tx.db, f"{where} AND topic != ?", [*where.values, rows.ENDED]):
             rows.save(tx, replace(paused, started_at=None, updated_at=rows.now()))

@@ -33,7 +33,7 @@ class Embedder:
         self._idle: asyncio.TimerHandle | None = None
 
     async def describe(self) -> Described:
-        """Start the process anew."""
+        """Start the process again."""
         self.stop()
         self._process = await asyncio.create_subprocess_exec(
             *self._command, stdin=PIPE, stdout=PIPE, limit=64 << 20

@@ -33,7 +33,7 @@ _WORDS_IN_THE_NEAREST = 0.6
 
 
 def distinct(ranked: Iterable[Candidate], limit: int) -> list[Candidate]:
-    """Of texts that say nearly the same, the newest stands in the place of the best."""
+    """Of texts that say nearly the same, the newest replaces the best."""
     kept: list[Candidate] = []
     said: list[set[bytes]] = []
     for candidate in islice(ranked, 200 + 2 * limit):

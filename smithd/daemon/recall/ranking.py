@@ -31,7 +31,7 @@ _START = 300
 _SIMILAR, _LEAST_SIMILARITY = 150, 0.15
 # An entry with none of the words must come this close to the nearest.
 _MEANING_ALONE = 0.4
-# People tell of a thing some days after it.
+# People mention an event some days after it.
 _GRACE_MICROS = 5 * 86_400 * 10**6
 _MINUTE_MICROS = 60 * 10**6
 # A score of this much less is reported as half, and one that is so far behind the best is left out.

@@ -12,7 +12,7 @@ _SHARES = 0.35, 0.48
 _USUAL_TERMS, _MOST_SHARE = 7, 0.6
 # Or else the weight of so many words that only it has, which a long prompt can reach.
 _WORDS = 2.5
-# How many of the best turns may hold it. A name may stand in any of the ten best.
+# How many of the best turns may hold it. A name may appear in any of the ten best.
 _BEST = 4
 
 

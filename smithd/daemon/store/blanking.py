@@ -96,7 +96,7 @@ class Blanker(Masker):
     def json(
         self, value: Any, fields: dict[str, str] | None = None, name: str = "", listed: bool = False
     ) -> Any:
-        """The names of fields and kinds stay, since they are labels and nobody's words."""
+        """The names of fields and kinds stay, since they are labels and not users' text."""
         if isinstance(value, str):
             return value if _KINDS.fullmatch(name) and _KIND.fullmatch(value) else self.text(value)
         if isinstance(value, dict):

@@ -14,7 +14,7 @@ from smithd.repository import git_folder, project_of, read_file
 
 # `git init` makes these, and they are hardly ever changed. An empty template has only the last.
 _MADE_AT_BIRTH = ("description", "hooks", "objects/info")
-# Repositories that a script makes one after the other may begin with the very same commit.
+# Repositories that a script makes one after the other may begin with the same commit.
 _TWIN_NANOS = 5 * 10**9
 _MAX_PATH = 4096
 # They are temporary, since no other program that opens the store has their functions.

@@ -101,7 +101,7 @@ def bound_wal(db: apsw.Connection) -> None:
 
 
 def vacuum(db: apsw.Connection) -> None:
-    """Write the file anew, so that neither it nor the WAL has a byte of what was deleted."""
+    """Write the file again, so that neither it nor the WAL has a byte of what was deleted."""
     # The copy is as large as the store. It is private, and has no name on the disk.
     db.pragma("temp_store", "file")
     db.pragma("temp_store_directory", os.path.dirname(db.filename))
@@ -142,7 +142,7 @@ def is_damage(error: BaseException) -> bool:
 
 
 def explained(error: apsw.Error, path: str) -> SmithError:
-    """SQLite's error in words that name the file and the way out."""
+    """SQLite's error in words that name the file and the fix."""
     if is_damage(error):
         return StorageError(
             f"{path} is damaged ({error}), and takes no writes. Keep it, since it may be the only copy of "

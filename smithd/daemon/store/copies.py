@@ -30,7 +30,7 @@ def sync(path: Path) -> None:
 
 
 def write_copy(db: apsw.Connection, target: Path) -> None:
-    """One snapshot, with no free pages. The target appears only once it is whole and sound."""
+    """One snapshot, with no free pages. The target appears only once it is complete and verified."""
     partial = target.with_name(f".{target.name[:100]}.{os.urandom(4).hex()}.partial")
     try:
         partial.touch(0o600, exist_ok=False)

@@ -21,7 +21,7 @@ def remove_sessions(tx: Transaction, ids: Collection[str]) -> None:
 
 
 def remove_misread(tx: Transaction, key: int, ids: Collection[str]) -> bool:
-    """Remove stored traces that an importer made wrongly. Tell whether the session went too, being empty."""
+    """Remove stored traces that an importer made wrongly. Return whether the emptied session went too."""
     id, count = tx.db.execute("SELECT id, trace_count FROM sessions WHERE key = ?", (key,)).get
     if count == len(ids):  # The session itself was a misreading, and the true one may look like its fork.
         forks.hand_over(tx, [id])

@@ -19,9 +19,9 @@ from smithd.text import without_escapes
 OUTDATED = "outdated fact"
 # The label of a shared fact, in the place of a user.
 ALL_USERS = "\x01all"
-# The words at both ends of a failure are indexed once more behind this, so that `fixes` walks no others.
+# The words at both ends of a failure are indexed again with this prefix, so that `fixes` scans no others.
 IN_A_FAILURE, _FAILURE_ENDS = words.TAG_SIGN * 2, 8000
-# The words of metadata are indexed behind this, so that they match only when the text does not.
+# The words of metadata are indexed with this prefix, so that they match only when the text does not.
 IN_METADATA, _METADATA_CHARACTERS = words.TAG_SIGN * 3, 4000
 # What smith's importers note for themselves.
 _UNSEARCHED = ("id", "polls", "service_tier")
@@ -252,7 +252,7 @@ def rebuild_index(tx: Transaction) -> None:
 
 
 def merge_index(tx: Transaction, begin: bool) -> bool:
-    """Take one short step towards an index of one segment, and tell whether more are left."""
+    """Take one short step towards an index of one segment, and return whether more are left."""
     before = tx.db.total_changes()
     # A negative amount first puts all segments on one level, which later steps then merge.
     tx.db.execute("INSERT INTO words (words, rank) VALUES ('merge', ?)", (-500 if begin else 500,))

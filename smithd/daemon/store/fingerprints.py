@@ -34,7 +34,7 @@ _QUOTE_IN_A_SHELL = re.compile(r"""'\\''|'"'"'""")
 
 
 def keep(db: apsw.Connection, sessions: Iterable[str], texts: Iterable[str]) -> bool:
-    """Tell whether any was new."""
+    """Return whether any was new."""
     key, before = state.get(db, "fingerprint_key"), db.total_changes()
     folded = [data for text in texts if len(data := _folded(text)) >= SHORTEST]
     prints = [(len(data), sum(data.translate(_table(key))), _hash(key, data)) for data in folded]
@@ -88,7 +88,7 @@ def mark_of(key: bytes, role: str | None, kind: str | None, digest: int, size: i
 
 
 class Finder(Blanker):
-    """It reads each forgotten text out of the text at hand, and then blanks it as `forget` did."""
+    """It reads each forgotten text out of the current text, and then blanks it as `forget` did."""
 
     def __init__(self, key: bytes, prints: list[Fingerprint]) -> None:
         Masker.__init__(self, enabled=False)

@@ -30,7 +30,7 @@ def hidden_label(masker: Masker, label: str | None) -> str | None:
 
 
 def hidden(masker: Masker, old: Entry) -> Entry:
-    """The very same object if it has nothing to hide. Otherwise it counts as edited, so that it stands."""
+    """The same object if it has nothing to hide. Otherwise it counts as edited, so that it stands."""
     fields: dict[str, str] = {}
     new = replace(old, command=hidden_text(masker, old.command), masked=hidden_text(masker, old.masked))
     new.paths, new.metadata, new.parts = (

@@ -1,4 +1,4 @@
-"""What a session's name tells of whether two logs hold one conversation."""
+"""What a session's name says about whether two logs hold one conversation."""
 
 import hashlib
 import os
@@ -11,7 +11,7 @@ from smithd.daemon.store import entries, sessions, tombstones
 from smithd.daemon.store.entries import Entry
 from smithd.daemon.store.writer import Transaction
 
-# A UUID, or a long stretch in which letters and digits take turns.
+# A UUID, or a long stretch in which letters and digits alternate.
 _UNIQUE = re.compile(
     r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?<![a-z0-9])(?=[a-z0-9]{12})(?:[a-z]*+\d++[a-z]++){3}",
     re.I,

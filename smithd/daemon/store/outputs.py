@@ -31,7 +31,7 @@ def stored_call(db: apsw.Connection, session: int, call_id: str | None, before: 
 
 
 def withhold(masker: Masker, result: Entry, shown: Shown, keeps_secrets: bool = False) -> bool:
-    """Change a result in place, and tell whether it had anything to withhold."""
+    """Change a result in place, and return whether it had anything to withhold."""
     text = result.content if result.masked is None else result.masked
     if not shown or (safe := masker.withheld(text, shown)) == text:
         return False

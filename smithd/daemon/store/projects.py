@@ -138,7 +138,7 @@ def _only_remote(groups: set[_Group]) -> str | None:
 def _with_relatives(
     groups: list[_Group], own: set[_Group], remote: str | None, here: Checkout | None
 ) -> set[_Group]:
-    """Add the remote's clones, and what was stored at the project's paths with nothing to tell whose it is.
+    """Add the remote's clones, and what was stored at the project's paths with no known repository.
 
     No other remote is followed: a repository that began as a template's clone is not that template.
     """

@@ -42,7 +42,7 @@ class Scrubber:
         return apsw.SQLITE_OK
 
     def step(self, db: apsw.Connection) -> bool:
-        """Tell whether more is left. It raises `BusyError` while a reader holds on to the WAL."""
+        """Return whether more is left. It raises `BusyError` while a reader holds on to the WAL."""
         truncate_wal(db)
         # The lock keeps other programs from writing, and the cache would bring the old gaps back.
         with db:

@@ -131,7 +131,7 @@ class Store:
             )
 
     async def changed(self, after: int, deadline: float) -> bool:
-        """Wait for a change number above `after`. Tell whether it came before the loop's time `deadline`."""
+        """Wait for a change number above `after`. Return whether it came before `deadline`, in loop time."""
         try:
             async with asyncio.timeout_at(deadline):
                 while self.change <= after:

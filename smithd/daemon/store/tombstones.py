@@ -26,7 +26,7 @@ def of_run(id: str) -> str:
 
 
 def of_misreading(id: str) -> str:
-    """A trace that an importer made wrongly. Unlike a deletion, that can be taken back, by the next life."""
+    """A trace that an importer made wrongly. Unlike a deletion, a later `life` can undo this."""
     return f"{_MISREAD}{id}"
 
 

@@ -1,4 +1,4 @@
-"""The stored turns. Those that are missing or outdated are built on the way, so a reader never waits."""
+"""The stored turns. Those that are missing or outdated are built on demand, so a reader never waits."""
 
 import zlib
 from collections.abc import Iterator, Sequence

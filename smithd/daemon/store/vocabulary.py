@@ -84,7 +84,7 @@ class WordList:
 
 
 class Vocabulary:
-    """Written by the writer, scanned anew by a reader, and looked through by all of them."""
+    """Written by the writer, scanned again by a reader, and looked through by all of them."""
 
     def __init__(self) -> None:
         self._guard = threading.Lock()

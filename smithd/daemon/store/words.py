@@ -87,7 +87,7 @@ def indexed(text: str) -> bytes:
 
 
 def shadow(text: str) -> tuple[str, Callable[[int], int]]:
-    """The folded text for finding matches in, and a way from a place in it to the place in the text."""
+    """The folded text for finding matches in, and a map from its offsets to the original's."""
     if _has_only_ascii_words(text):
         return text.encode("ascii", "replace").translate(_ASCII).decode(), int
     letters = _NON_ASCII.sub(lambda run: run[0].translate(_LETTERS), text)

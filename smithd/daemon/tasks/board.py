@@ -76,7 +76,7 @@ class Board:
         return done[1]
 
     def publish(self, step: TaskJob) -> None:
-        """Tell what a committed step did, and set the timer for what it has given an end."""
+        """Emit a committed step's events, and set the timer for the deadlines that it set."""
         self.log.publish(step.events)
         if task := step.finished:
             # By the time that a waiter looked, the task might be evicted, or claimed again.

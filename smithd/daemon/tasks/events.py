@@ -55,7 +55,7 @@ def deadline(wait_ms: int | None) -> float:
 
 
 async def woken(event: asyncio.Event, until: float) -> bool:
-    """Wait for the event until the loop's clock shows this time, and tell whether it came."""
+    """Wait for the event until the loop's clock shows this time, and return whether it came."""
     with suppress(TimeoutError):
         async with asyncio.timeout_at(None if until == float("inf") else until):
             await event.wait()

@@ -90,7 +90,7 @@ class LockKeeper:
         try:
             return await asyncio.shield(writing)
         except asyncio.CancelledError:
-            # Nobody will hear of the token, so the lock must not stay taken.
+            # The token cannot be delivered, so the lock must not stay taken.
             self._store.spawn(self._give_back(name, writing))
             raise
 
@@ -138,7 +138,7 @@ def _lock(name: str, owner: str | None, acquired_at: int, lease_until: int) -> L
 
 
 def _acquire(tx: Transaction, request: AcquireLock, attached: int | None, first: bool) -> Acquisition:
-    """`first` tells that nobody who came earlier is waiting."""
+    """`first` means that no earlier caller is waiting."""
     now = now_micros()
     if row := tx.db.execute(
         f"SELECT token, request_id, {_LOCK} FROM locks WHERE name = ?", (request.name,)

@@ -69,7 +69,7 @@ class Row(Struct, gc=False):
         """The latest attempt that was done, unless it has expired."""
         if self.status != "pending" and self.is_over(now):
             return None
-        # A claim of an expired task counts its attempts anew.
+        # A claim of an expired task resets its attempts.
         latest_first = [self.attempt(), *reversed(self.attempts_before())][: self.attempts]
         done = next((one for one in latest_first if one.status == "done"), None)
         return None if done and done.expires_at and done.expires_at <= from_micros(now) else done

@@ -1,4 +1,4 @@
-"""What may happen to a task. Each step is one job of the writer, so nothing comes between look and leap.
+"""What may happen to a task. Each step is one job of the writer, so its check and its write are atomic.
 
     (none) ──claim──▶ pending ──complete──▶ done ──claim, once expired or with force──▶ pending
                       │   └─────fail──────▶ failed ──claim, below max_attempts too────▶ pending
@@ -36,7 +36,7 @@ _AT_ONCE = 500
 
 
 class TaskJob:
-    """One job's transaction and time, and what it has to tell once it is committed."""
+    """One job's transaction and time, and the events to emit once it is committed."""
 
     def __init__(self, tx: Transaction) -> None:
         self.tx = tx
@@ -246,7 +246,7 @@ def detach(step: TaskJob, connection: int) -> None:
 
 
 def sweep(step: TaskJob) -> None:
-    """Tell of the leases and results that have ended, take those results out of search, and find the next."""
+    """Report the leases and results that have ended, take those results out of search, and find the next."""
     untold = "ends_at NOT NULL AND NOT told"
     while found := rows.select(step.tx.db, f"{untold} AND ends_at <= ? LIMIT {_AT_ONCE}", (step.now,)):
         for row in found:

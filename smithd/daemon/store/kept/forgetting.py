@@ -78,7 +78,7 @@ class Sieve:
         return {id for id in given if self._keys[id]}
 
     def _around(self, line: int) -> list[int]:
-        """The lines that tell whose a record is. Rows and lines of text come before what they give."""
+        """The lines that identify a record's session. Rows and lines of text come before what they give."""
         at = bisect_left(self._lines, line)
         if line in self._given or (self._log.layout in ("rows", "text") and at < len(self._lines)):
             return [self._lines[at]]

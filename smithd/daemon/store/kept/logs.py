@@ -13,7 +13,7 @@ from smithd.formats.taps import KeptLayout
 
 # A frame ends after about this much text, which bounds the work of changing one record.
 FRAME_BYTES = 2 << 20
-# In the place of a trace's id: the line told of the session itself. In that of a session: it is excluded.
+# In the place of a trace's id: the line set the session's fields. In that of a session: it is excluded.
 FIELDS = EXCLUDED = ""
 
 _LEVEL = 6

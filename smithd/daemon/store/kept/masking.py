@@ -35,7 +35,7 @@ _PATH_FIELDS = frozenset(
     ("file_path", "filePath", "filename", "path", "absolute_path", "target_file", "displayPath")
 )
 _LABELS, _VALUES = ("name", "key", "Name", "Key"), ("value", "Value")
-# Those that `Masker.json` heeds although they are no clue, and those that name a file.
+# Those that `Masker.json` checks although they are no clue, and those that name a file.
 _TELLING_NAMES = {"args", "argv", "cmd", "command", "value", *map(str.lower, _PATH_FIELDS)}
 
 
@@ -107,7 +107,7 @@ class _Masking:
         self._plain_texts: set[str | tuple[str, str]] = set()
 
     def value(self, value: Any) -> Any:
-        """The very same object if it has no secret."""
+        """The same object if it has no secret."""
         if type(value) is str:
             return self._text(value)
         if type(value) is dict:
@@ -142,7 +142,7 @@ class _Masking:
         return new
 
     def _learn(self, name: str) -> bool:
-        """Tell whether a field's name is free of secrets itself."""
+        """Return whether a field's name is free of secrets itself."""
         if self._masker.text(name) is not name:
             return False
         self._names.add(name)

@@ -16,21 +16,21 @@ from smithd.text import without_escapes
 
 NOT_KEPT = "[not kept]"
 
-# Fields whose one word says what a record is, and is nobody's text.
+# Fields whose one word says what a record is, and is not users' text.
 _LABEL = re.compile(
     r"(?:^|_)(?:id|uuid|hash|type|subtype|role|kind|status|name|tool|model|version|timestamp|time|ts|at|utc)$"
     r"|[a-z](?:Id|ID|Uuid|UUID|Type|Name|Time|Hash|At)$"
 )
 _WORD = re.compile(r"[\w:.+/|-]{1,128}")
 _MARGIN = re.compile(r"^[ \t]*(?:\d{1,7}[→\t:]|[+>-]|####)?[ \t]*", re.MULTILINE)
-# Shorter lines are too common to tell of a copy.
+# Shorter lines are too common to indicate a copy.
 _TELLING = 6
 # A copy may be wrapped or cut short, so the starts of the first lines are looked for anywhere.
 _STARTS, _START_CHARACTERS = 30, 40
 
 
 def changed(data: bytes, layout: KeptLayout, change: Callable[[Any], Any]) -> bytes:
-    """The very same bytes if its value stays the same."""
+    """The same bytes if its value stays the same."""
     if layout == "text":
         return str(change(data.decode())).encode()
     try:
