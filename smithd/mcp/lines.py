@@ -1,9 +1,7 @@
 """The lines that a host sends on stdin, read in bounded memory."""
 
 import os
-import select
 import sys
-import time
 
 from smithd.errors import LimitError
 
@@ -19,14 +17,11 @@ class Lines:
         self._buffer = bytearray()
         self._dropped = 0
 
-    def read(self, deadline: float | None = None) -> bytes:
-        """The next line. It is empty at the end, and if `time.monotonic` passes the deadline first."""
+    def read(self) -> bytes:
+        """The next line. It is empty at the end."""
         searched = 0
         while not (end := self._buffer.find(b"\n", searched) + 1):
             searched = len(self._buffer)
-            wait = None if deadline is None else deadline - time.monotonic()
-            if wait is not None and (wait <= 0 or not select.select([sys.stdin], [], [], wait)[0]):
-                return b""
             if not (more := os.read(sys.stdin.fileno(), 1 << 16)):
                 end = searched
                 break

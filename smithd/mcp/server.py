@@ -2,13 +2,12 @@
 
 import json
 import sys
-import time
-from collections import deque
-from contextlib import suppress
+import threading
 from typing import Any
 
 from smithd.crashes import report_crash
 from smithd.errors import SmithError
+from smithd.mcp.calls import Calls
 from smithd.mcp.lines import Lines
 from smithd.mcp.toolbox import Toolbox, field
 from smithd.mcp.tools import TOOLS
@@ -20,8 +19,9 @@ from smithd.version import VERSION
 _VERSIONS = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
 _INVALID_PARAMS = -32602
 _MAX_MESSAGE_MIB = 4
-# How long a call waits for the host's roots, and how many messages may queue up meanwhile.
-_ROOTS_SECONDS, _MAX_QUEUED = 2.0, 50
+# How long a call waits for the host's roots.
+_ROOTS_SECONDS = 2.0
+_SENDING = threading.Lock()
 _INSTRUCTIONS = (
     "smith holds all that this person's coding agents have said and done, and answers from this project's "
     "other sessions unless told otherwise. Use `fixes` when a command fails, "
@@ -40,15 +40,31 @@ class Server:
     def __init__(self, user: str | None) -> None:
         self._toolbox = Toolbox(user)
         self._lines = Lines(_MAX_MESSAGE_MIB << 20)
-        self._queued: deque[bytes] = deque()
+        self._calls = Calls()
         self._has_roots = False
-        # The number of the latest request for roots, and whether its answer is still waited for.
-        self._asked, self._waiting = 0, False
+        # The number of the latest request for roots.
+        self._asked = 0
+        self._roots_settled = threading.Event()
+        self._roots_settled.set()
+        self._failure: Exception | None = None
 
     def serve(self) -> None:
-        while line := self._queued.popleft() if self._queued else self._lines.read():
-            if line.strip():
-                self._answer(line)
+        """Messages are read on another thread, so that a slow tool holds up no ping and can be cancelled."""
+        threading.Thread(target=self._read, daemon=True).start()
+        self._calls.run(lambda id, result: _send(id=id, result=result))
+        if self._failure:
+            raise self._failure
+
+    def _read(self) -> None:
+        try:
+            while line := self._lines.read():
+                if line.strip():
+                    self._answer(line)
+        except Exception as error:
+            self._failure = error
+        finally:
+            self._roots_settled.set()
+            self._calls.close()
 
     def _answer(self, line: bytes) -> None:
         id = None
@@ -59,11 +75,16 @@ class Server:
             elif "id" not in message:
                 if message["method"] in ("notifications/initialized", "notifications/roots/list_changed"):
                     self._ask_for_roots()
+                elif message["method"] == "notifications/cancelled":
+                    self._calls.cancel(field(message, "params", "requestId"))
             else:
                 id, params = message["id"], message.get("params") or {}
                 if not isinstance(params, dict):
                     raise _Refused(_INVALID_PARAMS, "`params` must be an object")
-                _send(id=id, result=self._result(message["method"], params))
+                if message["method"] == "tools/call":
+                    self._queue_call(id, params)
+                else:
+                    _send(id=id, result=self._result(message["method"], params))
         except _Refused as error:
             _send(id=id, error={"code": error.code, "message": str(error)})
 
@@ -83,14 +104,18 @@ class Server:
                 return {}
             case "tools/list":
                 return {"tools": [tool.described() for tool in TOOLS.values()]}
-            case "tools/call":
-                return self._call(str(params.get("name")), params.get("arguments") or {}, params.get("_meta"))
         raise _Refused(UNKNOWN_METHOD, f"there is no method {str(method)[:100]!r}")
 
-    def _call(self, name: str, arguments: object, meta: object) -> dict[str, Any]:
-        if name not in TOOLS:
+    def _queue_call(self, id: object, params: dict[str, Any]) -> None:
+        if (name := str(params.get("name"))) not in TOOLS:
             raise _Refused(_INVALID_PARAMS, f"there is no tool {name[:100]!r}")
-        self._wait_for_roots()
+        if not self._asked:
+            self._ask_for_roots()
+        self._calls.add(id, lambda: self._call(name, params.get("arguments") or {}, params.get("_meta")))
+
+    def _call(self, name: str, arguments: object, meta: object) -> dict[str, Any]:
+        if not self._roots_settled.wait(_ROOTS_SECONDS):
+            self._roots_settled.set()  # Later calls do not wait again.
         try:
             self._toolbox.begin(name, arguments, meta)
             text, failed = TOOLS[name].call(self._toolbox, arguments), False
@@ -103,26 +128,15 @@ class Server:
     def _ask_for_roots(self) -> None:
         if self._has_roots:
             self._toolbox.roots = []
-            self._asked, self._waiting = self._asked + 1, True
+            self._asked += 1
+            self._roots_settled.clear()
             _send(id=f"roots-{self._asked}", method="roots/list")
 
     def _take_roots(self, reply: dict[str, Any]) -> None:
         if reply.get("id") == f"roots-{self._asked}":
-            self._waiting = False
             if isinstance(roots := field(reply, "result", "roots"), list):
                 self._toolbox.roots = [str(field(root, "uri")) for root in roots]
-
-    def _wait_for_roots(self) -> None:
-        if not self._asked:
-            self._ask_for_roots()
-        deadline = time.monotonic() + _ROOTS_SECONDS
-        while self._waiting and len(self._queued) < _MAX_QUEUED and (line := self._lines.read(deadline)):
-            with suppress(_Refused):  # It is refused in its turn.
-                if "method" not in (message := _parse(line)):
-                    self._take_roots(message)
-                    continue
-            self._queued.append(line)
-        self._waiting = False
+            self._roots_settled.set()
 
 
 def _parse(line: bytes) -> dict[str, Any]:
@@ -138,5 +152,6 @@ def _parse(line: bytes) -> dict[str, Any]:
 
 
 def _send(**message: object) -> None:
-    sys.stdout.buffer.write(json.dumps({"jsonrpc": "2.0"} | message).encode() + b"\n")
-    sys.stdout.buffer.flush()
+    with _SENDING:
+        sys.stdout.buffer.write(json.dumps({"jsonrpc": "2.0"} | message).encode() + b"\n")
+        sys.stdout.buffer.flush()

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 from repositories import git, repository
-from support import claude_line, write
+from support import claude_line, eventually, write
 
 SMITH = str(Path(sys.executable).with_name("smith"))
 ERROR = "fatal: The current branch a has no upstream branch."
@@ -391,3 +391,22 @@ def test_remember_takes_a_key(shop, host):
     call = host(shop)
     call("remember", text="Deploys go by rsync", key="deploy")
     assert "It supersedes" in call("remember", text="Deploys go through the pipeline", key="deploy")
+
+
+def test_a_slow_tool_holds_up_no_ping_and_can_be_cancelled(host, home, smith):
+    (project := home / "shop").mkdir()
+    write(
+        project / "diarium/settings.json",
+        json.dumps({"sources": [{"type": "bd"}], "cursors": {"bd:.": "2026-03-02T10:00:00Z"}}),
+    )
+    write(home / "bin/bd", f"#!/bin/sh\necho $$ > {home}/pid\nexec sleep 200\n").chmod(0o700)
+    agent = host(project, PATH=f"{home}/bin:{os.environ['PATH']}")
+    for id in ("running", "queued"):
+        agent.send(id=id, method="tools/call", params={"name": "diary_owed"})
+    eventually(lambda: (home / "pid").exists() and (home / "pid").read_text())
+    assert agent.request("ping") == {}
+    for id in ("queued", "running", "unknown"):
+        agent.send(method="notifications/cancelled", params={"requestId": id})
+    assert "Nothing" in agent("search", query="walrus")
+    with pytest.raises(ProcessLookupError):
+        os.kill(int((home / "pid").read_text()), 0)
