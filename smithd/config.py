@@ -12,6 +12,7 @@ from msgspec import Meta, Struct, field
 from smithd.errors import ValidationError
 from smithd.folders import lies_in
 from smithd.model import Count
+from smithd.text import encoding_of
 
 log = logging.getLogger(__name__)
 
@@ -133,9 +134,7 @@ def load_config(path: str) -> Config:
     try:
         with open(path, "rb") as file:
             data = file.read()
-        # Windows editors put a byte order mark first, and some save UTF-16.
-        text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-        return msgspec.convert(tomllib.loads(text), Config)
+        return msgspec.convert(tomllib.loads(data.decode(encoding_of(data))), Config)
     except FileNotFoundError:
         return Config()
     except (OSError, ValueError, msgspec.ValidationError) as error:

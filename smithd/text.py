@@ -1,5 +1,6 @@
-"""Making stored text safe to keep, and fit to show."""
+"""Making text of bytes, safe to keep and fit to show."""
 
+import json
 import re
 
 TYPE_CHECKING = False  # Importing `typing` would slow every command's start.
@@ -10,6 +11,11 @@ if TYPE_CHECKING:
 _ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-~])")
 # Control characters other than tab and newline, and those that turn the direction of a line.
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+
+
+def encoding_of(start: bytes) -> str:
+    """UTF-8, UTF-16 or UTF-32, as Windows editors and shells save text. A log may begin with a hole."""
+    return json.detect_encoding(start if any(start[:4]) else b"")
 
 
 def well_formed(value: "Any") -> "Any":

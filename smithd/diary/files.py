@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from smithd.errors import ValidationError
+from smithd.text import encoding_of
 
 
 def read_text(path: Path) -> str:
@@ -14,8 +15,7 @@ def read_text(path: Path) -> str:
 
 def decoded(data: bytes, name: str) -> str:
     try:
-        # Windows editors put a byte order mark first, and some save UTF-16.
-        return data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        return data.decode(encoding_of(data))
     except UnicodeError as error:
         raise ValidationError(f"{name} is not text in UTF-8: {error}") from None
 

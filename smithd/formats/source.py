@@ -270,7 +270,7 @@ class Source:
     def _is_plain(self) -> bool:
         """Whether the file's bytes can be read as they are."""
         start = self._raw_start
-        if self._member or streams.is_packed(start) or streams.wide_encoding(start):
+        if self._member or streams.is_packed(start) or not streams.is_utf8(start):
             return False
         if len(start) == _START_BYTES and b"\n" not in start:
             with open(self.path, "rb") as file:

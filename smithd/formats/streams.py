@@ -9,6 +9,8 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from smithd.text import encoding_of
+
 CHUNK_BYTES = 1 << 16
 
 _GZIP = b"\x1f\x8b"
@@ -26,16 +28,8 @@ def is_packed(start: bytes) -> bool:
     return start.startswith((_GZIP, *_ZSTD))
 
 
-def wide_encoding(start: bytes) -> str | None:
-    """The encoding of UTF-16 or UTF-32 text. With no BOM, the zero bytes of its first characters tell."""
-    if start.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return "utf-32"
-    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    if 0 not in start[:2]:
-        return None
-    zeros = "".join("x" if byte else "0" for byte in start[:4])
-    return {"x0x0": "utf-16-le", "0x0x": "utf-16-be"}.get(zeros)
+def is_utf8(start: bytes) -> bool:
+    return encoding_of(start).startswith("utf-8")
 
 
 def ends_lines_with_cr(start: bytes) -> bool:
@@ -47,8 +41,9 @@ def utf8_chunks(raw: Iterator[bytes]) -> Iterator[bytes]:
     start, chunks = _peek(raw)
     if is_packed(start):
         start, chunks = _peek(_unpacked(chunks, gzip=start.startswith(_GZIP)))
-    if encoding := wide_encoding(start):
-        start, chunks = _peek(text.encode() for text in codecs.iterdecode(chunks, encoding, "replace"))
+    if not is_utf8(start):
+        texts = codecs.iterdecode(chunks, encoding_of(start), "replace")
+        start, chunks = _peek(text.encode() for text in texts)
     if ends_lines_with_cr(start):
         chunks = (chunk.replace(b"\r", b"\n") for chunk in chunks)
     return chunks
