@@ -72,7 +72,9 @@ def _beads(source: Source, root: Path) -> Iterator[tuple[Any, ...]]:
     folder = root / (source.get("cwd") or ".")
     if shutil.which("bd"):
         command = ["bd", "list", "--status=closed", "--limit", _ALL, "--json"]
-        issues = json.loads(output_of(command, folder)) or []
+        answer = json.loads(output_of(command, folder))
+        # With BD_JSON_ENVELOPE=1, the list is wrapped.
+        issues = (answer["data"] if isinstance(answer, dict) else answer) or []
     elif (file := folder / ".beads/issues.jsonl").is_file():
         issues = list(_lines_of(file))
     else:

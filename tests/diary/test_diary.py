@@ -189,6 +189,10 @@ def test_beads_times_are_instants_and_a_tie_loses_nothing(diary):
     diary.program("bd", """echo '[{"id": "bd-a", "closed_at": "2026-03-04T00:00:00Z"}]'""")
     diary("scan")
     assert diary.owed() == ["bd-b", "bd-a"]
+    wrapped = {"schema_version": 1, "data": [{"id": "bd-c", "closed_at": "2026-03-05T00:00:00Z"}]}
+    diary.program("bd", f"echo '{json.dumps(wrapped)}'")
+    diary("scan")
+    assert diary.owed() == ["bd-b", "bd-a", "bd-c"]
 
 
 def test_github_is_read_whole_or_keeps_its_cursor(diary):
