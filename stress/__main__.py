@@ -7,7 +7,7 @@ import signal
 import sys
 import time
 
-TRIALS = ("kills", "power", "disk", "neighbours", "parsers", "growth", "patterns", "fuzz", "soak")
+TRIALS = ("kills", "jobs", "power", "disk", "neighbours", "parsers", "growth", "patterns", "fuzz", "soak")
 
 
 def main() -> int:

@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import shutil
 import signal
 import subprocess
 import sys
@@ -10,10 +11,14 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
+from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import apsw
+
 from smithd.client.connection import Connection, Disconnected
+from smithd.daemon.store.connection import open_reader
 from smithd.paths import Places
 
 _WORDS = [f"{a}{b}{c}" for a in ("re", "un", "de", "pre") for b in ("build", "link", "pars") for c in "aeiou"]
@@ -53,8 +58,21 @@ class Home:
                 start_new_session=True,
             )
 
+    def launch_to_migrate(self) -> None:
+        """Return when the migration begins, which is with a copy of the store."""
+        safety = Path(self.places.home, "safety")
+        before, deadline = set(safety.glob("*")), time.monotonic() + 30
+        self.launch()
+        while set(safety.glob("*")) <= before:
+            if time.monotonic() > deadline:
+                raise RuntimeError("no copy of the store preceded the migration")
+            time.sleep(0.001)
+
     def start(self, *program: str | Path) -> None:
         self.launch(*program)
+        self.await_socket()
+
+    def await_socket(self) -> None:
         deadline = time.monotonic() + 60
         while self.daemon and self.daemon.poll() is None and time.monotonic() < deadline:
             with suppress(Disconnected):
@@ -77,6 +95,22 @@ class Home:
     def call(self, method: str, /, **params: Any) -> Any:
         with closing(self.connect()) as connection:
             return connection.call(method, params)
+
+    def install_copy(self) -> Path:
+        """Let the daemon run from a copy of the package, which a trial may change. Return its folder."""
+        for name in ("smithd", "smithd.migrations", "smithd.importers"):
+            target = self.path / "package" / name.replace(".", "/")
+            shutil.copytree(import_module(name).__path__[0], target, dirs_exist_ok=True)
+        self.env["PYTHONPATH"] = str(self.path / "package")
+        return self.path / "package/smithd"
+
+    def copy_of_store(self) -> closing[apsw.Connection]:
+        """Opening the store itself would do the recovery that is the daemon's to do."""
+        shutil.rmtree(look := self.path / "look", ignore_errors=True)
+        look.mkdir()
+        for file in Path(self.places.home).glob("smith.db*"):
+            shutil.copy(file, look)
+        return closing(open_reader(str(look / "smith.db")))
 
     def megabytes(self, field: str = "RssAnon") -> float:
         """The daemon's memory; by default without mapped file pages. Only Linux tells this."""

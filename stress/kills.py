@@ -1,15 +1,11 @@
 """SIGKILL at random moments, during writes, claims, imports, forgets and migrations."""
 
 import random
-import shutil
 import signal
 import time
 from collections.abc import Iterator
-from contextlib import closing
-from importlib import import_module
 from pathlib import Path
 
-from smithd.daemon.store.connection import open_reader
 from stress.harness import Home, Row, scratch_home
 from stress.ledger import Findings, Ledger
 
@@ -26,34 +22,14 @@ _MIGRATION = """
 """
 
 
-def _install_copy(home: Home) -> Path:
-    """Let the home's daemon run from a copy of the package. Return the copy's folder of migrations."""
-    for name in ("smithd", "smithd.migrations", "smithd.importers"):
-        target = home.path / "package" / name.replace(".", "/")
-        shutil.copytree(import_module(name).__path__[0], target, dirs_exist_ok=True)
-    home.env["PYTHONPATH"] = str(home.path / "package")
-    return home.path / "package/smithd/migrations"
-
-
 def _kill_a_migration(home: Home, migrations: Path, number: int, chance: random.Random) -> bool:
     """Tell whether the kill came before the migration's commit."""
     home.stop()
     (migrations / f"9{number:04}_step.sql").write_text(_MIGRATION.format(number))
-    safety = Path(home.places.home, "safety")
-    before, deadline = set(safety.glob("*")), time.monotonic() + 30
-    home.launch()
-    while set(safety.glob("*")) <= before:  # A migration begins with a copy of the store.
-        if time.monotonic() > deadline:
-            raise RuntimeError("no copy of the store preceded the migration")
-        time.sleep(0.001)
+    home.launch_to_migrate()
     time.sleep(chance.uniform(0, 0.1))
     home.stop(signal.SIGKILL)
-    # From a copy, since opening the store would do the recovery that is the daemon's to do.
-    shutil.rmtree(look := home.path / "look", ignore_errors=True)
-    look.mkdir()
-    for file in Path(home.places.home).glob("smith.db*"):
-        shutil.copy(file, look)
-    with closing(open_reader(str(look / "smith.db"))) as db:
+    with home.copy_of_store() as db:
         return not db.table_exists("main", f"step_{number}")
 
 
@@ -61,7 +37,7 @@ def run(chance: random.Random, scale: float) -> Iterator[Row]:
     found, kills, migrated = Findings(), max(3, round(KILLS * scale)), 0
     for first in range(0, kills, _KILLS_A_HOME):
         with scratch_home() as home:
-            migrations, ledger = _install_copy(home), Ledger(home, found)
+            migrations, ledger = home.install_copy() / "migrations", Ledger(home, found)
             home.start()
             for number in range(first, min(first + _KILLS_A_HOME, kills)):
                 if number % 5 == 2:
