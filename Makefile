@@ -39,7 +39,7 @@ test-agents: .venv/.ready-dev agents
 
 # ARGS names other Pythons to try it on.
 test-package: .venv/.ready-dev
-	$(BIN)/pip install --quiet build
+	$(BIN)/pip install --quiet build uv
 	$(BIN)/python scripts/try_package.py $(ARGS)
 
 bench-hub: .venv/.ready-dev servers

@@ -16,7 +16,7 @@ from typing import Any
 
 import apsw
 
-from smithd.daemon.main import main
+from smithd.daemon.__main__ import main
 from smithd.paths import Places
 
 STORE_FILES = ("smith.db", "smith.db-wal", "smith.db-journal")

@@ -35,6 +35,15 @@ def test_appended_and_half_written_lines(client, log):
     assert [source.problems for source in client.sources.list() if source.exists] == [[]]
 
 
+def test_a_write_that_gives_no_event_arrives(client, log, home):
+    """As on macOS, while an agent keeps its log open. Linux gives none for a write through a link."""
+    (link := home / "link").hardlink_to(log)
+    for number in (2, 3):
+        with link.open("a") as file:
+            file.write(line(number))
+        arrives(client, *range(1, number + 1))
+
+
 def test_truncated_rewritten_moved_and_deleted_files(client, log):
     write(log, line(2))
     arrives(client, 1, 2)
@@ -134,4 +143,5 @@ def test_the_login_service_is_written_and_removed(home, smith):
     smith("daemon", "install", "--remove", env=env)
     assert not path.exists()
     agent = plistlib.loads(service_for(Places(), "darwin").text)
+    assert agent["ProcessType"] == "Interactive"
     assert agent["EnvironmentVariables"] == {"SMITH_HOME": str(home / ".smith")}

@@ -29,7 +29,7 @@ COMMANDS = {
         "restore": "backup",
         "doctor": "doctor",
     },
-    "Set smith up": {"init": "init", "semantic": "semantic", "daemon": "daemon"},
+    "Set smith up": {"init": "init", "semantic": "semantic", "daemon": "daemon", "uninstall": "uninstall"},
 }
 _MODULES = {name: module for group in COMMANDS.values() for name, module in group.items()}
 
@@ -68,7 +68,7 @@ class _LazyGroup(click.Group):
             commands = [(name, self.get_command(context, name)) for name in names]
             with formatter.section(heading):
                 formatter.write_dl(
-                    [(f"{name:8}", each.get_short_help_str(66)) for name, each in commands if each]
+                    [(f"{name:9}", each.get_short_help_str(66)) for name, each in commands if each]
                 )
 
 

@@ -53,7 +53,10 @@ def enable(
       smith semantic enable ~/models/e5-small-v2
     """
     if not all(map(find_spec, ("huggingface_hub", "onnxruntime", "tokenizers"))):
-        raise UnavailableError("this needs smith's `semantic` extra: run `make install EXTRAS=semantic`")
+        raise UnavailableError(
+            "this needs smith's `semantic` extra: install smith again as `smithd[semantic]`, "
+            "or run `make install EXTRAS=semantic`"
+        )
     folder = os.path.abspath(model) if os.path.isdir(model) else _download(model)
     # The E5 family was trained with these, and its files do not say so.
     prefixes = ("query: ", "passage: ") if re.search(r"\be5-", model.lower()) else ("", "")

@@ -80,6 +80,8 @@ def _launchd(command: list[str], environment: dict[str, str]) -> Service:
         "ProgramArguments": command,
         "EnvironmentVariables": environment,
         "RunAtLoad": True,
+        # Otherwise launchd throttles its CPU and disk, and a person waits for each search.
+        "ProcessType": "Interactive",
     }
     # launchd loads what lies in this folder at each login.
     path = Path.home() / f"Library/LaunchAgents/{_LABEL}.plist"

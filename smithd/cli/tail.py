@@ -90,7 +90,7 @@ def _reconnect() -> Connection:
 
 def _pipe_is_closed() -> bool:
     poll = select.poll()
-    poll.register(sys.stdout, 0)
+    poll.register(sys.stdout, select.POLLOUT)  # With an empty mask, macOS reports nothing.
     return any(events & (select.POLLERR | select.POLLHUP) for _, events in poll.poll(0))
 
 

@@ -1,8 +1,10 @@
-"""What `make uninstall` runs first: it undoes all that would point at a program that is gone."""
+"""`smith uninstall`, which undoes all that would point at a program that is gone."""
 
 import re
 import sys
 from pathlib import Path
+
+import click
 
 from smithd.cli.output import tell
 from smithd.cli.service import service_for
@@ -41,7 +43,17 @@ def _name_shell_profiles() -> None:
             tell(f"Take the line with `smith init` out of {path}.")
 
 
-def main() -> None:
+@click.command()
+def uninstall() -> None:
+    """Disconnect your agents and stop the daemon, before removal.
+
+    It also removes the login service. Your history stays, and so does the program, which its installer
+    removes.
+
+    \b
+    Example:
+      smith uninstall && uv tool uninstall smithd
+    """
     places = Places()
     try:
         _disconnect_agents()
@@ -50,7 +62,8 @@ def main() -> None:
         launch.stop(places)
     except (SmithError, OSError) as error:
         sys.exit(f"smith: {error}")
+    tell(f"smith can be removed now. Your history stays in {places.home}.")
 
 
 if __name__ == "__main__":
-    main()
+    uninstall()

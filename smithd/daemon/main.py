@@ -1,6 +1,5 @@
-"""The `smithd` program."""
+"""The daemon's process: its lock, its log and its limits."""
 
-import argparse
 import asyncio
 import ctypes
 import fcntl
@@ -28,13 +27,7 @@ log = logging.getLogger("smithd")
 _M_ARENA_MAX = -8
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(prog="smithd", description="Run smith's daemon in the foreground.")
-    parser.add_argument("--version", action="version", version=f"smithd {VERSION}")
-    parser.add_argument("--detach", action="store_true", help="run in the background, as clients start it")
-    detach = parser.parse_args().detach
-    if detach and os.fork():
-        os._exit(0)  # The client reaps this process, and so is left with no child.
+def run(detach: bool) -> None:
     os.umask(0o077)
     try:
         places = Places()

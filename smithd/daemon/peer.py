@@ -3,7 +3,7 @@
 import asyncio
 import gc
 import logging
-import select
+import os
 from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
 from typing import Any, cast
@@ -107,9 +107,12 @@ class Peer(asyncio.BufferedProtocol):
         """After the end of its input, a socket gives no further event."""
         if self._transport.is_closing():
             return
-        poll = select.poll()
-        poll.register(self._transport.get_extra_info("socket"), select.POLLHUP)
-        if poll.poll(0):
+        try:
+            # An empty write fails only after a full close. macOS's POLLHUP also stands for a half-close.
+            os.write(self._transport.get_extra_info("socket").fileno(), b"")
+        except BlockingIOError:
+            pass  # The client has yet to read earlier replies.
+        except OSError:
             self._abandon_reads()
         asyncio.get_running_loop().call_later(_LOOK_SECONDS, self._look_for_close)
 

@@ -4,7 +4,7 @@ import sys
 import time
 from pathlib import Path
 
-from smithd.daemon.main import main
+from smithd.daemon.__main__ import main
 
 if __name__ == "__main__":
     ahead, real = Path(sys.argv.pop()), time.time_ns

@@ -158,7 +158,8 @@ def open_server(url: str, seconds: float) -> Server:
         server: Server = import_module(f"smithd.daemon.hub.on_{kind}").SERVER(url, seconds)
     except ImportError as error:
         raise UnavailableError(
-            f"this hub needs an extra: run `make install EXTRAS={kind}` ({error})"
+            f"this hub needs an extra: install smith again as `smithd[{kind}]`, "
+            f"or run `make install EXTRAS={kind}` ({error})"
         ) from None
     return server
 

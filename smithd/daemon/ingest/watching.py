@@ -6,7 +6,7 @@ import os
 import time
 from collections.abc import Callable
 
-from smithd.daemon.ingest import sources
+from smithd.daemon.ingest import live_logs, sources
 from smithd.daemon.ingest.discovery import is_scratch
 from smithd.daemon.ingest.sources import Watched
 from smithd.daemon.store.store import Store
@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 RESCAN_SECONDS = 120.0
 # Where the system gives no events, as when it has run out of watches.
 POLL_SECONDS = 10.0
-# How often to look whether a source has appeared, or has been made again.
+# How often to look whether a source has appeared or been made anew, and whether a live log has grown.
 _ROOTS_SECONDS = 2.0
 # A file that is written into a new folder before that is watched gives no event.
 _NEW_FOLDER_SECONDS = 0.2
@@ -35,6 +35,8 @@ class Watcher:
         self._sources: list[Watched] = []
         self._roots: list[Root] = []
         self._changed: set[str] = set()
+        self._live = live_logs.LiveLogs()
+        self._has_imported = False
         self._wake = asyncio.Event()
         self._stop_listening = asyncio.Event()
         self._listeners: list[asyncio.Task[None]] = []
@@ -65,10 +67,17 @@ class Watcher:
         while True:
             await asyncio.sleep(_ROOTS_SECONDS)
             self._renew_roots()
+            self._note(self._live.changed())
+            if self._has_imported:
+                self._has_imported = False
+                self._store.spawn(self._renew_live_logs())
             if time.monotonic() - rescanned > (POLL_SECONDS if self.trouble else RESCAN_SECONDS):
                 rescanned = time.monotonic()
                 self._import([path for path, *_ in self._roots])
                 self._store.spawn(self._watch_new_places())
+
+    async def _renew_live_logs(self) -> None:
+        self._live.paths = await self._store.read(live_logs.latest)
 
     async def _watch_new_places(self) -> None:
         if new := await self._store.read(sources.new_places):
@@ -145,7 +154,13 @@ class Watcher:
                 # Through the source's links, beside which a tool may keep more.
                 if not is_scratch(found_at := source.path + path.removeprefix(real), source.path):
                     by_format.setdefault(source.format, []).append(found_at)
-        return [self._start_import(paths, format) for format, paths in by_format.items()]
+        imports = [self._start_import(paths, format) for format, paths in by_format.items()]
+        for each in imports:
+            each.add_done_callback(self._imported)
+        return imports
+
+    def _imported(self, done: asyncio.Future[object]) -> None:
+        self._has_imported = True
 
     def _root_around(self, path: str) -> Root | None:
         holding = (root for root in self._roots if f"{path}/".startswith(f"{root[0]}/"))
