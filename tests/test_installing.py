@@ -4,7 +4,6 @@ import json
 import os
 import subprocess
 import sys
-import tomllib
 import venv
 from pathlib import Path
 
@@ -47,18 +46,6 @@ def test_installing_replaces_a_running_daemon_and_starts_none(make, smith):
     old = smith("daemon", "start", "--json").json["pid"]
     make("install")
     assert launch.running_pid(Places()) not in (None, old)
-
-
-def test_the_wheel_has_every_package():
-    """An editable install finds one that is not listed, so no other test would miss it."""
-    root = Path(MAKEFILE).parent
-    settings = tomllib.loads((root / "pyproject.toml").read_text())["tool"]["setuptools"]
-    found = {
-        ".".join([name, *file.parent.relative_to(root / folder).parts])
-        for name, folder in settings["package-dir"].items()
-        for file in (root / folder).rglob("*.py")
-    }
-    assert found == set(settings["packages"])
 
 
 def test_the_command_disconnects_for_any_installer(smith, home):

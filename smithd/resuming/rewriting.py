@@ -94,8 +94,11 @@ def _save(written: Written) -> str:
     assert path
     try:
         path.parent.mkdir(0o700, parents=True, exist_ok=True)
-        with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        # The log appears whole or not at all, and a link never replaces a file.
+        with tempfile.NamedTemporaryFile(dir=path.parent, prefix=".smith-", suffix=".partial") as file:
             file.write(written.data)
+            file.flush()
+            os.link(file.name, path)
     except OSError as error:
         raise UnavailableError(f"cannot write {path}: {error.strerror}") from error
     return f"to {path}"
