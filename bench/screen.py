@@ -97,12 +97,25 @@ def first_rows(home: Home, *command: str) -> float:
         return time.perf_counter() - began
 
 
+def first_key(home: Home) -> float:
+    """Until the screen has acted on a key that was typed at the first frame. Ctrl-S changes the mode."""
+    began = time.perf_counter()
+    with running(home, SMITH) as terminal:
+        terminal.wait_for("❯")
+        terminal.type("\x13")
+        terminal.wait_for("exact ❯")
+        return time.perf_counter() - began
+
+
 def run(home: Home) -> None:
-    ours, empty = medians(
-        lambda: first_rows(home, SMITH), lambda: first_rows(home, sys.executable, "-c", EMPTY_APP)
+    ours, answering, empty = medians(
+        lambda: first_rows(home, SMITH),
+        lambda: first_key(home),
+        lambda: first_rows(home, sys.executable, "-c", EMPTY_APP),
     )
     measured = f"{ms(ours)}; empty Textual app {ms(empty)}; {ours / empty:.2f} ×"
-    row("screen: first rows", measured, "1.5 ×", ours <= 1.5 * empty)
+    row("screen: first rows", measured, "0.5 ×", ours <= 0.5 * empty)
+    row("screen: first key acted on", f"{ms(answering)}; {answering / empty:.2f} ×")
     times = []
     with running(home, sys.executable, "-P", "-c", TELLING_SMITH) as terminal:
         terminal.wait_for_rows("")

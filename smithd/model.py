@@ -1,9 +1,12 @@
 """The records that smith stores and returns."""
 
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
+
+from smithd.constants import PARENT_AGENT as PARENT_AGENT
+from smithd.constants import STILL_WAITING as STILL_WAITING
 
 Instant = Annotated[datetime, Meta(tz=True)]
 Id = Annotated[str, Meta(min_length=1, max_length=1024)]
@@ -20,12 +23,8 @@ Action = Literal["read", "search", "edit", "run", "plan", "delegate", "fetch"]
 # Why a step has no outcome. Neither is a failure.
 Stopped = Literal["refused", "interrupted"]
 
-# The `name` of a subagent's prompts, which have the role `user` but are not a person's words.
-PARENT_AGENT = "parent agent"
 # The `name` of a summary that was written for the person, and not to shorten the context.
 RECAP = "recap"
-# A session that has waited longer has been passed over.
-STILL_WAITING = timedelta(days=3)
 
 
 class Usage(Struct, gc=False):

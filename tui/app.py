@@ -3,24 +3,36 @@
 import os
 import shutil
 from collections.abc import Callable
-from concurrent.futures import Future
-from enum import Enum
 
-from textual._ansi_sequences import ANSI_SEQUENCES_KEYS
 from textual.app import App
+from textual.drivers.linux_driver import LinuxDriver
+from textual.widget import AwaitMount
 
 from smithd.client.asynchronous import AsyncClient
 
 from .choosing import Choice, HandOver, Target
 from .keys import Keymap
+from .layout import MIN_ROWS, ROWS_HEIGHT_PERCENT, ROWS_WIDTH_PERCENT, inline_height
 from .listing import Listing, Question
 from .look import palette
 from .search import SearchScreen
 from .settings import THEMES, Settings
+from .terminal import ALTERNATE_SCREEN
 
-# Textual reads Alt-1 to Alt-9 as what a Mac's Option key types, such as £, and has no setting for that.
-_AltDigit = Enum("_AltDigit", {f"\x1b{digit}": f"alt+{digit}" for digit in range(1, 10)})  # type: ignore[misc]
-ANSI_SEQUENCES_KEYS.update({key.name: (key,) for key in _AltDigit})  # type: ignore[attr-defined]
+
+class _Driver(LinuxDriver):
+    _started = False
+
+    def start_application_mode(self) -> None:
+        self.input_tty = True  # Behind the pipe is a terminal, which can be asked for synchronized output.
+        super().start_application_mode()  # type: ignore[no-untyped-call]
+
+    def write(self, data: str) -> None:
+        # The first frame is on the alternate screen already, and switching again would blank it.
+        if data == ALTERNATE_SCREEN and not self._started:
+            self._started = True
+        else:
+            super().write(data)
 
 
 class SmithApp(App[Choice], inherit_bindings=False):
@@ -33,9 +45,8 @@ class SmithApp(App[Choice], inherit_bindings=False):
     #heading, #request, #line { background: $surface; }
     Reader, Preview { height: 1fr; }
     Preview { border-bottom: solid $foreground 25%; }
-    Rows { height: 42%; min-height: 3; }
     .-wide #panes { layout: horizontal; }
-    .-wide Rows { dock: left; width: 52%; height: 100%; }
+    .-wide Rows { dock: left; height: 100%; }
     .-wide Preview { border-bottom: none; border-left: solid $foreground 25%; }
     #line Box, #line Box:focus { width: 1fr; background: transparent; background-tint: transparent; }
     #line Box > .input--cursor { color: $foreground; background: $surface; text-style: reverse; }
@@ -46,20 +57,34 @@ class SmithApp(App[Choice], inherit_bindings=False):
         client: AsyncClient,
         question: Question,
         settings: Settings,
-        first: Future[Listing] | None = None,
+        first: Listing | None = None,
         imports: bool = False,
+        take_over: Callable[[], object] = lambda: None,
     ) -> None:
-        """`first` is the answer to `question`, if that was asked already. `imports` reads the user's logs."""
-        super().__init__()
+        """`first` is the answer to `question`, if that was asked already. `imports` reads the user's logs.
+
+        `take_over` is called just before Textual begins to use the terminal.
+        """
+        super().__init__(_Driver)
         self.client, self.imports, self.label = client, imports, settings.label
-        # A prompt of two lines stays in view.
-        height = max(min(settings.height, shutil.get_terminal_size().lines - 2), 1)
-        self.CSS += f"Screen:inline {{ height: {height}; }}"  # type: ignore[misc]
+        self._take_over = take_over
+        self.CSS += f"""
+        Screen:inline {{ height: {inline_height(settings.height, shutil.get_terminal_size().lines)}; }}
+        Rows {{ height: {ROWS_HEIGHT_PERCENT}%; min-height: {MIN_ROWS}; }}
+        .-wide Rows {{ width: {ROWS_WIDTH_PERCENT}%; }}
+        """  # type: ignore[misc]
         self.keymap = Keymap(settings.keys)
         self.search = SearchScreen(question, first)
         self.theme = THEMES.get(settings.theme, settings.theme)
         if not self.current_theme.ansi:
             self.ansi_theme_dark = self.ansi_theme_light = palette(self.current_theme)
+
+    def on_load(self) -> None:
+        self._take_over()
+
+    async def on_mount(self) -> None:
+        # Keys that were typed ahead come next, and need the box.
+        await AwaitMount(self, [self.search])
 
     def get_default_screen(self) -> SearchScreen:
         return self.search

@@ -4,7 +4,8 @@ from rich.text import Text
 from textual.strip import Strip
 from textual.widget import Widget
 
-from .look import FAINT, fitted, strip_of
+from .look import fitted, strip_of
+from .spans import FAINT
 
 
 class Bar(Widget):

@@ -16,7 +16,7 @@ from smithd.errors import SmithError
 from .bar import Bar, hint_line
 from .choosing import Choice, HandOver, Target, insertions, installed_agents, resumption, text_of
 from .keys import CHOOSING, MOVING, Action, Keymap
-from .look import flat
+from .spans import flat
 
 # A shell's line editor crawls on much more.
 MAX_INSERTED = 20_000

@@ -13,9 +13,10 @@ from smithd.turns.diffs import diff_of
 from smithd.turns.pairing import results_beside_calls
 
 from .listing import speaker
-from .look import FAINT, SPEAKERS, best_match, flat
+from .look import best_match
 from .markdown import Markdown, highlighted
 from .reader import Block, text_block
+from .spans import FAINT, SPEAKERS, flat
 
 # The most characters to lay out at once. A longer message shows as plain text.
 PIECE = 12_000

@@ -1,12 +1,13 @@
 """The search box."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 
 from textual import events
 from textual.widgets import Input
 
 from .keys import EDITING, Keymap
-from .look import flat
+from .layout import PLACEHOLDER
+from .spans import flat
 
 
 class Box(Input, inherit_bindings=False):
@@ -18,17 +19,21 @@ class Box(Input, inherit_bindings=False):
         keymap: Keymap,
         take_key: Callable[[str], bool],
         typed: Callable[[], None],
-        hint: str = "type to search",
+        hint: str = PLACEHOLDER,
+        before_key: Callable[[str], Awaitable[None]] | None = None,
     ) -> None:
         super().__init__(flat(query), hint, select_on_focus=False, compact=True)
         self.cursor_blink = False
         self._keymap = keymap
         self._take_key = take_key
         self._typed = typed
+        self._before_key = before_key
 
     async def on_key(self, event: events.Key) -> None:
         event.stop()
         event.prevent_default()
+        if self._before_key:
+            await self._before_key(event.key)
         if self._take_key(event.key):
             return
         if action := self._keymap.action(event.key, EDITING):
@@ -40,4 +45,5 @@ class Box(Input, inherit_bindings=False):
     def on_paste(self, event: events.Paste) -> None:
         event.stop()
         event.prevent_default()
-        self.replace(flat(event.text).strip(), *self.selection)
+        # Terminals paste a line's end as a carriage return, which `flat` would drop.
+        self.replace(flat(event.text.replace("\r", "\n")).strip(), *self.selection)

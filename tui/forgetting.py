@@ -10,9 +10,9 @@ from smithd.text import counted
 
 from .bar import hint_line
 from .choosing import Target
-from .look import FAINT, flat
 from .pages import Page
 from .reader import text_block
+from .spans import FAINT, flat
 
 
 class ForgetPage(Page):

@@ -1,63 +1,82 @@
-"""Starting the screen."""
+"""Starting the screen. Each step loads only what it needs, so that the earlier ones need not wait."""
 
-import asyncio
 import gc
-import sys
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext
-from typing import TYPE_CHECKING, Any
+import os
+import threading
 
-from smithd.client.asynchronous import AsyncClient
-from smithd.config import load_config
-from smithd.errors import SmithError
+from smithd.errors import SmithError, ValidationError
+from smithd.paths import Places
 
-from .listing import MODES, Listing, Question, fetch
+from .keyboard import Keyboard
 
+TYPE_CHECKING = False  # Importing `typing` would delay the keyboard.
 if TYPE_CHECKING:
+    from typing import Any
+
     from .choosing import Choice
+
+# Loading Textual slows the drawing of the first rows, so it waits for them, unless they take long.
+_ROWS_SECONDS = 0.1
+_FRAME_SETTINGS = {"mode": str, "inline": bool, "height": int, "label": str}
 
 
 def run(
-    query: str, mode: str | None, filters: dict[str, Any], inline: bool | None, widget: bool
+    query: str, mode: str | None, filters: "dict[str, Any]", inline: bool | None, widget: bool
 ) -> "Choice | None":
-    client = AsyncClient()
-    # The settings need Textual, and are checked once that has loaded.
-    mode = mode or load_config(client.places.config).screen.get("mode", MODES[0])
-    question = Question(query, mode, filters)
+    # Textual reads stdin and draws on stderr. Without a terminal there it would wait for ever.
+    if not (os.isatty(0) and os.isatty(2)):
+        raise ValidationError(
+            "the screen needs a terminal on stdin and stderr; without one, use `smith search QUERY`"
+        )
     # A full collection stalls the screen for longer than a frame.
     gc.set_threshold(100_000)
-    # The daemon starts and answers while Textual loads.
-    with ThreadPoolExecutor(1) as thread:
-        first = thread.submit(asyncio.run, _first_listing(question))
+    with Keyboard() as keyboard:
+        from .first_frame import FirstFrame
+        from .layout import INLINE_HEIGHT
+        from .listing import MODES, Question
+        from .spans import flat
+        from .terminal import Canvas, terminal_as_stdout
 
-        from .app import SmithApp
-        from .settings import load_settings
-
-        settings = load_settings(client.places.config)
+        places = Places()
+        chosen = _frame_settings(places.config)
+        question = Question(flat(query), mode or chosen.get("mode", MODES[0]), filters)
         if inline is None:
-            inline = widget if settings.inline is None else settings.inline
-        app = SmithApp(client, question, settings, first, imports=not client.places.external)
-        with _below_prompt() if widget and inline else nullcontext():
+            inline = chosen.get("inline", widget)
+        height = chosen.get("height", INLINE_HEIGHT) if inline else None
+        with terminal_as_stdout(), Canvas(inline, below_prompt=widget and inline) as canvas:
+            frame = FirstFrame(canvas, keyboard, question, chosen.get("label", ""), height)
+            keyboard.on_input = frame.draw
+            fetching = threading.Thread(target=frame.fetch, args=[places], daemon=True)
+            frame.draw()
+            fetching.start()
+            fetching.join(_ROWS_SECONDS)
+
+            from smithd.client.asynchronous import AsyncClient
+
+            from .app import SmithApp
+            from .settings import load_settings
+
+            settings = load_settings(places.config)
+            app = SmithApp(
+                AsyncClient(), question, settings, frame.listing, not places.external, canvas.release
+            )
             choice = app.run(inline=inline)
     if app.return_code:
         raise SmithError("the search screen stopped on the error above")
     return choice
 
 
-@contextmanager
-def _below_prompt() -> Iterator[None]:
-    """The shell's key leaves the cursor on the prompt's line, and wants it back there.
+def _frame_settings(path: str) -> "dict[str, Any]":
+    """The settings that shape the first frame. Their full check needs Textual, and comes later."""
+    if not os.path.exists(path):
+        return {}
+    import tomllib
 
-    Textual's own padding erases from that line down. On the top line, tmux saves all that to its scrollback.
-    """
-    print(file=sys.stderr, flush=True)
     try:
-        yield
-    finally:
-        print("\x1b[A\r\x1b[K", end="", file=sys.stderr, flush=True)
+        with open(path, "rb") as file:
+            section = dict(tomllib.load(file).get("screen", {}))
+    except (OSError, ValueError, TypeError):  # The full reader knows more encodings, and words the error.
+        from smithd.config import load_config
 
-
-async def _first_listing(question: Question) -> Listing:
-    async with AsyncClient() as client:
-        return await fetch(client, question)
+        section = load_config(path).screen
+    return {name: value for name, value in section.items() if type(value) is _FRAME_SETTINGS.get(name)}

@@ -1,29 +1,30 @@
-"""What the screen asks the daemon, and the rows that come back. It can start before Textual loads."""
+"""What the screen asks the daemon, and the rows that come back.
+
+It reads plain JSON, since the first frame cannot wait for the typed client to load.
+"""
 
 import os
 import re
 import socket
-from dataclasses import dataclass, field, replace
+from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any, get_args
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-import msgspec
-
-from smithd.client.asynchronous import AsyncClient
-from smithd.model import PARENT_AGENT, STILL_WAITING, Hit, Session
-from smithd.protocol.recall import Recalled
-from smithd.protocol.request import MAX_LIMIT
-from smithd.protocol.search import Hits, Mode
-from smithd.protocol.sessions import ListSessions, Sessions
-from smithd.repository import project_of
+from smithd.constants import PARENT_AGENT, STILL_WAITING
 from smithd.text import counted, last_name, with_short_links
 
 if TYPE_CHECKING:
+    from smithd.client.asynchronous import AsyncClient
     from smithd.protocol.blame import Change
+    from smithd.protocol.search import Mode
+
+Json = dict[str, Any]
+# Takes a method's name and its parameters.
+Call = Callable[..., Awaitable[Any]]
 
 PAGE = 60
 _OF_SESSIONS = re.compile(r'(branch|pr|file|model):([^"]+)|is:(waiting|starred)')
-MODES: tuple[str, ...] = (*get_args(Mode), "recall")
+MODES = ("fuzzy", "exact", "recall")
 # Each scope's name, and the filter that it sets.
 SCOPES = {
     "everywhere": None,
@@ -34,12 +35,11 @@ SCOPES = {
 }
 
 
-@dataclass(frozen=True)
-class Question:
+class Question(NamedTuple):
     query: str = ""
     mode: str = MODES[0]
     # Those of the command line, as JSON.
-    filters: dict[str, Any] = field(default_factory=dict)
+    filters: dict[str, Any] = {}
     scope: str = "everywhere"
     # What "this session" means.
     session: str | None = None
@@ -72,13 +72,15 @@ class Question:
         return self.mode == "recall" and bool(self.query.strip()) and not self.blames
 
     @property
-    def search_mode(self) -> Mode:
+    def search_mode(self) -> "Mode":
         return "exact" if self.mode == "exact" else "fuzzy"
 
     def all_filters(self) -> dict[str, Any]:
         name = SCOPES[self.scope]
         if name is None:
             return self.filters
+        from smithd.repository import project_of
+
         try:
             folder = os.getcwd()
         except FileNotFoundError:  # A deleted folder still has its history.
@@ -88,8 +90,7 @@ class Question:
         return {**self.filters, name: values[name]}
 
 
-@dataclass(frozen=True)
-class Row:
+class Row(NamedTuple):
     """A hit or a session. `trace` is None where it stands for a whole session."""
 
     key: tuple[str | None, ...]
@@ -100,7 +101,7 @@ class Row:
     project: str
     role: str
     text: str
-    highlights: list[tuple[int, int]] = field(default_factory=list)
+    highlights: list[tuple[int, int]] = []
     title: str | None = None
     failed: bool = False
     # The namespace and key, if it is a task.
@@ -119,62 +120,72 @@ class Row:
     size: str = ""
 
 
-@dataclass
-class Listing:
+class Listing(NamedTuple):
     question: Question
-    rows: list[Row] = field(default_factory=list)
+    rows: list[Row] = []
     cursor: str | None = None
-    words: list[str] = field(default_factory=list)
-    corrections: dict[str, list[str]] = field(default_factory=dict)
-    narrowed: list[str] = field(default_factory=list)
+    words: list[str] = []
+    corrections: dict[str, list[str]] = {}
+    narrowed: list[str] = []
     warning: str | None = None
-    dropped: list[str] = field(default_factory=list)
+    dropped: list[str] = []
     suggestion: str | None = None
 
 
 async def fetch(
-    client: AsyncClient, question: Question, limit: int = PAGE, cursor: str | None = None
+    client: "AsyncClient", question: Question, limit: int = PAGE, cursor: str | None = None
 ) -> Listing:
-    if question.blames:
-        from .blaming import blamed
+    if not question.blames:
+        return await search(client.call, question, limit, cursor)
+    from .blaming import blamed
 
-        remark, changes = await blamed(client, question.blames, question.all_filters())
-        rows = [_blamed_row(change, did) for change, did in changes]
-        return Listing(question, rows, warning=remark if rows else None, suggestion=remark)
+    remark, changes = await blamed(client, question.blames, question.all_filters())
+    rows = [_blamed_row(change, did) for change, did in changes]
+    return Listing(question, rows, warning=remark if rows else None, suggestion=remark)
+
+
+async def search(call: Call, question: Question, limit: int = PAGE, cursor: str | None = None) -> Listing:
+    """The answer to any question but `blame:`. It awaits nothing but `call`."""
     if question.recalls:
         # The method has no cursor, so ours is the number of rows given so far.
-        return await _recalled_listing(client, question, int(cursor or 0) + limit)
+        return await _recalled_listing(call, question, int(cursor or 0) + limit)
     filters = question.all_filters()
     params = {**filters, "limit": limit, "cursor": cursor}
     query = question.query if question.query.strip() else ""
     typed = question.typed_filters()
-    if question.by_session and typed is not None and filters.keys() <= set(ListSessions.__struct_fields__):
-        sessions, waiting = await _sessions(client, params | typed), list[Session]()
+    if question.by_session and typed is not None and (not filters or _apply_to_sessions(filters)):
+        params |= typed | {"by": "updated", "subagents": False}
+        page, waiting = await call("sessions.list", **params), []
         if not cursor and "since" not in filters:
             since = (datetime.now(UTC) - STILL_WAITING).isoformat()
-            waiting += await _sessions(client, params | typed | {"waiting": True, "since": since})
-        ordered = {session.id: session for session in (*waiting, *sessions)}.values()
-        rows = [_session_row(session, sessions.folded.get(session.id, 0)) for session in ordered]
-        return Listing(question, rows, sessions.cursor, narrowed=_named(filters | typed))
-    found = await client.call(
+            waiting = (await call("sessions.list", **params | {"waiting": True, "since": since}))["sessions"]
+        ordered = {session["id"]: session for session in (*waiting, *page["sessions"])}
+        rows = [_session_row(session, page["folded"].get(id, 0)) for id, session in ordered.items()]
+        return Listing(question, rows, page["cursor"], narrowed=_named(filters | typed))
+    page = await call(
         "search", query=query, mode=question.search_mode, per_session=question.by_session, **params
     )
-    hits = msgspec.convert(found, Hits)
-    rows = [_hit_row(hit) for hit in hits]
-    # Below true matches, a near miss is no news.
-    corrections = hits.corrections if hits and hits[0].match == "typo" else {}
-    listing = Listing(question, rows, hits.cursor, hits.words, corrections, hits.narrowed)
-    listing.dropped, listing.suggestion = hits.dropped, hits.suggestion
-    return listing
-
-
-async def _sessions(client: AsyncClient, params: dict[str, Any]) -> Sessions:
-    return msgspec.convert(
-        await client.call("sessions.list", by="updated", subagents=False, **params), Sessions
+    hits = page["hits"]
+    return Listing(
+        question,
+        [_hit_row(hit) for hit in hits],
+        page["cursor"],
+        page["words"],
+        # Below true matches, a near miss is no news.
+        corrections=page["corrections"] if hits and hits[0]["match"] == "typo" else {},
+        narrowed=page["narrowed"],
+        dropped=page["dropped"],
+        suggestion=page["suggestion"],
     )
 
 
-async def has_other_hosts(client: AsyncClient) -> bool:
+def _apply_to_sessions(filters: Json) -> bool:
+    from smithd.protocol.sessions import ListSessions
+
+    return filters.keys() <= set(ListSessions.__struct_fields__)
+
+
+async def has_other_hosts(client: "AsyncClient") -> bool:
     here, count = socket.gethostname(), (await client.daemon.status()).sessions
     # Mostly all sessions are this host's, and asking for the last of them shows that.
     if not count or await client.sessions.list(host=here, offset=count - 1, limit=1):
@@ -188,18 +199,19 @@ async def has_other_hosts(client: AsyncClient) -> bool:
             return False
 
 
-async def recall(client: AsyncClient, query: str, limit: int, **filters: Any) -> Recalled:
+async def recall(call: Call, query: str, limit: int, **filters: Any) -> Any:
     # The screen shows snippets, which the budget does not cut.
-    return msgspec.convert(
-        await client.call("recall", query=query, limit=limit, budget=0, **filters), Recalled
-    )
+    return await call("recall", query=query, limit=limit, budget=0, **filters)
 
 
-async def _recalled_listing(client: AsyncClient, question: Question, wanted: int) -> Listing:
+async def _recalled_listing(call: Call, question: Question, wanted: int) -> Listing:
+    from smithd.protocol.request import MAX_LIMIT
+
     filters = question.all_filters()
     limit = min(wanted, MAX_LIMIT)
     while True:
-        hits = await recall(client, question.query, limit, **filters)
+        found = await recall(call, question.query, limit, **filters)
+        hits = found["hits"]
         rows = [_hit_row(hit) for hit in hits]
         if question.by_session:
             rows = _best_of_each_session(rows)
@@ -207,9 +219,9 @@ async def _recalled_listing(client: AsyncClient, question: Question, wanted: int
         if len(rows) >= wanted or not more:
             break
         limit = min(limit * 4, MAX_LIMIT)  # Folding left too few rows.
-    words = sorted({hit.snippet[start:end] for hit in hits for start, end in hit.highlights})
+    words = sorted({hit["snippet"][start:end] for hit in hits for start, end in hit["highlights"]})
     cursor = str(len(rows)) if more else None
-    return Listing(question, rows, cursor, words, narrowed=_named(filters), warning=hits.warning)
+    return Listing(question, rows, cursor, words, narrowed=_named(filters), warning=found["warning"])
 
 
 def _best_of_each_session(rows: list[Row]) -> list[Row]:
@@ -217,7 +229,7 @@ def _best_of_each_session(rows: list[Row]) -> list[Row]:
     best: dict[tuple[str | None, ...], Row] = {}
     for row in rows:
         key = ("session", row.session) if row.session else row.key
-        best.setdefault(key, replace(row, key=key))
+        best.setdefault(key, row._replace(key=key))
     return list(best.values())
 
 
@@ -236,57 +248,58 @@ def speaker(role: str | None, kind: str | None, name: str | None) -> str:
     return {"tool_result": "output", "thinking": "thought"}.get(kind or "", kind or "")
 
 
-def facts_of(session: Session) -> tuple[str, str, str]:
+def facts_of(session: Json) -> tuple[str, str, str]:
     """Its branch, pull request and size, each empty if it has none."""
+    branch, link, prompts = session["branch"], session["pull_request"], session["prompts"]
     return (
-        "" if session.branch in (None, "HEAD") else str(session.branch),
-        f"#{session.pull_request.rpartition('/')[2]}" if session.pull_request else "",
-        "subagent" if session.parent else counted(session.prompts, "prompt") if session.prompts else "",
+        "" if branch in (None, "HEAD") else branch,
+        f"#{link.rpartition('/')[2]}" if link else "",
+        "subagent" if session["parent"] else counted(prompts, "prompt") if prompts else "",
     )
 
 
-def _session_row(session: Session, reviews: int) -> Row:
+def _session_row(session: Json, reviews: int) -> Row:
     folded = f"  +{counted(reviews, 'earlier review')}" if reviews else ""
     branch, pull_request, size = facts_of(session)
     return Row(
-        key=("session", session.id),
-        session=session.id,
+        key=("session", session["id"]),
+        session=session["id"],
         trace=None,
-        time=session.updated_at,
-        source=session.source or "",
-        project=last_name(session.project),
-        role=session.state or "",
-        starred=session.starred,
-        subagent=bool(session.parent),
+        time=datetime.fromisoformat(session["updated_at"]),
+        source=session["source"] or "",
+        project=last_name(session["project"]),
+        role=session["state"] or "",
+        starred=session["starred"],
+        subagent=bool(session["parent"]),
         branch=branch,
         pull_request=pull_request,
         size=size,
-        text=with_short_links(session.title or session.opening or session.id) + folded,
+        text=with_short_links(session["title"] or session["opening"] or session["id"]) + folded,
     )
 
 
-def _kind_of_memory(hit: Hit) -> str | None:
+def _kind_of_memory(hit: Json) -> str | None:
     """One of fact, outdated, episode and working, which fit the column."""
-    return hit.name.split()[0] if hit.type == "memory" and hit.name else None
+    return hit["name"].split()[0] if hit["type"] == "memory" and hit["name"] else None
 
 
-def _hit_row(hit: Hit) -> Row:
+def _hit_row(hit: Json) -> Row:
     return Row(
-        key=(hit.type, hit.session, hit.id),
-        session=hit.session,
-        trace=hit.id if hit.type == "trace" else None,
-        time=hit.created_at,
-        source=hit.source or "",
-        project=last_name(hit.project),
-        role=speaker(hit.role, hit.kind, hit.name) or _kind_of_memory(hit) or hit.type,
-        text=hit.snippet,
-        highlights=hit.highlights,
-        title=with_short_links(hit.title or hit.session or "") if hit.kind != "title" else None,
-        failed=hit.success is False,
-        task=(hit.name or "", hit.id.partition("/")[2]) if hit.type == "task" else None,
-        memory=hit.id if hit.type == "memory" else None,
-        lesson=hit.type == "diary",
-        action=hit.action if hit.kind == "tool_call" else None,
+        key=(hit["type"], hit["session"], hit["id"]),
+        session=hit["session"],
+        trace=hit["id"] if hit["type"] == "trace" else None,
+        time=datetime.fromisoformat(hit["created_at"]),
+        source=hit["source"] or "",
+        project=last_name(hit["project"]),
+        role=speaker(hit["role"], hit["kind"], hit["name"]) or _kind_of_memory(hit) or hit["type"],
+        text=hit["snippet"],
+        highlights=hit["highlights"],
+        title=with_short_links(hit["title"] or hit["session"] or "") if hit["kind"] != "title" else None,
+        failed=hit["success"] is False,
+        task=(hit["name"] or "", hit["id"].partition("/")[2]) if hit["type"] == "task" else None,
+        memory=hit["id"] if hit["type"] == "memory" else None,
+        lesson=hit["type"] == "diary",
+        action=hit["action"] if hit["kind"] == "tool_call" else None,
     )
 
 

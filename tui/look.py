@@ -1,13 +1,9 @@
-"""Colours, and stored text as styled text.
-
-Styles name the terminal's own colours, which suit light and dark alike. A theme redefines those colours.
-"""
+"""Themes, and stored text as Rich's text."""
 
 import re
 from collections.abc import Iterable
 from itertools import islice
 
-from rich.style import Style
 from rich.terminal_theme import TerminalTheme
 from rich.text import Text
 from textual.color import Color
@@ -15,12 +11,7 @@ from textual.strip import Strip
 from textual.theme import Theme
 from textual.widget import Widget
 
-from smithd.text import printable
-
-MATCH = Style.parse("not dim bold underline yellow")
-FAINT = "dim"
-STATES = {"waiting": "bold yellow", "running": "green", "stopped": "red"}
-SPEAKERS = {"you": "green", "agent": "blue", "parent": "magenta", "output": FAINT, "thought": FAINT}
+from .spans import flat
 
 
 def palette(theme: Theme) -> TerminalTheme:
@@ -30,11 +21,6 @@ def palette(theme: Theme) -> TerminalTheme:
     colours = [Color.parse(variables[name]).rgb for name in names]
     grey = Color(*colours[0]).blend(Color(*colours[-1]), 0.55).rgb
     return TerminalTheme(colours[0], colours[-1], colours, [grey, *colours[1:]])
-
-
-def flat(text: str) -> str:
-    """Text that stays on its line, and cannot steer the terminal."""
-    return re.sub(r"\s+", " ", printable(text))
 
 
 def fitted(text: str | Text, width: int, style: str = "") -> Text:

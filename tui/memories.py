@@ -7,7 +7,7 @@ from smithd.errors import SmithError
 from smithd.protocol.memory import Fact, Memory
 from smithd.text import one_line, printable
 
-from .look import FAINT, flat
+from .spans import FAINT, flat
 
 _TITLES = {"working": "Working memory", "episodic": "Episode", "semantic": "Fact"}
 _MAX_CHARS, _MAX_LINES = 20_000, 100

@@ -11,9 +11,9 @@ from smithd.text import counted, printable
 
 from .bar import hint_line
 from .choosing import Choice
-from .look import FAINT
 from .pages import Page
 from .reader import Block, text_block
+from .spans import FAINT
 
 _LINES = 3
 

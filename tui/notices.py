@@ -8,21 +8,7 @@ from smithd.text import sessions_counted
 
 from .keys import Keymap
 from .listing import SCOPES, Listing
-from .look import FAINT, flat
-
-
-def tally(listing: Listing) -> Text:
-    # A subagent whose parent is missing has a row, but is no session.
-    count = sum(not row.subagent for row in listing.rows)
-    noun = ("session" if listing.question.by_session else "hit") + "s" * (count != 1)
-    if listing.rows and not count:
-        count, noun = len(listing.rows), "subagent" + "s" * (len(listing.rows) != 1)
-    corrections = ", ".join(f"{typed} → {found[0]}" for typed, found in listing.corrections.items() if found)
-    return Text.assemble(
-        (flat(corrections) + "  " if corrections else "", "yellow"),
-        (flat(f"some without {', '.join(listing.dropped)}") + "  " if listing.dropped else "", "yellow"),
-        (f"{count:,}{'+' if listing.cursor else ''} {noun} ", FAINT),
-    )
+from .spans import FAINT, flat
 
 
 def why_empty(listing: Listing, status: Status | None, importing: bool, keymap: Keymap) -> list[str]:

@@ -16,8 +16,8 @@ from .bar import Bar
 from .base import BaseScreen
 from .choosing import Choice, HandOver
 from .keys import GROUPS, written
-from .look import FAINT, flat
 from .reader import Block, Reader, text_block
+from .spans import FAINT, flat
 
 _QUERIES = {
     '"a phrase"': "these words together",

@@ -6,6 +6,7 @@ import re
 from functools import partial
 from itertools import accumulate
 
+from msgspec.structs import asdict
 from rich.cells import cell_len
 from rich.text import Text
 from textual.app import ComposeResult
@@ -19,9 +20,10 @@ from smithd.turns import marks
 
 from .bar import Bar
 from .listing import Row, facts_of, speaker
-from .look import FAINT, SPEAKERS, flat, pattern_of
+from .look import pattern_of
 from .memories import memory_page
 from .reader import Block, Reader, text_block
+from .spans import FAINT, SPEAKERS, flat
 
 MAX_CHARS = 20_000
 # Long enough for the rows to be drawn first, and for a held key to skip the rows that it passes.
@@ -170,7 +172,7 @@ def heading_of(session: Session, width: int) -> tuple[Text, Text]:
         ("subagent " if session.parent else "", "magenta"),
         (flat(with_short_links(session.title or session.opening or session.id)), "bold"),
     )
-    branch, pull_request, size = facts_of(session)
+    branch, pull_request, size = facts_of(asdict(session))
     subagents = session.subagent_count and counted(session.subagent_count, "subagent")
     agent = (session.source or "").partition("-")[0]
     room, facts = max(width // 2, width - title.cell_len - 2) - 1, ""

@@ -14,7 +14,8 @@ from textual.widget import Widget
 
 from smithd.text import printable
 
-from .look import MATCH, best_match, strip_of
+from .look import best_match, strip_of
+from .spans import MATCH
 
 
 @dataclass(eq=False)
@@ -35,7 +36,7 @@ class Block:
             rendered = console.render_lines(self.draw(), pad=False)
             whole = Text("\n").join(map(self._text, rendered))
             for match in self.pattern.finditer(whole.plain) if self.pattern else ():
-                whole.stylize(MATCH, *match.span())
+                whole.stylize(f"not dim {MATCH}", *match.span())
             lines = list(whole.split(allow_blank=True))
             self._laid_out = {width: lines}
         return lines

@@ -3,8 +3,7 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
-from concurrent.futures import Future
-from dataclasses import replace
+from contextlib import suppress
 from functools import partial
 from importlib import import_module
 from typing import Any, ClassVar
@@ -23,22 +22,24 @@ from .base import BaseScreen
 from .box import Box
 from .choosing import Target
 from .keys import CHOOSING, MOVING, SEARCHING
+from .layout import WIDE, label_line, tally_line, tally_width
 from .listing import MODES, PAGE, SCOPES, Listing, Question, fetch, has_other_hosts
-from .look import flat
 from .preview import Preview
 from .rows import Rows
+from .spans import flat, width_of
 
 POLL_SECONDS = 0.5
 # Searching again takes time from an import.
 IMPORT_REFRESH_SECONDS = 2
 # A session's state also changes by its silence.
 STATE_SECONDS = 10
+# How long a key waits for rows. Esc may be next in line.
+KEY_WAIT_SECONDS = 1
 
 
 class SearchScreen(BaseScreen):
     AUTO_FOCUS = "Box"
-    # Side by side, a narrower list would cut most titles and branches.
-    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (200, "-wide")]
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (WIDE, "-wide")]
     ACTIONS: ClassVar = (CHOOSING, MOVING, SEARCHING)
     HINTS: ClassVar = {
         "resume": "resume",
@@ -53,7 +54,7 @@ class SearchScreen(BaseScreen):
         "help": "keys",
     }
 
-    def __init__(self, question: Question, first: Future[Listing] | None) -> None:
+    def __init__(self, question: Question, first: Listing | None) -> None:
         super().__init__()
         self.question, self.listing = question, Listing(question)
         self._first = first
@@ -68,7 +69,13 @@ class SearchScreen(BaseScreen):
 
     def compose(self) -> ComposeResult:
         self.preview, self.rows = Preview(self.smith.client), Rows()
-        self.box = Box(self.question.query, self.smith.keymap, self.take_key, self.on_input_changed)
+        self.box = Box(
+            self.question.query,
+            self.smith.keymap,
+            self.take_key,
+            self.on_input_changed,
+            before_key=self._catch_up,
+        )
         self.label, self.tally = Bar("label"), Bar("tally")
         yield Container(self.preview, self.rows, id="panes")
         yield Horizontal(self.label, self.box, self.tally, id="line")
@@ -76,7 +83,12 @@ class SearchScreen(BaseScreen):
 
     def on_mount(self) -> None:
         self._importing = self.smith.imports
-        self._ask()
+        self.set_focus(self.box)  # At once, for the keys that were typed ahead.
+        if self._first:
+            self._draw_label()
+            self._show(self._first)
+        else:
+            self._ask()
         self.run_worker(self._watch())
         self.attempt(self._look_for_hosts, "hosts")
         if self.smith.imports:
@@ -87,16 +99,17 @@ class SearchScreen(BaseScreen):
             self._ask()
 
     def _ask(self, **changes: Any) -> None:
-        self.question = question = replace(self.question, query=self.box.value, **changes)
+        self.question = self.question._replace(query=self.box.value, **changes)
         self._answered.clear()
         self.preview.hold()
         self._moved = False
-        label = Text.assemble((f" {question.scope} ", "reverse bold"), (f" {question.mode} ❯", "blue"))
-        if self.smith.label:
-            label = Text.assemble((f" {flat(self.smith.label)} ", "reverse yellow"), label)
-        self.label.styles.width = label.cell_len + 1
-        self.label.show(label)
-        self._start(partial(self._search, question))
+        self._draw_label()
+        self._start(partial(self._search, self.question))
+
+    def _draw_label(self) -> None:
+        label = label_line(self.question, self.smith.label)
+        self.label.styles.width = width_of(label)
+        self.label.show(Text.assemble(*label))
 
     def _start(self, work: Callable[[], Awaitable[None]]) -> None:
         """There is one fetch at a time. A new one cancels the last, whose rows therefore never show."""
@@ -104,18 +117,19 @@ class SearchScreen(BaseScreen):
         self.attempt(work, "rows")
 
     async def _search(self, question: Question, again: bool = False) -> None:
-        first, self._first = self._first, None
         # A key fetches only what is in sight. New rows push the selected one further up.
         limit = self.rows.size.height + 1 if self.rows.size.height else PAGE
         if again:
             limit = min(max(self.rows.index + PAGE, len(self.rows.rows)), MAX_LIMIT)
         try:
-            listing = await (
-                asyncio.wrap_future(first) if first else fetch(self.smith.client, question, limit)
-            )
+            listing = await fetch(self.smith.client, question, limit)
             self._trouble = None
         except SmithError as error:
             listing, self._trouble = self.listing if again else Listing(question), str(error)
+        self._show(listing, again)
+
+    def _show(self, listing: Listing, again: bool = False) -> None:
+        question = listing.question
         # In an import, the best row so far is not worth holding on to.
         keep = again and (self._moved or not self._importing)
         self.rows.show(listing.rows, self.rows.selected if keep else None)
@@ -134,16 +148,16 @@ class SearchScreen(BaseScreen):
             self._fetching = False
             raise
         known = {row.key for row in listing.rows}
-        listing.rows += [row for row in page.rows if row.key not in known]
-        listing.words += [word for word in page.words if word not in listing.words]
-        listing.cursor, self._fetching = page.cursor, False
+        self.rows.rows = rows = listing.rows + [row for row in page.rows if row.key not in known]
+        words = listing.words + [word for word in page.words if word not in listing.words]
+        self.listing, self._fetching = listing._replace(rows=rows, words=words, cursor=page.cursor), False
         self.rows.refresh()
         self._draw()
 
     def _draw(self) -> None:
-        tally = notices.tally(self.listing)
-        self.tally.styles.width = max(tally.cell_len + 1, 16)  # A change of width costs a new layout.
-        self.tally.show(tally)
+        tally = tally_line(self.listing)
+        self.tally.styles.width = tally_width(tally)
+        self.tally.show(Text.assemble(*tally))
         if not self.listing.rows:
             why = notices.why_empty(self.listing, self._status, self._importing, self.smith.keymap)
             self.rows.explanation = [self._trouble] if self._trouble else why
@@ -208,6 +222,12 @@ class SearchScreen(BaseScreen):
         """After forgetting: the preview may show what has gone, even beside a row that stays."""
         self.preview.clear()
         self._start(partial(self._search, self.question, again=True))
+
+    async def _catch_up(self, key: str) -> None:
+        """A move right after typing means the rows of what was typed, whose coming would undo it."""
+        if self.smith.keymap.action(key, MOVING):
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self.selection(), KEY_WAIT_SECONDS)
 
     def take_key(self, key: str) -> bool:
         if not self.box.value and key in ("ctrl+d", "question_mark"):
@@ -276,7 +296,7 @@ class SearchScreen(BaseScreen):
         self._ask(mode=_following(list(MODES), self.question.mode))
 
     def action_view(self) -> None:
-        self._ask(sessions_chosen=not replace(self.question, query=self.box.value).by_session)
+        self._ask(sessions_chosen=not self.question._replace(query=self.box.value).by_session)
 
     def action_transcript(self) -> None:
         async def read(session: str, trace: str | None) -> None:

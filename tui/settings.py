@@ -12,6 +12,7 @@ from smithd.config import load_config
 from smithd.errors import ValidationError
 
 from .keys import Keymap
+from .layout import INLINE_HEIGHT
 from .listing import MODES
 
 # Other names for Textual's themes. The first leaves every colour to the terminal.
@@ -25,7 +26,7 @@ class Settings(Struct, forbid_unknown_fields=True):
     mode: str = MODES[0]
     # By default the shell's key opens the screen inline, and a command opens it full screen.
     inline: bool | None = None
-    height: Annotated[int, Meta(ge=8)] = 30
+    height: Annotated[int, Meta(ge=8)] = INLINE_HEIGHT
     # Shown beside the box, to tell one store from another.
     label: str = ""
     keys: dict[str, str] = {}

@@ -14,9 +14,9 @@ from smithd.text import last_name
 from smithd.times import age
 
 from .keys import CHOOSING, MOVING, SEARCHING
-from .look import FAINT, flat
 from .pages import Page
 from .reader import Block, text_block
+from .spans import FAINT, flat
 
 _SHOWN = 100
 # Locks and ages change without an event. A busy swarm is drawn no more often than the pause allows.

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import ClassVar
 
+import msgspec
 from rich.text import Text
 
 from smithd.model import Hit, Session, Trace
@@ -67,7 +68,8 @@ class Transcript(Page):
     async def _hits_in(self, session: str) -> Sequence[Hit]:
         client, question = self.smith.client, self._question
         if question.recalls:
-            return (await recall(client, question.query, _MAX_MATCHES, session=session, type="trace")).hits
+            recalled = await recall(client.call, question.query, _MAX_MATCHES, session=session, type="trace")
+            return msgspec.convert(recalled["hits"], list[Hit])
         if not self._words:
             return []
         found = await client.search(

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Callable
 from importlib import import_module
 
 import click
@@ -94,14 +95,14 @@ def smith(context: click.Context) -> None:
         open_screen("", None, {}, None, False)
 
 
-def main() -> None:
+def main(command: Callable[[], object] = lambda: smith(prog_name="smith")) -> None:
     for name in ("stdout", "stderr"):
         if (stream := getattr(sys, name)) is None:  # The shell has closed it.
             setattr(sys, name, stream := open(os.devnull, "w"))  # noqa: SIM115
         # A terminal that lacks a character must not cost the whole output.
         stream.reconfigure(errors="replace")
     try:
-        smith(prog_name="smith")
+        command()
     except SmithError as error:
         _fail(error)
     except OSError as error:

@@ -165,7 +165,7 @@ def test_a_bad_setting_is_named(tmp_path, setting, problem):
 
 
 def test_the_first_rows_need_no_markdown_and_no_importers():
-    code = "import sys, smithd.tui.launch, smithd.tui.app; print(*sys.modules)"
+    code = "import sys, smithd.tui.app; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout.split()
     assert "smithd.tui.rows" in loaded
     assert not {"markdown_it", "pygments", "smithd.importers", "smithd.daemon.store"} & set(loaded)
