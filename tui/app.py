@@ -51,6 +51,10 @@ class SmithApp(App[Choice], inherit_bindings=False):
     #line Box, #line Box:focus { width: 1fr; background: transparent; background-tint: transparent; }
     #line Box > .input--cursor { color: $foreground; background: $surface; text-style: reverse; }
     """
+    CSS += f"""
+    Rows {{ height: {ROWS_HEIGHT_PERCENT}%; min-height: {MIN_ROWS}; }}
+    .-wide Rows {{ width: {ROWS_WIDTH_PERCENT}%; }}
+    """
 
     def __init__(
         self,
@@ -68,11 +72,8 @@ class SmithApp(App[Choice], inherit_bindings=False):
         super().__init__(_Driver)
         self.client, self.imports, self.label = client, imports, settings.label
         self._take_over = take_over
-        self.CSS += f"""
-        Screen:inline {{ height: {inline_height(settings.height, shutil.get_terminal_size().lines)}; }}
-        Rows {{ height: {ROWS_HEIGHT_PERCENT}%; min-height: {MIN_ROWS}; }}
-        .-wide Rows {{ width: {ROWS_WIDTH_PERCENT}%; }}
-        """  # type: ignore[misc]
+        height = inline_height(settings.height, shutil.get_terminal_size().lines)
+        self.CSS += f"Screen:inline {{ height: {height}; }}"  # type: ignore[misc]
         self.keymap = Keymap(settings.keys)
         self.search = SearchScreen(question, first)
         self.theme = THEMES.get(settings.theme, settings.theme)
@@ -84,7 +85,7 @@ class SmithApp(App[Choice], inherit_bindings=False):
 
     async def on_mount(self) -> None:
         # Keys that were typed ahead come next, and need the box.
-        await AwaitMount(self, [self.search])
+        await AwaitMount(self.search, [self.search])
 
     def get_default_screen(self) -> SearchScreen:
         return self.search

@@ -111,6 +111,7 @@ class Reader(Widget):
     def on_resize(self) -> None:
         if self._is_at_end:
             self.top, self._line = len(self.blocks), 0
+            self.refresh()
 
     def on_mouse_scroll_up(self) -> None:
         self.scroll_lines(-3)
