@@ -16,7 +16,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from harness import SMITH, Home, medians, ms, percentile, row
-from search import QUERIES
 
 EMPTY_APP = """
 from textual.app import App
@@ -107,7 +106,7 @@ def first_key(home: Home) -> float:
         return time.perf_counter() - began
 
 
-def run(home: Home) -> None:
+def run(home: Home, queries: list[str]) -> None:
     ours, answering, empty = medians(
         lambda: first_rows(home, SMITH),
         lambda: first_key(home),
@@ -120,7 +119,7 @@ def run(home: Home) -> None:
     with running(home, sys.executable, "-P", "-c", TELLING_SMITH) as terminal:
         terminal.wait_for_rows("")
         terminal.read(2)
-        for query in QUERIES:
+        for query in queries:
             for end, key in enumerate(query, 1):
                 began = time.perf_counter()
                 terminal.type(key)
@@ -130,7 +129,7 @@ def run(home: Home) -> None:
             terminal.type("\x15")
             terminal.wait_for_rows("")
         terminal.output = b""
-        for query in QUERIES:
+        for query in queries:
             for key in query:
                 terminal.type(key)
                 terminal.read(0.008)

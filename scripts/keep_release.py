@@ -118,6 +118,7 @@ def fill_history(smith: Client, folder: Path) -> None:
     (log := folder / "log.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
     smith.import_logs([str(log)], watch=True)
     smith.sessions.update("imported", host="laptop")
+    smith.sessions.mark("imported", title="A marked title", starred=True)
     smith.forget(session="forgotten")
     smith.forget(session="imported", trace="imported-1")
 
@@ -130,6 +131,7 @@ def fill_state(smith: Client) -> None:
     old = smith.facts.add("The port is 80", project="/src/shop")
     smith.call("facts.add", text="The port is 8080", project="/src/shop", supersedes=[old.id],
                evidence=["the settings", {"session": "build", "id": "t0"}])  # fmt: skip
+    smith.facts.add("Oslo", key="city", user="u1", pinned=True)
     smith.memory.delete(smith.facts.add("A fact to delete").id)
 
     smith.tasks.configure("ci", lease_ms=THIRTY_YEARS_MS, max_attempts=5)
