@@ -172,6 +172,8 @@ def hub_contents(database: str) -> dict[str, Any]:
 
 def answer(smith: Client, method: str, params: dict[str, Any]) -> dict[str, Any]:
     result = smith.call(method, **params)
+    for session in result.get("sessions", ()):
+        del session["state"]  # It changes with the time.
     for name in result.keys() & _FREE.keys():
         assert result[name], f"{method} {params} finds nothing"
         found = [{field: each[field] for field in _FREE[name]} for each in result[name]]

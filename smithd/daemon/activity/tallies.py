@@ -1,6 +1,7 @@
 """Each session's counts and cost by day, model and tool. They are kept for as long as its turns are."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from functools import cache, partial
 from importlib.metadata import version
 from typing import Any, NamedTuple, cast
@@ -8,8 +9,10 @@ from typing import Any, NamedTuple, cast
 import apsw
 import msgspec
 
+from smithd.config import Price
 from smithd.daemon.activity.days import ordinal_sql, zone_named
 from smithd.daemon.prices import COLUMNS, HAS_TOKENS, Prices
+from smithd.daemon.store import workers
 from smithd.daemon.store.entries import digest
 from smithd.daemon.store.scope import Scope
 from smithd.daemon.store.store import Store
@@ -51,13 +54,13 @@ class Basis(NamedTuple):
     """What the rows depend on besides the traces."""
 
     zone: str
-    prices: Prices
+    prices: dict[str, Price]
     digest: int
 
     @staticmethod
     def of(store: Store, zone: str) -> "Basis":
         own = store.settings.current().prices
-        return Basis(zone, Prices(own), digest(to_json([zone, own, _price_list()])))
+        return Basis(zone, own, digest(to_json([zone, own, _price_list()])))
 
 
 def tallies(
@@ -104,7 +107,7 @@ def _by_period(scope: Scope, keys: list[int]) -> tuple[list[int], list[int]]:
 
 def _counted(db: apsw.Connection, keys: list[int], basis: Basis, where: Where) -> dict[int, list[Row]]:
     zone, found = zone_named(basis.zone), defaultdict[int, list[Row]](list)
-    db.create_scalar_function("price", cast(Any, basis.prices.of))
+    db.create_scalar_function("price", cast(Any, Prices(basis.prices).of))
     query = _QUERY.format(day=ordinal_sql("e.created_at", zone), where=where) if keys else ""
     # A few at a time, so that what is sorted stays small.
     for start in range(0, len(keys), _SESSIONS_A_STEP):
@@ -128,11 +131,20 @@ async def keep(store: Store, kept: list[Kept]) -> None:
 
 
 async def prepare(store: Store, keys: list[int]) -> None:
-    """Count these sessions ahead, for a caller in the daemon's zone."""
-    basis = Basis.of(store, local_zone())
+    """Count these sessions ahead, for a caller in the daemon's zone. A worker loads the prices."""
+    job = keys, Basis.of(store, local_zone())
+    await workers.run(__name__, store.path, job, list[Kept], partial(keep, store))
 
-    def count(some: list[int], db: apsw.Connection) -> list[Kept]:
-        return tallies(Scope(db, GetStats()), some, basis, whole=True)[1]
 
+def _count_ahead(db: apsw.Connection, job: tuple[list[int], Basis]) -> Iterator[list[Kept]]:
+    keys, basis = job
     for start in range(0, len(keys), _SESSIONS_A_STEP):
-        await keep(store, await store.read(partial(count, keys[start : start + _SESSIONS_A_STEP])))
+        with db:
+            kept = tallies(Scope(db, GetStats()), keys[start : start + _SESSIONS_A_STEP], basis, whole=True)[
+                1
+            ]
+        yield kept
+
+
+if __name__ == "__main__":
+    workers.serve(_count_ahead, tuple[list[int], Basis])

@@ -31,15 +31,14 @@ async def erase_if_marked(store: Store, places: Places) -> None:
             os.truncate(path, 0)
     # The index drops a deleted word only when its segments become one.
     await store.merge_index()
-    await store.write(_merge_the_rest)
+    await store.write(_check_the_merge)
     await store.learn_words()
     forget_texts()
     await store.scrub()
     await store.write(lambda tx: state.drop(tx.db, "erasing"))
 
 
-def _merge_the_rest(tx: Transaction) -> None:
-    tx.db.execute("INSERT INTO words (words) VALUES ('optimize')")
+def _check_the_merge(tx: Transaction) -> None:
     # Only a merge into its top level makes FTS5 drop the marks of deletion, which spell the words. If
     # that level is empty, its structure record ends in two zeros. It is so after a write or a deletion
     # that was as large as the whole index.

@@ -2,24 +2,21 @@
 
 import asyncio
 import sys
-from asyncio.subprocess import PIPE
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from functools import partial
 
 import apsw
-import msgspec
 
+from smithd.daemon.store import workers
 from smithd.daemon.store.store import Store
 from smithd.daemon.store.turns import IS_STALE, Update, save, update_for
-from smithd.daemon.turns.worker import LENGTH
-from smithd.errors import InternalError
 
 # The pause that is waited for, and how long at most.
 QUIET_SECONDS = 2.0
 _PATIENCE_SECONDS = 120.0
 # More new traces than this go to a process of their own, so that they cannot starve a keystroke.
-_FEW_TRACES = 1000
+_FEW_TRACES, _MANY_TRACES = 1000, 50_000
+_WORKER = "smithd.daemon.turns.worker"
 
 
 class TurnKeeper:
@@ -60,8 +57,9 @@ class TurnKeeper:
         try:
             stale = [] if store.damage else await store.read(partial(_stale, after=self._done))
             keys = [key for key, _ in stale]
-            if sum(count for _, count in stale) > _FEW_TRACES:
-                await self._in_a_process(keys)
+            if (traces := sum(count for _, count in stale)) > _FEW_TRACES:
+                # While an import goes on, that needs the cores.
+                await self._in_processes(keys, 2 if traces > _MANY_TRACES and self._seen == change else 1)
                 await self._after_many(keys)
                 await store.tidy()
             elif keys:
@@ -72,23 +70,14 @@ class TurnKeeper:
             self._done, self._busy = max(self._done, change), False
             self._plan()
 
-    async def _in_a_process(self, keys: list[int]) -> None:
-        command = [sys.executable, "-P", "-m", "smithd.daemon.turns.worker", self._store.path]
-        worker = await asyncio.create_subprocess_exec(*command, stdin=PIPE, stdout=PIPE, limit=4 << 20)
-        assert worker.stdin and worker.stdout
-        try:
-            worker.stdin.write(msgspec.msgpack.encode(keys))
-            worker.stdin.close()
-            while size := LENGTH.unpack(await worker.stdout.readexactly(LENGTH.size))[0]:
-                updates = msgspec.msgpack.decode(await worker.stdout.readexactly(size), type=list[Update])
-                await self._store.write(partial(save, updates=updates))
-        except asyncio.IncompleteReadError:
-            raise InternalError(f"the process that builds turns ended with {await worker.wait()}") from None
-        finally:
-            with suppress(ProcessLookupError):  # It has ended by itself.
-                worker.kill()
-            await worker.stdout.read()
-            await worker.wait()
+    async def _in_processes(self, keys: list[int], count: int) -> None:
+        async def take(updates: list[Update]) -> None:
+            await self._store.write(partial(save, updates=updates))
+
+        path = self._store.path
+        jobs = (workers.run(_WORKER, path, keys[first::count], list[Update], take) for first in range(count))
+        for error in filter(None, await asyncio.gather(*jobs, return_exceptions=True)):
+            raise error
 
 
 def _stale(db: apsw.Connection, after: int) -> list[tuple[int, int]]:
