@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import sys
+import tarfile
 from itertools import permutations
 from pathlib import Path
 
@@ -278,3 +279,13 @@ def test_an_output_that_was_saved_beside_its_log_is_kept_whole(client, home, log
     saved.unlink()
     client.import_logs([path.rename(path.with_name(f"{path.stem}.old.jsonl"))])
     assert contents(client, "s1") == [whole, preview]
+
+
+def test_a_tar_is_told_from_a_log_that_speaks_of_one(client, home):
+    start = '{"role": "user", "content": "'
+    log = write(home / "chat.jsonl", start + "x" * (256 - len(start)) + ' ustar header"}')
+    assert log.read_bytes()[257:263] == b"ustar " and client.import_logs([str(log)]).traces == 1
+    for format in (tarfile.GNU_FORMAT, tarfile.PAX_FORMAT):
+        with tarfile.open(path := home / f"{format}.tar", "w", format=format) as archive:
+            archive.add(log, "chat.jsonl")
+        assert "tar archive" in client.import_logs([str(path)]).errors[0].message

@@ -16,7 +16,7 @@ def sources_in(path: Path, found_at: Path | None = None) -> Iterator[Source]:
     whole = Source(path)
     whole.found_at = found_at or path
     if not whole._raw_start.startswith(b"PK\x03\x04"):
-        if whole._start[257:263] in (b"ustar\0", b"ustar "):
+        if whole._start[257:].startswith((b"ustar\0", b"ustar  \0")):
             raise ValidationError(
                 "it is a tar archive, and zip is the only archive that smith reads; "
                 "unpack it and import the folder"
