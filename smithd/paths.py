@@ -37,6 +37,8 @@ class Places:
         self.lock = os.path.join(self.home, "smithd.lock")
         # Clients hold this lock to start or replace the daemon.
         self.start_lock = os.path.join(self.home, "start.lock")
+        # There from the start of a migration until the daemon listens.
+        self.upgrading = os.path.join(self.home, "upgrading")
         # A daemon at a named socket is somebody else's to start.
         self.external = bool(socket)
         self.socket = os.path.abspath(socket) if socket else self._own_socket()

@@ -143,6 +143,10 @@ def _forbidden(places: Places, error: PermissionError) -> UnavailableError:
 
 
 def hung(places: Places) -> UnavailableError:
+    from smithd.client import launch
+
+    if launch.is_upgrading(places):
+        return UnavailableError(f"{launch.UPGRADING}; try again later, and don't restart it")
     return UnavailableError(
         f"the daemon on {places.socket} does not answer; `smith daemon restart` replaces it, "
         f"and {places.log} may tell why"

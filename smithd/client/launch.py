@@ -15,9 +15,9 @@ from contextlib import contextmanager, suppress
 from smithd.errors import UnavailableError
 from smithd.paths import Places
 
-# Long enough for a migration of a large store.
 START_SECONDS = 120.0
 STOP_SECONDS = 8.0
+UPGRADING = "the daemon is upgrading the store, which takes about a minute for each gigabyte"
 
 _SANDBOX_CURE = (
     "An agent's sandbox is the usual cause. Use smith's MCP tools, which `smith setup` adds, "
@@ -61,6 +61,10 @@ def running_pid(places: Places) -> int | None:
     return None
 
 
+def is_upgrading(places: Places) -> bool:
+    return os.path.exists(places.upgrading) and running_pid(places) is not None
+
+
 def _open_start_lock(places: Places) -> int:
     """A sandbox may report that there is no socket, and refuse only this first write."""
     try:
@@ -84,7 +88,9 @@ def turn_to_start(places: Places) -> Iterator[None]:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 break
             except BlockingIOError:
-                if time.monotonic() > deadline:
+                if is_upgrading(places):
+                    deadline = time.monotonic() + START_SECONDS
+                elif time.monotonic() > deadline:
                     raise UnavailableError(
                         f"another client is stuck starting the daemon; see {places.log}"
                     ) from None
@@ -112,7 +118,15 @@ def start(places: Places) -> str:
         said = b""
         poll = select.poll()
         poll.register(process.stderr, select.POLLIN)
-        while poll.poll(START_SECONDS * 1000):
+        deadline, must_tell = time.monotonic() + START_SECONDS, os.isatty(2)
+        while (is_ready := poll.poll(1000)) or is_upgrading(places) or time.monotonic() < deadline:
+            if not is_ready:
+                if is_upgrading(places):
+                    deadline = time.monotonic() + START_SECONDS
+                    if must_tell:
+                        must_tell = False
+                        print(f"smith: {UPGRADING}.", file=sys.stderr)
+                continue
             if not (more := os.read(process.stderr.fileno(), 65536)):
                 last = said.decode(errors="replace").strip().rpartition("\n")[2].removeprefix("smithd: ")
                 return f"{last}. {_SANDBOX_CURE}" if os.strerror(errno.EPERM) in last else last

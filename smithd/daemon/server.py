@@ -7,6 +7,7 @@ import signal
 from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import smithd.daemon.activity.digest
@@ -108,6 +109,7 @@ class Daemon:
             await asyncio.wait([indexing, self._store.first_check or indexing], timeout=0.5)
             await asyncio.wait([self._board.first_sweep], timeout=2)
             await self._listener.ensure_bound()
+            Path(self._places.upgrading).unlink(missing_ok=True)
             on_ready()
             self._imports.start()
             await self._stay()

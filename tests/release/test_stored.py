@@ -1,14 +1,20 @@
 """What users stored with a release opens, whole."""
 
 import shutil
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import closing
 
+import apsw
 import pytest
 import zstandard
 from releases import RELEASES, assert_same_answers
-from support import contents, ids
+from support import contents, eventually, ids
 
 from smithd import Client
+from smithd.client import connection, launch
 from smithd.daemon.store.connection import migrations, open_writer
+from smithd.errors import UnavailableError
+from smithd.paths import Places
 
 pytestmark = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
 
@@ -72,3 +78,24 @@ def test_its_store_gets_the_schema_of_a_new_one(release, home):
         schemas.append(sorted(db.execute("SELECT name, sql FROM sqlite_schema WHERE sql NOT NULL")))
         db.close()
     assert schemas[0] == schemas[1]
+
+
+@pytest.mark.slow
+@pytest.mark.processes
+def test_an_upgrade_is_waited_for_however_long_it_takes(release, home, monkeypatch):
+    store = unpack(release, home / ".smith/smith.db")
+    with closing(apsw.Connection(str(store))) as other, ThreadPoolExecutor(1) as pool:
+        if other.pragma("user_version") == len(migrations()):
+            pytest.skip("this store needs no migration")
+        monkeypatch.setattr(launch, "START_SECONDS", 3)
+        monkeypatch.setattr(connection, "GREETING_SECONDS", 0.1)
+        other.pragma("journal_mode", "wal")
+        other.execute("BEGIN IMMEDIATE")
+        starting = pool.submit(launch.start, Places())
+        eventually(lambda: launch.is_upgrading(Places()))
+        with pytest.raises(UnavailableError, match="upgrading the store"):
+            connection.reach_running(Places())
+        assert not wait([starting], timeout=4).done
+        other.execute("COMMIT")
+        assert starting.result() == ""
+    assert not (home / ".smith/upgrading").exists()

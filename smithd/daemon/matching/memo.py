@@ -7,7 +7,7 @@ from smithd.daemon.store.words import shadow
 
 T = TypeVar("T")
 
-_CHARACTERS = 1_000_000
+_CHARACTERS = 500_000
 # So that many short texts count too.
 _COST_OF_A_RESULT = 100
 

@@ -4,6 +4,7 @@ import ctypes
 import logging
 import os
 from importlib import resources
+from pathlib import Path
 
 import apsw
 
@@ -31,13 +32,17 @@ def _connect(path: str, flags: int) -> apsw.Connection:
     return db
 
 
-def open_writer(path: str, expendable: bool = False, page_bytes: int = PAGE_BYTES) -> apsw.Connection:
-    """An `expendable` file is migrated with no backup."""
+def open_writer(
+    path: str, expendable: bool = False, page_bytes: int = PAGE_BYTES, marker: str | None = None
+) -> apsw.Connection:
+    """An `expendable` file is migrated with no backup. The file `marker` is made before a migration."""
     db = _connect(path, apsw.SQLITE_OPEN_READWRITE | apsw.SQLITE_OPEN_CREATE)
     try:
         steps = migrations()
         version = checked_version(db)
         if 0 < version < len(steps) and not expendable:
+            if marker:
+                Path(marker).touch(0o600)
             write_copy(db, safety_path(path, f"format-{version}"))
         db.pragma("page_size", page_bytes)
         db.pragma("secure_delete", True)

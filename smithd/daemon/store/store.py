@@ -19,6 +19,7 @@ from smithd.daemon.store.scrubbing import Scrubber
 from smithd.daemon.store.vocabulary import Vocabulary
 from smithd.daemon.store.writer import Transaction, Writer
 from smithd.errors import InternalError, SmithError, StorageError
+from smithd.paths import Places
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +45,9 @@ class Store:
         if unchecked and self._health.was_emptied():
             raise explained(apsw.CorruptError("it has become empty"), path)
         try:
-            transaction = Transaction(open_writer(path), settings, self.vocabulary)
+            transaction = Transaction(
+                open_writer(path, marker=Places(os.path.dirname(path)).upgrading), settings, self.vocabulary
+            )
         except apsw.Error as error:
             raise explained(error, path) from error
         self.change = transaction.change
