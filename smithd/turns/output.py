@@ -17,7 +17,7 @@ _LOCATED = r"^(?:vet: )?\S+\.\w{1,5}:\d+:\d+: (?!warning|note)"
 # What a test runner or compiler prints only when it fails.
 _FAILED = re.compile(
     r"(?<![\w.:=-])[1-9]\d* (?:failed|failing|failures?|errors?)(?:[,.)]| in \d|$| \|)|^[1-9]\d* issues:"
-    r"|^\s*(?:--- )?FAIL(?:ED)?\b|^(?:error(?:\[\w+\])?|fatal|panic):|\berror TS\d|^npm (?:ERR!|error)"
+    r"|^[ \t]*(?:--- )?FAIL(?:ED)?\b|^(?:error(?:\[\w+\])?|fatal|panic):|\berror TS\d|^npm (?:ERR!|error)"
     r"|\bBUILD FAIL(?:ED|URE)\b|^Build FAILED|^Failed! |^(?:│ )Error: |^ERROR: failed to "
     rf"|^make.{{0,6}}: \*\*\*|^ERROR task failed|command not found|{_LOCATED}",
     re.MULTILINE,
@@ -26,7 +26,7 @@ _FAILED = re.compile(
 _PASSED = re.compile(
     r"^ok\s+\S+\s+(?:[\d.]+s|\(cached\))(?! \[no tests)|\b[1-9]\d* (?:passed|passing)\b|^0 issues|^PASS$"
     r"|^OK\b|^All checks passed|^Success: no issues|\bBUILD SUCCESS|^Build succeeded|^Passed! |\b0 failures\b"
-    r"|^\W*fail 0$|^\s*Finished .* in \d|Compiled successfully|\bbuilt in \d"
+    r"|^[^\w\n]*fail 0$|^[ \t]*Finished .* in \d|Compiled successfully|\bbuilt in \d"
     r"|^DONE [1-9]\d* tests(?:, \d+ skipped)? in",
     re.MULTILINE,
 )

@@ -8,7 +8,7 @@ from smithd.turns.jobs import Job, job
 from smithd.turns.programs import NO_RACES
 from smithd.turns.shell import steps
 
-_GO_FAILED = re.compile(r"^\s*--- FAIL: ([^\s/]+)|^FAIL\s+(\S+)\s+(\[|[\d.]+s)", re.MULTILINE)
+_GO_FAILED = re.compile(r"^[ \t]*--- FAIL: ([^\s/]+)|^FAIL\s+(\S+)\s+(\[|[\d.]+s)", re.MULTILINE)
 _GO_PASSED = re.compile(r"^ok\s+(\S+)\s+(?:[\d.]+s|\(cached\))(?! \[no tests)", re.MULTILINE)
 _GO_NOT_BUILT = re.compile(r"^# (\S+)(?: \[\S+\])?\n(?:# .*\n)?(?:vet: )?\S+\.go:\d+:\d+: ", re.MULTILINE)
 _PYTEST_FAILED = re.compile(r"^(?:FAILED|ERROR) (\S+\.py)(?:::([^\s\[]+))?", re.MULTILINE)

@@ -3,6 +3,7 @@
 import re
 import zlib
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import takewhile
 
 from msgspec import Struct
@@ -184,13 +185,14 @@ class _Run:
         asks = self.jobs[-1].name in QUESTIONS or any(job.name in QUESTIONS for job in blamed)
         if all(job.only_looks for job in blamed):
             is_silent = not outputs.error_lines(self.output, named_only=True)
-            return ((asks or is_silent) and self.code in (1, None) and not self._complains()) or bool(
+            return ((asks or is_silent) and self.code in (1, None) and not self._complains) or bool(
                 _ABSENT.search(error)
             )
         # One that really fails says why.
         is_last = self.jobs[-1].name in QUESTIONS and self.code in (1, None)
-        return is_last and not self._complains() and not outputs.reports_failure(self.output)
+        return is_last and not self._complains and not outputs.reports_failure(self.output)
 
+    @cached_property
     def _complains(self) -> bool:
         programs = "|".join(re.escape(step.program) for step in self.line if step.program)
         return bool(re.search(rf"(?m)^(?:{programs}|fatal): |^Traceback|Permission denied$", self.output))
@@ -214,7 +216,7 @@ class _Run:
             job, is_whole = self.jobs[n], self._shows_errors(n)
             if job.is_check and outputs.reports_pass(self.output) and is_whole:
                 verdict.passed.append(job)
-            elif not job.is_check and self.success is not None and not self._complains():
+            elif not job.is_check and self.success is not None and not self._complains:
                 (verdict.passed if self._says_so(job) else verdict.quiet).append(job)
             elif is_whole and self.success is not None and (not job.runs_tests or self._drops_passes(n)):
                 verdict.quiet.append(job)
