@@ -66,7 +66,7 @@ def test_in_background_work(sabotage, crashes, job):
 
 
 def test_in_an_import_worker(sabotage, home):
-    sabotage("smithd.daemon.ingest.batch:frame", only="ingest.worker")
+    sabotage("smithd.daemon.store.workers:_send", only="ingest.worker")
     log = write(home / "long.jsonl", claude_line("s", "u", "word " * 200_000))
     with Client() as client, pytest.raises(InternalError):
         client.import_logs([str(log)])

@@ -133,18 +133,17 @@ async def keep(store: Store, kept: list[Kept]) -> None:
 async def prepare(store: Store, keys: list[int]) -> None:
     """Count these sessions ahead, for a caller in the daemon's zone. A worker loads the prices."""
     job = keys, Basis.of(store, local_zone())
-    await workers.run(__name__, store.path, job, list[Kept], partial(keep, store))
+    await workers.read_store(__name__, store.path, job, list[Kept], partial(keep, store))
 
 
 def _count_ahead(db: apsw.Connection, job: tuple[list[int], Basis]) -> Iterator[list[Kept]]:
     keys, basis = job
     for start in range(0, len(keys), _SESSIONS_A_STEP):
+        some = keys[start : start + _SESSIONS_A_STEP]
         with db:
-            kept = tallies(Scope(db, GetStats()), keys[start : start + _SESSIONS_A_STEP], basis, whole=True)[
-                1
-            ]
+            _, kept = tallies(Scope(db, GetStats()), some, basis, whole=True)
         yield kept
 
 
 if __name__ == "__main__":
-    workers.serve(_count_ahead, tuple[list[int], Basis])
+    workers.serve_reading(_count_ahead, tuple[list[int], Basis])

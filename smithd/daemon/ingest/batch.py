@@ -1,8 +1,5 @@
 """What the daemon and its import workers send each other."""
 
-import struct
-
-import msgspec
 from msgspec import Struct
 
 from smithd.config import Config
@@ -12,9 +9,6 @@ from smithd.daemon.store.forks import Link
 from smithd.daemon.store.kept.logs import Frame, KeptLog
 from smithd.formats import Amendment, Format
 from smithd.model import JsonObject, Problem
-
-# Each batch on a worker's pipe follows its length. An empty one ends a job.
-LENGTH = struct.Struct("!Q")
 
 
 class Progress(Struct):
@@ -225,10 +219,3 @@ class Batch(Struct):
     traces: int = 0
     characters: int = 0
     bytes_read: int = 0
-
-
-def frame(message: object) -> bytearray:
-    data = bytearray(LENGTH.size)
-    msgspec.msgpack.Encoder().encode_into(message, data, LENGTH.size)
-    LENGTH.pack_into(data, 0, len(data) - LENGTH.size)
-    return data

@@ -75,7 +75,10 @@ class TurnKeeper:
             await self._store.write(partial(save, updates=updates))
 
         path = self._store.path
-        jobs = (workers.run(_WORKER, path, keys[first::count], list[Update], take) for first in range(count))
+        jobs = (
+            workers.read_store(_WORKER, path, keys[first::count], list[Update], take)
+            for first in range(count)
+        )
         for error in filter(None, await asyncio.gather(*jobs, return_exceptions=True)):
             raise error
 

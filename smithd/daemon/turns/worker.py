@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import apsw
 
 from smithd.daemon.store.turns import Update, update_for
-from smithd.daemon.store.workers import serve
+from smithd.daemon.store.workers import serve_reading
 
 # A message is one transaction, which other writes wait for.
 _TURNS_A_MESSAGE = 2000
@@ -25,4 +25,4 @@ def build(db: apsw.Connection, keys: list[int]) -> Iterator[list[Update]]:
 
 
 if __name__ == "__main__":
-    serve(build, list[int])
+    serve_reading(build, list[int])
