@@ -9,11 +9,13 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from smithd.daemon.ingest import discovery, rereading, sources
+from smithd.daemon.ingest import discovery, rereading, sources, title_hints
 from smithd.daemon.ingest.batch import LogFile, ParseJob
 from smithd.daemon.ingest.dispatch import parsed
+from smithd.daemon.ingest.outcome import Outcome
 from smithd.daemon.ingest.placing import Placements
-from smithd.daemon.ingest.storing import Outcome, apply_title_hints, preview_batch, store_batch
+from smithd.daemon.ingest.preview import preview_batch
+from smithd.daemon.ingest.storing import store_batch
 from smithd.daemon.ingest.tally import Tally
 from smithd.daemon.ingest.watching import Watcher
 from smithd.daemon.memory.methods import Keeper
@@ -241,7 +243,7 @@ class Imports:
         for error in filter(None, ends):
             raise error
         if not request.dry_run:
-            await self._store.write(partial(apply_title_hints, paths=[file.path for file in changed]))
+            await self._store.write(partial(title_hints.apply, paths=[file.path for file in changed]))
 
     async def _run_job(
         self, job: ParseJob, request: Import, tally: Tally, own: dict[str, asyncio.Event]

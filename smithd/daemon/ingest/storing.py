@@ -1,10 +1,7 @@
 """Storing a batch. This runs on the writer."""
 
-import os
-
 import apsw
 import msgspec
-from msgspec import Struct
 from msgspec.structs import astuple
 
 from smithd.daemon.ingest import (
@@ -12,18 +9,20 @@ from smithd.daemon.ingest import (
     echoes,
     forgotten,
     identity,
-    owners,
     storing_kept,
     takeover,
     timing,
+    title_hints,
 )
-from smithd.daemon.ingest.batch import Batch, FileDone, KeptPart, LogFile, Progress, SessionPart
+from smithd.daemon.ingest.batch import Batch, FileDone, KeptPart, Progress, SessionPart
 from smithd.daemon.ingest.discovery import PROGRESS_COLUMNS
 from smithd.daemon.ingest.forks import drop_copies_of_deleted, settle_forks
+from smithd.daemon.ingest.outcome import Outcome
 from smithd.daemon.ingest.placing import Placements, Placing
 from smithd.daemon.ingest.reading import amended
 from smithd.daemon.ingest.renaming import rematch_traces
-from smithd.daemon.ingest.storing_items import Merged, preview_items, store_items
+from smithd.daemon.ingest.session_fields import news_of
+from smithd.daemon.ingest.storing_items import store_items
 from smithd.daemon.store import (
     continuations,
     entries,
@@ -41,55 +40,15 @@ from smithd.daemon.store.kept.logs import Origins
 from smithd.daemon.store.kept.records import Copies, texts_of
 from smithd.daemon.store.values import AMONG, to_json
 from smithd.daemon.store.writer import Transaction
-from smithd.model import Problem
-from smithd.protocol.sessions import UpdateSession
 
 # Above this much text, a batch leaves its words for the vocabulary's next scan.
 _BULK_CHARACTERS = 200_000
-
-# What an edit can clear. A summary is left, since it may have been made here.
-_CLEARED = dict.fromkeys(set(UpdateSession.__struct_fields__) - {"id", "mask", "summary"})
-
-_MARKS = ("given_title", "starred", "marked_at")
 
 _DECODER = msgspec.msgpack.Decoder(Batch)
 _SAVE_PROGRESS = (
     f"INSERT OR REPLACE INTO log_files ({PROGRESS_COLUMNS}) "
     f"VALUES ({', '.join('?' * len(Progress.__struct_fields__))})"
 )
-
-
-class Outcome(Struct):
-    files: list[FileDone]
-    bytes_read: int
-    # For the job's next batch.
-    places: Placements = {}
-    # The files that must be read again from their start.
-    again: list[LogFile] = []
-    bulk: bool = False
-    new_sessions: set[str] = set()
-    # Those of them that have a parent.
-    new_subagents: set[str] = set()
-    lost_sessions: set[str] = set()
-    traces: int = 0
-    revised: int = 0
-    left_out: set[str] = set()
-    # The sessions that are another user's, each with what to report.
-    refused: dict[str, Problem] = {}
-    merged: Merged | None = None
-
-    def refuses(self, db: apsw.Connection, part: SessionPart) -> bool:
-        """A guessed id was already changed to avoid a clash, and a certain one cannot be."""
-        if part.name is None and owners.is_anothers(db, part.id, part, is_its_own=True):
-            message = f"left out the session {part.id}, which belongs to another user"
-            self.refused[part.id] = Problem(part.log, message)
-            return True
-        return False
-
-    def add_session(self, part: SessionPart) -> None:
-        self.new_sessions.add(part.id)
-        if (part.defaults | part.given).get("parent"):
-            self.new_subagents.add(part.id)
 
 
 def store_batch(tx: Transaction, encoded: bytes, restore: bool, places: Placements) -> Outcome:
@@ -104,34 +63,6 @@ def store_batch(tx: Transaction, encoded: bytes, restore: bool, places: Placemen
     for done in batch.files:
         storing.finish(done)
     return storing.outcome
-
-
-def preview_batch(db: apsw.Connection, encoded: bytes, restore: bool, places: Placements) -> Outcome:
-    """What storing the batch would add, with a fork's copies counted in."""
-    batch = _DECODER.decode(encoded)
-    placing, counted = Placing(db, batch, places), set[tuple[str, str]]()
-    outcome = Outcome(batch.files, batch.bytes_read, placing.places)
-    for part in batch.parts:
-        placing.place(part)
-        if outcome.refuses(db, part):
-            continue
-        if not restore and tombstones.deleted_among(db, [part.id]):
-            outcome.left_out.add(part.id)
-            continue
-        key = sessions.key_of(db, part.id)
-        _drop_buried(db, part)
-        if written := continuations.expected(db, part.id):
-            part.traces = {id: x for id, x in part.traces.items() if x.entry.created_at >= written.written_at}
-        new = {
-            (part.id, id)
-            for id in part.traces.keys() - (traces.stored_among(db, key, part.traces) if key else ())
-        }
-        outcome.traces += len(new - counted)
-        counted |= new
-        if key is None and part.traces:
-            outcome.add_session(part)
-    outcome.merged = preview_items(db, batch.items, restore)
-    return outcome
 
 
 class _Storing:
@@ -229,7 +160,7 @@ class _Storing:
             }
             self._bar(part, [entry for entry in left if entry.id not in inherited])
         if key is not None:
-            news = _news(db, key, part)
+            news = news_of(db, key, part)
             sessions.update(tx, key, news, part.defaults)
             if "project" in news and not part.complete:
                 worktrees.join_repository(tx, key)
@@ -273,7 +204,7 @@ class _Storing:
     def _sift(self, part: SessionPart, key: int | None) -> dict[str, Stored]:
         """Leave in the part only what may be stored, in its true order. Return what is stored of it."""
         db = self._tx.db
-        _drop_buried(db, part)
+        drop_buried(db, part)
         wanted = [*part.traces, *(amendment.id for amendment in part.amendments)]
         stored = traces.stored_among(db, key, wanted) if key else {}
         if key and part.unpaired:
@@ -344,22 +275,7 @@ class _Storing:
             done.progress.format, done.progress.version = done.file.before.format, done.file.before.version
         if not (done.file.transient or done.file.from_kept):
             tx.db.execute(_SAVE_PROGRESS, astuple(done.progress))
-        _keep_title_hints(tx.db, done)
-
-
-def _keep_title_hints(db: apsw.Connection, done: FileDone) -> None:
-    """It is not known yet whose they are, so they lose what was forgotten from any session."""
-    blanker = fingerprints.blanker_of(db, None) if done.title_hints else None
-    hints = [
-        (
-            os.path.dirname(done.file.path),
-            trace,
-            entries.digest(trace),
-            blanker.text(title) if blanker else title,
-        )
-        for trace, title in done.title_hints
-    ]
-    db.executemany("INSERT OR REPLACE INTO title_hints VALUES (?, ?, ?, ?)", hints)
+        title_hints.keep(tx.db, done)
 
 
 def _floor(db: apsw.Connection, key: int | None, part: SessionPart) -> int | None:
@@ -372,42 +288,7 @@ def _floor(db: apsw.Connection, key: int | None, part: SessionPart) -> int | Non
     return max(filter(None, (part.floor, db.execute(query, (key, part.path)).get)), default=None)
 
 
-def _news(db: apsw.Connection, key: int, part: SessionPart) -> sessions.Columns:
-    """The columns to set. Between a session and its export, the later edit stands, and the later marks."""
-    news = {name: value for name, value in _edits(db, key, part).items() if name not in _MARKS}
-    query = "SELECT coalesce(marked_at, 0), given_title, coalesce(blanked_at, 0) FROM sessions WHERE key = ?"
-    marked, title, blanked = db.execute(query, (key,)).get
-    # Forgetting may have changed the title that was given, without a new mark.
-    if max(part.given.get(name, 0) for name in ("marked_at", "blanked_at")) <= max(marked, blanked):
-        return news
-    if part.given.get("marked_at", 0) < marked or "marked_at" not in part.given:
-        return news
-    marks = {name: part.given.get(name) for name in _MARKS}
-    return news | marks | ({"title": part.given.get("title")} if title and not marks["given_title"] else {})
-
-
-def _edits(db: apsw.Connection, key: int, part: SessionPart) -> sessions.Columns:
-    query = "SELECT touched_at, blanked_at, cwd, source FROM sessions WHERE key = ?"
-    touched, blanked, cwd, source = db.execute(query, (key,)).get
-    if not part.is_whole():
-        # The log still has the words that were forgotten.
-        part.defaults = {"user": part.defaults.get("user")} if blanked else part.defaults
-        # A session that has moved belongs to its new folder's project.
-        followed = ["project", "remote"] if cwd and part.given.get("cwd", cwd) != cwd else []
-        defaults = {name: part.defaults[name] for name in followed if name in part.defaults}
-        if source in part.passed_for and "source" in part.defaults:
-            # The title too may be that format's misreading.
-            defaults |= {"source": part.defaults["source"]} | ({} if touched else {"title": None})
-        return {} if blanked else defaults | part.given
-    here = max(touched or 0, blanked or 0)
-    there = max(part.given.get("touched_at", 0), part.given.get("blanked_at", 0))
-    if there == here:
-        return part.given
-    summary = {"summary": None} if part.given.get("blanked_at", 0) > (blanked or 0) else {}
-    return _CLEARED | summary | part.given if there > here else {}
-
-
-def _drop_buried(db: apsw.Connection, part: SessionPart) -> None:
+def drop_buried(db: apsw.Connection, part: SessionPart) -> None:
     """And what the session inherits."""
     query = """SELECT trace FROM tombstones WHERE session = ?1
         UNION ALL SELECT trace FROM inherited WHERE session = ?1"""
@@ -427,24 +308,3 @@ def _is_left_out(tx: Transaction, part: SessionPart, restore: bool) -> bool:
         # A later batch of such a subagent would not name the parent again.
         tombstones.bury_locally(tx, part.id, [tombstones.WHOLE])
     return bool(deleted) and not restore
-
-
-def apply_title_hints(tx: Transaction, paths: list[str]) -> None:
-    """Give the waiting titles to the sessions that they describe, in the folders of these logs."""
-    query = """
-        SELECT hint.trace, hint.title, sessions.key,
-            blanked_at IS NULL AND (sessions.title IS NULL OR sessions.title IS opening)
-        FROM sessions
-        CROSS JOIN title_hints hint ON folder = ?1
-        CROSS JOIN entries INDEXED BY entries_by_id
-            ON entries.session = sessions.key
-            AND entries.id_digest = hint.id_digest AND entries.id = hint.trace
-        WHERE substr(log, 1, length(?1) + 1) = ?1 || '/'
-        ORDER BY entries.created_at"""
-    for folder in set(map(os.path.dirname, paths)):
-        if not tx.db.execute("SELECT 1 FROM title_hints WHERE folder = ? LIMIT 1", (folder,)).get:
-            continue
-        for trace, title, key, untitled in list(tx.db.execute(query, (folder,))):
-            if untitled:
-                sessions.update(tx, key, {"title": title})
-            tx.db.execute("DELETE FROM title_hints WHERE folder = ? AND trace = ?", (folder, trace))

@@ -3,7 +3,7 @@
 import logging
 
 from smithd.daemon.ingest.batch import FileDone, LogFile
-from smithd.daemon.ingest.storing import Outcome
+from smithd.daemon.ingest.outcome import Outcome
 from smithd.model import Problem
 from smithd.protocol.imports import ImportReport
 
