@@ -85,5 +85,5 @@ def list_price(usd: float | None, unpriced: list[str]) -> str:
 
 
 def last_name(path: str | None) -> str:
-    """Of a project's folder, on any system."""
+    """The last part of a path or a URL, on any system."""
     return (path or "").replace("\\", "/").rstrip("/").rpartition("/")[2] or path or ""

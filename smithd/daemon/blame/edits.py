@@ -10,7 +10,8 @@ from smithd.daemon.store.projects import Project, find_project
 from smithd.daemon.store.scope import Scope
 from smithd.daemon.store.values import AMONG, to_json, to_micros
 from smithd.repository import project_of
-from smithd.turns.facets import Facet, name_of
+from smithd.text import last_name
+from smithd.turns.facets import Facet
 from smithd.turns.products import is_scratch
 
 
@@ -61,7 +62,7 @@ class History:
     def of_file(self, path: str) -> list[Call]:
         path, inside = plain(path), self._inside(plain(path))
         ending = inside or (path if path.startswith("/") else f"/{path}")
-        named = facets.find(self.db, "file", name_of(path))
+        named = facets.find(self.db, "file", last_name(path))
         return [
             call
             for call in self.calls(x for x in named if f"/{plain(x[1].value)}".endswith(ending))
@@ -90,7 +91,7 @@ class History:
             return call.clones is not None
         # A repository that has moved to another owner keeps its name.
         its = call.facet.value.lower().partition("://")[2].replace("/-/", "/").rsplit("/", 2)[0]
-        return its == remote or (call.clones is not None and name_of(its) == name_of(remote))
+        return its == remote or (call.clones is not None and last_name(its) == last_name(remote))
 
     def is_work(self, edit: Facet) -> bool:
         """Whether it is no scratch file's. A repository may itself lie in a temporary folder."""

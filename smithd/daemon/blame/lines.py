@@ -17,7 +17,7 @@ from smithd.daemon.store.turns import facets_in
 from smithd.daemon.store.values import Where, from_json, from_micros, to_micros
 from smithd.daemon.store.words import split, tag
 from smithd.protocol.blame import Lines
-from smithd.turns.facets import name_of
+from smithd.text import last_name
 from smithd.turns.hunks import Hunk, hunks_of, is_named
 
 # Git keeps whole seconds, and clocks differ.
@@ -153,12 +153,12 @@ class Blamer:
             WHERE session = ? AND position NOT NULL AND created_at <= ? AND action = 'read'"""
         rows = list(self.db.execute(query, (call.key, to_micros(call.time))))
         # Another file's edit may have copied from this one.
-        source = name_of(self.asked.path) if is_foreign else None
+        source = last_name(self.asked.path) if is_foreign else None
         reading = {
             id
             for _, _, id, paths in rows
             if any(
-                is_named(call.facet.value, path) or name_of(path) == source for path in from_json(paths, [])
+                is_named(call.facet.value, path) or last_name(path) == source for path in from_json(paths, [])
             )
         }
         for key in (key for key, kind, id, _ in rows if kind == "tool_result" and id in reading):
@@ -188,7 +188,7 @@ class Blamer:
             for call in self.history.calls(found)
             if plain(call.facet.value) not in known
             # Projects share their boilerplate, so another project's file must at least have the same name.
-            if call.clones or call.facet.name == name_of(self.asked.path)
+            if call.clones or call.facet.name == last_name(self.asked.path)
         ]
         held = Counter[str]()
         for call, hunk in self._hunks(calls):
@@ -200,7 +200,7 @@ class Blamer:
             for best, most in held.most_common(1)
             if most
             for path in +held
-            if name_of(path) == name_of(best)
+            if last_name(path) == last_name(best)
         }
 
     def _held_of(self, hunk: Hunk) -> int:

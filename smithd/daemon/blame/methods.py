@@ -25,8 +25,9 @@ from smithd.protocol.blame import (
     Deed,
     Lines,
 )
+from smithd.text import last_name
 from smithd.turns.diffs import compared
-from smithd.turns.facets import Facet, name_of
+from smithd.turns.facets import Facet
 
 _DIFF_LINES = 24
 _TRUNKS = ("main", "master", "trunk", "develop", "HEAD")
@@ -111,7 +112,7 @@ def blame_commit(db: apsw.Connection, request: BlameCommit) -> Changes:
 @reads(BlamePullRequest)
 def blame_pr(db: apsw.Connection, request: BlamePullRequest) -> Changes:
     history, given = History(narrowed(db, request), request.root), request.pr.lstrip("#").rstrip("/")
-    calls = history.calls(facets.find(db, "pr", name_of(given)))
+    calls = history.calls(facets.find(db, "pr", last_name(given)))
     if given.isdigit():
         calls = [call for call in calls if not request.root or history.has_pull_request(call)]
     else:

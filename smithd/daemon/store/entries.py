@@ -13,7 +13,7 @@ from smithd.daemon.store import keys, parts, state, words
 from smithd.daemon.store.values import AMONG, from_json, now_micros, to_json
 from smithd.daemon.store.writer import Transaction
 from smithd.model import Action, Count, Id, Kind, Stopped
-from smithd.text import without_escapes
+from smithd.text import last_name, without_escapes
 
 # The name of a fact that another has superseded.
 OUTDATED = "outdated fact"
@@ -108,7 +108,7 @@ def prepare(entry: Entry) -> Prepared:
 
 def file_tag(path: str) -> str:
     """What the index has of each edit of a file of this name."""
-    return words.tag("file", path.replace("\\", "/").rpartition("/")[2])
+    return words.tag("file", last_name(path))
 
 
 def metadata_text(metadata: str | None) -> str:
@@ -124,6 +124,10 @@ def metadata_text(metadata: str | None) -> str:
     return ", ".join(texts)[:_METADATA_CHARACTERS]
 
 
+def _prefixed(prefix: str, folded: bytes) -> bytes:
+    return f" {prefix}".encode().join([b"", *dict.fromkeys(folded.split())])
+
+
 def _words(entry: Entry) -> bytes:
     # What nearly every entry has would only fill the index.
     values = (
@@ -137,9 +141,9 @@ def _words(entry: Entry) -> bytes:
     found = words.indexed(text) + words.tags(ENTRY_TAGS, values)
     if entry.success == 0 and entry.kind == "tool_result":
         ends = words.fold(without_escapes(f"{text[:_FAILURE_ENDS]} {text[_FAILURE_ENDS:][-_FAILURE_ENDS:]}"))
-        found += f" {IN_A_FAILURE}".encode().join([b"", *dict.fromkeys(ends.split())])
+        found += _prefixed(IN_A_FAILURE, ends)
     if entry.masked is None and (noted := metadata_text(entry.metadata)):
-        found += f" {IN_METADATA}".encode().join([b"", *dict.fromkeys(words.fold(noted).split())])
+        found += _prefixed(IN_METADATA, words.fold(noted))
     if entry.action == "edit" and entry.paths:
         found += "".join(f" {file_tag(path)}" for path in from_json(entry.paths)).encode()
     return found + words.tags(LABELS, tuple(from_json(entry.labels).values())) if entry.labels else found

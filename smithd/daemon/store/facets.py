@@ -11,7 +11,8 @@ from smithd.daemon.store.entries import file_tag
 from smithd.daemon.store.turns import FACET, IS_STALE, facets_in, outline_of, to_facet
 from smithd.daemon.store.values import AMONG, now_micros, to_json
 from smithd.model import Session, SessionState
-from smithd.turns.facets import Facet, name_of
+from smithd.text import last_name
+from smithd.turns.facets import Facet
 from smithd.turns.standing import Ending, state_of
 
 VALUED = ("branch", "pr", "file", "model")
@@ -67,7 +68,7 @@ def _test(kind: str, value: str) -> tuple[str | None, str, Callable[[str], bool]
     """The name that a match must have or a text that it must hold, and the test of its value."""
     if kind == "pr":
         end = f"/{value.lstrip('#')}" if re.fullmatch(r"#?\d+", value) else value.rstrip("/")
-        return name_of(end), "", lambda url: url.endswith(end)
+        return last_name(end), "", lambda url: url.endswith(end)
     if kind == "file":
         path = "/" + value.replace("\\", "/").removeprefix("./").strip("/")
         return None, path[1:], lambda found: f"{path}/" in "/" + found.replace("\\", "/") + "/"
