@@ -6,7 +6,7 @@ import shutil
 import subprocess
 from collections.abc import Iterator
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from smithd.errors import SmithError
@@ -47,6 +47,8 @@ def work_tree(path: str) -> str | None:
 class Git:
     def __init__(self, top: str) -> None:
         self.top = top
+        # Many turns may be behind one commit.
+        self.pull_request_of = cache(self._pull_request_of)
 
     @staticmethod
     def around(path: str) -> "Git | None":
@@ -118,7 +120,7 @@ class Git:
                 if numbers:
                     yield ChangedFile(os.path.join(self.top, path), text, numbers, removed)
 
-    def pull_request_of(self, commit: Commit) -> str | None:
+    def _pull_request_of(self, commit: Commit) -> str | None:
         """Its number, from the subject of the commit or of the merge that brought it."""
         if named := re.search(f"{_SQUASHED}|{_MERGED}", commit.subject):
             return named[1] or named[2]

@@ -3,6 +3,7 @@
 import posixpath
 from collections.abc import Iterable
 from datetime import datetime
+from functools import cached_property
 from typing import NamedTuple
 
 from smithd.daemon.store import facets
@@ -85,9 +86,13 @@ class History:
             if plain(call.facet.value).startswith(tuple(f"{x}/" for x in self._spellings(path, call)))
         ]
 
+    @cached_property
+    def _remote(self) -> str | None:
+        return project_of(self.root or "")[1]
+
     def has_pull_request(self, call: Call) -> bool:
         """A session may also open one in another repository, such as that of a library."""
-        if not (remote := project_of(self.root or "")[1]):
+        if not (remote := self._remote):
             return call.clones is not None
         # A repository that has moved to another owner keeps its name.
         its = call.facet.value.lower().partition("://")[2].replace("/-/", "/").rsplit("/", 2)[0]
