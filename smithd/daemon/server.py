@@ -72,10 +72,10 @@ class Daemon:
         upgrade = partial(upgrading.upgrade, had_hub=os.path.exists(places.hub_copy))
         self._upgraded = self._store.spawn(self._store.write(upgrade))
         self._board = Board(self._store, on_finish=task_ended)
-        self._turns = TurnKeeper(self._store, partial(tallies.prepare, self._store))
         self._recaller = Recaller(self._store)
         self._keeper = Keeper(self._store, self._recaller)
         self._imports = Imports(self._store, self._board, self._keeper)
+        self._turns = TurnKeeper(self._store, self._imports.is_busy, partial(tallies.prepare, self._store))
         self._caretaker = Caretaker(
             self._store,
             places,

@@ -25,10 +25,11 @@ _DECORATION = re.compile(r"[-*_=|: ─]+|</?[\w-]+>|::[\w-]+\{.*\}")
 _WRAPPER = re.compile(r"<([\w-]+)>(.*)</\1>", re.DOTALL)
 # Code comes first, so that nothing inside it is taken for markup.
 _INLINE = re.compile(
-    r"(`[^`]++`)|!?\[([^\[\]]++)\]\([^()\s]++\)|(?<![\w/*])\*\*(?=[^\s/])|(?<=[^\s/])\*\*(?!\w)"
+    r"(?=[`!\[*])(?:(`[^`]++`)|!?\[([^\[\]]++)\]\([^()\s]++\)"
+    r"|(?<![\w/*])\*\*(?=[^\s/])|(?<=[^\s/])\*\*(?!\w))"
 )
 _SENTENCE_END = re.compile(
-    r"(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?<!\d\.)(?<=[.!?]) +(?=[^a-z])|(?<=[。！？])"
+    r"(?<=[.!?。！？])(?:(?<=[。！？])|(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?<!\d\.) +(?=[^a-z]))"
 )
 _CONCLUSION = re.compile(r"(?i)(?:.{0,16}\W)?(?:summary|tl;?dr|conclusion|verdict|bottom line):")
 _FILLER = re.compile(

@@ -31,7 +31,7 @@ _PASSED = re.compile(
     re.MULTILINE,
 )
 _RAN_NOTHING = re.compile(r"no tests (?:to run|ran|found)|running 0 tests|Ran 0 tests", re.IGNORECASE)
-# What a program prints around any of its errors.
+# What a program prints around any of its errors. Matching from the start is several times quicker.
 _BOILERPLATE = re.compile(
     r"^(?:(?:Error: )?Exit code:? \d+|(?:Command|Process) exited with code \d+|exit status \d+|FAIL|PASS"
     r"|\d+ issues?[:.]|\* [\w-]+: \d+|Traceback \(most recent call last\):|goroutine \d+ \[.*|\W+"
@@ -39,11 +39,12 @@ _BOILERPLATE = re.compile(
     r"|^(?:FAIL|ok|\?)\s+\S+\s+(?:[\d.]+s|\[[a-z ]+\]|\(cached\))|^# \S+(?: \[\S+\])?$"
     r"|^hint:|^=== [A-Z]+ |^--- PASS"
     r"|^error: (?:could not compile|aborting due to|failed to push some refs|test failed, to rerun"
-    r"|subprocess-exited-with-error)|^make.{0,6}: \*\*\* .*Error \d+$|[Cc]ommand failed with exit code \d+"
+    r"|subprocess-exited-with-error)|^make.{0,6}: \*\*\* .*Error \d+$"
+    r"|.*[Cc]ommand failed with exit code \d+"
     r"|^npm (?:ERR!|error)(?:$| A complete log| code \d| command failed| Lifecycle script| path | errno )"
     r"|^Shell cwd was reset|^Total output lines|^fatal: Could not read from remote|^\S+: too many errors$"
     r"|^[= ]*(?:Tests?:? +|Test Suites: +|Found )?\d+ (?:failed|failing|errors?)\b"
-    r"|^collect2: error|^test \S+ \.\.\. FAILED$|did not complete successfully|^\[ERROR\] Tests run:"
+    r"|^collect2: error|^test \S+ \.\.\. FAILED$|.*did not complete successfully|^\[ERROR\] Tests run:"
     r"|^test result: |^FAILED \(|^ELIFECYCLE"
     r"|^\S+:\d+(?::\d+)?: (?:warning|note):|^go: downloading |^\$ |^Finished in |^FAIL\s+\[|^exit status \d"
 )
@@ -51,12 +52,12 @@ _BOILERPLATE = re.compile(
 _ERROR_LINES = [
     re.compile(
         r"^E {2,}\S|^(?:\S+ ){0,3}[\w.]*(?:Error|Exception)(?::| \[)|^! \[(?:remote )?rejected\]|^CONFLICT \("
-        r"|undefined reference to|^(?:#\d+ [\d.]+ )?E: "
+        r"|.*undefined reference to|^(?:#\d+ [\d.]+ )?E: "
         rf"|^(?:\S+ ){{0,3}}(?i:(?:error|fatal|panic)(?:\[\w+\]| \w*\d+)?:)|{_LOCATED}"
     ),
-    re.compile(r"\b(?:FAIL|FAILED|ERROR)\b|panicked at|^level=error|^(?:\(eval\)|zsh|bash|sh):"),
+    re.compile(r".*(?:\b(?:FAIL|FAILED|ERROR)\b|panicked at)|^level=error|^(?:\(eval\)|zsh|bash|sh):"),
     re.compile(
-        r"(?i)\b(?:error|failed|cannot|can't|could not|unable to|not found|no such|denied|not permitted"
+        r"(?i).*\b(?:error|failed|cannot|can't|could not|unable to|not found|no such|denied|not permitted"
         r"|timed out|unknown|invalid|not allowed|ignored by|please)\b"
     ),
 ]
@@ -109,7 +110,7 @@ def _lines(output: str) -> list[str]:
 
 
 def _telling(lines: list[str]) -> list[str]:
-    return [line for line in lines if not _BOILERPLATE.search(line)]
+    return [line for line in lines if not _BOILERPLATE.match(line)]
 
 
 def _naming(lines: list[str]) -> list[str]:
@@ -119,7 +120,7 @@ def _naming(lines: list[str]) -> list[str]:
         return of_tests
     telling = _telling(lines)
     for pattern in _ERROR_LINES:
-        if named := [re.sub(r"^E {2,}", "", line) for line in telling if pattern.search(line)]:
+        if named := [re.sub(r"^E {2,}", "", line) for line in telling if pattern.match(line)]:
             return named
     return []
 

@@ -27,8 +27,8 @@ from smithd.errors import ValidationError
 from smithd.formats import installed_formats
 from smithd.protocol.imports import Import, ImportReport, ListSources, Removed, RemoveSource, Sources
 
-# More would only wait for the one writer.
-_MAX_WORKERS = 2
+# Parsing takes about three times as long as storing, so more would only wait for the one writer.
+_MAX_WORKERS = 3
 _BYTES_PER_WORKER = 20 << 20
 # After this many new traces, the index has enough segments to be worth merging.
 _MERGE_AFTER_TRACES = 20_000
@@ -61,6 +61,10 @@ class Imports:
 
     def progress(self) -> list[ImportReport]:
         return [tally.report for tally in self._running if tally.report.bytes_total]
+
+    def is_busy(self) -> bool:
+        """Whether an import of more than a few new lines is under way."""
+        return any(report.bytes_total - report.bytes_read > _BYTES_PER_WORKER for report in self.progress())
 
     async def close(self) -> None:
         await self._watcher.close()

@@ -105,7 +105,7 @@ class Keeper:
 
     def pack(self, excluded: set[str], ended: bool = False) -> None:
         """The current record waits, since it may give more."""
-        if not ended and self.tap.size < logs.FRAME_BYTES:
+        if not ended and self.tap.wants_text and self.tap.size < logs.FRAME_BYTES:
             return
         before = self.tap.line + 2 if ended else self._last
         records = self.tap.take(before)

@@ -20,9 +20,14 @@ _WORKER = "smithd.daemon.turns.worker"
 
 
 class TurnKeeper:
-    def __init__(self, store: Store, after_many: Callable[[list[int]], Awaitable[None]]) -> None:
+    def __init__(
+        self,
+        store: Store,
+        is_importing: Callable[[], bool],
+        after_many: Callable[[list[int]], Awaitable[None]],
+    ) -> None:
         """`after_many` gets the keys of the sessions that a large import has changed."""
-        self._store, self._after_many = store, after_many
+        self._store, self._is_importing, self._after_many = store, is_importing, after_many
         # No session that has last changed at or before this is stale.
         self._done = -1
         self._seen = store.change
@@ -45,7 +50,8 @@ class TurnKeeper:
 
     def _start(self) -> None:
         self._waited += QUIET_SECONDS
-        if self._store.change > self._seen and self._waited < _PATIENCE_SECONDS:
+        # A large import needs the cores, and ends. Agents may write for ever.
+        if self._is_importing() or (self._store.change > self._seen and self._waited < _PATIENCE_SECONDS):
             self._busy = False
             self._plan()
         else:
@@ -58,8 +64,7 @@ class TurnKeeper:
             stale = [] if store.damage else await store.read(partial(_stale, after=self._done))
             keys = [key for key, _ in stale]
             if (traces := sum(count for _, count in stale)) > _FEW_TRACES:
-                # While an import goes on, that needs the cores.
-                await self._in_processes(keys, 2 if traces > _MANY_TRACES and self._seen == change else 1)
+                await self._in_processes(keys, 2 if traces > _MANY_TRACES else 1)
                 await self._after_many(keys)
                 await store.tidy()
             elif keys:

@@ -16,7 +16,8 @@ FRAME_BYTES = 2 << 20
 # In the place of a trace's id: the line set the session's fields. In that of a session: it is excluded.
 FIELDS = EXCLUDED = ""
 
-_LEVEL = 6
+# Level 6 saves a tenth of the room, and takes three times as long.
+_LEVEL = 3
 # An append adds a frame. So many small ones are then joined, since they pack badly.
 _JOINED_AT = 24
 _SMALL_BYTES = FRAME_BYTES // 8
