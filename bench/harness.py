@@ -13,6 +13,7 @@ from pathlib import Path
 
 from smithd.client import launch
 from smithd.client.connection import Connection, connect
+from smithd.daemon.turns.background import QUIET_SECONDS
 from smithd.paths import Places
 
 SMITH = str(Path(sys.executable).with_name("smith"))
@@ -109,9 +110,14 @@ def medians(*contenders: Callable[[], float], rounds: int = 15) -> list[float]:
     return [statistics.median(column) for column in zip(*results[1:], strict=True)]
 
 
-def wait_until_idle(daemon: Connection) -> None:
-    while daemon.call("daemon.status", {})["pending"]:
+def wait_until_idle(daemon: Connection) -> float:
+    """The seconds until the background work has ended. That on turns starts only after a pause."""
+    began = busy = time.perf_counter()
+    while time.perf_counter() - busy < 2.5 * QUIET_SECONDS:
+        if daemon.call("daemon.status", {})["pending"]:
+            busy = time.perf_counter()
         time.sleep(0.1)
+    return busy - began
 
 
 def ms(seconds: float) -> str:

@@ -44,6 +44,6 @@ def migrate(corpus: Path, truth: dict[str, Any]) -> None:
         row("upgrade from 0.1.0: the first search answers after", f"{home.run(SMITH, 'search', word):.0f} s")
         daemon = home.connect()
         daemon.call("traces.add", {"session": "live", "role": "user", "content": "upgraded"}, timeout=None)
-        row("… the first write after", f"{time.perf_counter() - began:.0f} s")
-        wait_until_idle(daemon)
-        row("… reading the logs again has ended after", f"{time.perf_counter() - began:.0f} s")
+        written = time.perf_counter() - began
+        row("… the first write after", f"{written:.0f} s")
+        row("… reading the logs again has ended after", f"{written + wait_until_idle(daemon):.0f} s")

@@ -133,7 +133,7 @@ def beside_peers(home: Home, corpus: Path, word: str) -> float:
     imported = home.run(SMITH, "import")
     measured = f"{imported:.1f} s; fast-resume {indexed:.1f} s; {imported / indexed:.1f} ×"
     row("first import", measured, "4 ×", imported <= 4 * indexed)
-    row("background work afterwards", f"{timed(wait_until_idle, home.connect()):.1f} s")
+    row("background work afterwards", f"{wait_until_idle(home.connect()):.1f} s")
     (again,) = medians(lambda: home.run(SMITH, "import"), rounds=3)
     row("import again, nothing changed", f"{again:.2f} s", "0.5 s", again <= 0.5)
     ours, bare = medians(

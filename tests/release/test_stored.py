@@ -80,6 +80,33 @@ def test_its_store_gets_the_schema_of_a_new_one(release, home):
     assert schemas[0] == schemas[1]
 
 
+@pytest.mark.parametrize("way", ["alone", "open elsewhere", "linked"])
+def test_an_upgrade_keeps_a_copy_and_leaves_no_deleted_byte(release, home, way):
+    store = unpack(release, home / "elsewhere.db" if way == "linked" else home / "smith.db")
+    with closing(apsw.Connection(str(store))) as other:
+        if (version := other.pragma("user_version")) == len(migrations()):
+            pytest.skip("this store needs no migration")
+        other.pragma("journal_mode", "wal")
+        other.pragma("secure_delete", False)
+        other.execute("CREATE TABLE gone (text); INSERT INTO gone VALUES (?)", ("plugh7731" * 90_000,))
+        other.execute("DROP TABLE gone; PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+        traces = other.execute("SELECT count(*) FROM traces").get
+        assert b"plugh7731" in store.read_bytes()
+        if way == "linked":
+            (home / "smith.db").symlink_to(store)
+        if way != "open elsewhere":
+            other.close()
+        open_writer(str(home / "smith.db")).close()
+        if way == "open elsewhere":
+            assert other.pragma("user_version") == len(migrations())
+    assert b"plugh7731" not in store.read_bytes()
+    assert (home / "smith.db").is_symlink() == (way == "linked")
+    [copy] = (home / "safety").iterdir()
+    for path, its_version in ((store, len(migrations())), (copy, version)):
+        with closing(apsw.Connection(str(path))) as db:
+            assert (db.pragma("user_version"), db.execute("SELECT count(*) FROM traces").get) == (its_version, traces)
+
+
 @pytest.mark.slow
 @pytest.mark.processes
 def test_an_upgrade_is_waited_for_however_long_it_takes(release, home, monkeypatch):

@@ -9,7 +9,7 @@ from pathlib import Path
 import apsw
 
 from smithd.daemon.store import parts
-from smithd.daemon.store.copies import safety_path, write_copy
+from smithd.daemon.store.copies import safety_path, swap, write_copy
 from smithd.daemon.store.functions import add_functions
 from smithd.errors import SmithError, StorageError
 
@@ -40,10 +40,17 @@ def open_writer(
     try:
         steps = migrations()
         version = checked_version(db)
+        needs_vacuum = 0 < version < _FIRST_WITH_SECURE_DELETE
         if 0 < version < len(steps) and not expendable:
             if marker:
                 Path(marker).touch(0o600)
-            write_copy(db, safety_path(path, f"format-{version}"))
+            # The copy is vacuumed. Taking it for the store halves the room that an upgrade needs.
+            is_swapped = needs_vacuum and _can_be_replaced(db, path)
+            write_copy(db, copy := safety_path(path, f"format-{version}"))
+            if is_swapped:
+                db.close()
+                swap(Path(path), copy)
+                db, needs_vacuum = _connect(path, apsw.SQLITE_OPEN_READWRITE), False
         db.pragma("page_size", page_bytes)
         db.pragma("secure_delete", True)
         db.pragma("journal_mode", "wal")
@@ -56,7 +63,7 @@ def open_writer(
         keep_wal_small(db)
         db.pragma("journal_size_limit", 48 << 20)
         db.transaction_mode = "IMMEDIATE"
-        if 0 < version < _FIRST_WITH_SECURE_DELETE:
+        if needs_vacuum:
             vacuum(db)
         for number, sql in enumerate(steps[version:], version + 1):
             with db:
@@ -67,6 +74,14 @@ def open_writer(
         db.close()
         raise
     return db
+
+
+def _can_be_replaced(db: apsw.Connection, path: str) -> bool:
+    """Not if it is a link, or if another program has it open. Only the last connection can drop the WAL."""
+    try:
+        return not os.path.islink(path) and db.pragma("journal_mode", "delete") == "delete"
+    except apsw.BusyError:
+        return False
 
 
 def open_reader(path: str) -> apsw.Connection:

@@ -43,3 +43,12 @@ def write_copy(db: apsw.Connection, target: Path) -> None:
         sync(target.parent)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def swap(database: Path, copy: Path) -> None:
+    """Exchange a closed store and its copy. At each moment the store is one of the two."""
+    os.link(database, old := copy.with_name(f".{copy.name}.partial"))
+    copy.replace(database)
+    sync(database.parent)
+    old.replace(copy)
+    sync(copy.parent)
