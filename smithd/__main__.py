@@ -1,5 +1,6 @@
 """The program `smith`."""
 
+import gc
 import os
 import sys
 
@@ -13,8 +14,12 @@ def main() -> None:
     elif _opens_screen(sys.argv[1:]):
         _open_screen(*sys.argv[5:])
     else:
+        gc.disable()
         from smithd.cli import main as run_command
 
+        # Looking for cycles among click's objects, now and at the exit, takes a tenth of a search's time.
+        gc.freeze()
+        gc.enable()
         run_command()
 
 

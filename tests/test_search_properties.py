@@ -128,3 +128,48 @@ def test_filters_never_lose_a_hit(filled, query, mode, equal, bound):
 def test_no_query_is_an_error(filled, query):
     for hit in filled.search(query, limit=5):
         assert all(0 <= start <= end <= len(hit.snippet) for start, end in hit.highlights)
+
+
+@pytest.mark.parametrize("bound", [{}, {"since": at(100), "until": at(500)}, {"role": "user"}])
+def test_a_phrase_that_is_typed_word_by_word_agrees_with_a_plain_scan(client, bound):
+    rng, words = random.Random(2), ["to", "be", "or", "nót", "be,"]
+    traces = [
+        {
+            "id": f"t{n}",
+            "session": "s",
+            "role": rng.choice(["user", "tool"]),
+            "name": rng.choice([None, "Read"]),
+            "content": " ".join(rng.choices(words, k=8)),
+            "created_at": at(n),
+        }
+        for n in range(600)
+    ]
+    client.traces.add_many(traces)
+    kept = [x for x in traces if bound.get("since", at(0)) <= x["created_at"] < bound.get("until", at(600))]
+    kept = [x for x in kept if bound.get("role") in (None, x["role"])]
+    for count in range(2, 7):
+        phrase = " ".join(["to", "be", "or", "nót", "to", "be"][:count])
+        hits = client.search(phrase, session="s", limit=1000, **bound).hits
+        expected = [x["id"] for x in kept if f" {phrase} " in f" {x['content'].replace(',', '')} "]
+        assert sorted(hit.id for hit in hits if hit.match == "phrase") == sorted(expected)
+
+
+def test_the_next_keystroke_sees_what_was_written_meanwhile(client):
+    client.traces.add(session="s", id="a", role="user", content="timeouts of a fox, readonly")
+    assert [hit.match for hit in client.search("red fox").hits if hit.match == "phrase"] == []
+    assert ids(client.search("read.time")) == []
+    client.traces.add(session="s", id="b", role="user", content="a red fox runs")
+    client.traces.update("s", "a", content="reread timeouts")
+    assert [(hit.id, hit.match) for hit in client.search("red fox runs").hits] == [("b", "phrase")]
+    assert ids(client.search("read.time")) == ["a"]
+
+
+def test_a_hash_is_found_by_a_part_after_a_restart(client, smith):
+    client.traces.add(session="s", id="a", role="user", content="reverted in 9f3ac41d07 and 20261104")
+    smith("daemon", "restart")
+    assert [ids(client.search(part)) for part in ("9f3a", "c41d0", "1104", "9f3ax")] == [
+        ["a"],
+        ["a"],
+        ["a"],
+        [],
+    ]

@@ -104,7 +104,10 @@ def test_an_upgrade_keeps_a_copy_and_leaves_no_deleted_byte(release, home, way):
     [copy] = (home / "safety").iterdir()
     for path, its_version in ((store, len(migrations())), (copy, version)):
         with closing(apsw.Connection(str(path))) as db:
-            assert (db.pragma("user_version"), db.execute("SELECT count(*) FROM traces").get) == (its_version, traces)
+            assert (db.pragma("user_version"), db.execute("SELECT count(*) FROM traces").get) == (
+                its_version,
+                traces,
+            )
 
 
 @pytest.mark.slow

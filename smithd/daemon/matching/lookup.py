@@ -69,7 +69,8 @@ class Lookup:
             held: sum(term.weight for number, term in enumerate(self._terms) if held >> number & 1)
             for held in set(self.held.values())
         }
-        return [key for _, key in sorted((-worth[held], key) for key, held in self.held.items())]
+        by_key = dict(zip(self.held, map(worth.__getitem__, self.held.values()), strict=True))
+        return sorted(sorted(by_key), key=by_key.__getitem__, reverse=True)
 
     def _note(self, found: list[int], numbers: list[int]) -> None:
         held, bits = self.held, sum(1 << number for number in numbers)
@@ -83,7 +84,8 @@ class Lookup:
         for number in common[1 : 6 * self._rare // RARE + 1]:
             found = self._keys(_all([terms[each] for each in (*together, number)]), _FEW)
             self._note(found, [*together, number])
-            if len(found) == _FEW:
+            # File reads come last, and are not worth another word's walk through the whole index.
+            if len(found) == _FEW and keys.band_of(found[-1]) != keys.READ:
                 together.append(number)
         self._complete(common)
 

@@ -19,6 +19,7 @@ MIN_PART = 3
 # With more words than this around it, a part is looked for in the text instead.
 MAX_AROUND = 1000
 MAX_TYPOS = 24
+_COMPLETIONS = 9
 # The lengths from which a word may have one typo, and two. Of three letters, two may be swapped.
 ONE_TYPO, TWO_TYPOS = 4, 8
 # A word that this many entries hold is no typo.
@@ -64,6 +65,11 @@ class Speller:
         words = list(dict.fromkeys([word, *(other for each in found for other in each.words)]))
         return Around(words, all(each.complete for each in found), sum(each.cost for each in found))
 
+    def completions(self, start: str) -> list[str]:
+        """The commonest longer words with this start."""
+        found = (other for each in self._each(_starting, start) for other in each if other != start)
+        return list(dict.fromkeys(found))
+
     def forms(self, word: str) -> list[str]:
         """The other words of the index that have this one's stem."""
         return list(dict.fromkeys(other for each in self._each(_forms, word) for other in each))
@@ -86,6 +92,10 @@ def _around(words: WordList, word: str) -> Around:
     found = words.starting(word) if len(word) < MIN_PART else words.holding(word, 4 * MAX_AROUND)
     complete = len(found) <= MAX_AROUND
     return Around(words.commonest(found, MAX_AROUND if complete else 100), complete, words.entries(found))
+
+
+def _starting(words: WordList, start: str) -> list[str]:
+    return words.commonest(words.starting(start), _COMPLETIONS)
 
 
 def _forms(words: WordList, word: str) -> list[str]:

@@ -73,6 +73,7 @@ class Candidates:
         self._scope = scope
         self._finder = finder
         self._held = held
+        self._of_bits: dict[int, Counts] = {}
         self._turns: dict[int, Turn] = {}
         self.by_key: dict[int, Candidate] = {}
 
@@ -93,8 +94,9 @@ class Candidates:
         return self.by_key[key].counts if key in self.by_key else self._indexed(key)
 
     def _indexed(self, key: int) -> Counts:
-        held = self._held.get(key, 0)
-        return {number: 1 for number in range(held.bit_length()) if held >> number & 1}
+        if (held := self._held.get(key, 0)) not in self._of_bits:
+            self._of_bits[held] = {number: 1 for number in range(held.bit_length()) if held >> number & 1}
+        return self._of_bits[held]
 
     def find_turns(self, anchors: Iterable[Candidate]) -> None:
         """Give these their turns, and add the requests and answers of those and of the turns beside them."""

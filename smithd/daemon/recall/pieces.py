@@ -143,7 +143,7 @@ def _focus(finder: Finder, text: str, width: int, passage: int | None) -> tuple[
     starts = [*starts_of(text), len(text)] if passage is not None else []
     if passage is not None and passage + 1 < len(starts):
         start, end = starts[passage : passage + 2]
-        inside = finder.densest([match for match in matches if start <= match.start < end], width)
+        inside = finder.densest([match for match in matches if start <= match[0] < end], width)
         if inside[0] >= _WORDS_IN_THE_NEAREST * weight:
             return inside[1:] if inside[0] and width < end - start else (start, min(end, start + width))
     return first, last

@@ -7,7 +7,7 @@ from itertools import islice
 
 from smithd.daemon.matching.lookup import RARE, Lookup
 from smithd.daemon.matching.passages import Counts, Finder, counts_of
-from smithd.daemon.recall.candidates import Candidate, Candidates
+from smithd.daemon.recall.candidates import Candidate, Candidates, Turn
 from smithd.daemon.recall.question import Question
 from smithd.daemon.recall.relevance import enough_similarity, is_answered
 from smithd.daemon.recall.signs import WEIGHTS, Signs, priors, total
@@ -56,6 +56,7 @@ class Ranking:
         self._whole = sum(term.weight for term in question.terms if term.found) or 1
         self._candidates = Candidates(scope, self._finder, self._lookup.held)
         self._titles: dict[str | None, float] = {None: 0}
+        self._of_turns: dict[Turn, tuple[Counts, int]] = {}
         self._usual = _USUAL_LENGTHS[1]
 
     def best_first(self, lenient: bool = False) -> list[Candidate]:
@@ -149,13 +150,13 @@ class Ranking:
         finder, whole, text, matches = self._finder, self._whole, candidate.text, candidate.matches
         if candidate.title not in self._titles:
             self._titles[candidate.title] = finder.held(counts_of(finder.matches(candidate.title or "")))
-        message = finder.bm25(candidate.counts, len(text) / self._usual) / whole
-        opening = {match.term for match in matches if match.start < _START}
+        message = finder.bm25(candidate.counts, len(text) / self._usual) / whole if candidate.counts else 0
+        opening = {term for start, _, term in matches if start < _START} if self._usual > _START else None
         return {
-            "passage": finder.best_passage(text, matches, self._usual) / whole,
+            "passage": finder.best_passage(text, matches, self._usual) / whole if matches else 0,
             "message": message,
-            "side by side": finder.pairs(matches) / whole,
-            "at the start": finder.held(opening) / whole if self._usual > _START else 0,
+            "side by side": finder.pairs(matches) / whole if matches[1:] else 0,
+            "at the start": finder.held(opening) / whole if opening else 0,
             "title": self._titles[candidate.title] / whole,
             "meaning": self._near.get(candidate.key, 0),
             "period": self._in_period(candidate),
@@ -189,13 +190,22 @@ class Ranking:
 
     def _turn_counts(self, candidate: Candidate) -> tuple[Counts, int]:
         """What its turn says together with it, and in how many characters."""
-        turn, read = candidate.turn, self._candidates.by_key
-        counts, length = dict(candidate.counts), len(candidate.text) if candidate.key < keys.SAID_END else 0
-        for key in {*turn.ends, *turn.replies} - {candidate.key} if turn else ():
-            length += len(read[key].text) if key in read else self._usual // 2
-            for term, count in self._candidates.counts(key).items():
-                counts[term] = counts.get(term, 0) + count
-        return counts, length
+        turn, key = candidate.turn, candidate.key
+        counts, length = self._said_in(turn) if turn else ({}, 0)
+        if turn and (key == turn.request or key in turn.replies):
+            return counts, length
+        both = counts | {term: counts.get(term, 0) + count for term, count in candidate.counts.items()}
+        return both, length + (len(candidate.text) if key < keys.SAID_END else 0)
+
+    def _said_in(self, turn: Turn) -> tuple[Counts, int]:
+        if turn not in self._of_turns:
+            counts, length, read = Counts(), 0, self._candidates.by_key
+            for key in {*turn.ends, *turn.replies}:
+                length += len(read[key].text) if key in read else self._usual // 2
+                for term, count in self._candidates.counts(key).items():
+                    counts[term] = counts.get(term, 0) + count
+            self._of_turns[turn] = counts, length
+        return self._of_turns[turn]
 
     def _mixed(self, shares: Iterable[tuple[int, float]]) -> Counts:
         """The words of several entries, each with a share, and less for being long."""

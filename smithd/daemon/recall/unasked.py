@@ -40,7 +40,7 @@ def conclusions(ranked: list[Candidate], prompt: str, question: Question, scope:
     return [
         each
         for each, matches in found
-        if any(finder.pairs(its) >= paired and needed <= {match.term for match in its} for its in matches)
+        if any(finder.pairs(its) >= paired and needed <= {term for _, _, term in its} for its in matches)
         and each.text[:_PASTED] not in prompt
     ]
 

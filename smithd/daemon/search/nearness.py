@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 from smithd.daemon.matching import english, passages
-from smithd.daemon.matching.passages import Finder, counts_of
+from smithd.daemon.matching.passages import Counts, Finder, Seen
 from smithd.daemon.matching.spelling import MIN_PART, Speller
 from smithd.daemon.matching.terms import MAX_FORMS, Term, count_of, term_of
 from smithd.daemon.search.query import Query
@@ -25,6 +25,8 @@ _LOOKED_UP, _MESSAGES, _OUTPUTS = 800, 40, 8
 _READ_CHARACTERS = 12_000
 # Output counts here if it has the words within so many others.
 _NEAR = 12
+# Comparing the places of a stop word that more entries hold would take longer than all else.
+_EVERYWHERE = 50_000
 _USUAL_LENGTH, _START = 600, 300
 _DAY_MICROS = 86_400 * 10**6
 
@@ -70,8 +72,7 @@ class Nearness:
         term, speller = term_of(word, lists), Speller(lists)
         # The last word may be unfinished, and one that nobody wrote may be a part or a typo.
         if is_last or not term.count:
-            longer = speller.around(word).words[1:]
-            others = [other for other in longer if other.startswith(word) or not term.count][:MAX_FORMS]
+            others = (speller.completions(word) if term.count else speller.around(word).words[1:])[:MAX_FORMS]
             if not (others or term.count):
                 others = self._typos[word] = [*reversed(speller.typos(word))][:3]
             term.forms += [other for other in others if other not in term.forms]
@@ -88,10 +89,10 @@ class Nearness:
         held: dict[int, float] = {}
         for term in known:
             found = scope.matching(term.expression, _LOOKED_UP, [said])
-            is_slight = term.forms[0] in english.STOP_WORDS or len(term.forms[0]) < MIN_PART
-            term.found, term.weight = True, math.log(2 + 4 * _LOOKED_UP / (len(found) + 5)) / (1 + is_slight)
-            for key in found:
-                held[key] = held.get(key, 0) + term.weight
+            weight = math.log(2 + 4 * _LOOKED_UP / (len(found) + 5)) / (1 + _is_slight(term))
+            term.found, term.weight = True, weight
+            before = {key: held[key] + weight for key in held.keys() & found}
+            held |= dict.fromkeys(found, weight) | before
         together = scope.matching(all_of([term.expression for term in known]), _MESSAGES, [said])
         best = sorted(held, key=held.__getitem__, reverse=True)
         wanted = [*dict.fromkeys(together + best[:_MESSAGES])][:_MESSAGES]
@@ -100,12 +101,13 @@ class Nearness:
         )
 
     def _outputs(self, known: list[Term], work: tuple[int, int]) -> list[int]:
-        """NEAR takes no alternatives, so it is tried with the typed forms, and with the commonest."""
-        spellings = {" ".join(quoted([term.forms[:2][n]]) for term in known) for n in (0, -1)}
-        near = any_of([f"NEAR({words}, {_NEAR})" for words in sorted(spellings)])
-        found = self._scope.matching(near, _OUTPUTS, [work])
-        if len(found) < _OUTPUTS:
-            found += self._scope.matching(all_of([term.expression for term in known]), _OUTPUTS, [work])
+        found = self._scope.matching(all_of([term.expression for term in known]), _OUTPUTS, [work])
+        telling = [term for term in known if term.count <= _EVERYWHERE or not _is_slight(term)]
+        if len(found) == _OUTPUTS and telling[1:]:
+            # NEAR takes no alternatives, so it is tried with the typed forms, and with the commonest.
+            spellings = {" ".join(quoted([term.forms[:2][n]]) for term in telling) for n in (0, -1)}
+            near = any_of([f"NEAR({words}, {_NEAR})" for words in sorted(spellings)])
+            found = self._scope.matching(near, _OUTPUTS, [work]) + found
         if not found and len(known) == len(self.terms) >= DROP_FROM:
             all_but_one = [all_of([x.expression for x in known if x is not term]) for term in known]
             found = self._scope.matching(any_of(all_but_one), _OUTPUTS, [work])
@@ -116,21 +118,25 @@ class Nearness:
         columns = f"""e.key, e.session, e.digest, e.created_at, e.role, e.kind,
             (SELECT title FROM sessions WHERE key = e.session), substr({TEXT}, 1, {_READ_CHARACTERS})"""
         expressions = [term.expression for term in self.terms]
+        findable = sum(term.found for term in self.terms)
         titles: dict[str | None, float] = {None: 0}
         for key, session, digest, created_at, role, kind, title, text in self._scope.among(columns, wanted):
-            counts = counts_of(matches := self._whole_names(finder.matches(text)))
+            seen = self._whole_names(finder.by_term(text))
+            counts: Counts = {term: len(its.matches) for term, its in seen.items()}
             if session is not None and key < keys.SAID_END:
                 self._in_session |= {(session, expressions[term]): True for term in counts}
-            if 2 * len(counts) < sum(term.found for term in self.terms):
+            if 2 * len(counts) < findable:
                 continue
             if title not in titles:
-                titles[title] = finder.held(counts_of(finder.matches(title)))
-            typed = {term for start, end, term in matches if text[start:end].lower() == self._typed[term]}
+                titles[title] = finder.held({*finder.by_term(title)})
+            typed = {term for term, its in seen.items() if self._typed[term] in its.spellings}
+            opening = {term for term, its in seen.items() if its.matches[0][0] < _START}
+            held = finder.held(counts) / whole
             signs = {
                 "words": finder.bm25(counts, len(text) / _USUAL_LENGTH) / whole,
-                "together": finder.densest(matches)[0] / whole,
-                "held": finder.held(counts) / whole,
-                "at the start": finder.held({m.term for m in matches if m.start < _START}) / whole,
+                "together": finder.densest(_in_order(seen))[0] / whole if len(seen) > 1 else held,
+                "held": held,
+                "at the start": finder.held(opening) / whole,
                 "title": titles[title] / whole,
                 "as typed": len(typed) / len(self.terms),
                 "recent": 1 / (1 + max(self._now - created_at, 0) / _DAY_MICROS / 30),
@@ -146,13 +152,13 @@ class Nearness:
                 score, key, session, digest, match, [n for n in range(len(self.terms)) if n not in counts]
             )
 
-    def _whole_names(self, matches: list[passages.Match]) -> list[passages.Match]:
+    def _whole_names(self, seen: dict[int, Seen]) -> dict[int, Seen]:
         """Without the words of a name such as index.lock, unless they stand side by side somewhere."""
         if not self._joined:
-            return matches
-        beside = {(a.term, b.term) for a, b in pairwise(matches) if b.start - a.end <= 2}
+            return seen
+        beside = {(a, b) for (_, end, a), (start, _, b) in pairwise(_in_order(seen)) if start - end <= 2}
         broken = {term for pairs in self._joined if not pairs <= beside for pair in pairs for term in pair}
-        return [match for match in matches if match.term not in broken]
+        return {term: its for term, its in seen.items() if term not in broken}
 
     def dropped(self, near: Near) -> list[str] | None:
         """The typed word that nobody said in the entry's session either. None if too much is missing."""
@@ -174,9 +180,16 @@ class Nearness:
             return False
         expression = quoted(words) if words[1:] else term.expression
         if (session, expression) not in self._in_session:
-            db = self._scope.db
-            id = db.execute("SELECT id FROM sessions WHERE key = ?", (session,)).get
+            id = self._scope.db.execute("SELECT id FROM sessions WHERE key = ?", (session,)).get
             wanted = all_of([expression, quoted([tag("id", id)])])
-            query = f"SELECT 1 FROM words(?) WHERE rowid < {keys.SAID_END} LIMIT 1"
-            self._in_session[session, expression] = bool(db.execute(query, (wanted,)).get)
+            said = self._scope.in_index(wanted, 1, [(0, keys.SAID_END - 1)])
+            self._in_session[session, expression] = bool(said)
         return self._in_session[session, expression]
+
+
+def _is_slight(term: Term) -> bool:
+    return term.forms[0] in english.STOP_WORDS or len(term.forms[0]) < MIN_PART
+
+
+def _in_order(seen: dict[int, Seen]) -> list[passages.Match]:
+    return sorted(chain.from_iterable([its.matches for its in seen.values()]))

@@ -9,11 +9,12 @@ import heapq
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from smithd.daemon.matching.spelling import Speller
 from smithd.daemon.search.nearness import Near, Nearness
+from smithd.daemon.search.phrases import first_with
 from smithd.daemon.search.query import Query
 from smithd.daemon.search.tiers import TEXT, Match, Tier, literal_tiers, loose_tiers
 from smithd.daemon.store import keys
@@ -70,7 +71,12 @@ class Ranking:
         def looser(within: list[tuple[int, int]]) -> Iterator[Found]:
             return self._of_tiers(loose_tiers(query, scope, lambda: Speller(lists()), within), within)
 
-        yield from self._of_tiers(literal_tiers(query), ranges)
+        if query.words[1:] and not scope.excluded:
+            first = first_with(scope, query.words, WINDOW)
+            rest = [(max(low, first[-1] + 1), high) for low, high in ranges] if len(first) == WINDOW else []
+            yield from self._of_tiers(literal_tiers(query), [x for x in rest if x[0] <= x[1]], first)
+        else:
+            yield from self._of_tiers(literal_tiers(query), ranges)
         if Nearness.suits(query):
             nearness, is_complete = Nearness(query, scope, lists(), self._now), bool(self._seen)
             for near in nearness.best_first():
@@ -100,15 +106,19 @@ class Ranking:
         elif not self._per_session:
             self._near_surplus.append(found)
 
-    def _of_tiers(self, tiers: Iterable[Tier], ranges: list[tuple[int, int]]) -> Iterator[Found]:
-        previous = "phrase"
+    def _of_tiers(
+        self, tiers: Iterable[Tier], ranges: list[tuple[int, int]], first: list[int] | None = None
+    ) -> Iterator[Found]:
+        """`first` has the keys before the ranges that the index matches for each of the tiers."""
+        previous, columns = "phrase", "e.key, e.session, e.digest"
         for tier in tiers:
             # An exact match is held back for other exact matches, but never for a near one.
             if tier.match != previous and tier.match in ("part", "typo"):
                 yield from self._release(copies=tier.match == "typo")
             previous = tier.match
-            rows = self._scope.rows(
-                "e.key, e.session, e.digest", tier.expression, tier.check, ranges, tier.excluding
+            rows = chain(
+                self._scope.among(columns, first, tier.check) if first else (),
+                self._scope.rows(columns, tier.expression, tier.check, ranges, tier.excluding),
             )
             while window := list(islice(rows, WINDOW)):
                 yield from self._admit(tier, [row for row in window if row[0] not in self._seen])

@@ -9,8 +9,7 @@ from smithd.daemon.store.words import fold, split
 from smithd.model import Hit
 
 # Numbers, times and hashes.
-_VARIES = re.compile(r"\b(?=[a-f]*\d)[\da-f]+(?:[mnuµ]?s)?\b")
-_HAS_DIGIT = re.compile(r"\d").search
+_VARIES = re.compile(r"(?=[a-f]*\d)[\da-f]+(?:[mnuµ]?s)?").fullmatch
 # A shorter line of a message may well be news in its numbers alone, or head another text.
 _TELLING_LINE = 60
 
@@ -44,9 +43,11 @@ class Repeats:
 
     def _steady(self, line: str, hashes_only: bool) -> list[str]:
         """Its words, without what varies and was not searched for."""
-
-        def kept(word: re.Match[str]) -> str:
-            return word[0] if word[0].startswith(self._typed) or (hashes_only and len(word[0]) < 7) else ""
-
-        folded = fold(line).decode()
-        return (_VARIES.sub(kept, folded) if _HAS_DIGIT(folded) else folded).split()
+        return [
+            word
+            for word in fold(line).decode().split()
+            if word.isalpha()
+            or (hashes_only and len(word) < 7)
+            or not _VARIES(word)
+            or word.startswith(self._typed)
+        ]

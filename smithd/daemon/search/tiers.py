@@ -20,6 +20,8 @@ Match = Literal["phrase", "words", "part", "typo", "spread", "most"]
 Typos = dict[str, list[str]]
 
 TEXT = "coalesce(e.masked, e.content)"
+_BYTES = f"CAST({TEXT} AS BLOB)"
+_WORDS_MATCH = f"words_match(e.key, {_BYTES}, ?)"
 
 # A first lookup tries only this many of the words around a typed one, which mostly fills the page.
 _COMMONEST = 16
@@ -97,7 +99,14 @@ def holding(literal: str) -> Where:
     pattern = "%" + re.sub(r"([\\%_])", r"\\\1", wanted) + "%"
     # LIKE is quick, but knows only ASCII's cases and stops at a NUL, as length() does.
     plain = f"{TEXT} LIKE ? ESCAPE '\\'" if wanted.isascii() and "\0" not in wanted else "? IS NULL"
-    check.add(f"iif(length({TEXT}) = octet_length({TEXT}), {plain}, holds({TEXT}, ?))", pattern, wanted)
+    check.add(f"iif(length({TEXT}) = octet_length({TEXT}), {plain}, holds({_BYTES}, ?))", pattern, wanted)
+    return check
+
+
+def with_phrase(words: list[str]) -> Where:
+    """The check for what the index takes as this phrase."""
+    check, pattern = Where(), f"{words[0]}(?<![^ ]{words[0]}) +{' +'.join(words[1:])}(?![^ ])"
+    check.add(_WORDS_MATCH, pattern.encode())
     return check
 
 
@@ -220,7 +229,9 @@ class _LooseLookup:
         yield self._tier(match, everything, typos)
 
     def _has_more(self, expression: str | None, count: int) -> bool:
-        rows = self.scope.rows("1", expression, Where(), self.ranges)
+        if expression:
+            return len(self.scope.matching(expression, count + 1, self.ranges)) > count
+        rows = self.scope.rows("1", None, Where(), self.ranges)
         return next(islice(rows, count, None), None) is not None
 
     def _tier(self, match: Match, chosen: dict[str, list[str]], typos: Typos) -> Tier:
@@ -230,9 +241,8 @@ class _LooseLookup:
             if any(
                 not term.quoted and (term.words[1:] or chosen.get(term.words[0]) == []) for term in clause
             ):
-                check.add(
-                    f"words_match({TEXT}, ?)", "|".join(_loose(term, others, _IN_WORDS) for term in clause)
-                )
+                pattern = "|".join(_loose(term, others, _IN_WORDS) for term in clause)
+                check.add(_WORDS_MATCH, pattern.encode())
         return Tier(match, self._expression(chosen, typos), self.query, check, typos, forms=self.forms)
 
     def _expression(self, chosen: dict[str, list[str]], typos: Typos) -> str | None:

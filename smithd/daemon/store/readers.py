@@ -16,7 +16,7 @@ T = TypeVar("T")
 
 READERS = 4
 # A read that took longer has probably sorted or built something large.
-_LONG_SECONDS = 0.5
+_LONG_SECONDS = 0.15
 
 
 class Readers:

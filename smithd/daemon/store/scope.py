@@ -3,6 +3,7 @@
 The index's tags and key ranges make a filter quick. The SQL makes it exact.
 """
 
+from array import array
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from itertools import islice
@@ -11,8 +12,9 @@ from typing import Any
 import apsw
 
 from smithd.daemon.store import entries, facets, keys, sessions, users
+from smithd.daemon.store.answers import answers_of
 from smithd.daemon.store.projects import find_project, project_names
-from smithd.daemon.store.values import AMONG, Where, to_json, to_micros
+from smithd.daemon.store.values import AMONG, Where, from_json, to_json, to_micros
 from smithd.daemon.store.words import ascii_lower, tag
 from smithd.errors import ValidationError
 from smithd.protocol.advice import Narrowed
@@ -51,6 +53,8 @@ class Scope:
         """
         self._along = along
         self.db = db
+        self.answers = answers_of(db)
+        self.answers.follow(db)
         self.type = filters.type
         self._shared = shared
         self.where = Where()
@@ -129,7 +133,7 @@ class Scope:
             return [id for (id,) in self.db.execute(query, (typed,))]
         usual = name == "role" and typed.lower() in ("user", "assistant", "system", "tool")
         for value in (typed, typed.lower()):
-            if found := [one for one in self._meant(name, value) if self._is_tagged(name, one)]:
+            if found := [one for one in self._meant(name, value) if self._is_used(tag(name, one))]:
                 return found
         if usual:
             return [typed.lower()]
@@ -139,8 +143,8 @@ class Scope:
             WHERE instr('/' || lower(replace({name}, '\', '/')), '/' || lower(replace(?, '\', '/')))"""
         return [value for (value,) in self.db.execute(query, (typed.lstrip("/"),))]
 
-    def _is_tagged(self, name: str, value: str) -> bool:
-        return bool(self.db.execute("SELECT 1 FROM words(?) LIMIT 1", (quoted([tag(name, value)]),)).get)
+    def _is_used(self, tag: str) -> bool:
+        return bool(self.db.execute("SELECT 1 FROM words(?) LIMIT 1", (quoted([tag]),)).get)
 
     def _narrow(self, name: str, shown: str, values: list[str]) -> None:
         self.narrowed.append(f"{name}:{shown}")
@@ -179,7 +183,9 @@ class Scope:
         )
         tags = [tag("project", label) for label in labels]
         tags += [tag("tool", ascii_lower(namespace)) for namespace in project.namespaces]
-        self._require([quoted([each]) for each in tags])
+        # An alternative slows each step through the index, also if no entry has it.
+        used = [each for each in tags if len(tags) > _MAX_TAGS or self._is_used(each)]
+        self._require([quoted([each]) for each in used or tags[:1]])
         if project.strangers:
             self.of_sessions.add(f"s.id NOT {AMONG}", to_json(project.strangers))
             self._of_labels.add(f"e.id NOT {AMONG}", to_json(project.strangers))
@@ -256,11 +262,15 @@ class Scope:
     def size(self) -> tuple[int, float]:
         """How many traces the sessions in scope have, and their share of all."""
         query = f"SELECT total(iif({self.of_sessions}, trace_count, 0)), total(trace_count) FROM sessions s"
-        inside, everywhere = self.db.execute(query, self.of_sessions.values).get
+        if (asked := (query, *self.of_sessions.values)) not in self.answers.lookups:
+            self.answers.lookups[asked] = array(
+                "q", map(int, self.db.execute(query, self.of_sessions.values).get)
+            )
+        inside, everywhere = self.answers.lookups[asked]
         if self.type == "memory":
             inside = self.db.execute("SELECT coalesce(max(key), 0) FROM memories").get
             everywhere += inside
-        return int(inside), inside / (everywhere or 1)
+        return inside, inside / (everywhere or 1)
 
     def exactly(self) -> tuple[str, Where]:
         """What to join to `entries e`, and the conditions that make the scope exact."""
@@ -272,9 +282,11 @@ class Scope:
         where.add(str(self.where), *self.where.values)
         return join, where
 
-    def among(self, columns: str, wanted: list[int]) -> Iterator[tuple[Any, ...]]:
-        """Those of the entries with these keys that are in scope, in the given order."""
+    def among(self, columns: str, wanted: list[int], check: Where | None = None) -> Iterator[tuple[Any, ...]]:
+        """Those of the entries with these keys that are in scope and pass the check, in the given order."""
         join, where = self.exactly()
+        if check:
+            where.add(str(check), *check.values)
         query = (
             f"SELECT {columns} FROM json_each(?) CROSS JOIN entries e ON e.key = value{join} WHERE {where}"
         )
@@ -291,11 +303,18 @@ class Scope:
         match = all_of([expression, *self.tags])
         if unwanted := self.excluded + ([quoted([tag("failed", "yes")])] if self.success_only else []):
             match += f" NOT {any_of(unwanted)}"
-        found: list[int] = []
-        for low, high in ranges:
-            query = "SELECT rowid FROM words(?) WHERE rowid BETWEEN ? AND ? LIMIT ?"
-            found += [key for (key,) in self.db.execute(query, (match, low, high, most - len(found)))]
-        return found
+        return self.in_index(match, most, ranges)
+
+    def in_index(self, match: str, most: int, ranges: list[tuple[int, int]]) -> list[int]:
+        """The same without the filters."""
+        if (found := self.answers.lookups.get((match, most, *ranges))) is None:
+            found = array("q")
+            for low, high in ranges:
+                query = "SELECT rowid FROM words(?) WHERE rowid BETWEEN ? AND ? LIMIT ?"
+                query = f"SELECT json_group_array(rowid) FROM ({query})"
+                found.extend(from_json(self.db.execute(query, (match, low, high, most - len(found))).get))
+            self.answers.lookups[match, most, *ranges] = found
+        return found.tolist()
 
     def rows(
         self,

@@ -32,39 +32,50 @@ def has_spelling(word: bytes) -> bool:
 class WordList:
     """Sorted words, each with the number of entries that hold it, in a few bytes a word."""
 
-    def __init__(self, counted: Iterable[tuple[bytes, int]]) -> None:
-        text = bytearray(b"\n")
-        spelled: defaultdict[int, bytearray] = defaultdict(bytearray)
+    def __init__(self, counted: Iterable[tuple[bytes, int]] = (), of_hashes: bool = False) -> None:
+        self._of_hashes = of_hashes
+        self._text = bytearray(b"\n")
+        self._spelled: defaultdict[int, bytearray] = defaultdict(bytearray)
         self._starts = array("I")
         self._counts = array("I")
-        for word, count in counted:
-            self._starts.append(len(text))
-            self._counts.append(count)
-            text += word + b"\n"
-            if len(word) <= _MAX_SPELLED and has_spelling(word):
-                spelled[len(word.decode())] += word + b"\n"
-        self._text = bytes(text)
         # What searches found here. Each keystroke asks again for the words before the last.
         self.memo: dict[tuple[str, str], Any] = {}
-        self._spelled = {length: words.decode() for length, words in spelled.items()}
+        for word, count in counted:
+            self.append(word, count)
 
-    def _word_at(self, start: int) -> bytes:
+    def append(self, word: bytes, count: int) -> None:
+        self._starts.append(len(self._text))
+        self._counts.append(count)
+        self._text += word + b"\n"
+        if not self._of_hashes and len(word) <= _MAX_SPELLED and has_spelling(word):
+            self._spelled[len(word.decode())] += word + b"\n"
+
+    def _lacks(self, part: bytes) -> bool:
+        return not self._starts or (self._of_hashes and bool(part.translate(None, _HEX)))
+
+    def _word_at(self, start: int) -> bytearray:
         return self._text[start : self._text.index(b"\n", start)]
 
+    def _place(self, word: bytes) -> int:
+        return bisect_left(self._starts, bytearray(word), key=self._word_at)
+
     def count(self, word: bytes) -> int:
-        index = bisect_left(self._starts, word, key=self._word_at)
+        if self._lacks(word):
+            return 0
+        index = self._place(word)
         found = index < len(self._starts) and self._word_at(self._starts[index]) == word
         return self._counts[index] if found else 0
 
     def starting(self, start: str) -> range:
         """The indexes of the words with this start."""
-        first = bisect_left(self._starts, start.encode(), key=self._word_at)
-        return range(first, bisect_left(self._starts, start.encode() + b"\xff", first, key=self._word_at))
+        if self._lacks(start.encode()):
+            return range(0)
+        return range(self._place(start.encode()), self._place(start.encode() + b"\xff"))
 
     def holding(self, part: str, enough: int) -> list[int]:
         """The indexes of the words that hold this part: all that start with it, and `enough` others."""
         starting, needle, others = self.starting(part), part.encode(), list[int]()
-        place = self._text.find(needle)
+        place = -1 if self._lacks(needle) else self._text.find(needle)
         while place >= 0 and len(others) < enough:
             if (index := bisect_right(self._starts, place) - 1) not in starting:
                 others.append(index)
@@ -80,7 +91,7 @@ class WordList:
 
     def spelled(self, lengths: range) -> Iterator[list[str]]:
         """The words of each of these lengths that one could misspell."""
-        return (self._spelled[length].split() for length in lengths if length in self._spelled)
+        return (self._spelled[length].decode().split() for length in lengths if length in self._spelled)
 
 
 class Vocabulary:
@@ -88,7 +99,8 @@ class Vocabulary:
 
     def __init__(self) -> None:
         self._guard = threading.Lock()
-        self._scanned = WordList([])
+        # Hashes and numbers come to outnumber all other words, and few searches can mean them.
+        self._scanned = WordList(), WordList()
         self._loaded = threading.Event()
         # Each commit starts a new epoch. A word is kept here until a scan has begun in a later one.
         self._epoch = 0
@@ -96,7 +108,7 @@ class Vocabulary:
         # Of the first `_sifted` recent words, those that the scan lacks.
         self._sifted = 0
         self._new: list[bytes] = []
-        self._new_list = WordList([])
+        self._new_list = WordList()
         self._unseen_epoch: int | None = -1
 
     @property
@@ -130,17 +142,20 @@ class Vocabulary:
                 "SELECT CAST(term AS BLOB), doc FROM vocabulary WHERE term >= ? AND term <= ?",
                 [("0", TAG_SIGN), (chr(ord(TAG_SIGN) + 1), chr(0x10FFFF))],
             )
-            scanned = WordList(row for row in rows if len(row[0]) <= MAX_WORD_BYTES)
+            scanned = WordList(), WordList(of_hashes=True)
+            for word, count in rows:
+                if len(word) <= MAX_WORD_BYTES:
+                    scanned[not (word.isalpha() or word.translate(None, _HEX))].append(word, count)
             with self._guard:
                 self._scanned = scanned
                 self._recent = {word: added for word, added in self._recent.items() if added >= epoch}
-                self._sifted, self._new, self._new_list = 0, [], WordList([])
+                self._sifted, self._new, self._new_list = 0, [], WordList()
                 if self._unseen_epoch is not None and self._unseen_epoch < epoch:
                     self._unseen_epoch = None
         finally:
             self._loaded.set()
 
-    def lists(self) -> tuple[WordList, WordList]:
+    def lists(self) -> tuple[WordList, ...]:
         """The scanned words and the recent ones. After a start, it waits for the first scan."""
         self._loaded.wait()
         with self._guard:
@@ -149,10 +164,10 @@ class Vocabulary:
                 list(islice(self._recent, self._sifted, None)) if self._sifted < len(self._recent) else []
             )
             self._sifted = len(self._recent)
-            if new := [word for word in unsifted if not scanned.count(word)]:
+            if new := [word for word in unsifted if not any(its.count(word) for its in scanned)]:
                 self._new = sorted(self._new + new)
                 self._new_list = WordList((word, 1) for word in self._new)
-            return scanned, self._new_list
+            return *scanned, self._new_list
 
 
 def _is_listed(word: bytes) -> bool:

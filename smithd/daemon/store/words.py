@@ -36,6 +36,7 @@ _ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0670\u1dc0-\u1d
 # Letters whose accent Unicode does not take apart.
 _STROKED = str.maketrans("øłđħı", "oldhi")
 _ASCII = bytes(c if c > 127 else ord(chr(c).lower()) if chr(c).isalnum() else 32 for c in range(256))
+_ONLY_ASCII = _ASCII[:128] + b" " * 128
 _LOW = bytes(range(128))
 _WORD_OR_SPACE = bytes(c if c == 32 else ord("w") for c in range(256))
 _OVERLONG = b"w" * (MAX_WORD_BYTES + 1)
@@ -59,18 +60,24 @@ def _fold_run(run: re.Match[str]) -> str:
     return letters if letters.isascii() else " ".join(_UNSPACED.split(letters))
 
 
-def _has_only_ascii_words(text: str) -> bool:
+def beyond_ascii(data: bytes) -> set[str]:
+    return set(data.translate(None, _LOW).decode())
+
+
+def _has_only_ascii_words(data: bytes) -> bool:
     """Most texts have nothing beyond ASCII but a few dashes and arrows."""
-    return text.isascii() or all(
-        _LETTERS[ord(c)].isspace() for c in set(text.encode().translate(None, _LOW).decode())
-    )
+    return data.isascii() or all(_LETTERS[ord(c)].isspace() for c in beyond_ascii(data))
 
 
 def fold(text: str) -> bytes:
     """The text's words in UTF-8, with one or more spaces between them."""
-    if _has_only_ascii_words(text):
-        return text.encode("ascii", "replace").translate(_ASCII)
-    return _NON_ASCII.sub(_fold_run, text).encode().translate(_ASCII)
+    return fold_utf8(text.encode())
+
+
+def fold_utf8(data: bytes) -> bytes:
+    if _has_only_ascii_words(data):
+        return data.translate(_ONLY_ASCII)
+    return _NON_ASCII.sub(_fold_run, data.decode()).encode().translate(_ASCII)
 
 
 def split(text: str) -> list[str]:
@@ -88,7 +95,7 @@ def indexed(text: str) -> bytes:
 
 def shadow(text: str) -> tuple[str, Callable[[int], int]]:
     """The folded text for finding matches in, and a map from its offsets to the original's."""
-    if _has_only_ascii_words(text):
+    if text.isascii() or _has_only_ascii_words(text.encode()):
         return text.encode("ascii", "replace").translate(_ASCII).decode(), int
     letters = _NON_ASCII.sub(lambda run: run[0].translate(_LETTERS), text)
     folded = letters.encode().translate(_ASCII).decode()

@@ -1,4 +1,4 @@
-"""Long work in a process of its own, so that it cannot starve a keystroke. The daemon stores what it sends."""
+"""Long work in a process of its own, where it cannot starve a keystroke. The daemon stores the results."""
 
 import asyncio
 import fcntl

@@ -98,7 +98,7 @@ def list_tasks(db: apsw.Connection, request: ListTasks) -> Tasks:
     where.given("updated_at < ?", request.until)
     if query := (request.query or "").strip().casefold():
         texts = "title, reason, (SELECT group_concat(atom, char(10)) FROM json_tree(result))"
-        where.add(f"holds(concat_ws(char(10), {texts}), ?)", query)
+        where.add(f"holds(CAST(concat_ws(char(10), {texts}) AS BLOB), ?)", query)
     if not request.include_expired:
         where.add("(status = 'pending' OR ends_at IS NULL OR ends_at > ?)", now)
     if request.cursor:
