@@ -203,3 +203,24 @@ def test_a_memory_is_forgotten_by_the_id_that_smith_prints(client, smith):
     printed = smith("remember", "Otters hold hands").stdout.split()[-1].rstrip(".")
     smith("forget", "--memory", printed, "--yes")
     assert not client.memory.list()
+
+
+def test_the_bytes_go_after_a_write_as_large_as_the_whole_index(client, smith, home):
+    def add(session, count):
+        texts = (" ".join(f"{session}{n}x{word}" for word in range(50)) for n in range(count))
+        client.traces.add_many([{"session": session, "role": "user", "content": text} for text in texts])
+
+    add("old", 200)
+    # Each erasing puts the index a level higher, and the large write then pulls it down.
+    for session in "abc":
+        add(session, 1)
+        client.forget(session=session)
+    client.traces.add(session="s", role="user", content=SECRET)
+    add("new", 1000)
+    client.forget(session="s")
+    assert holders(home) == []
+    assert [hit.session for word in ("old7x7", "new7x7") for hit in client.search(word, limit=1).hits] == [
+        "old",
+        "new",
+    ]
+    smith("doctor")

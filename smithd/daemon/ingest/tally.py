@@ -37,7 +37,8 @@ class Tally:
     def count_batch(self, outcome: Outcome) -> None:
         report = self.report
         self.bulk |= outcome.bulk
-        self._new = (self._new | outcome.new_sessions) - outcome.lost_sessions
+        self._new |= outcome.new_sessions
+        self._new -= outcome.lost_sessions
         self._subagents |= outcome.new_subagents
         self._left_out |= outcome.left_out
         report.sessions, report.left_out = len(self._new), len(self._left_out)

@@ -7,6 +7,8 @@ import os
 import shutil
 from pathlib import Path
 
+import apsw
+
 from smithd.daemon.matching.memo import forget_texts
 from smithd.daemon.store import entries, state
 from smithd.daemon.store.copies import SAFETY
@@ -31,6 +33,10 @@ async def erase_if_marked(store: Store, places: Places) -> None:
             os.truncate(path, 0)
     # The index drops a deleted word only when its segments become one.
     await store.merge_index()
+    if await store.read(_may_keep_marks):
+        # Segments on two levels are merged into a new top one. Unlike a rebuild, that goes in steps.
+        await store.write(entries.add_empty_segment)
+        await store.merge_index()
     await store.write(_check_the_merge)
     await store.learn_words()
     forget_texts()
@@ -38,10 +44,17 @@ async def erase_if_marked(store: Store, places: Places) -> None:
     await store.write(lambda tx: state.drop(tx.db, "erasing"))
 
 
+def _may_keep_marks(db: apsw.Connection) -> bool:
+    """Only a merge into its top level makes FTS5 drop the marks of deletion, which spell the words.
+
+    If that level is empty, its structure record ends in two zeros. It is so after a write or a deletion
+    that was as large as the whole index.
+    """
+    return bool(db.execute("SELECT block FROM words_data WHERE id = 10").get.endswith(b"\0\0"))
+
+
 def _check_the_merge(tx: Transaction) -> None:
-    # Only a merge into its top level makes FTS5 drop the marks of deletion, which spell the words. If
-    # that level is empty, its structure record ends in two zeros. It is so after a write or a deletion
-    # that was as large as the whole index.
-    if tx.db.execute("SELECT block FROM words_data WHERE id = 10").get.endswith(b"\0\0"):
+    # By now only an index that is as small as a single write can be so.
+    if _may_keep_marks(tx.db):
         entries.rebuild_index(tx)
     tx.vocabulary.mark_stale()

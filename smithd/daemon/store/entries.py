@@ -255,6 +255,11 @@ def rebuild_index(tx: Transaction) -> None:
     tx.vocabulary.mark_stale()
 
 
+def add_empty_segment(tx: Transaction) -> None:
+    for statement in (_INDEX, _UNINDEX):
+        tx.db.execute(statement, (-1, words.TAG_SIGN))
+
+
 def merge_index(tx: Transaction, begin: bool) -> bool:
     """Take one short step towards an index of one segment, and return whether more are left."""
     before = tx.db.total_changes()
