@@ -105,7 +105,7 @@ def percentile(values: Sequence[float], share: int) -> float:
 
 
 def medians(*contenders: Callable[[], float], rounds: int = 15) -> list[float]:
-    """Each one's median. They take turns, so that all meet the same noise."""
+    """Each one's median. They alternate, so that all meet the same noise."""
     results = [[contender() for contender in contenders] for _ in range(rounds + 1)]
     return [statistics.median(column) for column in zip(*results[1:], strict=True)]
 

@@ -32,8 +32,8 @@ from smithd.daemon.hub.methods import Hub
 from smithd.daemon.hub.mirror import Mirror
 from smithd.daemon.ingest.jobs import Imports
 from smithd.daemon.listener import Listener, file_identity
-from smithd.daemon.maintenance.methods import Caretaker
-from smithd.daemon.memory.methods import Keeper
+from smithd.daemon.maintenance.methods import Maintenance
+from smithd.daemon.memory.methods import Memories
 from smithd.daemon.memory.working import task_ended
 from smithd.daemon.peer import Peer
 from smithd.daemon.recall.methods import Recaller
@@ -73,10 +73,10 @@ class Daemon:
         self._upgraded = self._store.spawn(self._store.write(upgrade))
         self._board = Board(self._store, on_finish=task_ended)
         self._recaller = Recaller(self._store)
-        self._keeper = Keeper(self._store, self._recaller)
-        self._imports = Imports(self._store, self._board, self._keeper)
+        self._memories = Memories(self._store, self._recaller)
+        self._imports = Imports(self._store, self._board, self._memories)
         self._turns = TurnKeeper(self._store, self._imports.is_busy, partial(tallies.prepare, self._store))
-        self._caretaker = Caretaker(
+        self._maintenance = Maintenance(
             self._store,
             places,
             lambda: self._hub.sharing.mirror if self._hub.sharing else None,
@@ -93,8 +93,8 @@ class Daemon:
             **self._imports.handlers(),
             **self._board.handlers(),
             **self._recaller.handlers(),
-            **self._keeper.handlers(),
-            **self._caretaker.handlers(),
+            **self._memories.handlers(),
+            **self._maintenance.handlers(),
             **self._hub.handlers(),
             **LockKeeper(self._store).handlers(),
         }
@@ -119,8 +119,8 @@ class Daemon:
             await self._hub.close()
             self._board.close()
             self._turns.close()
-            self._caretaker.close()
-            self._keeper.close()
+            self._maintenance.close()
+            self._memories.close()
             self._recaller.meaning.close()
             await self._imports.close()
             await self._store.close()
@@ -129,7 +129,7 @@ class Daemon:
         await asyncio.wait([self._upgraded])
         if self._upgraded.exception():  # It is in the log, and a damaged store must still be served.
             return
-        self._store.spawn(self._caretaker.erase_if_due())
+        self._store.spawn(self._maintenance.erase_if_due())
         if self._upgraded.result() and self._hub.sharing:
             self._store.spawn(self._upgrade_hub(self._hub.sharing.mirror))
 
@@ -138,7 +138,7 @@ class Daemon:
         if changed := await mirror.forget(partial(upgrading.mask_tasks, spare_held=True)):
             await mirror.erase()
         await self._store.write(partial(upgrading.note_hub_masked, changed=changed))
-        await self._caretaker.erase_if_due()
+        await self._maintenance.erase_if_due()
 
     async def _stay(self) -> None:
         stopping = asyncio.create_task(self._stopping.wait())
@@ -151,8 +151,8 @@ class Daemon:
             await asyncio.wait([stopping], timeout=_CHECK_SECONDS)
 
     async def _after_pull(self) -> None:
-        self._keeper.look_again()
-        await self._caretaker.erase_if_due()
+        self._memories.look_again()
+        await self._maintenance.erase_if_due()
 
     def _new_peer(self) -> Peer:
         return Peer(self._route, self._listener.admit, self._peers)

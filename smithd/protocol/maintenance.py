@@ -1,4 +1,4 @@
-"""Care of the store."""
+"""Maintenance of the store."""
 
 from typing import Annotated
 

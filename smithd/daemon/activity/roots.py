@@ -35,7 +35,7 @@ def roots(scope: Scope) -> dict[int, Root]:
     found = {}
     for id, key in keys.items():
         lineage = {id: None}
-        while (id := parents[id]) in keys and id not in lineage:  # A writer may have made a circle.
+        while (id := parents[id]) in keys and id not in lineage:  # The parents may form a cycle.
             lineage[id] = None
         if top := next((in_scope[each] for each in reversed(lineage) if each in in_scope), None):
             project = moved.get(top.id, top.project)

@@ -118,7 +118,7 @@ def _is_asking(session: _Session, request: FindCaller) -> bool:
         if trace.kind == "message":
             break
         if trace.call_id not in answered and tool.fullmatch(trace.name or ""):
-            # The arguments are JSON, in which a line break would cling to the next word.
+            # The arguments are JSON, in which a line break would become part of the next word.
             stored = _words(re.sub(r"\\[nrt]", " ", trace.text))
             if all(words[:200] in stored for words in asked if words.strip()):
                 return True
@@ -154,7 +154,7 @@ def _latest(db: apsw.Connection, request: FindCaller, projects: list[str] | None
 
 
 def _root(db: apsw.Connection, id: str) -> str:
-    seen = {id}  # A writer may have made a circle.
+    seen = {id}  # The parents may form a cycle.
     query = "SELECT p.id FROM sessions s JOIN sessions p ON p.id = s.parent WHERE s.id = ?"
     while (parent := db.execute(query, (id,)).get) and parent not in seen:
         seen.add(id := parent)

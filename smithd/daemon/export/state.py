@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import msgspec
 
+from smithd.daemon.memory import common
 from smithd.daemon.memory import rows as memory_rows
-from smithd.daemon.memory import shelf
 from smithd.daemon.store.scope import Scope
 from smithd.daemon.store.values import Where, now_micros, to_micros
 from smithd.daemon.tasks import exchanging
@@ -41,7 +41,7 @@ def memories(
     if request.failed_only or not _asks_for(request, "memory", _OF_TRACES + _OF_SESSIONS):
         return
     owner = ListMemory(user=request.user, agent=request.agent, project=request.project)
-    where, now = shelf.selected(scope.db, owner), memory_rows.now()
+    where, now = common.selected(scope.db, owner), memory_rows.now()
     where.given("touched_at >= ?", scope.since)
     condition = f"{where} AND (created_at, id) > (?, ?) ORDER BY created_at, id LIMIT {_AT_ONCE}"
     after = after or (-(2**63), "")

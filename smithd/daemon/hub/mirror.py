@@ -115,6 +115,6 @@ def _open(path: str) -> apsw.Connection:
     try:
         return open_writer(path, expendable=True, page_bytes=_PAGE_BYTES)
     except (apsw.Error, SmithError) as error:
-        log.warning("%s is made anew from the hub: %s", path, error)
+        log.warning("%s is recreated from the hub: %s", path, error)
         delete(path)
         return open_writer(path, page_bytes=_PAGE_BYTES)

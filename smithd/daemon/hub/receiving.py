@@ -133,7 +133,7 @@ def _take_session(
         )
     dead = list(traces.stored_among(db, key, newer).values()) if newer else []
     if dead:
-        graves.dig(db, key, [one.key for one in dead])
+        graves.add_stored(db, key, [one.key for one in dead])
     entries.remove(tx, dead)
     forks.inherit(tx, parcel.name, parcel.links)
     inherited = {link.trace for link, _ in forks.originals(db, forks.links_of(db, parcel.name))}

@@ -107,7 +107,7 @@ class SharedWriter(Writer):
             self._jobs_done.set()
 
     def _ask(self, work: Callable[..., T], *arguments: object) -> T:
-        self._jobs_done.set()  # The event loop must not stand aside for the network.
+        self._jobs_done.set()  # The event loop must not wait for the network.
         return self._server.call(work, *arguments)
 
     def _round(self, jobs: dict[int, Job], fresh: bool, careful: bool, outcomes: dict[int, Outcome]) -> None:
@@ -211,7 +211,7 @@ def _watch_rows(db: apsw.Connection) -> None:
     for table, keys in shared_rows.KEYS.items():
         for event, row in (("INSERT", "new"), ("UPDATE", "new"), ("DELETE", "old")):
             place = ", ".join(f"{row}.{key}" for key in keys)
-            # Each claim counts itself in its namespace, which is not the hub's affair.
+            # Each claim counts itself in its namespace, which the hub does not track.
             counting = (table, event) == ("namespaces", "UPDATE")
             columns = " OF lease_ms, ttl_ms, max_attempts, max_finished" if counting else ""
             db.execute(

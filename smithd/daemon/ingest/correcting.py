@@ -55,7 +55,7 @@ def prepare(tx: Transaction, part: SessionPart, key: int | None, kept: KeptPart)
         _spare_fields(db, part, key, again)
     _bar_successors(tx, part, key, old, kept)
     if revived := tombstones.misread_among(tombstones.lives_in(db, part.id)) & part.traces.keys():
-        tombstones.bury(tx, part.id, [*map(tombstones.of_misreading, revived)])
+        tombstones.add(tx, part.id, [*map(tombstones.of_misreading, revived)])
 
 
 def _restore_ids(
@@ -140,10 +140,10 @@ def _bar_successors(
         pairs = [(id, "") for id, one in part.traces.items() if one.entry.created_at <= last]
     new = {id: other for id, other in pairs if id in part.traces and id not in stored and id not in lives}
     local = [id for id, other in new.items() if not other or lives.get(other) == tombstones.LOCAL]
-    tombstones.bury_locally(tx, part.id, local)
+    tombstones.add_local(tx, part.id, local)
     if everywhere := [*(new.keys() - local)]:
-        tombstones.bury(tx, part.id, everywhere)
-        graves.dig_for(db, part.id, [part.traces[id].entry for id in everywhere], whole=False)
+        tombstones.add(tx, part.id, everywhere)
+        graves.add_entries(db, part.id, [part.traces[id].entry for id in everywhere], whole=False)
 
 
 def _barred_times(db: apsw.Connection, session: str) -> dict[str, int] | None:
@@ -189,7 +189,7 @@ def finish(tx: Transaction, done: FileDone, kept: KeptPart) -> set[str]:
         wrong -= logs.traces_from_logs(db, session, but=again.replaces) if wrong else set()
         if wrong and (key := sessions.key_of(db, session)):
             known = tombstones.misread_among(tombstones.lives_in(db, session))
-            tombstones.bury(tx, session, [*map(tombstones.of_misreading, wrong - known)])
+            tombstones.add(tx, session, [*map(tombstones.of_misreading, wrong - known)])
             emptied |= {session} if deleting.remove_misread(tx, key, wrong) else set()
     if again.replaces:
         query = (

@@ -18,7 +18,7 @@ from smithd.daemon.ingest.preview import preview_batch
 from smithd.daemon.ingest.storing import store_batch
 from smithd.daemon.ingest.tally import Tally
 from smithd.daemon.ingest.watching import Watcher
-from smithd.daemon.memory.methods import Keeper
+from smithd.daemon.memory.methods import Memories
 from smithd.daemon.store import fingerprints
 from smithd.daemon.store.handlers import Handlers
 from smithd.daemon.store.store import Store
@@ -35,10 +35,10 @@ _MERGE_AFTER_TRACES = 20_000
 
 
 class Imports:
-    def __init__(self, store: Store, board: Board, keeper: Keeper) -> None:
+    def __init__(self, store: Store, board: Board, memories: Memories) -> None:
         self._store = store
         self._board = board
-        self._keeper = keeper
+        self._memories = memories
         self._watcher = Watcher(store, self._catch_up)
         self._running: list[Tally] = []
         # The files that an import has taken on, each with the event of its being done.
@@ -280,7 +280,7 @@ class Imports:
         """Set the timers for what has arrived, and wake those who wait for it."""
         if outcome.merged and outcome.merged.step:
             self._board.publish(outcome.merged.step)
-            self._keeper.look_again()
+            self._memories.look_again()
         return outcome
 
 

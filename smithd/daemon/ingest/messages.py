@@ -162,7 +162,7 @@ def _without_deleted(given: list[_Given], stored: _Outline, buried: dict[str, in
     matcher = SequenceMatcher(None, stored.said, [each.key for each in given], autojunk=False)
     blocks = matcher.get_matching_blocks()[:-1]
     matched = {place for block in blocks for place in range(block.b, block.b + block.size)}
-    # With no neighbour to vouch for it, it may be the deleted one that matches the same words elsewhere.
+    # With no matching neighbour, it may be the deleted one that matches the same words elsewhere.
     counts = Counter(each.name for each in given)
     alone = {block.b for block in blocks if block.size == 1}
     matched -= {place for place in alone if counts[given[place].name] <= deleted[given[place].name]}

@@ -13,7 +13,7 @@ from smithd.daemon.store.values import AMONG, to_json
 
 _SELECT = f"""SELECT id, created_at, position, key, coalesce(logged_at, created_at), updated_at, {MARKED}
     FROM entries WHERE position NOT NULL AND (kind != 'summary' OR metadata ->> 'through' IS NULL)"""
-# Of a deleted trace only the mark is left, and nothing is the worse for counting it as long.
+# Of a deleted trace only the mark is left, so it counts as long.
 _DELETED_SIZE = 1 << 30
 
 

@@ -6,7 +6,7 @@ import msgspec
 from smithd.daemon.ingest.batch import Batch
 from smithd.daemon.ingest.outcome import Outcome
 from smithd.daemon.ingest.placing import Placements, Placing
-from smithd.daemon.ingest.storing import drop_buried
+from smithd.daemon.ingest.storing import drop_deleted
 from smithd.daemon.ingest.storing_items import preview_items
 from smithd.daemon.store import (
     continuations,
@@ -29,7 +29,7 @@ def preview_batch(db: apsw.Connection, encoded: bytes, restore: bool, places: Pl
             outcome.left_out.add(part.id)
             continue
         key = sessions.key_of(db, part.id)
-        drop_buried(db, part)
+        drop_deleted(db, part)
         if written := continuations.expected(db, part.id):
             part.traces = {id: x for id, x in part.traces.items() if x.entry.created_at >= written.written_at}
         new = {

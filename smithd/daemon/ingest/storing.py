@@ -129,14 +129,14 @@ class _Storing:
         if _is_left_out(tx, part, self._restore):
             self.outcome.left_out.add(part.id)
             # Its log may have lines that were never stored, and that a fork will copy.
-            graves.dig_for(db, part.id, [trace.entry for trace in part.traces.values()], whole=True)
+            graves.add_entries(db, part.id, [trace.entry for trace in part.traces.values()], whole=True)
             self._bar(part, [trace.entry for trace in part.traces.values()])
             return
         if place:
             fingerprints.pass_on(db, place.kin, part.id)
         if place and place.forgotten:
-            graves.dig_for(db, part.id, [part.traces[id].entry for id in place.forgotten], whole=False)
-            tombstones.bury_locally(tx, part.id, list(place.forgotten))
+            graves.add_entries(db, part.id, [part.traces[id].entry for id in place.forgotten], whole=False)
+            tombstones.add_local(tx, part.id, list(place.forgotten))
         if (key := sessions.key_of(db, part.id)) in self._waiting:
             self.flush()
         had_traces = bool(part.traces)
@@ -204,7 +204,7 @@ class _Storing:
     def _sift(self, part: SessionPart, key: int | None) -> dict[str, Stored]:
         """Leave in the part only what may be stored, in its true order. Return what is stored of it."""
         db = self._tx.db
-        drop_buried(db, part)
+        drop_deleted(db, part)
         wanted = [*part.traces, *(amendment.id for amendment in part.amendments)]
         stored = traces.stored_among(db, key, wanted) if key else {}
         if key and part.unpaired:
@@ -288,7 +288,7 @@ def _floor(db: apsw.Connection, key: int | None, part: SessionPart) -> int | Non
     return max(filter(None, (part.floor, db.execute(query, (key, part.path)).get)), default=None)
 
 
-def drop_buried(db: apsw.Connection, part: SessionPart) -> None:
+def drop_deleted(db: apsw.Connection, part: SessionPart) -> None:
     """And what the session inherits."""
     query = """SELECT trace FROM tombstones WHERE session = ?1
         UNION ALL SELECT trace FROM inherited WHERE session = ?1"""
@@ -306,5 +306,5 @@ def _is_left_out(tx: Transaction, part: SessionPart, restore: bool) -> bool:
         graves.clear(tx.db, deleted)
     elif deleted and part.id not in deleted:
         # A later batch of such a subagent would not name the parent again.
-        tombstones.bury_locally(tx, part.id, [tombstones.WHOLE])
+        tombstones.add_local(tx, part.id, [tombstones.WHOLE])
     return bool(deleted) and not restore

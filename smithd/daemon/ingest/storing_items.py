@@ -5,12 +5,12 @@ from collections import Counter
 import apsw
 from msgspec import Struct
 
-from smithd.daemon.ingest import burying
+from smithd.daemon.ingest import deletions
 from smithd.daemon.ingest.batch import Parcel
 from smithd.daemon.ingest.items import decoded
 from smithd.daemon.ingest.placing import Placements
+from smithd.daemon.memory import common, runs
 from smithd.daemon.memory import importing as memory_merging
-from smithd.daemon.memory import runs, shelf
 from smithd.daemon.memory.facts import wording_of
 from smithd.daemon.memory.importing import Effect
 from smithd.daemon.store import sessions, state, tombstones
@@ -50,7 +50,7 @@ def store_items(tx: Transaction, parcels: list[Parcel], restore: bool, places: P
         ):
             item.session = place.session
         if isinstance(item, Buried):
-            if kept := burying.bury(tx, item):
+            if kept := deletions.adopt(tx, item):
                 message = (
                     f"{kept} was forgotten where this export was made, and stays here until you forget it"
                 )
@@ -68,7 +68,7 @@ def store_items(tx: Transaction, parcels: list[Parcel], restore: bool, places: P
             newest[item.type, item.user] = item, parcel.path
     for memory, path in newest.values():
         before = state.get(tx.db, "evicted")
-        shelf.make_room(tx, memory)
+        common.make_room(tx, memory)
         if evicted := state.get(tx.db, "evicted") - before:
             message = f"`max_{memory.type}` in config.toml evicted {evicted:,} of the memories"
             merged.warnings.append(Problem(path, message))

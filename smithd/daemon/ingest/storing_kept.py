@@ -41,7 +41,7 @@ def _add_frames(db: apsw.Connection, part: KeptPart, ids: list[str], barred: Cop
     log, steps = part.log, []
     # The kept copy itself has been through this.
     is_new = not (part.again and part.again.from_kept)
-    strict = is_new and any(forgetting.is_in_the_dark(db, id) for id in ids)
+    strict = is_new and any(forgetting.has_unknown_erasure(db, id) for id in ids)
     if strict and log.layout == "text":
         logs.drop_text(db, log.key, "unfit")
         return

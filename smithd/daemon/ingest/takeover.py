@@ -17,7 +17,7 @@ def prepare(tx: Transaction, part: SessionPart, key: int | None) -> None:
         traces.stored_among(db, key, logs.traces_from_logs(db, part.id) - part.traces.keys()) if key else {}
     )
     if key and (unedited := {id: one for id, one in theirs.items() if not one.entry.updated_at}):
-        tombstones.bury(tx, part.id, [*map(tombstones.of_misreading, unedited)])
+        tombstones.add(tx, part.id, [*map(tombstones.of_misreading, unedited)])
         entries.remove(tx, list(unedited.values()))
         sessions.refresh(tx, key, -len(unedited))
     # The ids differ, so only the words tell which of the new traces were deleted.
@@ -26,4 +26,4 @@ def prepare(tx: Transaction, part: SessionPart, key: int | None) -> None:
         barred = [
             id for id, x in part.traces.items() if outlines.of_entry(secret, x.entry, False).mark in marks
         ]
-        tombstones.bury_locally(tx, part.id, barred)
+        tombstones.add_local(tx, part.id, barred)

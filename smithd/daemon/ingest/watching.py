@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 RESCAN_SECONDS = 120.0
 # Where the system gives no events, as when it has run out of watches.
 POLL_SECONDS = 10.0
-# How often to look whether a source has appeared or been made anew, and whether a live log has grown.
+# How often to look whether a source has appeared or been recreated, and whether a live log has grown.
 _ROOTS_SECONDS = 2.0
 # A file that is written into a new folder before that is watched gives no event.
 _NEW_FOLDER_SECONDS = 0.2

@@ -1,1 +1,1 @@
-"""Care of the store: forgetting, masking anew, backups, checks and repair."""
+"""Maintenance: forgetting, redacting, backups, checks and repair."""

@@ -1,4 +1,4 @@
-"""Whether a store is sound, and making anew all in it that follows from the rest."""
+"""Whether a store is sound, and rebuilding its derived data."""
 
 from collections.abc import Iterator
 from typing import get_args

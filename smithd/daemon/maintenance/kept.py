@@ -1,4 +1,4 @@
-"""Care of the kept logs: passing them through a masker, following the settings, and checking them."""
+"""Maintenance of the kept logs: masking them again, applying the settings, and checking them."""
 
 from collections.abc import Iterator
 
@@ -22,7 +22,7 @@ def _changes(db: apsw.Connection, log: KeptLog, masker: Masker) -> Iterator[tupl
 
 
 def affected(db: apsw.Connection, masker: Masker, config: Config) -> list[KeptLog]:
-    """Masking anew also applies that logs are no longer to be kept."""
+    """Redacting also drops the copies if `keep_logs` is off."""
     found = logs.select(db, "key IN (SELECT log FROM kept_frames)")
     if _drops_all(masker, config):
         return found
@@ -85,7 +85,7 @@ def _is_sound(data: bytes) -> bool:
 
 
 def mend(db: apsw.Connection) -> None:
-    """A broken copy is made anew, if its log is still there."""
+    """A broken copy is recreated, if its log is still there."""
     for log in broken(db):
         query = "UPDATE log_files SET version = 0 WHERE path = (SELECT path FROM kept_logs WHERE key = ?)"
         db.execute(query, (log,))

@@ -1,4 +1,4 @@
-"""The methods that forget, mask anew and back up. They take turns."""
+"""The methods that forget, redact and back up. They run one at a time."""
 
 import asyncio
 import os
@@ -40,7 +40,7 @@ class Shared(Protocol):
     async def erase(self) -> None: ...
 
 
-class Caretaker:
+class Maintenance:
     def __init__(
         self,
         store: Store,
@@ -53,7 +53,7 @@ class Caretaker:
         self._store = store
         self._places = places
         # A backup's snapshot would keep the old bytes in the WAL.
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
         self._timer: asyncio.TimerHandle | None = None
         self._each_hour()
 
@@ -76,19 +76,21 @@ class Caretaker:
 
     async def _keep_house(self) -> None:
         """Finish an erasing that was cut off, and drop what has passed the retention period."""
-        async with self._turn:
+        async with self._lock:
             config = self._store.settings.checked()
             if excluded := await self._store.read(partial(kept.excluded, config=config)):
                 await self._store.write(partial(kept.drop_excluded, ids=excluded))
             if days := config.retention.days:
-                # By whole days, since each erasing rewrites the file.
+                # By whole days, since each erasing goes through the whole file.
                 old = Forget(until=from_micros((now_micros() // _DAY_MICROS - days) * _DAY_MICROS))
-                if (await self._store.read(lambda db: removing.select(db, old, True))) != removing.Doomed():
+                if (
+                    await self._store.read(lambda db: removing.select(db, old, True))
+                ) != removing.Selection():
                     await self._remove(old, retention=True)
             await self._erase()
 
     async def erase_if_due(self) -> None:
-        async with self._turn:
+        async with self._lock:
             await self._erase()
 
     async def _after_pulling(self, work: Callable[[], Awaitable[Forgotten]]) -> Forgotten:
@@ -118,16 +120,16 @@ class Caretaker:
             raise ValidationError("`memory` goes with nothing else")
         if request.trace and filters != ["session", "trace"]:
             raise ValidationError("`trace` goes with `session`, and with nothing else")
-        async with self._turn:
+        async with self._lock:
             await self._erase()  # This may repeat a forget that failed after its deletion.
-            doomed = await self._store.read(lambda db: removing.select(db, request))
+            selected = await self._store.read(lambda db: removing.select(db, request))
             told = await self._store.read(lambda db: removing.report(db, removing.select(db, request)))
             if not request.dry_run:
                 await self._remove(request, retention=False)
 
             def shared_tasks(tx: Transaction) -> Forgotten:
                 found = (
-                    task_rows.select(tx.db, str(where), where.values) if (where := doomed.of_tasks) else []
+                    task_rows.select(tx.db, str(where), where.values) if (where := selected.of_tasks) else []
                 )
                 return Forgotten(tasks=len(found) if request.dry_run else removing.remove_tasks(tx, found))
 
@@ -149,7 +151,7 @@ class Caretaker:
         return await self._rewrite(masker_for(config), request.dry_run)
 
     async def _rewrite(self, masker: Masker, dry_run: bool) -> Forgotten:
-        async with self._turn:
+        async with self._lock:
             found, told = await self._store.read(partial(_find, masker))
             if not dry_run:
                 for kind, keys in zip(KINDS, found, strict=True):
@@ -198,14 +200,14 @@ class Caretaker:
         await erasing.erase_if_marked(self._store, self._places)
 
     async def _back_up(self, request: MakeBackup) -> Backup:
-        async with self._turn:
+        async with self._lock:
             return await asyncio.to_thread(backups.back_up, self._places, request)
 
 
 def _remove(request: Forget, history_only: bool, only: list[str] | None, tx: Transaction) -> None:
-    doomed = removing.select(tx.db, request, history_only, only)
-    if doomed != removing.Doomed():
-        removing.remove(tx, doomed, history_only)
+    selected = removing.select(tx.db, request, history_only, only)
+    if selected != removing.Selection():
+        removing.remove(tx, selected, history_only)
         state.mark_for_erasing(tx.db, store_only=history_only)
 
 

@@ -27,10 +27,10 @@ _ACTIVE_MICROS = 86_400 * 10**6
 
 
 @dataclass
-class Doomed:
-    """Keys and ids. A session is `buried` whole, or else loses some `traces`."""
+class Selection:
+    """Keys and ids. A session goes `whole`, or else loses some `traces`."""
 
-    buried: list[int] = field(default_factory=list)
+    whole: list[int] = field(default_factory=list)
     traces: dict[int, list[int]] = field(default_factory=dict)
     runs: list[str] = field(default_factory=list)
     memories: list[str] = field(default_factory=list)
@@ -42,9 +42,9 @@ class Doomed:
 
 def select(
     db: apsw.Connection, request: Forget, history_only: bool = False, only: list[str] | None = None
-) -> Doomed:
+) -> Selection:
     """With `only`, the part of it that lies in the sessions with these ids."""
-    doomed, chosen = Doomed(), _sessions(db, request)
+    selected, chosen = Selection(), _sessions(db, request)
     if only is not None:
         wanted = {sessions.key_of(db, id) for id in only}
         chosen = [key for key in chosen if key in wanted]
@@ -61,12 +61,12 @@ def select(
         return where
 
     if request.memory:
-        doomed.memories = [memory_rows.get(db, request.memory, "memory").id]
-        return doomed
+        selected.memories = [memory_rows.get(db, request.memory, "memory").id]
+        return selected
     if request.session and request.trace:
         _, found = traces.find(db, request.session, request.trace)
-        doomed.traces[found.session or 0] = [found.key]
-        return doomed
+        selected.traces[found.session or 0] = [found.key]
+        return selected
     within, of_tasks = Where(), period("updated_at")
     within.add(f"session {AMONG}", to_json(chosen))
     if request.session or request.project or request.user:
@@ -79,34 +79,34 @@ def select(
         query = f"""SELECT session, key FROM entries INDEXED BY entries_in_order
             WHERE {within} AND {where} AND position NOT NULL"""
         for session, key in db.execute(query, within.values + where.values):
-            doomed.traces.setdefault(session, []).append(key)
+            selected.traces.setdefault(session, []).append(key)
         empty = column(
             "SELECT key FROM (SELECT *, key AS session FROM sessions WHERE trace_count = 0)", within, where
         )
-        doomed.traces |= {session: [] for session in empty}
+        selected.traces |= {session: [] for session in empty}
     else:
-        doomed.buried = chosen
-    doomed.runs = column("SELECT id FROM runs", within, period("created_at"))
+        selected.whole = chosen
+    selected.runs = column("SELECT id FROM runs", within, period("created_at"))
     if history_only:
-        return doomed
-    doomed.tasks, doomed.of_tasks = column("SELECT id FROM tasks", of_tasks), of_tasks
+        return selected
+    selected.tasks, selected.of_tasks = column("SELECT id FROM tasks", of_tasks), of_tasks
     if request.session is None and only is None:
-        doomed.memories = column("SELECT id FROM memories", _owned(db, request, "{}"), period("created_at"))
+        selected.memories = column("SELECT id FROM memories", _owned(db, request, "{}"), period("created_at"))
         labelled = _owned(db, request, "labels ->> '{}'")
         labelled.add("session IS NULL AND type = 'diary'")
-        doomed.lessons = column("SELECT key FROM entries", labelled, period("created_at"))
-    return doomed
+        selected.lessons = column("SELECT key FROM entries", labelled, period("created_at"))
+    return selected
 
 
-def in_steps(db: apsw.Connection, doomed: Doomed) -> list[list[str]]:
+def in_steps(db: apsw.Connection, selected: Selection) -> list[list[str]]:
     """The ids of its sessions, in groups of about a second's work. Subagents go before their parents."""
     query = f"SELECT key, id, parent, trace_count FROM sessions WHERE key {AMONG} ORDER BY created_at DESC"
-    rows = list(db.execute(query, (to_json([*doomed.buried, *doomed.traces]),)))
+    rows = list(db.execute(query, (to_json([*selected.whole, *selected.traces]),)))
     parents = {id: parent for _, id, parent, _ in rows}
 
     def depth(id: str) -> int:
         lineage = {id}
-        while (id := parents[id]) in parents and id not in lineage:  # A writer may have made a circle.
+        while (id := parents[id]) in parents and id not in lineage:  # The parents may form a cycle.
             lineage.add(id)
         return len(lineage)
 
@@ -115,7 +115,7 @@ def in_steps(db: apsw.Connection, doomed: Doomed) -> list[list[str]]:
         if room <= 0:
             steps, room = [*steps, []], _TRACES_A_STEP
         steps[-1].append(id)
-        room -= _COST_OF_A_SESSION + (len(doomed.traces[key]) if key in doomed.traces else count)
+        room -= _COST_OF_A_SESSION + (len(selected.traces[key]) if key in selected.traces else count)
     return steps
 
 
@@ -143,60 +143,64 @@ def _sessions(db: apsw.Connection, request: Forget) -> list[int]:
     return [key for (key,) in db.execute(query, where.values)]
 
 
-def report(db: apsw.Connection, doomed: Doomed) -> Forgotten:
-    told = Forgotten(0, 0, len(doomed.runs), len(doomed.memories), len(doomed.tasks), len(doomed.lessons))
+def report(db: apsw.Connection, selected: Selection) -> Forgotten:
+    told = Forgotten(
+        0, 0, len(selected.runs), len(selected.memories), len(selected.tasks), len(selected.lessons)
+    )
     query = f"SELECT key, id, coalesce(title, opening, ''), trace_count, log FROM sessions WHERE key {AMONG}"
     logs = {}
-    for key, id, title, count, log in db.execute(query, (to_json([*doomed.buried, *doomed.traces]),)):
-        lost = len(doomed.traces[key]) if key in doomed.traces else count
+    for key, id, title, count, log in db.execute(query, (to_json([*selected.whole, *selected.traces]),)):
+        lost = len(selected.traces[key]) if key in selected.traces else count
         told.sessions += lost == count
         told.traces += lost
         logs[id] = log
         if len(told.examples) < EXAMPLES:
             if lost < count:
-                title = db.execute(f"SELECT {TEXT} FROM entries e WHERE key = ?", doomed.traces[key][:1]).get
+                title = db.execute(
+                    f"SELECT {TEXT} FROM entries e WHERE key = ?", selected.traces[key][:1]
+                ).get
             told.examples.append(f"{id}, {lost} of {count} traces: {one_line(title, 80)}")
-    for memory in memory_rows.select(db, f"id {AMONG}", (to_json(doomed.memories[:3]),)):
+    for memory in memory_rows.select(db, f"id {AMONG}", (to_json(selected.memories[:3]),)):
         told.examples.append(f"memory {memory.id}: {one_line(memory.text, 80)}")
     query = f"SELECT DISTINCT project FROM sessions WHERE key {AMONG} AND project NOT NULL ORDER BY 1"
-    told.projects = [name for (name,) in db.execute(query, (to_json([*doomed.buried, *doomed.traces]),))]
-    whole = {_id_of(db, key) for key in doomed.buried}
+    told.projects = [name for (name,) in db.execute(query, (to_json([*selected.whole, *selected.traces]),))]
+    whole = {_id_of(db, key) for key in selected.whole}
     told.forks, told.beginnings = forks.heirs(db, whole), forks.beginnings(db, whole)
     told.elsewhere = [*filter(None, logs.values()), *continuations.logs_written_of(db, logs)]
     return told
 
 
-def remove(tx: Transaction, doomed: Doomed, retention: bool) -> None:
+def remove(tx: Transaction, selected: Selection, retention: bool) -> None:
     """What only the retention period drops stays on other machines."""
-    db, bury = tx.db, tombstones.bury_locally if retention else _bury_everywhere
-    remove_tasks(tx, task_rows.select(db, f"id {AMONG}", (to_json(doomed.tasks),)))
-    lessons = entries.select(db, f"key {AMONG}", (to_json(doomed.lessons),))
+    db, mark_deleted = tx.db, tombstones.add_local if retention else _add_shared_tombstones
+    remove_tasks(tx, task_rows.select(db, f"id {AMONG}", (to_json(selected.tasks),)))
+    lessons = entries.select(db, f"key {AMONG}", (to_json(selected.lessons),))
     entries.remove(tx, lessons)
-    tombstones.bury(tx, "", [one.entry.id for one in lessons])
+    tombstones.add(tx, "", [one.entry.id for one in lessons])
     query = f"DELETE FROM runs WHERE id {AMONG} RETURNING id, record ->> 'session'"
-    for id, session in list(db.execute(query, (to_json(doomed.runs),))):
-        bury(tx, session, [tombstones.of_run(id)])
-    facts.remove(tx, memory_rows.select(db, f"id {AMONG}", (to_json(doomed.memories),)))
-    for id in doomed.memories:
+    for id, session in list(db.execute(query, (to_json(selected.runs),))):
+        mark_deleted(tx, session, [tombstones.of_run(id)])
+    facts.remove(tx, memory_rows.select(db, f"id {AMONG}", (to_json(selected.memories),)))
+    for id in selected.memories:
         tombstones.mark_erased(tx, tombstones.of_memory(id))
-    whole = {_id_of(db, key) for key in doomed.buried}
-    for key in doomed.buried:
-        bury(tx, _id_of(db, key), [tombstones.WHOLE])
+    whole = {_id_of(db, key) for key in selected.whole}
+    for key in selected.whole:
+        mark_deleted(tx, _id_of(db, key), [tombstones.WHOLE])
         _drop_hints(db, "session = ?", key)
     deleting.remove_sessions(tx, whole)
-    for key, lost in doomed.traces.items():
+    for key, lost in selected.traces.items():
         _remove_traces(tx, key, lost, retention)
     _drop_dangling_evidence(tx)
 
 
 def remove_tasks(tx: Transaction, tasks: list[task_rows.Row]) -> int:
     task_rows.delete(tx, tasks)
-    tombstones.bury(tx, "", [task_rows.grave(task.namespace, task.key) for task in tasks])
+    tombstones.add(tx, "", [task_rows.grave(task.namespace, task.key) for task in tasks])
     return len(tasks)
 
 
-def _bury_everywhere(tx: Transaction, session: str, traces: list[str]) -> None:
-    tombstones.bury(tx, session, traces)
+def _add_shared_tombstones(tx: Transaction, session: str, traces: list[str]) -> None:
+    tombstones.add(tx, session, traces)
     tombstones.mark_erased(tx, session)
 
 
@@ -214,7 +218,7 @@ def _drop_hints(db: apsw.Connection, condition: str, value: object) -> None:
 
 def _remove_traces(tx: Transaction, session: int, keys: list[int], retention: bool) -> None:
     """With all that was written from them: the session's summaries, and a title that quotes them."""
-    db, bury = tx.db, tombstones.bury_locally if retention else _bury_everywhere
+    db, mark_deleted = tx.db, tombstones.add_local if retention else _add_shared_tombstones
     query = f"""SELECT key FROM entries WHERE session = ? AND kind = 'summary' AND position NOT NULL
         AND created_at >= (SELECT min(created_at) FROM entries WHERE key {AMONG})"""
     keys = sorted({*keys, *(key for (key,) in db.execute(query, (session, to_json(keys))))})
@@ -227,9 +231,9 @@ def _remove_traces(tx: Transaction, session: int, keys: list[int], retention: bo
         some = to_json(keys[start : start + 2000])
         _drop_hints(db, f"key {AMONG}", some)
         stored = entries.select(db, f"key {AMONG}", (some,))
-        bury(tx, id, [one.entry.id for one in stored])
+        mark_deleted(tx, id, [one.entry.id for one in stored])
         if not retention:
-            graves.dig(db, session, [one.key for one in stored])
+            graves.add_stored(db, session, [one.key for one in stored])
         entries.remove(tx, stored)
         copies.add(text for one in stored if kept for text in texts_of(one.entry))
     sessions.refresh(tx, session, -len(keys))
@@ -237,7 +241,7 @@ def _remove_traces(tx: Transaction, session: int, keys: list[int], retention: bo
     # The agent of a recent session may go on, so an empty shell of that stays.
     if empty and (retention or updated_at < now_micros() - _ACTIVE_MICROS):
         if not retention:
-            bury(tx, id, [tombstones.WHOLE])
+            mark_deleted(tx, id, [tombstones.WHOLE])
         sessions.remove(tx, session)
     elif not retention:
         cleared = ["summary", *(("title", "metadata", "branch") if empty else ())]

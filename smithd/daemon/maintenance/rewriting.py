@@ -225,7 +225,7 @@ LOCKS = Kind(
     None,
     "name",
 )
-# Entries come last: by then those of the other records have been made anew.
+# Entries come last: by then those of the other records have been recreated.
 KINDS = [
     Kind("sessions", ", ".join(("opening", *_OF_SESSIONS, *_OWNERS, *_LABELS)), _session, "sessions"),
     Kind("runs", "record", _run, "runs", "id"),

@@ -12,9 +12,9 @@ from smithd.daemon.store.values import now_micros
 
 # Each of these has a number of columns of its own, which tells its rows from all others.
 RECORDS = ("sessions", "entries", "runs", "memories", "tasks")
-# The rest is made anew. With no record of how far the logs were read, an import fills the gaps.
+# The rest is recreated. With no record of how far the logs were read, an import fills the gaps.
 _TABLES = (
-    "project_records",  # Before the records, whose triggers would make it anew.
+    "project_records",  # Before the records, whose triggers would recreate it.
     *RECORDS,
     *("earlier_steps", "state", "tombstones", "gone_memories", "namespaces", "locks", "sources", "vectors"),
     *("inherited", "log_sessions", "graves", "fingerprints"),

@@ -5,7 +5,7 @@ from datetime import timedelta
 import apsw
 
 from smithd import quoting
-from smithd.daemon.memory import rows, shelf
+from smithd.daemon.memory import common, rows
 from smithd.daemon.memory.texts import with_key
 from smithd.daemon.recall.candidates import Candidate
 from smithd.daemon.recall.question import Question
@@ -30,7 +30,7 @@ def _is_current_only(request: Asking) -> bool:
 
 def scope_of(request: Asking, db: apsw.Connection) -> Scope:
     filters = Recall("", type="memory", user=request.user, agent=request.agent, project=request.project)
-    scope, types = Scope(db, filters, shared=True), shelf.types_of(request)
+    scope, types = Scope(db, filters, shared=True), common.types_of(request)
     names = [rows.NAMES[type] for type in types]
     if "semantic" in types and not _is_current_only(request):
         names.append(OUTDATED)
@@ -40,7 +40,7 @@ def scope_of(request: Asking, db: apsw.Connection) -> Scope:
         scope.tags.append(any_of([quoted([tag("tool", name)]) for name in names or [""]]))
         scope.where.add(f"e.name {AMONG}", to_json(names))
     if request.since or request.until or request.min_importance:
-        where = shelf.selected(db, request, shared=True)
+        where = common.selected(db, request, shared=True)
         scope.where.add(f"EXISTS (SELECT 1 FROM memories WHERE id = e.id AND {where})", *where.values)
         scope.needs_sql = True
     return scope
@@ -68,7 +68,7 @@ def hits_of(
 
 
 def most_valuable(request: Asking, db: apsw.Connection) -> list[MemoryHit]:
-    where = shelf.selected(db, request, shared=True)
+    where = common.selected(db, request, shared=True)
     if _is_current_only(request):
         where.add("superseded_by IS NULL")
     query = f"""SELECT id, {rows.VALUE} * iif(superseded_by IS NULL, 1, {_SUPERSEDED})

@@ -17,7 +17,7 @@ Effect = Literal["new", "revised", "known", "gone"]
 
 
 def merge_run(tx: Transaction, run: Run) -> Effect:
-    if tombstones.is_buried(tx.db, run.session, tombstones.of_run(run.id)) and not runs.find(tx.db, run.id):
+    if tombstones.exists(tx.db, run.session, tombstones.of_run(run.id)) and not runs.find(tx.db, run.id):
         return "known"
     if old := runs.find(tx.db, run.id):
         if _run_rank(run) <= _run_rank(old):

@@ -1,4 +1,4 @@
-"""The methods on runs and memories. Each first lets happen what the clock has made due."""
+"""The methods on runs and memories. Each first expires what is due."""
 
 from collections.abc import Awaitable, Callable
 from functools import partial
@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import apsw
 
-from smithd.daemon.memory import facts, finding, limits, runs, shelf, steps, working
+from smithd.daemon.memory import common, facts, finding, limits, runs, steps, working
 from smithd.daemon.memory.upgrading import upgrade
 from smithd.daemon.recall.methods import Recaller
 from smithd.daemon.store.alarm import Alarm
@@ -26,7 +26,7 @@ _NEXT_DUE = """SELECT min(due) FROM (
     UNION ALL SELECT min(due_at) FROM memories WHERE due_at NOT NULL)"""
 
 
-class Keeper:
+class Memories:
     def __init__(self, store: Store, recaller: Recaller) -> None:
         self._store = store
         self._recaller = recaller
@@ -46,18 +46,18 @@ class Keeper:
             memory.Finish: partial(_within_limits, working.finish),
             memory.AddEpisode: partial(_within_limits, working.add_episode),
             memory.AddFact: partial(_within_limits, facts.add),
-            memory.GetMemory: shelf.get,
-            memory.UpdateMemory: partial(_within_limits, shelf.update),
-            memory.DeleteMemory: shelf.delete,
-            memory.ClearMemory: shelf.clear,
+            memory.GetMemory: common.get,
+            memory.UpdateMemory: partial(_within_limits, common.update),
+            memory.DeleteMemory: common.delete,
+            memory.ClearMemory: common.clear,
         }
         reads: dict[Any, Callable[[apsw.Connection, Any], object]] = {
             run_methods.GetRun: runs.get,
             run_methods.ListRuns: runs.list_runs,
             run_methods.ListRunTraces: runs.list_traces,
             memory.GetWorking: self._get_working,
-            memory.ListMemory: shelf.list_memories,
-            memory.GetMemoryStats: shelf.stats,
+            memory.ListMemory: common.list_memories,
+            memory.GetMemoryStats: common.stats,
         }
         handlers: Handlers = {
             **{request: ("write", partial(self._write, job)) for request, job in writes.items()},
@@ -86,7 +86,7 @@ class Keeper:
         def job(tx: Transaction) -> tuple[T, int | None]:
             upgrade(tx)
             runs.expire(tx, now_micros())
-            shelf.sweep(tx, now_micros())
+            common.sweep(tx, now_micros())
             return work(tx, request), tx.db.execute(_NEXT_DUE).get
 
         def then(done: tuple[T, int | None]) -> T:
@@ -122,7 +122,7 @@ class Keeper:
     async def _context(self, request: memory.GetContext) -> Context:
         hits, warning = await self._find(request)
         if hits:
-            await self._write(shelf.use, [hit.id for hit in hits])
+            await self._write(common.use, [hit.id for hit in hits])
         return Context(hits, finding.record(hits, request.budget), warning)
 
 
@@ -136,5 +136,5 @@ def _within_limits(work: Callable[[Transaction, Any], Memory], tx: Transaction, 
     stored = work(tx, request)
     # A memory grows by many small writes too. An error undoes this one.
     limits.check_size(stored, steps.bytes_aside(tx.db, stored.id) if getattr(stored, "omitted", 0) else 0)
-    shelf.make_room(tx, stored)
+    common.make_room(tx, stored)
     return stored

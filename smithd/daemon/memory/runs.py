@@ -111,7 +111,7 @@ def expire(tx: Transaction, now: int) -> None:
 def delete(tx: Transaction, request: DeleteRun) -> Deleted:
     if run := find(tx.db, request.id):
         tx.db.execute("DELETE FROM runs WHERE id = ?", (run.id,))
-        tombstones.bury(tx, run.session, [tombstones.of_run(run.id)])
+        tombstones.add(tx, run.session, [tombstones.of_run(run.id)])
     return Deleted(run is not None)
 
 

@@ -16,7 +16,7 @@ def remove_sessions(tx: Transaction, ids: Collection[str]) -> None:
     forgetting.before_sessions(tx.db, ids)
     forks.hand_over(tx, ids)
     for id in ids:
-        graves.dig(tx.db, key := sessions.existing_key(tx.db, id))
+        graves.add_stored(tx.db, key := sessions.existing_key(tx.db, id))
         sessions.remove(tx, key)
 
 
@@ -40,7 +40,7 @@ def delete_session(tx: Transaction, request: DeleteSession) -> Deleted:
         return Deleted(False)
     remove_sessions(tx, family := {id for _, id in sessions.family(tx.db, request.id)})
     for id in family:
-        tombstones.bury(tx, id, [tombstones.WHOLE])
+        tombstones.add(tx, id, [tombstones.WHOLE])
     return Deleted(True)
 
 
@@ -49,9 +49,9 @@ def delete_trace(tx: Transaction, request: DeleteTrace) -> Deleted:
     key = sessions.key_of(tx.db, request.session)
     if key is None or not (stored := [*traces.stored_among(tx.db, key, [request.id]).values()]):
         return Deleted(False)
-    graves.dig(tx.db, key, [stored[0].key])
+    graves.add_stored(tx.db, key, [stored[0].key])
     entries.remove(tx, stored)
-    tombstones.bury(tx, request.session, [request.id])
+    tombstones.add(tx, request.session, [request.id])
     sessions.update(tx, key, {"touched_at": now_micros()})
     sessions.refresh(tx, key, -1)
     forgetting.after_traces(tx.db, request.session, [stored[0].entry])

@@ -40,7 +40,7 @@ def twins_at(logged_at: int) -> tuple[int, int]:
     return lowest, lowest + _IDS - 1
 
 
-def dig(db: apsw.Connection, session: int, keys: Iterable[int] | None = None) -> None:
+def add_stored(db: apsw.Connection, session: int, keys: Iterable[int] | None = None) -> None:
     """Before some of a session's traces are deleted, or all."""
     id, log = db.execute("SELECT id, log FROM sessions WHERE key = ?", (session,)).get
     if log is None:  # No log repeats what was only written to the socket.
@@ -58,7 +58,7 @@ def dig(db: apsw.Connection, session: int, keys: Iterable[int] | None = None) ->
     db.executemany("INSERT OR REPLACE INTO graves VALUES (?, ?, ?, ?, ?, ?)", graves)
 
 
-def dig_for(db: apsw.Connection, session: str, found: list[Entry], whole: bool) -> None:
+def add_entries(db: apsw.Connection, session: str, found: list[Entry], whole: bool) -> None:
     """For a log's traces that are left out. A grave that came from another store so gets its mark."""
     key = state.get(db, "fingerprint_key")
     first = db.execute("SELECT coalesce(max(position), -1) + 1 FROM graves WHERE session = ?", (session,)).get

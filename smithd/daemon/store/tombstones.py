@@ -17,7 +17,7 @@ WHOLE, ERASED = "", "\x01erased"
 LOCAL = -1
 _MISREAD = "\x01misread "
 
-_BURY = """INSERT INTO tombstones (session, trace, change, life) VALUES (?, ?, ?, ?)
+_ADD = """INSERT INTO tombstones (session, trace, change, life) VALUES (?, ?, ?, ?)
     ON CONFLICT DO UPDATE SET change = excluded.change, barred = 1, life = """
 
 
@@ -39,21 +39,21 @@ def of_memory(id: str) -> str:
     return f"\x01{id}"
 
 
-def bury(tx: Transaction, session: str, traces: list[str]) -> None:
+def add(tx: Transaction, session: str, traces: list[str]) -> None:
     """The session "" is for what belongs to none, and is never synced."""
     change = tx.next_change()
-    tx.db.executemany(f"{_BURY} life + 1", [(session, id, change, 0) for id in traces])
+    tx.db.executemany(f"{_ADD} life + 1", [(session, id, change, 0) for id in traces])
     if session:
         send_whole(tx, session)
 
 
-def bury_locally(tx: Transaction, session: str, traces: list[str]) -> None:
-    tx.db.executemany(f"{_BURY} life", [(session, id, tx.change, LOCAL) for id in traces])
+def add_local(tx: Transaction, session: str, traces: list[str]) -> None:
+    tx.db.executemany(f"{_ADD} life", [(session, id, tx.change, LOCAL) for id in traces])
 
 
 def raise_lives(tx: Transaction, session: str, lives: dict[str, int]) -> None:
     rows = [(session, id, tx.next_change(), life) for id, life in lives.items()]
-    tx.db.executemany(f"{_BURY} max(life + 1, excluded.life)", rows)
+    tx.db.executemany(f"{_ADD} max(life + 1, excluded.life)", rows)
 
 
 def mark_erased(tx: Transaction, session: str) -> None:
@@ -73,7 +73,7 @@ def lives_in(db: apsw.Connection, session: str) -> dict[str, int]:
     return dict(db.execute("SELECT trace, life FROM tombstones WHERE session = ?", (session,)))
 
 
-def is_buried(db: apsw.Connection, session: str, name: str) -> bool:
+def exists(db: apsw.Connection, session: str, name: str) -> bool:
     return bool(db.execute("SELECT 1 FROM tombstones WHERE session = ? AND trace = ?", (session, name)).get)
 
 

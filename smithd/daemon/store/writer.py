@@ -22,7 +22,7 @@ from smithd.masking import masker_for
 
 T = TypeVar("T")
 
-# How long the event loop stands aside for a group's jobs. Longer ones must share the interpreter.
+# How long the event loop waits for a group's jobs. Longer ones must share the interpreter.
 _HEAD_START_SECONDS = 0.005
 MAX_WAL_BYTES = 96 << 20
 

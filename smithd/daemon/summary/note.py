@@ -22,7 +22,7 @@ def summarize(session: Session, family: dict[str, list[BuiltTurn]], cost: Cost |
     )
     files = totals.files((edit for turn in everything for edit in turn.edits), folder)
     attempts = attempts_in(family.items())
-    # A subagent's dead ends are its own affair, but its passes count.
+    # A subagent's failures are left out, but its passes count.
     courses = [course for course in follow(attempts) if course.failed.session == session.id]
     refused = (each.call for each in attempts if each.call.outcome == "refused")
     summary = Summary(

@@ -43,7 +43,7 @@ def merge(step: TaskJob, task: Task) -> Literal["new", "revised", "known"]:
     row = rewriting.rewritten(_row(step, task, key), tx.masker, blanking=False)
     # It may have been forgotten under its key's digest.
     names = {task.key, row.key, *keys.spellings("", task.key)}
-    if any(tombstones.is_buried(tx.db, "", rows.grave(task.namespace, name)) for name in names):
+    if any(tombstones.exists(tx.db, "", rows.grave(task.namespace, name)) for name in names):
         return "known"
     earlier = row.attempts_before()
     if old:

@@ -59,7 +59,7 @@ def save(tx: Transaction, old: Row, new: Row) -> None:
     """Put a row's new form in its place, so that no earlier export brings the old one back."""
     rows.delete(tx, [old])
     if new.key != old.key:
-        tombstones.bury(tx, "", [rows.grave(old.namespace, old.key)])
+        tombstones.add(tx, "", [rows.grave(old.namespace, old.key)])
         # A store that hid the key earlier has given this one the same task. The later one stays.
         if twin := rows.find(tx.db, new.namespace, new.key):
             if twin.updated_at > new.updated_at:

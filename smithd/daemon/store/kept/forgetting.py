@@ -171,7 +171,7 @@ def after_erasing_elsewhere(db: apsw.Connection, session: str) -> None:
         db.execute("UPDATE kept_logs SET wary = 1 WHERE key = ?", (log.key,))
 
 
-def is_in_the_dark(db: apsw.Connection, session: str) -> bool:
+def has_unknown_erasure(db: apsw.Connection, session: str) -> bool:
     """Whether another machine may have erased a text from it that no tombstone or fingerprint tells of."""
     if not state.get(db, "hub"):
         return False
