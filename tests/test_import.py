@@ -289,3 +289,9 @@ def test_a_tar_is_told_from_a_log_that_speaks_of_one(client, home):
         with tarfile.open(path := home / f"{format}.tar", "w", format=format) as archive:
             archive.add(log, "chat.jsonl")
         assert "tar archive" in client.import_logs([str(path)]).errors[0].message
+
+
+def test_a_first_import_reports_no_updates(home, client):
+    lines = [claude_line("s", f"u{n}", f"line {n}", n) for n in range(1200)]
+    report = client.import_logs([write(home / "s.jsonl", *lines, claude_line("s", "u0", "said again"))])
+    assert (report.traces, report.revised, contents(client, "s")[0]) == (1200, 0, "said again")

@@ -25,7 +25,8 @@ class Outcome(Struct):
     new_subagents: set[str] = set()
     lost_sessions: set[str] = set()
     traces: int = 0
-    revised: int = 0
+    # By session.
+    revised: dict[str, int] = {}
     left_out: set[str] = set()
     # The sessions that are another user's, each with what to report.
     refused: dict[str, Problem] = {}

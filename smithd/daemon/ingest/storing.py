@@ -245,7 +245,7 @@ class _Storing:
                 forgetting.after_traces(self._tx.db, part.id, edited)
         if revised or moving:
             sessions.refresh(self._tx, session, -len(moving))
-        self.outcome.revised += len(revised)
+        self.outcome.revised[part.id] = self.outcome.revised.get(part.id, 0) + len(revised)
         self.outcome.traces -= len(moving)
 
     def finish(self, done: FileDone) -> None:

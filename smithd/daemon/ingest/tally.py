@@ -46,7 +46,8 @@ class Tally:
         self._refused |= outcome.refused.keys()
         report.subagents = len(self._new & self._subagents)
         report.traces += outcome.traces
-        report.revised += outcome.revised
+        # What a later batch changes in a new session is no update to the user.
+        report.revised += sum(count for id, count in outcome.revised.items() if id not in self._new)
         report.bytes_read += outcome.bytes_read
         if merged := outcome.merged:
             for name, count in merged.counts.items():
