@@ -30,6 +30,10 @@ class Lookup:
         self._rare = rare
         self._scope = scope
         self._ranges = scope.key_ranges()
+        # File reads are two fifths of the index and rank last, so common words are not followed there.
+        self._but_reads = [
+            (low, min(high, keys.WORK_END)) for low, high in self._ranges if low < keys.WORK_END
+        ]
         self.size, self._share = scope.size()
         # For each entry, the terms that it is known to hold, a bit each.
         self.held: defaultdict[int, int] = defaultdict(int)
@@ -82,10 +86,9 @@ class Lookup:
         # Entries that hold several common words.
         together = common[:1]
         for number in common[1 : 6 * self._rare // RARE + 1]:
-            found = self._keys(_all([terms[each] for each in (*together, number)]), _FEW)
+            found = self._keys(_all([terms[each] for each in (*together, number)]), _FEW, self._but_reads)
             self._note(found, [*together, number])
-            # File reads come last, and are not worth another word's walk through the whole index.
-            if len(found) == _FEW and keys.band_of(found[-1]) != keys.READ:
+            if len(found) == _FEW:
                 together.append(number)
         self._complete(common)
 
@@ -101,10 +104,10 @@ class Lookup:
                 break
             both = all_of([with_rare, terms[number].expression])
             if unfiltered:
-                rows = self._scope.db.execute("SELECT rowid FROM words(?)", (both,))
-                self._note([key for (key,) in rows if self.held.get(key, 0) & bits], [number])
+                found = self._scope.in_index(both, _UNFILTERED, self._but_reads)
+                self._note([key for key in found if self.held.get(key, 0) & bits], [number])
             else:
-                self._note(self._keys(both, self._rare), [number])
+                self._note(self._keys(both, self._rare, self._but_reads), [number])
 
     def _keys(self, expression: str, most: int, ranges: list[tuple[int, int]] | None = None) -> list[int]:
         return self._scope.matching(expression, most, ranges or self._ranges)

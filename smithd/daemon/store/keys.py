@@ -13,8 +13,8 @@ from smithd.daemon.store.values import to_json
 SAID, WORK, READ = BANDS = range(3)
 
 _TIME_BITS = 40
-# The first key beyond what was said.
-SAID_END = WORK << _TIME_BITS
+# The first key beyond each of these bands.
+SAID_END, WORK_END = WORK << _TIME_BITS, READ << _TIME_BITS
 _LAST_TICK = (1 << _TIME_BITS) - 1
 # Wide gaps between keys swell the index, so a tick is long. 2**40 of them last until the year 2109.
 _TICK_MICROS = 4000

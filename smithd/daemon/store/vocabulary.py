@@ -19,6 +19,8 @@ from smithd.daemon.store.words import MAX_WORD_BYTES, TAG_SIGN
 # With more new words than this, looking through them costs more than a new scan saves.
 _MAX_RECENT = 20_000
 _MAX_SPELLED = 40
+# Nearly all are as rare as the next, and a sixteenth of them start with any one digit.
+_MAX_RANKED_HASHES = 2000
 _DIGITS = b"0123456789"
 _HEX = b"0123456789abcdef"
 
@@ -86,6 +88,7 @@ class WordList:
         return sum(map(self._counts.__getitem__, indexes))
 
     def commonest(self, indexes: Iterable[int], most: int) -> list[str]:
+        indexes = islice(indexes, _MAX_RANKED_HASHES) if self._of_hashes else indexes
         ranked = sorted(indexes, key=self._counts.__getitem__, reverse=True)
         return [self._word_at(self._starts[index]).decode() for index in ranked[:most]]
 
