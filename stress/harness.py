@@ -110,6 +110,8 @@ class Home:
         look.mkdir()
         for file in Path(self.places.home).glob("smith.db*"):
             shutil.copy(file, look)
+        with closing(apsw.Connection(str(look / "smith.db"))) as db:
+            db.pragma("user_version")  # A reader cannot roll back the journal of an upgrade's first step.
         return closing(open_reader(str(look / "smith.db")))
 
     def megabytes(self, field: str = "RssAnon") -> float:

@@ -7,6 +7,8 @@ import socket
 import stat
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 
 import apsw
@@ -254,3 +256,20 @@ def test_an_index_of_another_version_is_rebuilt(client):
     db.close()
     eventually(lambda: client.daemon.status().pending == 0)
     assert len(client.search("findabel")) == 1
+
+
+@pytest.mark.processes
+@pytest.mark.skipif(sys.platform != "linux", reason="it looks into /proc")
+def test_no_worker_can_inherit_the_pipe_that_the_starter_waits_on(client):
+    client.traces.add(session="s", role="user", content="kept")
+    places = client.places
+    launch.stop(places)
+    with closing(apsw.Connection(places.database)) as other, ThreadPoolExecutor(1) as pool:
+        other.execute("BEGIN IMMEDIATE")
+        starting = pool.submit(launch.start, places)
+        try:
+            eventually(lambda: Path(f"/proc/{launch.running_pid(places)}/fd/2").resolve() == Path(places.log))
+            assert not starting.done()
+        finally:
+            other.execute("COMMIT")
+        assert starting.result() == ""

@@ -48,14 +48,18 @@ def run(detach: bool) -> None:
 
 
 async def _serve(places: Places, detach: bool) -> None:
-    def ready() -> None:
+    # The client that started it reads stderr to its end: either an error, or nothing.
+    # A worker that inherited it would keep the client waiting, so only this copy stays open.
+    with open(os.dup(sys.stderr.fileno()), "wb") as starter:
         if detach:
-            # The client that started it reads stderr to its end: either an error, or nothing.
             with open(places.log, "ab") as file:
                 os.dup2(file.fileno(), sys.stderr.fileno())
-
-    asyncio.get_running_loop().set_task_factory(_watched_task)
-    await Daemon(places, Settings(places.config)).serve(ready)
+        asyncio.get_running_loop().set_task_factory(_watched_task)
+        try:
+            await Daemon(places, Settings(places.config)).serve(on_ready=starter.close)
+        finally:
+            if not starter.closed:
+                os.dup2(starter.fileno(), sys.stderr.fileno())
 
 
 def _watched_task(loop: asyncio.AbstractEventLoop, work: Any, **options: Any) -> asyncio.Task[Any]:

@@ -135,7 +135,7 @@ def _put_in_place(new: Path, places: Places, why: str) -> str | None:
         if wal.exists():
             wal.replace(f"{kept}-wal")
         sync(kept.parent)
-    for suffix in ("-wal", "-shm"):
+    for suffix in ("-wal", "-shm", "-journal"):
         Path(f"{database}{suffix}").unlink(missing_ok=True)
     sync(new)
     new.replace(database)

@@ -112,6 +112,7 @@ class Daemon:
             Path(self._places.upgrading).unlink(missing_ok=True)
             on_ready()
             self._imports.start()
+            self._turns.start()
             await self._stay()
         finally:
             self._listener.close()

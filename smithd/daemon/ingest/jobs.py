@@ -48,7 +48,6 @@ class Imports:
         self._worker_slots = asyncio.Semaphore(2 * _MAX_WORKERS)
 
     def start(self) -> None:
-        """Once the daemon is ready. A worker would inherit the pipe on which its starter waits until then."""
         self._store.spawn(self._watcher.reload())
         self._store.spawn(self._tallied(Import([]), self._read_outdated))
 

@@ -34,11 +34,12 @@ class TurnKeeper:
         self._waited = 0.0
         self._timer: asyncio.TimerHandle | None = None
         self._busy = False
-        store.on_commit.append(self._plan)
+
+    def start(self) -> None:
+        self._store.on_commit.append(self._plan)
         self._plan()
 
     def close(self) -> None:
-        self._store.on_commit.remove(self._plan)
         self._done = sys.maxsize
         if self._timer:
             self._timer.cancel()
@@ -46,9 +47,9 @@ class TurnKeeper:
     def _plan(self) -> None:
         if self._store.change > self._done and not self._busy:
             self._busy, self._seen = True, self._store.change
-            self._timer = asyncio.get_running_loop().call_later(QUIET_SECONDS, self._start)
+            self._timer = asyncio.get_running_loop().call_later(QUIET_SECONDS, self._when_due)
 
-    def _start(self) -> None:
+    def _when_due(self) -> None:
         self._waited += QUIET_SECONDS
         # A large import needs the cores, and ends. Agents may write for ever.
         if self._is_importing() or (self._store.change > self._seen and self._waited < _PATIENCE_SECONDS):
