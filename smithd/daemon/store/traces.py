@@ -54,8 +54,7 @@ _SELECT = f"SELECT position, {entries.COLUMNS} FROM entries WHERE session = ? AN
 
 def to_entry(trace: NewTrace, id: str, created_at: int, masker: Masker) -> Entry:
     entry = _unmasked_entry(trace, id, created_at)
-    others = f"{entry.command} {entry.paths} {entry.metadata} {entry.parts}"
-    if masker.suspects(others) or masker.text(entry.content) is not entry.content:
+    if masker.suspects(f"{entry.content} {entry.command} {entry.paths} {entry.metadata} {entry.parts}"):
         safe = _masked(trace, masker)
         if safe != trace:
             if trace.mask:
