@@ -17,7 +17,7 @@ def main() -> None:
         gc.disable()
         from smithd.cli import main as run_command
 
-        # Looking for cycles among click's objects, now and at the exit, takes a tenth of a search's time.
+        # Looking for cycles among click's objects, now and at the exit, only slows a command.
         gc.freeze()
         gc.enable()
         run_command()

@@ -17,7 +17,7 @@ from smithd.paths import Places
 
 START_SECONDS = 120.0
 STOP_SECONDS = 8.0
-UPGRADING = "the daemon is upgrading the store, which takes about a minute for each gigabyte"
+UPGRADING = "the daemon is upgrading the store, which takes up to 40 seconds for each gigabyte"
 
 _SANDBOX_CURE = (
     "An agent's sandbox is the usual cause. Use smith's MCP tools, which `smith setup` adds, "

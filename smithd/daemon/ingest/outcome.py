@@ -3,9 +3,7 @@
 import apsw
 from msgspec import Struct
 
-from smithd.daemon.ingest import (
-    owners,
-)
+from smithd.daemon.ingest import owners
 from smithd.daemon.ingest.batch import FileDone, LogFile, SessionPart
 from smithd.daemon.ingest.placing import Placements
 from smithd.daemon.ingest.storing_items import Merged

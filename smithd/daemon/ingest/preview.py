@@ -8,12 +8,7 @@ from smithd.daemon.ingest.outcome import Outcome
 from smithd.daemon.ingest.placing import Placements, Placing
 from smithd.daemon.ingest.storing import drop_deleted
 from smithd.daemon.ingest.storing_items import preview_items
-from smithd.daemon.store import (
-    continuations,
-    sessions,
-    tombstones,
-    traces,
-)
+from smithd.daemon.store import continuations, sessions, tombstones, traces
 
 
 def preview_batch(db: apsw.Connection, encoded: bytes, restore: bool, places: Placements) -> Outcome:

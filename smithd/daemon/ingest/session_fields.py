@@ -3,9 +3,7 @@
 import apsw
 
 from smithd.daemon.ingest.batch import SessionPart
-from smithd.daemon.store import (
-    sessions,
-)
+from smithd.daemon.store import sessions
 from smithd.protocol.sessions import UpdateSession
 
 # What an edit can clear. A summary is left, since it may have been made here.

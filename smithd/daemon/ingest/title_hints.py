@@ -5,11 +5,7 @@ import os
 import apsw
 
 from smithd.daemon.ingest.batch import FileDone
-from smithd.daemon.store import (
-    entries,
-    fingerprints,
-    sessions,
-)
+from smithd.daemon.store import entries, fingerprints, sessions
 from smithd.daemon.store.writer import Transaction
 
 

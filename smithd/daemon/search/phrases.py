@@ -10,7 +10,6 @@ from itertools import islice
 
 from smithd.daemon.search.tiers import with_phrase
 from smithd.daemon.store.scope import Scope, all_of, quoted
-from smithd.daemon.store.values import to_json
 
 _LONGEST_START = 16
 _END = 2**62
@@ -22,9 +21,7 @@ def first_with(scope: Scope, words: list[str], most: int) -> list[int]:
     asked = most, *scope.tags, *ranges
     for count in range(min(len(words), _LONGEST_START), 1, -1):
         if (start := known.get((quoted(words[:count]), asked))) is not None and len(start) < most:
-            check = with_phrase(words)
-            query = f"SELECT e.key FROM json_each(?) CROSS JOIN entries e ON e.key = value WHERE {check}"
-            return [key for (key,) in scope.db.execute(query, (to_json(start.tolist()), *check.values))]
+            return [key for (key,) in scope.among("e.key", start.tolist(), with_phrase(words))]
     if (found := known.get((quoted(words), asked))) is None:
         matches = _matches(scope, all_of([quoted(words), *scope.tags]), ranges)
         found = known[quoted(words), asked] = array("q", islice(matches, most))
